@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * leaky: a leaky bucket that drivers and programs share.
+ *
+ * Each function is documented where it is defined. Settings, flags and results
+ * are those of the ioctls.
+ *
+ * A handler or a callback must not destroy, put or block on its own bucket.
+ */
+#ifndef _LINUX_LEAKY_H
+#define _LINUX_LEAKY_H
+
+#include <linux/atomic.h>
+#include <linux/ktime.h>
+#include <linux/list.h>
+#include <linux/timerqueue.h>
+#include <linux/uidgid.h>
+#include <linux/wait.h>
+#include <uapi/linux/leaky.h>
+
+struct leaky_bucket;
+struct leaky_share;
+
+/* A timeout that never passes. A timeout of zero is the same as LEAKY_TRY. */
+#define LEAKY_FOREVER	KTIME_MAX
+
+/**
+ * struct leaky_message - what a handler is given, and what it gives back
+ * @payload: the caller's bytes; untrusted if the bucket has a node
+ * @reply: where leaky_reply() puts the answer
+ * @payload_len: bytes at @payload, up to LEAKY_DATA_MAX
+ * @reply_size: room at @reply, up to LEAKY_DATA_MAX; zero if none is wanted
+ */
+struct leaky_message {
+	const void *payload;
+	void *reply;
+	u32 payload_len;
+	u32 reply_size;
+	/* private: the reply's length before it was cut to fit */
+	u32 reply_len;
+};
+
+/**
+ * typedef leaky_handler_fn - the work done at each turn
+ * @context: as given with the function
+ * @msg: valid for this call only; answer with leaky_reply()
+ *
+ * Context: Process context, no lock held, one call at a time for each bucket.
+ * Return: The caller's &leaky_outcome.status; negative for a failure.
+ */
+typedef int (*leaky_handler_fn)(void *context, struct leaky_message *msg);
+
+/**
+ * struct leaky_request - one wish for a turn
+ * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE
+ * @cost: units to charge; zero means 1
+ * @priority: which requests it goes before
+ * @msg: the payload and the room for the reply; all zero for a gate
+ * @complete: for leaky_submit(), called once when the request has ended or has
+ *	its lease. It may sleep, and may free or resubmit the request.
+ * @outcome: how it ended; its id is not used
+ *
+ * Start from a zeroed request. It and its buffers belong to leaky from the call
+ * that takes it until that call returns or, once submitted, until @complete is
+ * called. A lease stays leaky's until it is released. Then it may be used again.
+ */
+struct leaky_request {
+	u32 flags;
+	u32 cost;
+	enum leaky_priority priority;
+	/* private: under the bucket's lock, as are the other private fields */
+	u8 state;
+	/* public: */
+	struct leaky_message msg;
+	void (*complete)(struct leaky_request *req);
+	struct leaky_outcome outcome;
+
+	/* private: */
+	u64 seq;				/* names it in traces */
+	struct leaky_share *share;		/* its client's, or NULL */
+	struct timerqueue_node deadline;
+	union {
+		struct leaky_request **slot;	/* waiting: its place in a kfifo */
+		u64 turn;			/* active: its turn's number */
+	};
+	struct timerqueue_node since;		/* queued if it has no slot */
+	struct list_head link;
+	/* Tells the caller of an ending or a lease, with the lock held. */
+	void (*notify)(struct leaky_bucket *bucket, struct leaky_request *req);
+	wait_queue_head_t *sleeper;
+};
+
+/**
+ * struct leaky_config - a driver's bucket
+ * @name: for traces, and for the node if there is one
+ * @settings: with at least one limit
+ * @handler: run at each turn; NULL makes a gate
+ * @context: passed to @handler
+ * @mode: non-zero publishes /dev/leaky.d/@name, owned by root, with this mode
+ * @gid: the node's group; root's if left zero
+ */
+struct leaky_config {
+	const char *name;
+	struct leaky_settings settings;
+	leaky_handler_fn handler;
+	void *context;
+	umode_t mode;
+	kgid_t gid;
+};
+
+/**
+ * struct leaky_handler - a handler that userspace can give to its buckets
+ * @name: follows the rules of a bucket's name
+ * @fn: may be called for two buckets at once
+ * @context: passed to @fn
+ * @public: anyone may bind it, at any pace they like; otherwise that needs
+ *	CAP_SYS_ADMIN
+ */
+struct leaky_handler {
+	const char *name;
+	leaky_handler_fn fn;
+	void *context;
+	bool public;
+	/* private: */
+	struct list_head link;
+	atomic_t buckets;
+};
+
+struct leaky_bucket *leaky_create(const struct leaky_config *config);
+void leaky_destroy(struct leaky_bucket *bucket);
+struct leaky_bucket *leaky_lookup(const char *name);
+void leaky_put(struct leaky_bucket *bucket);
+
+/* These sleep. */
+int leaky_do(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout);
+int leaky_acquire(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout);
+int leaky_configure(struct leaky_bucket *bucket, const struct leaky_settings *change);
+
+/* These do not, and may be called wherever a spinlock_t may be taken. */
+int leaky_try(struct leaky_bucket *bucket, u32 cost, u64 *retry_ns);
+int leaky_submit(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout);
+bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req);
+int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req);
+int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost);
+int leaky_hold(struct leaky_bucket *bucket, ktime_t duration);
+int leaky_resume(struct leaky_bucket *bucket);
+int leaky_reset(struct leaky_bucket *bucket);
+int leaky_get_info(struct leaky_bucket *bucket, struct leaky_info *info);
+
+int leaky_handler_register(struct leaky_handler *handler);
+void leaky_handler_unregister(struct leaky_handler *handler);
+void leaky_reply(struct leaky_message *msg, const void *data, size_t len);
+
+#endif /* _LINUX_LEAKY_H */

@@ -1,0 +1,466 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * leaky: the interface of /dev/leaky and /dev/leaky.d/NAME.
+ *
+ * Every struct has one layout for 32 and 64 bits. Zero it before filling it
+ * in: unknown flags and non-zero reserved fields get EINVAL. An ioctl's struct
+ * may grow at its end. The module accepts a longer one than it knows if the
+ * excess is zero (E2BIG otherwise), and zeroes the excess of one it fills.
+ *
+ * Times are nanoseconds. Moments are on CLOCK_BOOTTIME, as the caller's time
+ * namespace sees it.
+ *
+ * Besides its own errors, any operation may give EBADF (the file is not open
+ * for what it needs), EFAULT, ENOMEM, or ENODEV (the bucket was removed).
+ */
+#ifndef _UAPI_LINUX_LEAKY_H
+#define _UAPI_LINUX_LEAKY_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/* A name is 1 to 31 of A-Za-z0-9_.- and starts with a letter or a digit. */
+#define LEAKY_NAME_SIZE		32
+#define LEAKY_LIMITS_MAX	4
+#define LEAKY_CAPACITY_MAX	4096
+/* The most bytes in a payload, and in a reply. */
+#define LEAKY_DATA_MAX		4096
+/* The most requests of one open file, with its leases and unread completions. */
+#define LEAKY_CLIENT_MAX	8192
+#define LEAKY_AMOUNT_MAX	(1ULL << 48)
+/* 366 days: the longest window, burst x period, slack and max_stall. */
+#define LEAKY_WINDOW_MAX	(366ULL * 86400 * 1000000000)
+
+#define LEAKY_CAPACITY_DEFAULT	1024
+#define LEAKY_MAX_STALL_DEFAULT	(86400ULL * 1000000000)
+/* The default slack: half of each rate's period, kept from 100 us to 1 ms. */
+#define LEAKY_SLACK_AUTO	(~0ULL)
+
+/**
+ * enum leaky_kind - how a limit holds requests back
+ * @LEAKY_RATE: spaces turns evenly, one unit a period (window / amount)
+ * @LEAKY_QUOTA: lets at most the amount into any window, with no spacing
+ * @LEAKY_GAP: one request at a time, and a window of rest after each lease or
+ *	handler call. Its amount is 1, and a bucket has at most one.
+ */
+enum leaky_kind {
+	LEAKY_RATE	= 1,
+	LEAKY_QUOTA	= 2,
+	LEAKY_GAP	= 3,
+};
+
+/* Count requests, whatever their cost. A gap does so without the flag. */
+#define LEAKY_LIMIT_REQUESTS	(1U << 0)
+
+/**
+ * struct leaky_limit - an amount per window
+ * @kind: an &enum leaky_kind
+ * @flags: LEAKY_LIMIT_*; zero counts cost, and is all that a gap takes
+ * @amount: 1 to LEAKY_AMOUNT_MAX
+ * @window_ns: 1 to LEAKY_WINDOW_MAX
+ * @burst: for a rate, a request passes while at most @burst - 1 units are owed.
+ *	Zero means 1, and is reported as 1. Zero for the other kinds.
+ */
+struct leaky_limit {
+	__u32 kind;
+	__u32 flags;
+	__aligned_u64 amount;
+	__aligned_u64 window_ns;
+	__aligned_u64 burst;
+};
+
+/* Each of these three replaces all limits of its kind, possibly with none. */
+#define LEAKY_SET_RATES		(1U << 0)
+#define LEAKY_SET_QUOTAS	(1U << 1)
+#define LEAKY_SET_GAP		(1U << 2)
+#define LEAKY_SET_CAPACITY	(1U << 3)
+#define LEAKY_SET_PER_CLIENT	(1U << 4)
+#define LEAKY_SET_MAX_ACTIVE	(1U << 5)
+#define LEAKY_SET_SLACK		(1U << 6)
+#define LEAKY_SET_MAX_STALL	(1U << 7)
+
+/**
+ * struct leaky_settings - what can be changed about a bucket
+ * @mask: LEAKY_SET_* for the fields present. An absent field must be zero; it
+ *	keeps its value, or takes its default in a new bucket.
+ * @capacity: how many requests may wait, 1 to LEAKY_CAPACITY_MAX
+ * @per_client: how many of them may be one open file's, up to
+ *	LEAKY_CAPACITY_MAX; zero, the default, sets no cap
+ * @max_active: how many leases a gate has out at once; zero, the default, sets
+ *	no cap. With a cap or a gap, a gate serves only requests for a lease.
+ * @slack_ns: how much lateness of the timer a rate makes up, or
+ *	LEAKY_SLACK_AUTO; zero gives a strict minimum gap
+ * @max_stall_ns: the longest hold, and the longest that a cost above 1 may take
+ *	to pay at any rate; zero allows neither
+ * @limits: each of a kind that @mask names; unused entries are all zero. A
+ *	bucket has one to four, and reports rates, then quotas, then the gap.
+ * @reserved: zero
+ */
+struct leaky_settings {
+	__u32 mask;
+	__u32 capacity;
+	__u32 per_client;
+	__u32 max_active;
+	__aligned_u64 slack_ns;
+	__aligned_u64 max_stall_ns;
+	struct leaky_limit limits[LEAKY_LIMITS_MAX];
+	__aligned_u64 reserved[4];
+};
+
+/* Use &leaky_create.gid, not the caller's own group. */
+#define LEAKY_CREATE_GID	(1U << 0)
+
+/**
+ * struct leaky_create - a new bucket, /dev/leaky.d/NAME
+ * @name: padded with zeroes; not "default"
+ * @handler: a registered handler's name, padded with zeroes; empty for a gate
+ * @flags: LEAKY_CREATE_*
+ * @mode: the node's permissions, non-zero and within 0666
+ * @gid: the node's group with LEAKY_CREATE_GID, which needs membership or
+ *	CAP_CHOWN; otherwise zero
+ * @reserved: zero
+ * @settings: with at least one limit
+ */
+struct leaky_create {
+	char name[LEAKY_NAME_SIZE];
+	char handler[LEAKY_NAME_SIZE];
+	__u32 flags;
+	__u32 mode;
+	__u32 gid;
+	__u32 reserved;
+	struct leaky_settings settings;
+};
+
+/**
+ * enum leaky_priority - which requests go first; strict
+ * @LEAKY_PRIORITY_NORMAL: the default
+ * @LEAKY_PRIORITY_HIGH: before every other
+ * @LEAKY_PRIORITY_LOW: only when no other waits
+ */
+enum leaky_priority {
+	LEAKY_PRIORITY_NORMAL	= 0,
+	LEAKY_PRIORITY_HIGH	= 1,
+	LEAKY_PRIORITY_LOW	= 2,
+};
+
+#define LEAKY_PRIORITIES	3
+
+/* The retry hint depends on a lease, so the true wait may be much longer. */
+#define LEAKY_OUTCOME_UNKNOWN	(1U << 0)
+/* The reply was longer than &leaky_call.reply_size. */
+#define LEAKY_OUTCOME_TRUNCATED	(1U << 1)
+
+/**
+ * struct leaky_outcome - how a request ended
+ * @id: names a submitted request or a lease within its open file, which never
+ *	reuses it; zero for any other request
+ * @turn_ns: the moment of its turn; zero if it had none
+ * @waited_ns: from its first arrival to its turn
+ * @retry_ns: with EBUSY, EAGAIN and ETIME, how long before the same request
+ *	could be accepted, if nobody ahead leaves: a lower bound, at least 1.
+ *	Otherwise zero.
+ * @result: zero if it had its turn, or a negative errno:
+ *	EBUSY, the bucket or this file's share of it is full;
+ *	EAGAIN, try-only, and the turn is not free;
+ *	ETIME, fail-fast, and the expected wait is past the deadline;
+ *	ETIMEDOUT, the deadline passed in the queue, so a retry is safe;
+ *	EINPROGRESS, the deadline passed while the handler ran;
+ *	ECANCELED, cancelled; EINTR, interrupted in the queue;
+ *	ENODEV, the bucket was removed;
+ *	ERANGE, it can never fit the bucket's limits, or no longer can;
+ *	EINVAL, malformed: also a payload for a gate, a lease from a handler's
+ *	bucket, or no lease from a gate that requires one.
+ * @status: what the handler returned; zero on a gate
+ * @reply_len: bytes of reply delivered
+ * @flags: LEAKY_OUTCOME_*
+ */
+struct leaky_outcome {
+	__aligned_u64 id;
+	__aligned_u64 turn_ns;
+	__aligned_u64 waited_ns;
+	__aligned_u64 retry_ns;
+	__s32 result;
+	__s32 status;
+	__u32 reply_len;
+	__u32 flags;
+};
+
+/* Do not wait: EAGAIN unless the turn is free now. */
+#define LEAKY_TRY		(1U << 0)
+/* ETIME at once if the expected wait is past the deadline. */
+#define LEAKY_FAIL_FAST		(1U << 1)
+/* On a gate: stay active from the turn until finished, or the file is closed. */
+#define LEAKY_LEASE		(1U << 2)
+
+/**
+ * struct leaky_call - one request
+ * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE
+ * @cost: units to charge; zero means 1
+ * @priority: an &enum leaky_priority
+ * @payload_len: bytes at @payload; EMSGSIZE past LEAKY_DATA_MAX
+ * @reply_size: the most reply bytes wanted; EMSGSIZE past LEAKY_DATA_MAX
+ * @reserved: zero
+ * @deadline_ns: the last moment for its turn; zero means none
+ * @payload: address of the handler's input
+ * @reply: address for the reply of LEAKY_IOC_DO, which may overwrite all
+ *	@reply_size bytes. Zero for LEAKY_IOC_SUBMIT, whose reply is read().
+ * @tag: the caller's own, repeated in the completion
+ * @since_ns: zero for a new request. When a signal interrupts LEAKY_IOC_DO it
+ *	is set to the arrival, so the same struct, passed again, keeps its
+ *	seniority. Every other ending clears it. Zero for LEAKY_IOC_SUBMIT.
+ * @outcome: ignored on entry. Filled in whenever the request got as far as
+ *	the bucket, refusals included.
+ */
+struct leaky_call {
+	__u32 flags;
+	__u32 cost;
+	__u32 priority;
+	__u32 payload_len;
+	__u32 reply_size;
+	__u32 reserved;
+	__aligned_u64 deadline_ns;
+	__aligned_u64 payload;
+	__aligned_u64 reply;
+	__aligned_u64 tag;
+	__aligned_u64 since_ns;
+	struct leaky_outcome outcome;
+};
+
+/**
+ * struct leaky_completion - the start of each record that read() returns
+ * @size: bytes from here to the next record, a multiple of 8
+ * @reply_offset: bytes from here to the reply. This struct may grow, so do not
+ *	use sizeof() for either.
+ * @tag: as submitted
+ * @outcome: how it ended
+ *
+ * read() returns as many whole records as fit, or EMSGSIZE if the first does
+ * not; LEAKY_COMPLETION_MAX bytes always hold one. With none ready it waits, or
+ * gives EAGAIN under O_NONBLOCK. poll() reports POLLIN while one is ready.
+ * When the bucket is removed the last records can still be read; after them
+ * read() gives ENODEV. poll() reports POLLOUT until then, and POLLHUP after.
+ */
+struct leaky_completion {
+	__u32 size;
+	__u32 reply_offset;
+	__aligned_u64 tag;
+	struct leaky_outcome outcome;
+};
+
+#define LEAKY_COMPLETION_MAX	(256 + LEAKY_DATA_MAX)
+
+/**
+ * struct leaky_cancel - which request to cancel
+ * @id: its &leaky_outcome.id
+ */
+struct leaky_cancel {
+	__aligned_u64 id;
+};
+
+/* &leaky_finish.cost is the true cost. */
+#define LEAKY_FINISH_COST	(1U << 0)
+
+/**
+ * struct leaky_finish - the end of a lease
+ * @id: its &leaky_outcome.id
+ * @flags: LEAKY_FINISH_*
+ * @cost: with LEAKY_FINISH_COST the true cost, which may be zero; otherwise
+ *	zero. An excess is charged now to every limit that counts cost. A refund
+ *	goes only to quotas that still have the turn on record.
+ */
+struct leaky_finish {
+	__aligned_u64 id;
+	__u32 flags;
+	__u32 cost;
+};
+
+/**
+ * struct leaky_hold - a pause in all turns
+ * @duration_ns: counted from now; a hold that ends later stands
+ */
+struct leaky_hold {
+	__aligned_u64 duration_ns;
+};
+
+/**
+ * struct leaky_counters - what became of the requests since the bucket was made
+ * @submitted: all well-formed requests. Always equal to those waiting, those
+ *	active, and the sum of the fields from @served to @revoked.
+ * @served: had their turn, and their handler call or lease has ended
+ * @full: EBUSY
+ * @not_free: EAGAIN
+ * @too_late: ETIME
+ * @timed_out: ETIMEDOUT
+ * @abandoned: the handler ran, but its caller had timed out, died or closed
+ * @cancelled: ECANCELED, or their file was closed
+ * @interrupted: EINTR; a restarted call is submitted anew
+ * @unfit: ERANGE, after a change of settings
+ * @removed: ENODEV
+ * @revoked: leases ended by a reset or by removal
+ * @turns: turns given
+ * @cost: their cost, corrected by true costs
+ * @reserved: zero
+ */
+struct leaky_counters {
+	__aligned_u64 submitted;
+	__aligned_u64 served;
+	__aligned_u64 full;
+	__aligned_u64 not_free;
+	__aligned_u64 too_late;
+	__aligned_u64 timed_out;
+	__aligned_u64 abandoned;
+	__aligned_u64 cancelled;
+	__aligned_u64 interrupted;
+	__aligned_u64 unfit;
+	__aligned_u64 removed;
+	__aligned_u64 revoked;
+	__aligned_u64 turns;
+	__aligned_u64 cost;
+	__aligned_u64 reserved[2];
+};
+
+#define LEAKY_WAIT_BINS		160
+/* The shortest wait that bin @i counts: four bins to each doubling. */
+#define LEAKY_WAIT_BIN_NS(i) \
+	((i) < 4 ? 1024ULL * (i) : (4ULL + (i) % 4) << ((i) / 4 + 9))
+
+/**
+ * struct leaky_waits - how long the requests that had a turn waited for it
+ * @total_ns: all waits together, modulo 2^64
+ * @max_ns: the longest
+ * @bins: how many fell from LEAKY_WAIT_BIN_NS(i) to just under that of i + 1;
+ *	the last bin has no upper end
+ */
+struct leaky_waits {
+	__aligned_u64 total_ns;
+	__aligned_u64 max_ns;
+	__aligned_u64 bins[LEAKY_WAIT_BINS];
+};
+
+/**
+ * enum leaky_blocker - what the head of the line is waiting for
+ * @LEAKY_BLOCKED_NONE: nothing; its turn is due
+ * @LEAKY_BLOCKED_LIMIT: the limit at &leaky_info.blocked_limit
+ * @LEAKY_BLOCKED_HOLD: a hold
+ * @LEAKY_BLOCKED_LEASES: the end of a lease
+ * @LEAKY_BLOCKED_HANDLER: the end of a handler call
+ */
+enum leaky_blocker {
+	LEAKY_BLOCKED_NONE	= 0,
+	LEAKY_BLOCKED_LIMIT	= 1,
+	LEAKY_BLOCKED_HOLD	= 2,
+	LEAKY_BLOCKED_LEASES	= 3,
+	LEAKY_BLOCKED_HANDLER	= 4,
+};
+
+/* It has no handler. */
+#define LEAKY_INFO_GATE		(1U << 0)
+/* Authority over it needs CAP_SYS_ADMIN, as its maker had or was the kernel. */
+#define LEAKY_INFO_ADMIN	(1U << 1)
+/* A driver made it: userspace cannot configure or remove it. */
+#define LEAKY_INFO_DRIVER	(1U << 2)
+/* &leaky_info.expected_ns depends on a lease, so may be much too short. */
+#define LEAKY_INFO_UNKNOWN	(1U << 3)
+
+/**
+ * struct leaky_info - a bucket at one moment
+ * @name: "default" for /dev/leaky
+ * @handler: the registered handler's name; empty for a gate, and for a
+ *	driver's own handler
+ * @id: differs between any two buckets while the module is loaded
+ * @now_ns: the moment of this snapshot
+ * @flags: LEAKY_INFO_*
+ * @uid: its creator
+ * @waiting: requests in the queue, indexed by &enum leaky_priority
+ * @active: leases out, or 1 during a handler call
+ * @blocked_by: an &enum leaky_blocker, for the head of the line or, if nobody
+ *	waits, for a new request of cost 1. A hold is named first, then a lease
+ *	or handler, then the limit that allows the turn last.
+ * @blocked_limit: with LEAKY_BLOCKED_LIMIT an index into the limits, else zero
+ * @blocked_ns: how much longer that limit or hold blocks, else zero
+ * @hold_pid: the process whose hold stands; zero if there is none, or it is the
+ *	kernel's, or from outside the caller's pid namespace
+ * @reserved: zero
+ * @expected_ns: a lower bound on the wait of a new normal request of cost 1
+ * @used: for each limit, the units that a quota has on record, or that a rate
+ *	or gap is still owed, rounded up
+ * @settings: all of them, fit to pass to LEAKY_IOC_CONFIGURE
+ * @counters: what became of the requests
+ * @waits: how long they waited
+ */
+struct leaky_info {
+	char name[LEAKY_NAME_SIZE];
+	char handler[LEAKY_NAME_SIZE];
+	__aligned_u64 id;
+	__aligned_u64 now_ns;
+	__u32 flags;
+	__u32 uid;
+	__u32 waiting[LEAKY_PRIORITIES];
+	__u32 active;
+	__u32 blocked_by;
+	__u32 blocked_limit;
+	__aligned_u64 blocked_ns;
+	__u32 hold_pid;
+	__u32 reserved;
+	__aligned_u64 expected_ns;
+	__aligned_u64 used[LEAKY_LIMITS_MAX];
+	struct leaky_settings settings;
+	struct leaky_counters counters;
+	struct leaky_waits waits;
+};
+
+#define LEAKY_IOC_TYPE		0xBF
+
+/*
+ * These need a file open for writing.
+ *
+ * DO makes one blocking request, and fails with its result. SA_RESTART applies.
+ *
+ * write() does the same, with no deadline and no reply, even under O_NONBLOCK.
+ * On a gate the bytes are an optional decimal cost from 1, then an optional
+ * newline; otherwise they are the payload, and EIO means the handler failed.
+ *
+ * FINISH gives ENOENT for no such lease, ECANCELED for one that a reset revoked
+ * (it is gone all the same), and ERANGE, keeping the lease, for a true cost that
+ * would stall the bucket past its max_stall. So does HOLD for too long a hold.
+ */
+#define LEAKY_IOC_DO		_IOWR(LEAKY_IOC_TYPE, 0, struct leaky_call)
+#define LEAKY_IOC_FINISH	_IOW(LEAKY_IOC_TYPE, 1, struct leaky_finish)
+#define LEAKY_IOC_HOLD		_IOW(LEAKY_IOC_TYPE, 2, struct leaky_hold)
+
+/*
+ * These, and read(), need a file open for reading and writing.
+ *
+ * SUBMIT fills in the outcome's id. One completion follows if and only if it
+ * succeeds; a refusal is its error, with the hint in the outcome.
+ *
+ * CANCEL ends a waiting request, whose completion then says ECANCELED. It gives
+ * EALREADY if the request has left the queue, and ENOENT once it is forgotten.
+ */
+#define LEAKY_IOC_SUBMIT	_IOWR(LEAKY_IOC_TYPE, 3, struct leaky_call)
+#define LEAKY_IOC_CANCEL	_IOW(LEAKY_IOC_TYPE, 4, struct leaky_cancel)
+
+/* This needs a file open for either. It takes no turn. */
+#define LEAKY_IOC_INFO		_IOR(LEAKY_IOC_TYPE, 5, struct leaky_info)
+
+/*
+ * These need a file open for writing, and give EPERM without authority: the
+ * caller must be the creator or have CAP_SYS_ADMIN, and must have it for a
+ * bucket that was made with it. The last three take an argument of zero.
+ *
+ * RESUME lifts a hold. RESET also forgets what is owed and revokes leases.
+ */
+#define LEAKY_IOC_CONFIGURE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_settings)
+#define LEAKY_IOC_RESUME	_IO(LEAKY_IOC_TYPE, 7)
+#define LEAKY_IOC_RESET		_IO(LEAKY_IOC_TYPE, 8)
+#define LEAKY_IOC_REMOVE	_IO(LEAKY_IOC_TYPE, 9)
+
+/*
+ * This needs /dev/leaky, open for writing; other nodes give ENOTTY. It gives
+ * EEXIST if the name is taken, EDQUOT past the caller's number of buckets,
+ * ENOENT for no such handler, and EPERM for a group that is not the caller's or,
+ * without CAP_SYS_ADMIN, a handler that is not public.
+ */
+#define LEAKY_IOC_CREATE	_IOW(LEAKY_IOC_TYPE, 10, struct leaky_create)
+
+#endif /* _UAPI_LINUX_LEAKY_H */
