@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0
+
+define help
+make             build the module for KDIR, the library and the command
+make install     install them; honours DESTDIR, PREFIX and KDIR
+make uninstall   remove them
+make demo        show leaky at work in a QEMU guest
+make shell       a prompt in a guest with the module loaded [KERNEL=...]
+make test        KUnit and the kselftests, in guests [KERNEL=...] [TESTS=...]
+make test-all    the tests, and every slower check
+make coverage    line coverage of kmod/
+make lint        all the linters
+make clean       remove build/
+endef
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+PREFIX ?= /usr/local
+
+release = $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h)
+vm := selftests/vm
+
+# Before 6.13, kbuild writes its output beside the sources, so each kernel gets
+# a mirror of them made of symbolic links.
+MIRROR = $(CURDIR)/build/$(release)
+USERSPACE = $(CURDIR)/build/userspace
+
+module_dir = $(DESTDIR)/lib/modules/$(release)/updates
+devel_dir = $(DESTDIR)$(PREFIX)/lib/leaky
+kbuild = $(MAKE) -C $(KDIR) $(KBUILD_FLAGS)
+dependent = KBUILD_EXTRA_SYMBOLS=$(MIRROR)/Module.symvers LEAKY_INCLUDE=$(MIRROR)/include
+
+# Copies into $(1) the headers that another module includes.
+define copy_headers
+install -C -D -m 644 kmod/include/linux/leaky.h $(1)/linux/leaky.h
+install -C -D -m 644 uapi/linux/leaky.h $(1)/uapi/linux/leaky.h
+endef
+
+MAKEFLAGS += --no-print-directory
+.PHONY: all help mirror module test-modules userspace install install-module install-userspace \
+	uninstall clean demo shell test test-all coverage lint
+
+all: module userspace
+
+help:
+	@:$(info $(help))
+
+$(KDIR)/Makefile:
+	$(error No kernel headers in $(KDIR): install them or set KDIR. "make demo" needs neither)
+
+mirror: $(KDIR)/Makefile
+	@mkdir -p $(MIRROR)/selftests
+	@cp -rsf $(addprefix $(CURDIR)/,Kbuild kmod uapi) $(MIRROR)
+	@cp -rsf $(addprefix $(CURDIR)/,$(wildcard selftests/modules) $(vm)/clock) $(MIRROR)/selftests
+	@find $(MIRROR) -xtype l -delete
+
+module: mirror
+	+$(kbuild) M=$(MIRROR) modules
+
+# The samples and the tests' helpers see only what an installation would give them.
+test-modules: module
+	$(call copy_headers,$(MIRROR)/include)
+	+for dir in $(wildcard kmod/samples selftests/modules) selftests/clock; do \
+		$(kbuild) M=$(MIRROR)/$$dir $(dependent) modules || exit; \
+	done
+
+userspace:
+	$(MAKE) -C userspace O=$(USERSPACE)
+
+install: install-module install-userspace
+
+install-module: module
+	install -D -m 644 -t $(module_dir) $(MIRROR)/leaky.ko
+	install -D -m 644 -t $(devel_dir)/$(release) $(MIRROR)/Module.symvers
+	$(call copy_headers,$(devel_dir)/include)
+	$(if $(DESTDIR),,depmod $(release))
+
+install-userspace: userspace
+	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) install
+
+uninstall: $(KDIR)/Makefile
+	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) uninstall
+	rm -rf $(module_dir)/leaky.ko $(devel_dir)
+	$(if $(DESTDIR),,depmod $(release))
+
+clean:
+	rm -rf build
+
+demo:
+	@$(vm)/run --kernel $(or $(KERNEL),6.1) -- selftests/demo/demo
+
+shell:
+	@$(vm)/run --kernel $(or $(KERNEL),6.1)
+
+test:
+	@$(vm)/test $(addprefix --kernel=,$(KERNEL)) $(TESTS)
+
+test-all:
+	@$(vm)/test-all $(STEPS)
+
+coverage:
+	@$(vm)/coverage
+
+lint:
+	@selftests/lint $(LINTERS)

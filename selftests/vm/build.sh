@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Builds the checkout for a guest: modules into build/KERNEL, programs into
+# build/ARCH.
+
+declare -A triplet=([amd64]=x86_64-linux-gnu [arm64]=aarch64-linux-gnu [i386]=i686-linux-gnu)
+declare -A goarch=([amd64]=amd64 [arm64]=arm64 [i386]=386)
+
+# compiler ARCH: prints its name, installing it if it is a cross compiler.
+compiler() {
+	if [[ $1 == amd64 ]]; then
+		echo gcc
+		return
+	fi
+	install_absent <<-END
+		gcc-${triplet[$1]} ${triplet[$1]}-gcc
+		libc6-dev-$1-cross /usr/${triplet[$1]}/include/stdio.h
+	END
+	echo "${triplet[$1]}-gcc"
+}
+
+quiet_make() {
+	make -s -j"$(nproc)" "$@" >&2
+}
+
+# make_modules MIRROR KDIR KBUILD_FLAG...
+make_modules() {
+	local mirror=$1 kdir=$2
+
+	quiet_make -C "$top" test-modules MIRROR="$mirror" KDIR="$kdir" \
+		KBUILD_FLAGS="CONFIG_DEBUG_INFO_BTF_MODULES= ${*:3}"
+	mkdir -p modules
+	find . -name modules.order -exec sed 's/\.k\?o$/.ko/' {} + | sort -u | xargs ln -sf -t modules
+	mv modules/leaky_vm_clock.ko .
+}
+
+# build_modules MIRROR KDIR KBUILD_FLAG...: collects every module in
+# MIRROR/modules. Kbuild takes seconds to find nothing to do, so ask it only
+# when a source has changed.
+build_modules() {
+	local key
+
+	key=$(find "$top"/{Kbuild,Makefile,kmod,uapi,selftests} "$2/.config" \
+		\( -path "$top/selftests/*" ! -path "$top/selftests/modules/*" ! -path "$vm/clock/*" \) -o \
+		-type f -printf '%p %T@\n' | digest)
+	cached "$1" "$key $*" make_modules "$@"
+}
+
+build_userspace() {
+	local cc
+
+	cc=$(compiler "$1")
+	locked "$top/build/$1" quiet_make -C "$top/userspace" O="$top/build/$1/userspace" CC="$cc"
+}
+
+build_tests() {
+	local cc source
+
+	need tests
+	cc=$(compiler "$1")
+	source=$(kernel_source)
+	GOARCH=${goarch[$1]} locked "$top/build/$1" quiet_make -C "$top/selftests" CC="$cc" \
+		O="$top/build/$1/selftests" USERSPACE="$top/build/$1/userspace" \
+		KSELFTEST="$source/tools/testing/selftests"
+}

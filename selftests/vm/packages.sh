@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Debian packages: installed if the host runs them, unpacked if a guest does.
+
+# Prints the lines of a file without comments and blank lines.
+entries() {
+	sed -E '/^\s*(#|$)/d' "$@"
+}
+
+on_debian() {
+	grep -qsx 'ID=debian' /etc/os-release
+}
+
+# Reads "PACKAGE [COMMAND|FILE]" lines and prints the packages that are absent.
+absent() {
+	local package probe
+
+	while read -r package probe; do
+		[[ $probe == /* && -e $probe ]] || command -v "${probe:-$package}" >/dev/null ||
+			echo "$package"
+	done
+}
+
+# Installs the absent packages among the lines it reads.
+install_absent() {
+	local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+
+	mapfile -t missing < <(absent)
+	((${#missing[@]})) || return 0
+	on_debian || die "install your system's equivalents of these Debian packages: ${missing[*]}"
+	((EUID == 0)) || apt=(sudo "${apt[@]}")
+	say "installing ${missing[*]}"
+	locked "$cache/install" "${apt[@]}" update
+	locked "$cache/install" "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need LIST: installs what packages/LIST names.
+need() {
+	entries "$vm/packages/$1" | install_absent
+}
+
+# private_apt ARCH get|cache ARGUMENT...
+# Runs apt on package lists of our own, which takes no privilege. A guest of the
+# host's architecture shares the host's files; any other starts from nothing.
+private_apt() {
+	local state=$cache/apt/$1 status=/dev/null
+
+	[[ $1 != amd64 ]] || status=/var/lib/dpkg/status
+	mkdir -p "$state/lists/partial"
+	locked "$state" "apt-$2" -c "$vm/packages/apt.conf" -o Dir::State="$state" \
+		-o Dir::Cache="$state" -o Dir::State::status="$status" \
+		-o APT::Architecture="$1" -o APT::Architectures="$1" "${@:3}"
+}
+
+refresh_lists() {
+	on_debian || die "Debian's kernels and source are fetched only on Debian." \
+		"Name a kernel by its path (KERNEL=DIR, --kernel DIR) and a Linux 6.12" \
+		"source tree in LEAKY_KERNEL_SOURCE."
+	private_apt "$1" get update
+}
+
+# dependency ARCH PACKAGE PATTERN: the package's first dependency that matches.
+dependency() {
+	private_apt "$1" cache depends "$2" | sed -n 's/^ *|\?Depends: //p' | grep -- "$3" | sed -n 1p
+}
+
+# Replaces the .deb files in the current directory with their contents. The
+# links keep /bin and /lib from hiding the host's when this is laid over it.
+unpack_debs() {
+	local name
+
+	for name in bin sbin lib lib32 lib64; do
+		mkdir -p "usr/$name"
+		ln -sfn "usr/$name" "$name"
+	done
+	for name in *.deb; do
+		dpkg-deb --fsys-tarfile "$name" | tar -x --keep-directory-symlink
+		rm "$name"
+	done
+}
+
+fetch_guest_packages() {
+	local packages
+
+	if ! on_debian; then
+		say "tests will fail if they use: $(entries "$vm/packages/guest" | absent | xargs)"
+		return
+	fi
+	say "unpacking the guest's $1 packages"
+	mapfile -t packages < <(entries "$vm/packages/guest" | awk '{ print $1 }')
+	refresh_lists "$1"
+	private_apt "$1" get install -y --download-only --no-upgrade --no-install-recommends \
+		-o Dir::Cache::archives="$PWD" "${packages[@]}" >/dev/null
+	unpack_debs
+	rm -rf lock partial
+}
+
+# guest_packages ARCH: prints the directory to lay over the host's root. A new
+# list gets a new directory, as a running guest may be using the old one.
+guest_packages() {
+	local dir
+
+	dir=$cache/guest/$1-$(entries "$vm/packages/guest" | digest)
+	cached "$dir" unpacked fetch_guest_packages "$1"
+	echo "$dir"
+}
