@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# make O=DIR USERSPACE=DIR KSELFTEST=LINUX/tools/testing/selftests [CC=...]
+#
+# Builds the kselftests into $(O), which mirrors these directories:
+#
+#   exact/  on the instruction clock, with one CPU
+#   smp/    on the wall clock, with two
+#   slow/   as smp/, but only in "make test-all"
+#   lib/    what the tests share
+#
+# NAME_test.c, .sh or .py becomes the executable NAME_test, which prints KTAP
+# and is run from its own directory. Any other C or Go file beside it becomes a
+# program for the tests to call, and any other script is copied as it is.
+
+O ?= $(abspath ../build/selftests)
+USERSPACE ?= $(abspath ../build/userspace)
+$(if $(wildcard $(KSELFTEST)/kselftest_harness.h),,\
+	$(error set KSELFTEST to tools/testing/selftests in a Linux source tree))
+
+CFLAGS ?= -O2 -g
+override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -MMD -MP \
+	-I../uapi -I../userspace/lib -Ilib -isystem $(KSELFTEST)
+# The harness's macros give each test parameters that it may not use, compare
+# whatever types they are given, and leave an ASSERT by longjmp().
+override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
+	-Wno-unused-parameter -Wno-sign-compare -Wno-clobbered
+
+find = $(wildcard $(foreach dir,exact smp slow,$(addprefix $(dir)/,$1)))
+
+programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))
+scripts := $(filter-out %_test.sh %_test.py,$(call find,*.sh *.py)) $(wildcard lib/*.sh)
+helpers := $(patsubst %.c,$(O)/%.o,$(wildcard lib/*.c))
+archives := $(O)/lib/helpers.a $(wildcard $(USERSPACE)/lib/libleaky.a)
+
+targets := $(addprefix $(O)/,$(programs) $(scripts))
+# The rig runs whatever it finds, so a test must not outlive its source.
+stale := $(filter-out $(targets),$(wildcard $(O)/*/*_test))
+
+all: $(targets)
+	$(if $(stale),$(RM) $(stale))
+
+$(O)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(O)/lib/helpers.a: $(helpers)
+	@mkdir -p $(@D)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(O)/%: $(O)/%.o $(archives)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+$(O)/%: %.go
+	CGO_ENABLED=0 go build -o $@ $<
+
+$(O)/%_test: %_test.sh
+	install -D $< $@
+
+$(O)/%_test: %_test.py
+	install -D $< $@
+
+$(addprefix $(O)/,$(scripts)): $(O)/%: %
+	install -D $< $@
+
+clean:
+	$(RM) -r $(O)
+
+-include $(wildcard $(O)/*/*.d)
+
+MAKEFLAGS += --no-builtin-rules
+.PHONY: all clean
+.SECONDARY:
+.DELETE_ON_ERROR:
