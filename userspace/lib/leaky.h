@@ -1,0 +1,324 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libleaky: take turns at the kernel's leaky buckets.
+ *
+ *	int fd = leaky_open("web", O_WRONLY);
+ *
+ *	if (leaky_wait(fd, 1, LEAKY_FOREVER) == 0)
+ *		fetch();
+ *
+ * A bucket is a plain descriptor: poll it, pass it on, close() it. Closing it
+ * gives back its places and leases. The library keeps no state, so any thread
+ * may call anything. Errors are returned as a negative errno.
+ *
+ * The structs are those of <linux/leaky.h>, which documents their fields. Zero
+ * one before filling it in. They may grow, so each function that takes one is
+ * an inline wrapper that passes its size to an exported *_sized() function.
+ */
+#ifndef LIBLEAKY_H
+#define LIBLEAKY_H
+
+#include <fcntl.h>
+#include <linux/leaky.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Timeouts are nanoseconds from now. Zero only tries; this never ends. */
+#define LEAKY_FOREVER		UINT64_MAX
+#define LEAKY_MSEC		UINT64_C(1000000)
+#define LEAKY_SEC		UINT64_C(1000000000)
+
+#define LEAKY_DEFAULT_NAME	"default"
+#define LEAKY_DEFAULT_PATH	"/dev/leaky"
+#define LEAKY_DIR		"/dev/leaky.d"
+#define LEAKY_PATH_SIZE		(sizeof(LEAKY_DIR) + LEAKY_NAME_SIZE)
+
+/**
+ * leaky_version() - tell which library is running
+ *
+ * Return: its version, such as "1.0.0".
+ */
+const char *leaky_version(void);
+
+/**
+ * leaky_path() - find where a bucket's node belongs
+ * @name: the bucket
+ * @path: receives the path, whether or not anything is there
+ * @size: room at @path; LEAKY_PATH_SIZE is always enough
+ *
+ * Return: 0, -EINVAL if no bucket can have that name, or -ERANGE for no room.
+ */
+int leaky_path(const char *name, char *path, size_t size);
+
+/**
+ * leaky_open() - open a bucket by name
+ * @name: the bucket; "default" is /dev/leaky
+ * @flags: O_WRONLY for blocking requests and control, O_RDONLY for leaky_info()
+ *	alone, or O_RDWR for everything. O_NONBLOCK affects only leaky_read().
+ *
+ * It never creates a file, and does not open whatever else sits at the path.
+ * Only where sysfs is absent does it have to ask a character device what it is.
+ *
+ * Return: a close-on-exec descriptor, or
+ * -EINVAL for a bad name or flag,
+ * -ENOENT for no such bucket,
+ * -ENOTTY if something other than a bucket is there,
+ * -ESTALE if the node is another bucket's,
+ * -ENODEV if no bucket is behind the node any more,
+ * or another error of open(2).
+ */
+int leaky_open(const char *name, int flags);
+
+/**
+ * leaky_wait() - wait for a turn
+ * @fd: the bucket
+ * @cost: units to charge; zero means 1
+ * @timeout_ns: how long to wait; zero only tries
+ *
+ * A handled signal does not end the wait; use leaky_do() for that. On a bucket
+ * with a handler, the handler gets an empty payload and its status is dropped.
+ *
+ * Return: 0 if it had its turn, or an error of &leaky_outcome.result.
+ */
+int leaky_wait(int fd, uint32_t cost, uint64_t timeout_ns);
+
+/**
+ * leaky_acquire() - wait for a turn at a gate, and keep a lease from then on
+ * @fd: the gate
+ * @cost: units to charge; zero means 1
+ * @timeout_ns: how long to wait; zero only tries
+ * @lease: receives the id to pass to leaky_finish()
+ *
+ * A handled signal does not end the wait.
+ *
+ * Return: 0 if it had its turn, or an error of &leaky_outcome.result.
+ */
+int leaky_acquire(int fd, uint32_t cost, uint64_t timeout_ns, uint64_t *lease);
+
+/**
+ * leaky_finish() - end a lease at the cost that it asked for
+ * @fd: the descriptor that got the lease
+ * @lease: its id
+ *
+ * Return: 0, -ENOENT for no such lease, or -ECANCELED if a reset revoked it.
+ */
+int leaky_finish(int fd, uint64_t lease);
+
+/**
+ * leaky_finish_cost() - end a lease and give its true cost
+ * @fd: the descriptor that got the lease
+ * @lease: its id
+ * @cost: what it really cost, which may be zero
+ *
+ * Return: as leaky_finish(), or -ERANGE, keeping the lease, if @cost would
+ * stall the bucket for longer than its max_stall.
+ */
+int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost);
+
+/**
+ * leaky_set_timeout() - give a request a deadline, counted from now
+ * @call: the request, with its other flags already set
+ * @timeout_ns: zero sets LEAKY_TRY; anything past the clock's range is forever
+ */
+void leaky_set_timeout(struct leaky_call *call, uint64_t timeout_ns);
+
+/**
+ * leaky_do_sized() - leaky_do() for bindings
+ * @fd: the bucket
+ * @call: the request
+ * @size: the size of @call as the caller knows it
+ *
+ * Return: as leaky_do().
+ */
+int leaky_do_sized(int fd, struct leaky_call *call, size_t size);
+
+/**
+ * leaky_do() - make one blocking request
+ * @fd: the bucket
+ * @call: the request; receives its outcome
+ *
+ * After -EINTR, pass the same @call again, untouched: it keeps its seniority
+ * and its deadline. A signal handler with SA_RESTART does that by itself.
+ *
+ * Return: 0 if it had its turn, or an error of &leaky_outcome.result.
+ */
+static inline int leaky_do(int fd, struct leaky_call *call)
+{
+	return leaky_do_sized(fd, call, sizeof(*call));
+}
+
+/**
+ * leaky_submit_sized() - leaky_submit() for bindings
+ * @fd: the bucket
+ * @call: the request
+ * @size: the size of @call as the caller knows it
+ *
+ * Return: as leaky_submit().
+ */
+int leaky_submit_sized(int fd, struct leaky_call *call, size_t size);
+
+/**
+ * leaky_submit() - join the line without waiting
+ * @fd: the bucket, open with O_RDWR
+ * @call: the request; receives its id, or the retry hint of a refusal. Neither
+ *	it nor its payload is used after the return.
+ *
+ * Return: 0, and one completion will follow; or a refusal, and none will.
+ */
+static inline int leaky_submit(int fd, struct leaky_call *call)
+{
+	return leaky_submit_sized(fd, call, sizeof(*call));
+}
+
+/**
+ * leaky_cancel() - take a submitted request out of the line
+ * @fd: the descriptor that submitted it
+ * @id: its &leaky_outcome.id
+ *
+ * Return: 0, and its completion says -ECANCELED; -EALREADY if it has left the
+ * queue; or -ENOENT if there is no such request any more.
+ */
+int leaky_cancel(int fd, uint64_t id);
+
+/**
+ * leaky_read() - collect a batch of completions
+ * @fd: the bucket, open with O_RDWR; it polls as readable while one is ready
+ * @batch: receives them; aligned as &struct leaky_completion is
+ * @size: room at @batch; LEAKY_COMPLETION_MAX always holds one
+ *
+ * Return: the length of the batch, -EAGAIN under O_NONBLOCK if none is ready,
+ * -EINTR, -EMSGSIZE if the first does not fit, or -ENODEV after the last
+ * completion of a removed bucket.
+ */
+ssize_t leaky_read(int fd, void *batch, size_t size);
+
+/**
+ * leaky_next() - step through a batch
+ * @batch: as filled by leaky_read()
+ * @len: what leaky_read() returned; an error counts as an empty batch
+ * @prev: the completion before the one wanted, or NULL for the first
+ *
+ * Return: a completion within @batch, or NULL after the last.
+ */
+const struct leaky_completion *leaky_next(const void *batch, ssize_t len,
+					  const struct leaky_completion *prev);
+
+/**
+ * leaky_reply() - find the reply in a completion
+ * @done: a completion within its batch
+ *
+ * Return: &leaky_outcome.reply_len bytes, within the batch.
+ */
+const void *leaky_reply(const struct leaky_completion *done);
+
+/**
+ * leaky_info_sized() - leaky_info() for bindings
+ * @fd: the bucket
+ * @info: receives the snapshot
+ * @size: the size of @info as the caller knows it
+ *
+ * Return: as leaky_info().
+ */
+int leaky_info_sized(int fd, struct leaky_info *info, size_t size);
+
+/**
+ * leaky_info() - take a snapshot of a bucket, using no turn
+ * @fd: the bucket
+ * @info: receives the snapshot
+ *
+ * Return: 0, or -ENODEV if the bucket was removed.
+ */
+static inline int leaky_info(int fd, struct leaky_info *info)
+{
+	return leaky_info_sized(fd, info, sizeof(*info));
+}
+
+/**
+ * leaky_create_sized() - leaky_create() for bindings
+ * @create: the new bucket
+ * @size: the size of @create as the caller knows it
+ *
+ * Return: as leaky_create().
+ */
+int leaky_create_sized(const struct leaky_create *create, size_t size);
+
+/**
+ * leaky_create() - make a bucket, which stays until it is removed
+ * @create: its name, mode and settings
+ *
+ * It needs write access to /dev/leaky. Use leaky_open() on the result.
+ *
+ * Return: 0, an error of LEAKY_IOC_CREATE such as -EEXIST, -ENODEV if there is
+ * no /dev/leaky, or another error of leaky_open().
+ */
+static inline int leaky_create(const struct leaky_create *create)
+{
+	return leaky_create_sized(create, sizeof(*create));
+}
+
+/**
+ * leaky_configure_sized() - leaky_configure() for bindings
+ * @fd: the bucket
+ * @settings: the change
+ * @size: the size of @settings as the caller knows it
+ *
+ * Return: as leaky_configure().
+ */
+int leaky_configure_sized(int fd, const struct leaky_settings *settings,
+			  size_t size);
+
+/**
+ * leaky_configure() - change a bucket, at once for those already waiting
+ * @fd: the bucket
+ * @settings: the fields that its mask names
+ *
+ * Return: 0, -EPERM without authority, or -EINVAL, having changed nothing.
+ */
+static inline int leaky_configure(int fd, const struct leaky_settings *settings)
+{
+	return leaky_configure_sized(fd, settings, sizeof(*settings));
+}
+
+/**
+ * leaky_hold() - stop all turns for a time, as after an HTTP 429
+ * @fd: the bucket
+ * @duration_ns: counted from now; a hold that ends later stands
+ *
+ * Return: 0, or -ERANGE if it is longer than the bucket's max_stall.
+ */
+int leaky_hold(int fd, uint64_t duration_ns);
+
+/**
+ * leaky_resume() - lift a hold
+ * @fd: the bucket
+ *
+ * Return: 0, or -EPERM without authority.
+ */
+int leaky_resume(int fd);
+
+/**
+ * leaky_reset() - lift a hold, forget what is owed and revoke leases
+ * @fd: the bucket
+ *
+ * Return: 0, or -EPERM without authority.
+ */
+int leaky_reset(int fd);
+
+/**
+ * leaky_remove() - remove a bucket; those waiting get -ENODEV
+ * @fd: the bucket, which must still be closed
+ *
+ * Return: 0, or -EPERM without authority, for "default" and for a driver's.
+ */
+int leaky_remove(int fd);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* LIBLEAKY_H */

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/* Requests, blocking and not, and leases. */
+#include <leaky.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "command.h"
+
+/* Zero, no deadline, for one that the kernel's signed clock never reaches. */
+static uint64_t deadline_after(uint64_t timeout_ns)
+{
+	struct timespec ts;
+	uint64_t now;
+
+	clock_gettime(CLOCK_BOOTTIME, &ts);
+	now = ts.tv_sec * LEAKY_SEC + ts.tv_nsec;
+	return timeout_ns < INT64_MAX - now ? now + timeout_ns : 0;
+}
+
+static inline void set_timeout(struct leaky_call *call, uint64_t timeout_ns)
+{
+	if (!timeout_ns)
+		call->flags |= LEAKY_TRY;
+	else if (timeout_ns != LEAKY_FOREVER)
+		call->deadline_ns = deadline_after(timeout_ns);
+}
+
+void leaky_set_timeout(struct leaky_call *call, uint64_t timeout_ns)
+{
+	call->flags &= ~LEAKY_TRY;
+	call->deadline_ns = 0;
+	set_timeout(call, timeout_ns);
+}
+
+static inline int wait_through_signals(int fd, struct leaky_call *call, uint64_t timeout_ns)
+{
+	int err;
+
+	set_timeout(call, timeout_ns);
+	do
+		err = command(fd, LEAKY_IOC_DO, call);
+	while (err == -EINTR);
+	return err;
+}
+
+int leaky_wait(int fd, uint32_t cost, uint64_t timeout_ns)
+{
+	/* Copied with a few wide moves, where zeroing would be a slow "rep stos". */
+	static const struct leaky_call blank;
+	struct leaky_call call = blank;
+
+	call.cost = cost;
+	return wait_through_signals(fd, &call, timeout_ns);
+}
+
+int leaky_acquire(int fd, uint32_t cost, uint64_t timeout_ns, uint64_t *lease)
+{
+	struct leaky_call call = { .flags = LEAKY_LEASE, .cost = cost };
+	int err = wait_through_signals(fd, &call, timeout_ns);
+
+	*lease = err ? 0 : call.outcome.id;
+	return err;
+}
+
+int leaky_finish(int fd, uint64_t lease)
+{
+	struct leaky_finish finish = { .id = lease };
+
+	return command(fd, LEAKY_IOC_FINISH, &finish);
+}
+
+int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost)
+{
+	struct leaky_finish finish = { .id = lease, .flags = LEAKY_FINISH_COST, .cost = cost };
+
+	return command(fd, LEAKY_IOC_FINISH, &finish);
+}
+
+int leaky_do_sized(int fd, struct leaky_call *call, size_t size)
+{
+	return command_sized(fd, LEAKY_IOC_DO, call, size);
+}
+
+int leaky_submit_sized(int fd, struct leaky_call *call, size_t size)
+{
+	return command_sized(fd, LEAKY_IOC_SUBMIT, call, size);
+}
+
+int leaky_cancel(int fd, uint64_t id)
+{
+	struct leaky_cancel cancel = { .id = id };
+
+	return command(fd, LEAKY_IOC_CANCEL, &cancel);
+}
+
+ssize_t leaky_read(int fd, void *batch, size_t size)
+{
+	ssize_t len = read(fd, batch, size);
+
+	return len < 0 ? -errno : len;
+}
+
+const struct leaky_completion *leaky_next(const void *batch, ssize_t len,
+					  const struct leaky_completion *prev)
+{
+	const char *start = batch;
+	const char *next = prev ? (const char *)prev + prev->size : start;
+
+	return next - start < len ? (const void *)next : NULL;
+}
+
+const void *leaky_reply(const struct leaky_completion *done)
+{
+	return (const char *)done + done->reply_offset;
+}
