@@ -24,6 +24,7 @@ vm := selftests/vm
 MIRROR = $(CURDIR)/build/$(release)
 USERSPACE = $(CURDIR)/build/userspace
 
+test_module_dirs = $(dir $(wildcard kmod/samples/Kbuild selftests/modules/Kbuild $(vm)/modules/Kbuild))
 module_dir = $(DESTDIR)/lib/modules/$(release)/updates
 devel_dir = $(DESTDIR)$(PREFIX)/lib/leaky
 kbuild = $(MAKE) -C $(KDIR) $(KBUILD_FLAGS)
@@ -48,9 +49,9 @@ $(KDIR)/Makefile:
 	$(error No kernel headers in $(KDIR): install them or set KDIR. "make demo" needs neither)
 
 mirror: $(KDIR)/Makefile
-	@mkdir -p $(MIRROR)/selftests
+	@mkdir -p $(MIRROR)/$(vm)
 	@cp -rsf $(addprefix $(CURDIR)/,Kbuild kmod uapi) $(MIRROR)
-	@cp -rsf $(addprefix $(CURDIR)/,$(wildcard selftests/modules) $(vm)/clock) $(MIRROR)/selftests
+	@for dir in $(test_module_dirs); do cp -rsfT $(CURDIR)/$$dir $(MIRROR)/$$dir || exit; done
 	@find $(MIRROR) -xtype l -delete
 
 module: mirror
@@ -59,7 +60,7 @@ module: mirror
 # The samples and the tests' helpers see only what an installation would give them.
 test-modules: module
 	$(call copy_headers,$(MIRROR)/include)
-	+for dir in $(wildcard kmod/samples selftests/modules) selftests/clock; do \
+	+for dir in $(test_module_dirs); do \
 		$(kbuild) M=$(MIRROR)/$$dir $(dependent) modules || exit; \
 	done
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # lib.sh sets top, vm and cache
 #
 # Builds the checkout for a guest: modules into build/KERNEL, programs into
 # build/ARCH.
@@ -30,9 +30,10 @@ make_modules() {
 
 	quiet_make -C "$top" test-modules MIRROR="$mirror" KDIR="$kdir" \
 		KBUILD_FLAGS="CONFIG_DEBUG_INFO_BTF_MODULES= ${*:3}"
-	mkdir -p modules
+	rm -rf modules
+	mkdir modules
 	find . -name modules.order -exec sed 's/\.k\?o$/.ko/' {} + | sort -u | xargs ln -sf -t modules
-	mv modules/leaky_vm_clock.ko .
+	mv modules/leaky_vm_*.ko .
 }
 
 # build_modules MIRROR KDIR KBUILD_FLAG...: collects every module in
@@ -41,8 +42,7 @@ make_modules() {
 build_modules() {
 	local key
 
-	key=$(find "$top"/{Kbuild,Makefile,kmod,uapi,selftests} "$2/.config" \
-		\( -path "$top/selftests/*" ! -path "$top/selftests/modules/*" ! -path "$vm/clock/*" \) -o \
+	key=$(find "$top"/{Kbuild,Makefile,kmod,uapi} "$top"/selftests/{,vm/}module[s] "$2/.config" \
 		-type f -printf '%p %T@\n' | digest)
 	cached "$1" "$key $*" make_modules "$@"
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # lib.sh sets top, vm and cache
 #
 # Kernels. Each ends up shaped like /lib/modules/RELEASE, with its image in
 # "vmlinuz" and the tree to build modules against in "build".
@@ -42,7 +42,8 @@ build_kernel() {
 	entries "$vm"/config/{base,"$1"}.config >wanted.config
 	say "building the $1 kernel; this takes some minutes, once"
 	configure_kernel "$source"
-	make -s -j"$(nproc)" bzImage modules
+	# Under KCSAN only the checkout's modules are instrumented, so each report is ours.
+	make -s -j"$(nproc)" KCSAN_SANITIZE=n bzImage modules
 	install_tree "$PWD" "$PWD/root"
 }
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # lib.sh sets top, vm and cache
 #
 # Debian packages: installed if the host runs them, unpacked if a guest does.
 
@@ -81,17 +81,17 @@ unpack_debs() {
 }
 
 fetch_guest_packages() {
-	local packages
+	local names
 
 	if ! on_debian; then
 		say "tests will fail if they use: $(entries "$vm/packages/guest" | absent | xargs)"
 		return
 	fi
 	say "unpacking the guest's $1 packages"
-	mapfile -t packages < <(entries "$vm/packages/guest" | awk '{ print $1 }')
+	mapfile -t names < <(entries "$vm/packages/guest" | awk '{ print $1 }')
 	refresh_lists "$1"
 	private_apt "$1" get install -y --download-only --no-upgrade --no-install-recommends \
-		-o Dir::Cache::archives="$PWD" "${packages[@]}" >/dev/null
+		-o Dir::Cache::archives="$PWD" "${names[@]}" >/dev/null
 	unpack_debs
 	rm -rf lock partial
 }
