@@ -42,8 +42,10 @@ build_kernel() {
 	entries "$vm"/config/{base,"$1"}.config >wanted.config
 	say "building the $1 kernel; this takes some minutes, once"
 	configure_kernel "$source"
-	# Under KCSAN only the checkout's modules are instrumented, so each report is ours.
-	make -s -j"$(nproc)" KCSAN_SANITIZE=n bzImage modules
+	# KASAN and UBSAN leave the other checkers' own code alone, where most of the
+	# time would go. KCSAN watches only our modules, so that each report is ours.
+	make -s -j"$(nproc)" {KASAN,UBSAN}_SANITIZE_{lockdep,kmemleak,debugobjects,unwind_frame}.o=n \
+		KCSAN_SANITIZE=n bzImage modules
 	install_tree "$PWD" "$PWD/root"
 }
 
