@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The device through raw ioctls. A function that returns an int status gives zero or a
+ * negative errno. The macros take the designated initialisers of the ABI's structs.
+ */
+#ifndef SELFTESTS_BUCKET_H
+#define SELFTESTS_BUCKET_H
+
+#include <linux/leaky.h>
+#include <stdint.h>
+
+#include "system.h"
+
+#define CONTROL		"/dev/leaky"
+#define NODES		"/dev/leaky.d/"
+/* The bucket of a test that needs only one. */
+#define NAME		"b"
+
+#define RATE(n, ns, ...) { .kind = LEAKY_RATE, .amount = (n), .window_ns = (ns), __VA_ARGS__ }
+#define QUOTA(n, ns, ...) { .kind = LEAKY_QUOTA, .amount = (n), .window_ns = (ns), __VA_ARGS__ }
+#define GAP(ns, ...) { .kind = LEAKY_GAP, .amount = 1, .window_ns = (ns), __VA_ARGS__ }
+#define EVERY(ns, ...) RATE(1, ns, __VA_ARGS__)
+
+/* Adds to the mask every field that is not zero, and the kind of every limit. */
+struct leaky_settings with_mask(struct leaky_settings settings);
+#define SETTINGS(...) with_mask((struct leaky_settings){ __VA_ARGS__ })
+
+int ctl(int fd, unsigned long cmd, const void *arg);
+#define CONFIGURE(fd, ...) configure(fd, SETTINGS(__VA_ARGS__))
+int configure(int fd, struct leaky_settings settings);
+int hold(int fd, __u64 ns);
+int cancel(int fd, __u64 id);
+int finish(int fd, __u64 id);
+int finish_at_cost(int fd, __u64 id, __u32 cost);
+
+/* A valid wish for a gate with mode 0600 and one turn an hour. */
+struct leaky_create plan(const char *name);
+int create(struct leaky_create wish);
+/* Returns a descriptor or a negative errno. */
+int open_bucket(const char *name, int flags);
+/* These must succeed. Each returns a new client, open for reading and writing. */
+int client_of(const char *name);
+int make_from(struct leaky_create wish);
+int make(const char *handler, struct leaky_settings settings);
+#define GATE(...) make("", SETTINGS(__VA_ARGS__))
+#define HANDLED(handler, ...) make(handler, SETTINGS(__VA_ARGS__))
+/* Removes every bucket that root can. */
+void remove_buckets(void);
+
+/* Every snapshot is checked: its counters must balance. */
+struct leaky_info info(int fd);
+unsigned int depth(int fd);
+void await_depth(int fd, unsigned int waiting);
+/* How many of the module's hrtimers are armed. */
+int armed_timers(void);
+
+/* Notes the state of a bucket in which nothing is about to happen, for unchanged(). */
+void watch(int fd);
+bool unchanged(void);
+
+/* The outcome's result is the ioctl's, even where the module fills in no outcome. */
+struct leaky_outcome issue(int fd, unsigned long cmd, struct leaky_call *call);
+#define DO(fd, ...) issue(fd, LEAKY_IOC_DO, &(struct leaky_call){ __VA_ARGS__ })
+#define SUBMIT(fd, ...) issue(fd, LEAKY_IOC_SUBMIT, &(struct leaky_call){ __VA_ARGS__ })
+#define PAYLOAD(data, len) .payload = (uintptr_t)(data), .payload_len = (len)
+#define REPLY(data, size) .reply = (uintptr_t)(data), .reply_size = (size)
+
+/* Submits @count requests, which must be accepted. */
+void enqueue(int fd, unsigned int count, struct leaky_call call);
+#define ENQUEUE(fd, count, ...) enqueue(fd, count, (struct leaky_call){ __VA_ARGS__ })
+/* Waits for the next completion, which must have no reply. */
+struct leaky_completion reap(int fd);
+
+/*
+ * Whether the next completion has this tag and result, and came at @ms: for a served
+ * request that is its turn, for any other the return of read(). Says so if not.
+ */
+bool ends(int fd, __u64 tag, int result, __u64 ms);
+/* Whether the next @count are served at @ms and then every @period_ms. */
+bool paced(int fd, unsigned int count, __u64 ms, __u64 period_ms);
+
+/* A process that makes one blocking request. It shares this struct with its parent. */
+struct caller {
+	struct leaky_call call;
+	const char *text;	/* if set, write() this instead */
+	__u64 end_ns;
+	int result;
+	pid_t pid;
+};
+
+/* The request is made at @ms. */
+struct caller *start_caller(int fd, __u64 ms, struct caller what);
+#define CALLER(fd, ms, ...) start_caller(fd, ms, (struct caller){ .call = { __VA_ARGS__ } })
+#define WRITER(fd, ms, bytes) start_caller(fd, ms, (struct caller){ .text = (bytes) })
+/* Waits for it to exit, and returns its result. */
+int result_of(struct caller *caller);
+/* As ends(). A writer's turn is the return of write(). */
+bool returns(struct caller *caller, int result, __u64 ms);
+
+#endif
