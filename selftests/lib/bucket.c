@@ -53,6 +53,14 @@ struct leaky_create plan(const char *name)
 	return wish;
 }
 
+struct leaky_create numbered_plan(const char *prefix, int n)
+{
+	char name[LEAKY_NAME_SIZE];
+
+	snprintf(name, sizeof(name), "%s%d", prefix, n);
+	return plan(name);
+}
+
 int create(struct leaky_create wish)
 {
 	int fd = open(CONTROL, O_WRONLY), ret;
@@ -69,6 +77,16 @@ int open_bucket(const char *name, int flags)
 
 	snprintf(path, sizeof(path), NODES "%s", name);
 	return (int)or_errno(open(strcmp(name, "default") ? path : CONTROL, flags));
+}
+
+struct stat node_of(const char *name)
+{
+	int fd = open_bucket(name, O_PATH);
+	struct stat node;
+
+	must(!fstat(fd, &node) && S_ISCHR(node.st_mode));
+	close(fd);
+	return node;
 }
 
 int client_of(const char *name)
@@ -112,6 +130,12 @@ void remove_buckets(void)
 		close(fd);
 	}
 	closedir(dir);
+}
+
+bool leaky_is_gone(void)
+{
+	return access(CONTROL, F_OK) && access(NODES, F_OK) && access("/sys/class/leaky", F_OK) &&
+	       !strstr(read_file("/proc/devices"), "leaky");
 }
 
 static unsigned int waiting_in(const struct leaky_info *in)

@@ -8,6 +8,7 @@
 
 #include <linux/leaky.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "system.h"
 
@@ -35,9 +36,13 @@ int finish_at_cost(int fd, __u64 id, __u32 cost);
 
 /* A valid wish for a gate with mode 0600 and one turn an hour. */
 struct leaky_create plan(const char *name);
+/* The same for the name "PREFIX@n". */
+struct leaky_create numbered_plan(const char *prefix, int n);
 int create(struct leaky_create wish);
 /* Returns a descriptor or a negative errno. */
 int open_bucket(const char *name, int flags);
+/* The node must exist. */
+struct stat node_of(const char *name);
 /* These must succeed. Each returns a new client, open for reading and writing. */
 int client_of(const char *name);
 int make_from(struct leaky_create wish);
@@ -46,6 +51,8 @@ int make(const char *handler, struct leaky_settings settings);
 #define HANDLED(handler, ...) make(handler, SETTINGS(__VA_ARGS__))
 /* Removes every bucket that root can. */
 void remove_buckets(void);
+/* Whether the module has left nothing in /dev, sysfs or /proc/devices. */
+bool leaky_is_gone(void);
 
 /* Every snapshot is checked: its counters must balance. */
 struct leaky_info info(int fd);
@@ -78,6 +85,8 @@ struct leaky_completion reap(int fd);
 bool ends(int fd, __u64 tag, int result, __u64 ms);
 /* Whether the next @count are served at @ms and then every @period_ms. */
 bool paced(int fd, unsigned int count, __u64 ms, __u64 period_ms);
+/* Whether the next @count are served, however late, and none within @gap_ns of another. */
+bool spaced(int fd, unsigned int count, __u64 gap_ns);
 
 /* A process that makes one blocking request. It shares this struct with its parent. */
 struct caller {

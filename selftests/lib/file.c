@@ -2,7 +2,6 @@
 /* The kernel's text files, tracefs among them. */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,11 +63,8 @@ int count_of(const char *text, const char *word)
 	return count;
 }
 
-void start_trace(const char *system)
+void start_trace(const char *events)
 {
-	char events[NAME_MAX];
-
-	snprintf(events, sizeof(events), "%s:*", system);
 	must(!write_file(TRACING "trace_clock", "boot"));
 	must(!write_file(TRACING "trace", ""));
 	must(!write_file(TRACING "set_event", events));

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <linux/capability.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,11 +47,30 @@ void become(uid_t uid)
 {
 	const gid_t staff = STAFF;
 
+	/* Only for use_capabilities(): none stays effective, and none survives exec. */
+	prctl(PR_SET_KEEPCAPS, 1);
 	must(!setgroups(uid == ALICE, &staff));
 	must(!setgid(uid) && !setuid(uid));
 	/* A change of user clears both. */
 	prctl(PR_SET_DUMPABLE, 1);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+void use_capabilities(__u32 mask)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[2] = { { .effective = mask, .permitted = mask } };
+
+	must(!syscall(SYS_capset, &header, sets));
+}
+
+void pin_to_cpu(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	must(!sched_setaffinity(0, sizeof(set), &set));
 }
 
 void enter_cgroup(pid_t pid)
@@ -70,26 +91,44 @@ void remove_cgroup(void)
 	}
 }
 
+void confine(uid_t uid)
+{
+	enter_cgroup(0);
+	become(uid);
+}
+
 long long charged_bytes(void)
 {
 	return read_number(CGROUP "/memory.current", "");
 }
 
-void load_module(const char *name)
+int try_module(const char *name, const char *parameters)
 {
 	const char *dir = getenv("LEAKY_MODULES");
 	char path[PATH_MAX];
-	int fd;
+	int fd, ret;
 
 	must(dir);
 	snprintf(path, sizeof(path), "%s/%s.ko", dir, name);
 	fd = open(path, O_RDONLY);
 	must(fd >= 0);
-	must(!syscall(SYS_finit_module, fd, "", 0));
+	ret = (int)or_errno(syscall(SYS_finit_module, fd, parameters, 0));
 	close(fd);
+	return ret;
 }
 
 int unload_module(const char *name)
 {
 	return (int)or_errno(syscall(SYS_delete_module, name, O_NONBLOCK));
+}
+
+void load_module(const char *name)
+{
+	must(!try_module(name, ""));
+}
+
+void reload_leaky(const char *parameters)
+{
+	must(!unload_module("leaky"));
+	must(!try_module("leaky", parameters));
 }

@@ -74,6 +74,22 @@ bool paced(int fd, unsigned int count, __u64 ms, __u64 period_ms)
 	return true;
 }
 
+bool spaced(int fd, unsigned int count, __u64 gap_ns)
+{
+	for (__u64 due = 0; count; count--) {
+		struct leaky_outcome out = reap(fd).outcome;
+
+		if (!same("result", 0, out.result))
+			return false;
+		if (out.turn_ns < due) {
+			fprintf(stderr, "# a turn came %llu ns early\n", due - out.turn_ns);
+			return false;
+		}
+		due = out.turn_ns + gap_ns;
+	}
+	return true;
+}
+
 static int make_request(int fd, struct caller *caller)
 {
 	long written;

@@ -58,6 +58,9 @@ pid_t spawn(void);
 void join(pid_t pid);
 void kill_and_join(pid_t pid);
 void become(uid_t uid);
+/* Leaves the caller with just these, such as 1 << CAP_CHOWN. It must have been root. */
+void use_capabilities(__u32 mask);
+void pin_to_cpu(int cpu);
 
 /* Each runs the block that follows in a child, and waits for it. EXPECT works there. */
 #define in_child() \
@@ -70,15 +73,21 @@ void become(uid_t uid);
 /* Moves a process, or with 0 the caller, into CGROUP, which has a memory controller. */
 void enter_cgroup(pid_t pid);
 void remove_cgroup(void);
+/* Moves the caller into CGROUP, and makes it that user. */
+void confine(uid_t uid);
 long long charged_bytes(void);
+/* The kernel charges ahead, up to 64 pages on each CPU. */
+#define CHARGE_ERROR (sysconf(_SC_NPROCESSORS_ONLN) * 66LL * getpagesize())
 
-/* Loads $LEAKY_MODULES/@name.ko. */
-void load_module(const char *name);
-/* Returns zero or a negative errno. */
+/* Loads $LEAKY_MODULES/@name.ko. These two return zero or a negative errno. */
+int try_module(const char *name, const char *parameters);
 int unload_module(const char *name);
+/* These must succeed. */
+void load_module(const char *name);
+void reload_leaky(const char *parameters);
 
-/* Records the trace events of one system, with times from CLOCK_BOOTTIME. */
-void start_trace(const char *system);
+/* Records one trace event, or a whole system's, with times from CLOCK_BOOTTIME. */
+void start_trace(const char *events);
 /* Returns what was recorded, as read_file() does. */
 char *stop_trace(void);
 
