@@ -22,9 +22,10 @@ CFLAGS ?= -O2 -g
 override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -MMD -MP \
 	-I../uapi -I../userspace/lib -Ilib -isystem $(KSELFTEST)
 # The harness's macros give each test parameters that it may not use, compare
-# whatever types they are given, and leave an ASSERT by longjmp().
+# whatever types they are given, and leave an ASSERT by longjmp(), a warning
+# that only GCC has.
 override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
-	-Wno-unused-parameter -Wno-sign-compare -Wno-clobbered
+	-Wno-unused-parameter -Wno-sign-compare -Wno-clobbered -Wno-unknown-warning-option
 
 find = $(wildcard $(foreach dir,exact smp slow,$(addprefix $(dir)/,$1)))
 

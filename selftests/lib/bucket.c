@@ -47,8 +47,9 @@ int hold(int fd, __u64 ns)
 
 struct leaky_create plan(const char *name)
 {
-	struct leaky_create wish = { .mode = 0600, .settings = SETTINGS(.limits = { EVERY(HOUR) }) };
+	struct leaky_create wish = { .mode = 0600 };
 
+	wish.settings = SETTINGS(.limits = { EVERY(HOUR) });
 	memcpy(wish.name, name, strnlen(name, sizeof(wish.name)));
 	return wish;
 }

@@ -67,6 +67,7 @@ bool is_at(__u64 ms, __u64 ns)
 	if (ns >= at(ms) && ns <= at(ms) + tolerance())
 		return true;
 
-	fprintf(stderr, "# wanted at %llu ms, seen at %.3f\n", ms, (double)(__s64)(ns - epoch) / MS);
+	fprintf(stderr, "# wanted at %llu ms, seen at %.3f\n", ms,
+		(double)(__s64)(ns - epoch) / MS);
 	return false;
 }

@@ -18,7 +18,7 @@
 /* For what a test relies on rather than examines: aborts it unless @condition holds. */
 #define must(condition) \
 	((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
-_Noreturn void give_up(const char *file, int line, const char *what);
+void give_up(const char *file, int line, const char *what) __attribute__((noreturn));
 
 /* Turns libc's -1 and errno into a negative errno. */
 long or_errno(long ret);
