@@ -1,12 +1,67 @@
 // SPDX-License-Identifier: MIT
-#include <leaky.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "cli.h"
+
+static const struct verb *find_verb(const char *name)
+{
+	for (const struct verb *verb = verbs; verb->name; verb++)
+		if (!strcmp(verb->name, name))
+			return verb;
+	say("unknown verb '%s'; see 'leaky --help'", name);
+	return NULL;
+}
+
+static int help(const char *name)
+{
+	const struct verb *verb = name ? find_verb(name) : NULL;
+
+	if (verb)
+		print_help(verb);
+	else if (!name)
+		print_overview(stdout);
+	return name && !verb ? EXIT_USAGE : EXIT_SUCCESS;
+}
+
+static int run_verb(int argc, char **argv)
+{
+	const struct verb *verb = find_verb(argv[0]);
+	struct options opts;
+	struct syntax syntax;
+
+	if (!verb)
+		return EXIT_USAGE;
+	syntax = verb->syntax;
+	syntax.options |= OPT(HELP);
+	if (!parse_options(argc, argv, &syntax, &opts)) {
+		say("%s", opts.error.s);
+		return misuse("usage: leaky %s %s; see 'leaky %s --help'", verb->name, verb->usage,
+			      verb->name);
+	}
+	return opts.given & OPT(HELP) ? help(verb->name) : verb->run(&opts);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_overview(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+		return help(argv[2]);
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+		printf("leaky %s\n", leaky_version());
+		return EXIT_SUCCESS;
+	}
+	return run_verb(argc - 1, argv + 1);
+}
 
 int main(int argc, char **argv)
 {
-	if (argc == 2 && !strcmp(argv[1], "--version"))
-		return printf("leaky %s\n", leaky_version()) < 0;
-	fputs("usage: leaky --version\n", stderr);
-	return 2;
+	int status = dispatch(argc, argv);
+
+	if (fflush(stdout) || ferror(stdout))
+		return fail("cannot write the output: %m");
+	return status;
 }

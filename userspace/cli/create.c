@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+/* Making a bucket, or making sure that the one there is the one asked for. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+static int explain_create(const struct leaky_create *wish, int err)
+{
+	bool foreign_group = wish->flags & LEAKY_CREATE_GID && wish->gid != getegid() &&
+			     !group_member(wish->gid);
+	int control = try_open(LEAKY_DEFAULT_NAME, O_WRONLY);
+
+	if (control < 0)
+		return explain_open(LEAKY_DEFAULT_NAME, control);
+	close(control);
+	if (err == -ENOENT)
+		return fail("no handler '%s'; load the module that provides it", wish->handler);
+	if (err == -EDQUOT)
+		return fail("you have too many buckets; remove one, or raise max_buckets");
+	if (err == -EPERM && foreign_group)
+		return fail("you are not in group %s; choose one that 'id' lists, or use sudo",
+			    group_text(wish->gid).s);
+	if (err == -EPERM && wish->handler[0])
+		return fail("handler '%s' is not public; use sudo", wish->handler);
+	return fail("cannot create '%s': %s", wish->name, strerror(-err));
+}
+
+int make_bucket(const struct leaky_create *wish)
+{
+	struct leaky_create create = *wish;
+	int err;
+
+	create.mode = wish->mode ?: DEFAULT_MODE;
+	err = leaky_create(&create);
+	return !err || err == -EEXIST ? err : explain_create(wish, err);
+}
+
+static int check_existing(const struct bucket *bucket, const struct leaky_create *wish)
+{
+	if (!made_by_us_or_root(&bucket->info))
+		return fail("'%s' belongs to %s, who can change it; %s", wish->name,
+			    user_text(bucket->info.uid).s,
+			    "choose another name, or accept it with --if-missing");
+	if (!differences(bucket, wish, false))
+		return 0;
+	say("'%s' exists with other settings; %s", wish->name,
+	    "change it with 'leaky set', or accept it with --if-missing");
+	differences(bucket, wish, true);
+	return EXIT_FAILURE;
+}
+
+/* A node that is being made is root's for a moment. Creating it too waits that out. */
+static bool worth_creating(int err)
+{
+	return err == -ENOENT || err == -ENODEV ||
+	       (err == -EACCES && !eaccess(LEAKY_DEFAULT_PATH, W_OK));
+}
+
+/* It looks before it creates, as using a bucket needs no access to /dev/leaky. */
+static int ensure_bucket(struct options *opts)
+{
+	const struct leaky_create *wish = &opts->bucket;
+	struct bucket bucket;
+	int err;
+
+	if (resolve_group(opts))
+		return EXIT_FAILURE;
+	err = look_at(wish->name, &bucket);
+	if (worth_creating(err)) {
+		err = make_bucket(wish);
+		if (err != -EEXIST)
+			return err;
+		err = look_at(wish->name, &bucket);
+		if (err == -ENOENT)
+			return fail("'%s' exists, but %s is missing here; pass that device in",
+				    wish->name, path_of(wish->name).s);
+	}
+	if (err)
+		return explain_open(wish->name, err);
+	return opts->given & OPT(IF_MISSING) ? 0 : check_existing(&bucket, wish);
+}
+
+int create_as_asked(struct options *opts)
+{
+	const char *why = check_new_bucket(opts);
+
+	return why ? misuse("%s", why) : ensure_bucket(opts);
+}
+
+int verb_create(struct options *opts)
+{
+	int status = create_as_asked(opts);
+
+	if (!status)
+		point_out_strays();
+	return status;
+}

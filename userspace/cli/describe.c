@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+/* A snapshot in words and figures, for every kind of output. */
+#include <grp.h>
+#include <pwd.h>
+
+#include "cli.h"
+
+#define ENDING(field) { #field, offsetof(struct leaky_counters, field) }
+
+const struct ending endings[] = {
+	ENDING(served), ENDING(full), ENDING(not_free), ENDING(too_late), ENDING(timed_out),
+	ENDING(abandoned), ENDING(cancelled), ENDING(interrupted), ENDING(unfit), ENDING(removed),
+	ENDING(revoked), {}
+};
+
+unsigned long long ended(const struct leaky_info *info, const struct ending *ending)
+{
+	return *(const __u64 *)((const char *)&info->counters + ending->offset);
+}
+
+/* A newer module may report what this command has no word for. */
+#define NAME_IN(names, i) ((i) < ARRAY_SIZE(names) ? (names)[i] : "unknown")
+
+const char *kind_name(enum leaky_kind kind)
+{
+	static const char *const names[] = { "limit", "rate", "quota", "gap" };
+
+	return NAME_IN(names, kind);
+}
+
+const char *priority_name(enum leaky_priority priority)
+{
+	static const char *const names[] = { "normal", "high", "low" };
+
+	return NAME_IN(names, priority);
+}
+
+const char *blocker_name(enum leaky_blocker blocker)
+{
+	static const char *const names[] = { "none", "limit", "hold", "leases", "handler" };
+
+	return NAME_IN(names, blocker);
+}
+
+unsigned int depth(const struct leaky_info *info)
+{
+	return info->waiting[0] + info->waiting[1] + info->waiting[2];
+}
+
+unsigned long long count_waits(const struct leaky_waits *waits)
+{
+	unsigned long long count = 0;
+
+	for (int bin = 0; bin < LEAKY_WAIT_BINS; bin++)
+		count += waits->bins[bin];
+	return count;
+}
+
+unsigned long long percentile(const struct leaky_waits *waits, unsigned int percent)
+{
+	unsigned long long rank = (count_waits(waits) * percent + 99) / 100, seen = 0;
+
+	for (int bin = 0; bin < LEAKY_WAIT_BINS - 1; bin++) {
+		unsigned long long end = bin ? LEAKY_WAIT_BIN_NS(bin + 1) : 0;
+
+		seen += waits->bins[bin];
+		if (seen >= rank)
+			return end < waits->max_ns ? end : waits->max_ns;
+	}
+	return waits->max_ns;
+}
+
+struct text user_text(uid_t uid)
+{
+	const struct passwd *user = getpwuid(uid);
+
+	return user ? textf("%s", user->pw_name) : textf("%u", uid);
+}
+
+struct text group_text(gid_t gid)
+{
+	const struct group *group = getgrgid(gid);
+
+	return group ? textf("%s", group->gr_name) : textf("%u", gid);
+}
+
+struct text describe_limit(const struct leaky_limit *limit)
+{
+	struct text text = textf("%s %s", kind_name(limit->kind), limit_text(limit).s);
+
+	if (limit->burst > 1)
+		append(&text, " burst %llu", limit->burst);
+	return text;
+}
+
+struct text describe_limits(const struct leaky_settings *settings, unsigned int kind)
+{
+	struct text text = {};
+
+	for (unsigned int i = 0; i < count_limits(settings); i++)
+		if (!kind || settings->limits[i].kind == kind)
+			append(&text, "%s%s", text.s[0] ? ", " : "",
+			       describe_limit(&settings->limits[i]).s);
+	return text.s[0] ? text : textf("no %s", kind_name(kind));
+}
+
+struct text describe_state(const struct leaky_info *info)
+{
+	const struct leaky_limit *limit = &info->settings.limits[info->blocked_limit];
+	struct text left = rough_time(info->blocked_ns);
+
+	switch (info->blocked_by) {
+	case LEAKY_BLOCKED_NONE:
+		return textf("free");
+	case LEAKY_BLOCKED_LIMIT:
+		return textf("next turn in %s, by %s", left.s, describe_limit(limit).s);
+	case LEAKY_BLOCKED_HOLD:
+		if (!info->hold_pid)
+			return textf("held for %s more", left.s);
+		return textf("held for %s more, by pid %u", left.s, info->hold_pid);
+	case LEAKY_BLOCKED_LEASES:
+		return textf("blocked until a lease ends, with %u out", info->active);
+	case LEAKY_BLOCKED_HANDLER:
+		return textf("blocked until the handler returns");
+	default:
+		return textf("blocked");
+	}
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+/* Messages. They quote text from outside, which must never drive the terminal. */
+#include <locale.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "cli.h"
+
+static const char *place_file;
+static unsigned int place_line;
+
+void set_place(const char *file, unsigned int line)
+{
+	place_file = file;
+	place_line = line;
+}
+
+void put_text(const char *text, FILE *out)
+{
+	/* Loaded only now, to keep start-up short, and only here, to keep parsing in "C". */
+	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+	locale_t before = uselocale(locale);
+
+	while (*text) {
+		wchar_t wide;
+		ssize_t len = (ssize_t)mbrtowc(&wide, text, strnlen(text, MB_CUR_MAX),
+					       &(mbstate_t){});
+
+		if (len > 0 && iswprint(wide)) {
+			fwrite(text, 1, len, out);
+			text += len;
+		} else {
+			fprintf(out, "\\x%02x", (unsigned char)*text++);
+		}
+	}
+	uselocale(before);
+	if (locale)
+		freelocale(locale);
+}
+
+void say(const char *format, ...)
+{
+	static char line[BUFSIZ];
+	char text[BUFSIZ];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+
+	fflush(stdout);
+	/* One write a message, since many of us may share a terminal. */
+	setvbuf(stderr, line, _IOLBF, sizeof(line));
+	fputs("leaky: ", stderr);
+	if (place_file) {
+		put_text(place_file, stderr);
+		fprintf(stderr, ":%u: ", place_line);
+	}
+	put_text(text, stderr);
+	fputc('\n', stderr);
+}
+
+void *allocated(void *memory)
+{
+	if (!memory)
+		exit(fail("out of memory"));
+	return memory;
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+/* ls and stat. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+int name_width(const struct bucket *buckets, size_t count)
+{
+	size_t width = strlen("NAME");
+
+	for (size_t i = 0; i < count; i++)
+		if (strlen(buckets[i].name) > width)
+			width = strlen(buckets[i].name);
+	return (int)width;
+}
+
+static bool forbidden(const struct bucket *bucket)
+{
+	return bucket->err == -EACCES || bucket->err == -EPERM;
+}
+
+static void print_row(const struct bucket *bucket, int width)
+{
+	const struct leaky_info *info = &bucket->info;
+
+	if (bucket->err) {
+		printf("%-*s  %-8s  %4s  %7s  %6s  (%s)\n", width, bucket->name, "?", "?", "?", "?",
+		       forbidden(bucket) ? "no permission" : "not a live bucket");
+		return;
+	}
+	printf("%-*s  %-8s   %03o  %7u  %6u  %s", width, bucket->name, user_text(info->uid).s,
+	       bucket->mode, depth(info), info->active, describe_limits(&info->settings, 0).s);
+	if (info->handler[0])
+		printf(", handler %s", info->handler);
+	puts(info->blocked_by == LEAKY_BLOCKED_HOLD ? " (held)" : "");
+}
+
+int verb_ls(struct options *opts)
+{
+	struct bucket *buckets;
+	size_t count = list_buckets(&buckets);
+	int width = name_width(buckets, count);
+
+	if (count)
+		printf("%-*s  OWNER     MODE  WAITING  ACTIVE  LIMITS\n", width, "NAME");
+	for (size_t i = 0; i < count; i++)
+		print_row(&buckets[i], width);
+	free(buckets);
+	point_out_strays();
+	return count ? 0 : explain_open(LEAKY_DEFAULT_NAME, -ENOENT);
+}
+
+static void print_settings(const struct leaky_info *info)
+{
+	const struct leaky_settings *s = &info->settings;
+
+	for (unsigned int i = 0; i < count_limits(s); i++) {
+		printf("  limit     %s", describe_limit(&s->limits[i]).s);
+		if (s->limits[i].kind == LEAKY_QUOTA)
+			printf(", %llu used", info->used[i]);
+		putchar('\n');
+	}
+	printf("  settings  capacity %u", s->capacity);
+	if (s->per_client)
+		printf(", per-client %u", s->per_client);
+	if (s->max_active)
+		printf(", max-active %u", s->max_active);
+	printf(", slack %s, max-stall %s\n",
+	       s->slack_ns == LEAKY_SLACK_AUTO ? "auto" : time_text(s->slack_ns).s,
+	       time_text(s->max_stall_ns).s);
+}
+
+static void print_line(const struct leaky_info *info)
+{
+	printf("  line      %u waiting", depth(info));
+	if (depth(info) != info->waiting[LEAKY_PRIORITY_NORMAL])
+		printf(" (%u high, %u low)", info->waiting[LEAKY_PRIORITY_HIGH],
+		       info->waiting[LEAKY_PRIORITY_LOW]);
+	printf(", %u active", info->active);
+	if (info->flags & LEAKY_INFO_UNKNOWN)
+		printf("; a newcomer's wait depends on a lease");
+	else if (info->expected_ns)
+		printf("; a newcomer waits at least %s", rough_time(info->expected_ns).s);
+	putchar('\n');
+}
+
+static void print_history(const struct leaky_info *info)
+{
+	const struct leaky_waits *waits = &info->waits;
+
+	printf("  requests  %llu submitted", info->counters.submitted);
+	for (const struct ending *ending = endings; ending->name; ending++) {
+		struct text words = textf("%s", ending->name);
+		char *joint = strchr(words.s, '_');
+
+		if (joint)
+			*joint = ' ';
+		if (ended(info, ending))
+			printf(", %llu %s", ended(info, ending), words.s);
+	}
+	printf("\n  turns     %llu, costing %llu\n", info->counters.turns, info->counters.cost);
+	if (info->counters.turns)
+		printf("  waits     p50 %s, p90 %s, p99 %s, max %s\n",
+		       rough_time(percentile(waits, 50)).s, rough_time(percentile(waits, 90)).s,
+		       rough_time(percentile(waits, 99)).s, rough_time(waits->max_ns).s);
+}
+
+static void print_words(const struct bucket *bucket)
+{
+	const struct leaky_info *info = &bucket->info;
+
+	printf("%s: %s\n", bucket->name, describe_state(info).s);
+	printf("  owner     %s, group %s, mode %03o\n",
+	       info->flags & LEAKY_INFO_DRIVER ? "a driver" : user_text(info->uid).s,
+	       group_text(bucket->gid).s, bucket->mode);
+	if (!(info->flags & LEAKY_INFO_GATE))
+		printf("  handler   %s\n", info->handler[0] ? info->handler : "the driver's own");
+	print_settings(info);
+	print_line(info);
+	print_history(info);
+}
+
+static void print_all(const struct bucket *buckets, size_t count, uint32_t given)
+{
+	bool json = given & OPT(JSON);
+
+	if (given & OPT(PROMETHEUS)) {
+		print_metrics(buckets, count);
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (i)
+			puts(json ? "," : "");
+		(json ? print_json : print_words)(&buckets[i]);
+	}
+}
+
+/* Other people's buckets are normal, so they fail nothing unless there is no other. */
+static int stat_all(uint32_t given)
+{
+	struct bucket *buckets;
+	size_t count = list_buckets(&buckets), kept = 0;
+	int status = count ? 0 : explain_open(LEAKY_DEFAULT_NAME, -ENOENT);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!buckets[i].err)
+			buckets[kept++] = buckets[i];
+		else if (!forbidden(&buckets[i]))
+			status = explain_open(buckets[i].name, buckets[i].err);
+	}
+	if (!kept && !status)
+		status = explain_open(buckets[0].name, buckets[0].err);
+	if (kept && given & OPT(JSON))
+		putchar('[');
+	if (kept)
+		print_all(buckets, kept, given);
+	if (kept && given & OPT(JSON))
+		puts("]");
+	free(buckets);
+	return status;
+}
+
+int verb_stat(struct options *opts)
+{
+	struct bucket bucket;
+
+	if (!opts->operands[0])
+		return stat_all(opts->given);
+	if (look_at(opts->bucket.name, &bucket))
+		return explain_open(bucket.name, bucket.err);
+	print_all(&bucket, 1, opts->given);
+	if (opts->given & OPT(JSON))
+		putchar('\n');
+	return 0;
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+/* Taking a turn: wait, run and do. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+static struct text retry_text(const struct leaky_outcome *outcome)
+{
+	if (outcome->flags & LEAKY_OUTCOME_UNKNOWN)
+		return textf("try again later");
+	return textf("try again in %s", rough_time(outcome->retry_ns).s);
+}
+
+static int explain_no_turn(const struct options *opts, const struct leaky_info *info, int err)
+{
+	struct text retry = retry_text(&opts->call.outcome);
+	const char *name = opts->bucket.name;
+
+	if (opts->given & OPT(QUIET))
+		return EXIT_NO_TURN;
+	if (err == -EBUSY)
+		say("%s: full, with %u waiting; %s", name, depth(info), retry.s);
+	else if (err == -EAGAIN)
+		say("%s: no turn is free; %s", name, retry.s);
+	else if (err == -ETIME)
+		say("%s: the wait would be over %s; %s", name, rough_time(opts->timeout_ns).s,
+		    retry.s);
+	else
+		say("%s: timed out after %s (%s)", name, rough_time(opts->timeout_ns).s,
+		    describe_state(info).s);
+	return EXIT_NO_TURN;
+}
+
+static int explain_mismatch(const struct leaky_call *call, const struct leaky_info *info)
+{
+	if (!(info->flags & LEAKY_INFO_GATE))
+		return fail("'%s' has a handler, so gives no lease; use 'leaky do' or 'leaky wait'",
+			    info->name);
+	if (call->payload_len)
+		return fail("'%s' has no handler to take a payload; use 'leaky wait' or 'leaky run'",
+			    info->name);
+	return fail("'%s' has a gap or max-active, so must see the work end; use 'leaky run'",
+		    info->name);
+}
+
+static int explain_turn(int fd, const struct options *opts, int err)
+{
+	const char *name = opts->bucket.name;
+	struct leaky_info info;
+
+	if (leaky_info(fd, &info))
+		return fail("'%s' was removed during the wait; create it again", name);
+	switch (-err) {
+	case EBUSY:
+	case EAGAIN:
+	case ETIME:
+	case ETIMEDOUT:
+		return explain_no_turn(opts, &info, err);
+	case EINPROGRESS:
+		return fail("%s: timed out while the handler ran, so it may have taken effect", name);
+	case ERANGE:
+		return fail("%s: a cost of %u can never fit (%s, max-stall %s); split the work",
+			    name, opts->call.cost, describe_limits(&info.settings, 0).s,
+			    time_text(info.settings.max_stall_ns).s);
+	case EINVAL:
+		return explain_mismatch(&opts->call, &info);
+	default:
+		return fail("%s: %s", name, strerror(-err));
+	}
+}
+
+/* The bucket stays open, and with it any lease, until the process ends. */
+static int take_turn(struct options *opts)
+{
+	struct leaky_call *call = &opts->call;
+	int fd, err;
+
+	if (opts->given & CREATE_OPTIONS) {
+		err = create_as_asked(opts);
+		if (err)
+			return err;
+	}
+	fd = open_bucket(opts->bucket.name);
+	if (fd < 0)
+		return EXIT_FAILURE;
+
+	if (opts->given & OPT(FAIL_FAST))
+		call->flags |= LEAKY_FAIL_FAST;
+	leaky_set_timeout(call, opts->given & OPT(NONBLOCK) ? 0 : opts->timeout_ns);
+	if (!(opts->given & OPT(QUIET)))
+		start_note(fd);
+	do
+		err = leaky_do(fd, call);
+	while (err == -EINTR);
+	stop_note();
+	return err ? explain_turn(fd, opts, err) : 0;
+}
+
+int verb_wait(struct options *opts)
+{
+	return take_turn(opts);
+}
+
+int verb_run(struct options *opts)
+{
+	opts->call.flags |= LEAKY_LEASE;
+	return take_turn(opts) ?: run_command(opts->operands + 1);
+}
+
+static void print_reply(const char *reply, size_t len)
+{
+	fwrite(reply, 1, len, stdout);
+	if (len && reply[len - 1] != '\n' && isatty(STDOUT_FILENO))
+		putchar('\n');
+}
+
+int verb_do(struct options *opts)
+{
+	static char input[LEAKY_DATA_MAX + 1], reply[LEAKY_DATA_MAX];
+	const char *payload = opts->operands[1];
+	struct leaky_call *call = &opts->call;
+	size_t len = strlen(payload);
+	int status;
+
+	if (!strcmp(payload, "-")) {
+		payload = input;
+		len = fread(input, 1, sizeof(input), stdin);
+		if (ferror(stdin))
+			return fail("cannot read the payload: %m");
+	}
+	if (len > LEAKY_DATA_MAX)
+		return fail("the payload is over %d bytes; split it", LEAKY_DATA_MAX);
+	call->payload = (uintptr_t)payload;
+	call->payload_len = len;
+	call->reply = (uintptr_t)reply;
+	call->reply_size = sizeof(reply);
+
+	status = take_turn(opts);
+	if (status)
+		return status;
+	print_reply(reply, call->outcome.reply_len);
+	if (call->outcome.status < 0)
+		return fail("%s: the handler failed: %s", opts->bucket.name,
+			    strerror(-call->outcome.status));
+	return 0;
+}

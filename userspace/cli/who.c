@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+/* Who is in a bucket's line, from the fdinfo of every process that we may see. */
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+/* Returns the length. A process may end at any moment, which leaves the text empty. */
+static size_t read_text(const char *path, char *text, size_t size)
+{
+	FILE *file = fopen(path, "re");
+	size_t len = file ? fread(text, 1, size - 1, file) : 0;
+
+	if (file)
+		fclose(file);
+	text[len] = '\0';
+	return len;
+}
+
+static unsigned long long field(const char *fdinfo, const char *name)
+{
+	struct text key = textf("\nleaky-%s:", name);
+	const char *found = strstr(fdinfo, key.s);
+
+	return found ? strtoull(found + strlen(key.s), NULL, 10) : 0;
+}
+
+static void print_command(long pid)
+{
+	char command[256];
+	size_t len = read_text(textf("/proc/%ld/cmdline", pid).s, command, sizeof(command));
+
+	for (size_t i = 0; i + 1 < len; i++)
+		if (!command[i])
+			command[i] = ' ';
+	put_text(command, stdout);
+	putchar('\n');
+}
+
+/* Returns how many requests the descriptor has waiting or active. */
+static unsigned long long print_client(const char *path, unsigned long long id)
+{
+	long pid = strtol(path + strlen("/proc/"), NULL, 10);
+	unsigned long long requests;
+	struct stat process;
+	char fdinfo[1024];
+
+	read_text(path, fdinfo, sizeof(fdinfo));
+	requests = field(fdinfo, "waiting") + field(fdinfo, "leases");
+	if (!requests || field(fdinfo, "id") != id || stat(textf("/proc/%ld", pid).s, &process))
+		return 0;
+	printf("%7ld %4s  %-8s  %7llu %5llu %5llu %7llu  %6llu  ", pid, strrchr(path, '/') + 1,
+	       user_text(process.st_uid).s, field(fdinfo, "waiting"), field(fdinfo, "waiting-high"),
+	       field(fdinfo, "waiting-low"), field(fdinfo, "waiting-cost"), field(fdinfo, "leases"));
+	print_command(pid);
+	return requests;
+}
+
+static int by_number(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static unsigned long long print_clients(unsigned long long id)
+{
+	unsigned long long seen = 0;
+	glob_t paths;
+
+	if (glob("/proc/[0-9]*/fdinfo/*", GLOB_NOSORT, NULL, &paths))
+		exit(fail("cannot list the processes; mount /proc"));
+	qsort(paths.gl_pathv, paths.gl_pathc, sizeof(*paths.gl_pathv), by_number);
+	puts("    PID   FD  USER      WAITING  HIGH   LOW    COST  LEASES  COMMAND");
+	for (size_t i = 0; i < paths.gl_pathc; i++)
+		seen += print_client(paths.gl_pathv[i], id);
+	globfree(&paths);
+	return seen;
+}
+
+int verb_who(struct options *opts)
+{
+	unsigned long long seen, all;
+	struct bucket bucket;
+
+	if (look_at(opts->bucket.name, &bucket))
+		return explain_open(bucket.name, bucket.err);
+	seen = print_clients(bucket.info.id);
+	all = depth(&bucket.info) + (bucket.info.flags & LEAKY_INFO_GATE ? bucket.info.active : 0);
+	if (all > seen)
+		say("%llu more not shown: just ended, the kernel's, or hidden from you%s",
+		    all - seen, geteuid() ? "; sudo shows more" : "");
+	return 0;
+}
