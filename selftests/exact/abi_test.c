@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The ABI as compiled programs know it. These numbers hold for every word size, for good. */
+#include <kselftest_harness.h>
+#include <linux/leaky.h>
+#include <stddef.h>
+
+#define SIZE(type, bytes) EXPECT_EQ(bytes, sizeof(struct leaky_##type))
+#define FIELD(type, field, offset, bytes) do { \
+	EXPECT_EQ(offset, offsetof(struct leaky_##type, field)); \
+	EXPECT_EQ(bytes, sizeof(typeof(((struct leaky_##type *)NULL)->field))); \
+} while (0)
+
+TEST(ioctl_numbers)
+{
+	EXPECT_EQ(0xc070bf00, LEAKY_IOC_DO);
+	EXPECT_EQ(0x4010bf01, LEAKY_IOC_FINISH);
+	EXPECT_EQ(0x4008bf02, LEAKY_IOC_HOLD);
+	EXPECT_EQ(0xc070bf03, LEAKY_IOC_SUBMIT);
+	EXPECT_EQ(0x4008bf04, LEAKY_IOC_CANCEL);
+	EXPECT_EQ(0x86f8bf05, LEAKY_IOC_INFO);
+	EXPECT_EQ(0x40c0bf06, LEAKY_IOC_CONFIGURE);
+	EXPECT_EQ(0x0000bf07, LEAKY_IOC_RESUME);
+	EXPECT_EQ(0x0000bf08, LEAKY_IOC_RESET);
+	EXPECT_EQ(0x0000bf09, LEAKY_IOC_REMOVE);
+	EXPECT_EQ(0x4110bf0a, LEAKY_IOC_CREATE);
+}
+
+TEST(layout_of_settings)
+{
+	SIZE(limit, 32);
+	FIELD(limit, kind, 0, 4);
+	FIELD(limit, flags, 4, 4);
+	FIELD(limit, amount, 8, 8);
+	FIELD(limit, window_ns, 16, 8);
+	FIELD(limit, burst, 24, 8);
+
+	SIZE(settings, 192);
+	FIELD(settings, mask, 0, 4);
+	FIELD(settings, capacity, 4, 4);
+	FIELD(settings, per_client, 8, 4);
+	FIELD(settings, max_active, 12, 4);
+	FIELD(settings, slack_ns, 16, 8);
+	FIELD(settings, max_stall_ns, 24, 8);
+	FIELD(settings, limits, 32, 128);
+
+	SIZE(create, 272);
+	FIELD(create, name, 0, 32);
+	FIELD(create, handler, 32, 32);
+	FIELD(create, flags, 64, 4);
+	FIELD(create, mode, 68, 4);
+	FIELD(create, gid, 72, 4);
+	FIELD(create, settings, 80, 192);
+}
+
+TEST(layout_of_requests)
+{
+	SIZE(outcome, 48);
+	FIELD(outcome, id, 0, 8);
+	FIELD(outcome, turn_ns, 8, 8);
+	FIELD(outcome, waited_ns, 16, 8);
+	FIELD(outcome, retry_ns, 24, 8);
+	FIELD(outcome, result, 32, 4);
+	FIELD(outcome, status, 36, 4);
+	FIELD(outcome, reply_len, 40, 4);
+	FIELD(outcome, flags, 44, 4);
+
+	SIZE(call, 112);
+	FIELD(call, flags, 0, 4);
+	FIELD(call, cost, 4, 4);
+	FIELD(call, priority, 8, 4);
+	FIELD(call, payload_len, 12, 4);
+	FIELD(call, reply_size, 16, 4);
+	FIELD(call, deadline_ns, 24, 8);
+	FIELD(call, payload, 32, 8);
+	FIELD(call, reply, 40, 8);
+	FIELD(call, tag, 48, 8);
+	FIELD(call, since_ns, 56, 8);
+	FIELD(call, outcome, 64, 48);
+
+	SIZE(completion, 64);
+	FIELD(completion, size, 0, 4);
+	FIELD(completion, reply_offset, 4, 4);
+	FIELD(completion, tag, 8, 8);
+	FIELD(completion, outcome, 16, 48);
+
+	SIZE(cancel, 8);
+	FIELD(cancel, id, 0, 8);
+
+	SIZE(finish, 16);
+	FIELD(finish, id, 0, 8);
+	FIELD(finish, flags, 8, 4);
+	FIELD(finish, cost, 12, 4);
+
+	SIZE(hold, 8);
+	FIELD(hold, duration_ns, 0, 8);
+}
+
+TEST(layout_of_counters)
+{
+	SIZE(counters, 128);
+	FIELD(counters, submitted, 0, 8);
+	FIELD(counters, served, 8, 8);
+	FIELD(counters, full, 16, 8);
+	FIELD(counters, not_free, 24, 8);
+	FIELD(counters, too_late, 32, 8);
+	FIELD(counters, timed_out, 40, 8);
+	FIELD(counters, abandoned, 48, 8);
+	FIELD(counters, cancelled, 56, 8);
+	FIELD(counters, interrupted, 64, 8);
+	FIELD(counters, unfit, 72, 8);
+	FIELD(counters, removed, 80, 8);
+	FIELD(counters, revoked, 88, 8);
+	FIELD(counters, turns, 96, 8);
+	FIELD(counters, cost, 104, 8);
+
+	SIZE(waits, 1296);
+	FIELD(waits, total_ns, 0, 8);
+	FIELD(waits, max_ns, 8, 8);
+	FIELD(waits, bins, 16, 1280);
+}
+
+TEST(layout_of_info)
+{
+	SIZE(info, 1784);
+	FIELD(info, name, 0, 32);
+	FIELD(info, handler, 32, 32);
+	FIELD(info, id, 64, 8);
+	FIELD(info, now_ns, 72, 8);
+	FIELD(info, flags, 80, 4);
+	FIELD(info, uid, 84, 4);
+	FIELD(info, waiting, 88, 12);
+	FIELD(info, active, 100, 4);
+	FIELD(info, blocked_by, 104, 4);
+	FIELD(info, blocked_limit, 108, 4);
+	FIELD(info, blocked_ns, 112, 8);
+	FIELD(info, hold_pid, 120, 4);
+	FIELD(info, expected_ns, 128, 8);
+	FIELD(info, used, 136, 32);
+	FIELD(info, settings, 168, 192);
+	FIELD(info, counters, 360, 128);
+	FIELD(info, waits, 488, 1296);
+}
+
+TEST(constants_of_settings)
+{
+	EXPECT_EQ(1, LEAKY_RATE);
+	EXPECT_EQ(2, LEAKY_QUOTA);
+	EXPECT_EQ(3, LEAKY_GAP);
+
+	EXPECT_EQ(0x1, LEAKY_LIMIT_REQUESTS);
+	EXPECT_EQ(0x1, LEAKY_CREATE_GID);
+	EXPECT_EQ(UINT64_MAX, LEAKY_SLACK_AUTO);
+
+	EXPECT_EQ(0x1, LEAKY_SET_RATES);
+	EXPECT_EQ(0x2, LEAKY_SET_QUOTAS);
+	EXPECT_EQ(0x4, LEAKY_SET_GAP);
+	EXPECT_EQ(0x8, LEAKY_SET_CAPACITY);
+	EXPECT_EQ(0x10, LEAKY_SET_PER_CLIENT);
+	EXPECT_EQ(0x20, LEAKY_SET_MAX_ACTIVE);
+	EXPECT_EQ(0x40, LEAKY_SET_SLACK);
+	EXPECT_EQ(0x80, LEAKY_SET_MAX_STALL);
+}
+
+TEST(constants_of_requests)
+{
+	EXPECT_EQ(0x1, LEAKY_TRY);
+	EXPECT_EQ(0x2, LEAKY_FAIL_FAST);
+	EXPECT_EQ(0x4, LEAKY_LEASE);
+
+	EXPECT_EQ(0, LEAKY_PRIORITY_NORMAL);
+	EXPECT_EQ(1, LEAKY_PRIORITY_HIGH);
+	EXPECT_EQ(2, LEAKY_PRIORITY_LOW);
+
+	EXPECT_EQ(0x1, LEAKY_OUTCOME_UNKNOWN);
+	EXPECT_EQ(0x2, LEAKY_OUTCOME_TRUNCATED);
+
+	EXPECT_EQ(0x1, LEAKY_FINISH_COST);
+	EXPECT_EQ(4352, LEAKY_COMPLETION_MAX);
+}
+
+TEST(constants_of_info)
+{
+	EXPECT_EQ(0x1, LEAKY_INFO_GATE);
+	EXPECT_EQ(0x2, LEAKY_INFO_ADMIN);
+	EXPECT_EQ(0x4, LEAKY_INFO_DRIVER);
+	EXPECT_EQ(0x8, LEAKY_INFO_UNKNOWN);
+
+	EXPECT_EQ(0, LEAKY_BLOCKED_NONE);
+	EXPECT_EQ(1, LEAKY_BLOCKED_LIMIT);
+	EXPECT_EQ(2, LEAKY_BLOCKED_HOLD);
+	EXPECT_EQ(3, LEAKY_BLOCKED_LEASES);
+	EXPECT_EQ(4, LEAKY_BLOCKED_HANDLER);
+
+	EXPECT_EQ(3072, LEAKY_WAIT_BIN_NS(3));
+	EXPECT_EQ(10240, LEAKY_WAIT_BIN_NS(9));
+	EXPECT_EQ(7ULL << 48, LEAKY_WAIT_BIN_NS(159));
+}
+
+TEST_HARNESS_MAIN
