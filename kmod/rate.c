@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Rates. For any turn i before a turn j,
+ *
+ *	t[j] - t[i] >= (cost[i] + ... + cost[j-1] - (burst - 1)) * period - slack
+ *
+ * because turn i leaves paid_until no earlier than t[i] - slack + its cost,
+ * each later turn adds its own, and turn j waits for paid_until - credit.
+ */
+#include <linux/time64.h>
+
+#include "rate.h"
+
+#define AUTO_SLACK_MIN	(100 * NSEC_PER_USEC)
+#define AUTO_SLACK_MAX	NSEC_PER_MSEC
+
+void leaky_rate_init(struct leaky_rate *rate, const struct leaky_limit *limit, u64 slack)
+{
+	struct leaky_exact period = exact_div(limit->window_ns, limit->amount);
+
+	if (slack == LEAKY_SLACK_AUTO)
+		slack = clamp_t(u64, period.whole / 2, AUTO_SLACK_MIN, AUTO_SLACK_MAX);
+
+	*rate = (struct leaky_rate){
+		.amount = limit->amount,
+		.window = limit->window_ns,
+		.slack = slack,
+		.period = period,
+		.credit = exact_mul(period, max(limit->burst, 1ULL) - 1, limit->amount),
+	};
+}
+
+void leaky_rate_reset(struct leaky_rate *rate)
+{
+	rate->last = 0;
+	rate->paid_until = exact_int(0);
+}
+
+/* The units that @time pays for, to base window. */
+static struct leaky_exact time_to_units(const struct leaky_rate *rate, struct leaky_exact time)
+{
+	u64 base = rate->window;
+
+	return exact_add(exact_mul(exact_div(rate->amount, base), time.whole, base),
+			 exact_div(time.part, base), base);
+}
+
+/* The time that pays for @units, which are to base @base. Never too short. */
+static struct leaky_exact units_to_time(const struct leaky_rate *rate, struct leaky_exact units,
+					u64 base)
+{
+	u64 rest = exact_ceil(exact_mul(exact_div(rate->window, base), units.part, base));
+
+	return exact_add(exact_mul(rate->period, units.whole, rate->amount),
+			 exact_div(rest, rate->amount), rate->amount);
+}
+
+static struct leaky_exact debt_at(const struct leaky_rate *rate, u64 moment)
+{
+	return exact_sub(rate->paid_until, exact_int(moment), rate->amount);
+}
+
+/*
+ * Takes over the units that @old was owed at its last turn. A cost that passed
+ * at a fast rate could take years at a slow one, hence @max_stall.
+ */
+void leaky_rate_inherit(struct leaky_rate *rate, const struct leaky_rate *old, u64 max_stall)
+{
+	struct leaky_exact before = debt_at(old, old->last);
+	struct leaky_exact after = units_to_time(rate, time_to_units(old, before), old->window);
+	u64 longest = exact_ceil(rate->credit) + max(max_stall, exact_ceil(rate->period));
+
+	longest = max(longest, exact_ceil(before));
+	if (after.whole >= longest)
+		after = exact_int(longest);
+
+	rate->last = old->last;
+	rate->paid_until = exact_add(exact_int(old->last), after, rate->amount);
+}
+
+/* The whole units that @time pays for. */
+u64 leaky_rate_units(const struct leaky_rate *rate, u64 time)
+{
+	return time_to_units(rate, exact_int(time)).whole;
+}
+
+u64 leaky_rate_owed(const struct leaky_rate *rate, u64 now)
+{
+	return exact_ceil(time_to_units(rate, debt_at(rate, now)));
+}
+
+/* The earliest turn after @ahead units, the first of which is planned for @plan or later. */
+u64 leaky_rate_expect(const struct leaky_rate *rate, u64 ahead, u64 plan, u64 now)
+{
+	struct leaky_rate future = *rate;
+
+	if (ahead)
+		leaky_rate_charge(&future, ahead, plan, max(plan, now));
+	return exact_ceil(leaky_rate_due(&future));
+}
