@@ -70,6 +70,7 @@ struct leaky_request {
 	enum leaky_priority priority;
 	/* private: under the bucket's lock, as are the other private fields */
 	u8 state;
+	u8 asked;				/* the flags, with those the call implies */
 	/* public: */
 	struct leaky_message msg;
 	void (*complete)(struct leaky_request *req);
@@ -83,8 +84,11 @@ struct leaky_request {
 		struct leaky_request **slot;	/* waiting: its place in a kfifo */
 		u64 turn;			/* active: its turn's number */
 	};
-	struct timerqueue_node since;		/* queued if it has no slot */
-	struct list_head link;
+	union {
+		struct timerqueue_node since;	/* its arrival; queued if it has no slot */
+		struct list_head done;		/* after notify(), which says what locks it */
+	};
+	struct list_head link;			/* while it waits or has a lease */
 	/* Tells the caller of an ending or a lease, with the lock held. */
 	void (*notify)(struct leaky_bucket *bucket, struct leaky_request *req);
 	wait_queue_head_t *sleeper;

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The queue: a kfifo for each priority, and a tree of deadlines.
+ *
+ * A kfifo cannot remove from its middle, so a request that leaves early clears
+ * its slot, and the ring is compacted when it fills. A ring of twice the
+ * capacity makes that O(1), amortised. A zeroed queue is empty and has no room.
+ */
+#include <linux/log2.h>
+#include <linux/slab.h>
+
+#include "queue.h"
+
+static const u8 priority_order[LEAKY_PRIORITIES] = {
+	LEAKY_PRIORITY_HIGH, LEAKY_PRIORITY_NORMAL, LEAKY_PRIORITY_LOW,
+};
+
+/* Fills zeroed @rings if @queue needs larger ones. Free them even on failure. */
+int leaky_rings_alloc(struct leaky_rings *rings, const struct leaky_queue *queue, u32 capacity)
+{
+	u32 size = roundup_pow_of_two(2 * capacity);
+	unsigned int i;
+
+	if (size <= queue->rings.size)
+		return 0;
+
+	rings->size = size;
+	for (i = 0; i < LEAKY_PRIORITIES; i++) {
+		rings->ring[i] = kvcalloc(size, sizeof(*rings->ring[i]), GFP_KERNEL_ACCOUNT);
+		if (!rings->ring[i])
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+void leaky_rings_free(struct leaky_rings *rings)
+{
+	unsigned int i;
+
+	for (i = 0; i < LEAKY_PRIORITIES; i++)
+		kvfree(rings->ring[i]);
+}
+
+static __always_inline void lane_put(struct leaky_lane *lane, struct leaky_request *req)
+{
+	const struct __kfifo *fifo = &lane->fifo.kfifo;
+
+	/* A kfifo has no call that tells where an element went. */
+	req->slot = (struct leaky_request **)fifo->data + (fifo->in & fifo->mask);
+	WARN_ON_ONCE(!kfifo_put(&lane->fifo, req));
+}
+
+/* Closes the holes while moving the requests to @ring, which may be the one they are in. */
+static void lane_compact(struct leaky_lane *lane, struct leaky_request **ring, u32 size)
+{
+	typeof(lane->fifo) old = lane->fifo;
+	struct leaky_request *req;
+
+	if (ring == old.kfifo.data)
+		kfifo_reset_out(&lane->fifo);
+	else
+		WARN_ON_ONCE(kfifo_init(&lane->fifo, ring, size * sizeof(*ring)));
+
+	while (kfifo_get(&old, &req))
+		if (req)
+			lane_put(lane, req);
+}
+
+/* Moves to @rings if they were allocated, and leaves there what is to be freed. */
+void leaky_queue_grow(struct leaky_queue *queue, struct leaky_rings *rings)
+{
+	unsigned int i;
+
+	if (!rings->size)
+		return;
+
+	for (i = 0; i < LEAKY_PRIORITIES; i++)
+		lane_compact(&queue->lanes[i], rings->ring[i], rings->size);
+	swap(queue->rings, *rings);
+}
+
+static struct leaky_request *lane_first(struct leaky_lane *lane)
+{
+	struct timerqueue_node *back = timerqueue_getnext(&lane->returned);
+	struct leaky_request *req;
+
+	if (!kfifo_peek(&lane->fifo, &req))
+		req = NULL;
+	if (back && (!req || back->expires <= req->since.expires))
+		return container_of(back, struct leaky_request, since);
+	return req;
+}
+
+static void find_head(struct leaky_queue *queue)
+{
+	const u8 *priority = priority_order;
+
+	if (!queue->depth) {
+		queue->head = NULL;
+		return;
+	}
+
+	while (!queue->lanes[*priority].load.count)
+		priority++;
+	queue->head = lane_first(&queue->lanes[*priority]);
+}
+
+/* The depth must not exceed the largest capacity that the rings were sized for. */
+void leaky_queue_add(struct leaky_queue *queue, struct leaky_request *req, bool returning)
+{
+	struct leaky_lane *lane = &queue->lanes[req->priority];
+
+	if (returning) {
+		req->slot = NULL;
+		timerqueue_init(&req->since);
+		timerqueue_add(&lane->returned, &req->since);
+	} else {
+		if (kfifo_is_full(&lane->fifo))
+			lane_compact(lane, queue->rings.ring[req->priority], queue->rings.size);
+		lane_put(lane, req);
+	}
+
+	if (leaky_deadline(req) != LEAKY_NEVER) {
+		timerqueue_init(&req->deadline);
+		timerqueue_add(&queue->deadlines, &req->deadline);
+	}
+
+	lane->load.count++;
+	lane->load.cost += req->cost;
+	queue->depth++;
+	find_head(queue);
+}
+
+void leaky_queue_remove(struct leaky_queue *queue, struct leaky_request *req)
+{
+	struct leaky_lane *lane = &queue->lanes[req->priority];
+	struct leaky_request *front;
+
+	if (req->slot)
+		*req->slot = NULL;
+	else
+		timerqueue_del(&lane->returned, &req->since);
+	while (kfifo_peek(&lane->fifo, &front) && !front)
+		kfifo_skip(&lane->fifo);
+
+	if (leaky_deadline(req) != LEAKY_NEVER)
+		timerqueue_del(&queue->deadlines, &req->deadline);
+
+	lane->load.count--;
+	lane->load.cost -= req->cost;
+	queue->depth--;
+	find_head(queue);
+}
+
+/*
+ * What a request would wait behind. For one that returns, @since is its first
+ * arrival, and the result may be too small, but is empty only if nobody is ahead.
+ */
+struct leaky_load leaky_queue_ahead(struct leaky_queue *queue, enum leaky_priority priority,
+				    u64 since)
+{
+	struct leaky_load ahead = {}, own = queue->lanes[priority].load;
+	const u8 *higher;
+
+	for (higher = priority_order; *higher != priority; higher++) {
+		ahead.count += queue->lanes[*higher].load.count;
+		ahead.cost += queue->lanes[*higher].load.cost;
+	}
+
+	if (since && own.count) {
+		const struct leaky_request *first = lane_first(&queue->lanes[priority]);
+
+		if (leaky_since(first) >= since)
+			return ahead;
+		own = (struct leaky_load){ .cost = first->cost, .count = 1 };
+	}
+
+	ahead.count += own.count;
+	ahead.cost += own.cost;
+	return ahead;
+}
