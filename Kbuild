@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-m := leaky.o
+
+# Pure logic, which is passed the time.
+leaky-y := $(addprefix kmod/,rate.o quota.o pace.o queue.o line.o forecast.o setup.o)
+# Buckets, and what other modules call.
+leaky-y += $(addprefix kmod/,dispatch.o bucket.o request.o driver.o handler.o)
+# Device files.
+leaky-y += $(addprefix kmod/,node.o client.o job.o call.o write.o ioctl.o main.o)
+
+subdir-ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/include
+
+# For kmod/compat.h. Stable kernels gain interfaces too, so versions would not tell.
+leaky-probe = $(if $(shell grep -l '$(2)' $(srctree)/include/linux/$(1)),-DLEAKY_HAVE_$(3))
+ccflags-y := $(call leaky-probe,hrtimer.h,void hrtimer_setup,HRTIMER_SETUP) \
+	     $(call leaky-probe,device.h,devnode..const struct device,CONST_DEVNODE)

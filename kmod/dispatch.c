@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Runs a line in real time. Every visit begins and ends with the steps that are
+ * due, so a late timer costs nobody their place, and leaves the timer or a
+ * worker set for whatever comes next.
+ */
+#include <linux/sched.h>
+
+#include "bucket.h"
+#include "compat.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+/* Steps in a row with interrupts off. A visit takes two batches at most. */
+#define BATCH		16
+/* However short the period, the timer leaves the CPU this long. */
+#define TIMER_LEAD_NS	(10 * NSEC_PER_USEC)
+
+/* Apart, so that no number of slow handlers delays a deadline or a callback. */
+static struct workqueue_struct *handler_wq, *service_wq;
+
+/* Traces how @req came by its state, where no handler or finish was involved. */
+static void trace_move(const struct leaky_bucket *bucket, const struct leaky_request *req)
+{
+	if (req->outcome.turn_ns && req->state != LEAKY_REVOKED)
+		trace_leaky_turn(bucket, req);
+
+	if (req->state == LEAKY_IDLE)
+		trace_leaky_end(bucket, req, req->outcome.result);
+	else if (req->state == LEAKY_REVOKED)
+		trace_leaky_end(bucket, req, -ECANCELED);
+}
+
+/* Tells the owner, who may then free @req. A lease's owner hears only when it finishes. */
+static void announce(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	trace_move(bucket, req);
+	if (req->state != LEAKY_REVOKED)
+		req->notify(bucket, req);
+}
+
+/* Returns false if steps may remain. */
+static bool advance(struct leaky_bucket *bucket, u64 now)
+{
+	struct leaky_request *req;
+	int i;
+
+	lockdep_assert_held(&bucket->lock);
+
+	for (i = 0; i < BATCH; i++) {
+		if (!leaky_line_step(&bucket->line, now, &req))
+			return true;
+		if (req)
+			announce(bucket, req);
+	}
+	return false;
+}
+
+static void set_timer(struct leaky_bucket *bucket, u64 moment)
+{
+	if (moment == bucket->armed)
+		return;
+
+	bucket->armed = moment;
+	if (moment == LEAKY_NEVER)
+		hrtimer_try_to_cancel(&bucket->timer);
+	else
+		hrtimer_start(&bucket->timer, max(moment, ktime_get_boottime_ns() + TIMER_LEAD_NS),
+			      HRTIMER_MODE_ABS);
+}
+
+/* No step remains at @now. */
+static void plan_ahead(struct leaky_bucket *bucket, u64 now)
+{
+	const struct leaky_request *urgent = leaky_queue_most_urgent(&bucket->line.queue);
+	u64 due = leaky_line_due(&bucket->line);
+
+	if (due <= now) {
+		queue_work(handler_wq, &bucket->serve);
+		due = LEAKY_NEVER;
+	}
+	set_timer(bucket, min(due, urgent ? leaky_deadline(urgent) : LEAKY_NEVER));
+}
+
+static void lock_bucket(struct leaky_bucket *bucket, struct leaky_visit *visit)
+	__acquires(&bucket->lock)
+{
+	spin_lock_irqsave(&bucket->lock, visit->flags);
+	visit->now = ktime_get_boottime_ns();
+}
+
+void leaky_enter(struct leaky_bucket *bucket, struct leaky_visit *visit)
+	__acquires(&bucket->lock)
+{
+	lock_bucket(bucket, visit);
+	advance(bucket, visit->now);
+}
+
+void leaky_leave(struct leaky_bucket *bucket, struct leaky_visit *visit)
+	__releases(&bucket->lock)
+{
+	if (advance(bucket, visit->now))
+		plan_ahead(bucket, visit->now);
+	else
+		queue_work(service_wq, &bucket->catch_up);
+	spin_unlock_irqrestore(&bucket->lock, visit->flags);
+}
+
+/* Takes all the steps that are due, however many. */
+void leaky_dispatch_settle(struct leaky_bucket *bucket)
+{
+	struct leaky_visit visit;
+	bool settled;
+
+	do {
+		cond_resched();
+		lock_bucket(bucket, &visit);
+		settled = advance(bucket, visit.now);
+		if (settled)
+			plan_ahead(bucket, visit.now);
+		spin_unlock_irqrestore(&bucket->lock, visit.flags);
+	} while (!settled);
+}
+
+/*
+ * The fast path: takes an empty gate's free turn and returns its moment, or
+ * returns zero for the caller to make a request. Only a request can be traced.
+ */
+u64 leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
+{
+	struct leaky_visit visit;
+	bool passed;
+
+	if (trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
+		return 0;
+
+	lock_bucket(bucket, &visit);
+	passed = leaky_line_pass(&bucket->line, cost, visit.now);
+	spin_unlock_irqrestore(&bucket->lock, visit.flags);
+	return passed ? visit.now : 0;
+}
+
+/* Does not notify, even if @req has its turn at once. */
+int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_request *req, u64 now)
+{
+	int err;
+
+	lockdep_assert_held(&bucket->lock);
+
+	err = leaky_line_check(&bucket->line, req, now);
+	if (err) {
+		req->outcome.result = err;
+		return err;
+	}
+
+	err = leaky_line_arrive(&bucket->line, req, now);
+	trace_leaky_arrive(bucket, req);
+	trace_move(bucket, req);
+	return err;
+}
+
+void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_request *req, int result,
+			     u64 now)
+{
+	lockdep_assert_held(&bucket->lock);
+
+	leaky_line_withdraw(&bucket->line, req, result, now);
+	announce(bucket, req);
+}
+
+int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost,
+			  u64 now)
+{
+	bool leased = req->state == LEAKY_LEASED;
+	int err;
+
+	lockdep_assert_held(&bucket->lock);
+
+	err = leaky_line_finish(&bucket->line, req, cost, now);
+	if (leased && req->state == LEAKY_IDLE)
+		trace_leaky_end(bucket, req, err ? -ECANCELED : 0);
+	return err;
+}
+
+static enum hrtimer_restart timer_fn(struct hrtimer *timer)
+{
+	struct leaky_bucket *bucket = container_of(timer, struct leaky_bucket, timer);
+	struct leaky_visit visit;
+
+	lock_bucket(bucket, &visit);
+	bucket->armed = LEAKY_NEVER;
+	leaky_leave(bucket, &visit);
+
+	/* Another CPU may have started it meanwhile, so only hrtimer_start() may set it. */
+	return HRTIMER_NORESTART;
+}
+
+static void serve_fn(struct work_struct *work)
+{
+	struct leaky_bucket *bucket = container_of(work, struct leaky_bucket, serve);
+	struct leaky_visit visit;
+	struct leaky_request *req;
+	int status;
+
+	leaky_enter(bucket, &visit);
+	req = leaky_line_start(&bucket->line, visit.now);
+	if (req)
+		trace_leaky_turn(bucket, req);
+	leaky_leave(bucket, &visit);
+	if (!req)
+		return;
+
+	/* Nothing else ends a running request, so it stays valid without the lock. */
+	status = bucket->handler(bucket->context, &req->msg);
+
+	lock_bucket(bucket, &visit);
+	leaky_line_done(&bucket->line, req, status, visit.now);
+	trace_leaky_end(bucket, req, req->outcome.result);
+	req->notify(bucket, req);
+	leaky_leave(bucket, &visit);
+}
+
+static void catch_up_fn(struct work_struct *work)
+{
+	leaky_dispatch_settle(container_of(work, struct leaky_bucket, catch_up));
+}
+
+/* A notify() that has the request's complete() called from a worker. */
+void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	lockdep_assert_held(&bucket->lock);
+
+	list_add_tail(&req->done, &bucket->completed);
+	queue_work(service_wq, &bucket->call_back);
+}
+
+/* One batch a run, so that flushing ends even while callbacks resubmit. */
+static void call_back_fn(struct work_struct *work)
+{
+	struct leaky_bucket *bucket = container_of(work, struct leaky_bucket, call_back);
+	struct leaky_request *req, *next;
+	LIST_HEAD(batch);
+
+	spin_lock_irq(&bucket->lock);
+	list_splice_init(&bucket->completed, &batch);
+	spin_unlock_irq(&bucket->lock);
+
+	list_for_each_entry_safe(req, next, &batch, done) {
+		req->complete(req);
+		cond_resched();
+	}
+}
+
+void leaky_dispatch_start(struct leaky_bucket *bucket)
+{
+	spin_lock_init(&bucket->lock);
+	bucket->armed = LEAKY_NEVER;
+	INIT_LIST_HEAD(&bucket->completed);
+	hrtimer_setup(&bucket->timer, timer_fn, CLOCK_BOOTTIME, HRTIMER_MODE_ABS);
+	INIT_WORK(&bucket->serve, serve_fn);
+	INIT_WORK(&bucket->catch_up, catch_up_fn);
+	INIT_WORK(&bucket->call_back, call_back_fn);
+}
+
+/* The line has been removed. Once it is also empty, no visit starts anything. */
+void leaky_dispatch_stop(struct leaky_bucket *bucket)
+{
+	leaky_dispatch_settle(bucket);
+	hrtimer_cancel(&bucket->timer);
+	cancel_work_sync(&bucket->catch_up);
+	cancel_work_sync(&bucket->serve);
+	flush_work(&bucket->call_back);
+}
+
+/* Not freezable: the freezer may be waiting for a caller whose handler has started. */
+int __init leaky_dispatch_init(void)
+{
+	handler_wq = alloc_workqueue("leaky_handler", WQ_UNBOUND | WQ_HIGHPRI, WQ_MAX_ACTIVE);
+	if (!handler_wq)
+		return -ENOMEM;
+
+	service_wq = alloc_workqueue("leaky", WQ_UNBOUND | WQ_HIGHPRI, WQ_MAX_ACTIVE);
+	if (!service_wq) {
+		destroy_workqueue(handler_wq);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+void leaky_dispatch_exit(void)
+{
+	destroy_workqueue(service_wq);
+	destroy_workqueue(handler_wq);
+}

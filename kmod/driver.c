@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What only other modules call: their own buckets, and requests in kernel memory. */
+#include <linux/export.h>
+
+#include "node.h"
+#include "request.h"
+
+/**
+ * leaky_create() - make a driver's bucket
+ * @config: copied
+ *
+ * Userspace can use a published bucket, but not configure or remove it.
+ *
+ * Context: Process context.
+ * Return: The bucket, or an ERR_PTR(): -EINVAL, -ENOMEM, or -EEXIST if it was to
+ * be published under a name that is taken.
+ */
+struct leaky_bucket *leaky_create(const struct leaky_config *config)
+{
+	const struct leaky_origin origin = { .maker = LEAKY_BY_DRIVER, .uid = GLOBAL_ROOT_UID };
+
+	if (config->mode)
+		return leaky_node_create(config, &origin);
+	return leaky_bucket_create(config, &origin);
+}
+EXPORT_SYMBOL_GPL(leaky_create);
+
+/**
+ * leaky_destroy() - end a bucket made by leaky_create()
+ * @bucket: the bucket, which the caller must not use again
+ *
+ * Waiters end with -ENODEV and leases are revoked. When this returns, no handler
+ * or callback of the bucket is running or will run. The driver's other calls on
+ * it must have returned, unless they are made through leaky_lookup()'s reference
+ * or from a callback.
+ *
+ * Context: Process context.
+ */
+void leaky_destroy(struct leaky_bucket *bucket)
+{
+	if (bucket->node) {
+		WARN_ON_ONCE(leaky_node_remove(bucket));
+	} else {
+		leaky_bucket_shut(bucket);
+		leaky_bucket_stop(bucket);
+	}
+}
+EXPORT_SYMBOL_GPL(leaky_destroy);
+
+/**
+ * leaky_lookup() - find a published bucket, to share its pace
+ * @name: its name under /dev/leaky.d, or "default"
+ *
+ * The bucket may be removed at any time, and then answers -ENODEV.
+ *
+ * Context: Process context.
+ * Return: A reference for leaky_put(), or an ERR_PTR(): -ENOENT, or -EPERM if an
+ * unprivileged user made it, who could otherwise set a driver's pace.
+ */
+struct leaky_bucket *leaky_lookup(const char *name)
+{
+	struct leaky_bucket *bucket = leaky_node_find(name);
+
+	if (!bucket)
+		return ERR_PTR(-ENOENT);
+	if (bucket->origin.maker == LEAKY_BY_USER) {
+		leaky_bucket_put(bucket);
+		return ERR_PTR(-EPERM);
+	}
+	return bucket;
+}
+EXPORT_SYMBOL_GPL(leaky_lookup);
+
+/**
+ * leaky_put() - drop the reference from leaky_lookup()
+ * @bucket: the bucket
+ *
+ * The caller's requests must have ended, and its leases been released. This waits
+ * until their callbacks have returned, so a module may then unload.
+ *
+ * Context: Process context.
+ */
+void leaky_put(struct leaky_bucket *bucket)
+{
+	flush_work(&bucket->call_back);
+	leaky_bucket_put(bucket);
+}
+EXPORT_SYMBOL_GPL(leaky_put);
+
+static int prepare(struct leaky_bucket *bucket, struct leaky_request *req, u32 flags,
+		   ktime_t timeout)
+{
+	const struct leaky_message *msg = &req->msg;
+	u64 deadline = LEAKY_NEVER;
+
+	if (READ_ONCE(req->state) != LEAKY_IDLE)
+		return -EALREADY;
+	if (timeout < 0 || (msg->payload_len && !msg->payload) || (msg->reply_size && !msg->reply))
+		return -EINVAL;
+
+	if (!timeout)
+		flags |= LEAKY_TRY;
+	else if (timeout != LEAKY_FOREVER)
+		deadline = ktime_get_boottime_ns() + timeout;
+	return leaky_request_prepare(bucket, req, flags, deadline);
+}
+
+static int call(struct leaky_bucket *bucket, struct leaky_request *req, u32 flags, ktime_t timeout)
+{
+	const struct kvec in = { (void *)req->msg.payload, req->msg.payload_len };
+	const struct kvec out = { req->msg.reply, req->msg.reply_size };
+	struct iov_iter payload, reply;
+	int err = prepare(bucket, req, flags, timeout);
+
+	if (err)
+		return err;
+
+	iov_iter_kvec(&payload, WRITE, &in, 1, in.iov_len);
+	iov_iter_kvec(&reply, READ, &out, 1, out.iov_len);
+	return leaky_request_call(bucket, req, &payload, &reply);
+}
+
+/**
+ * leaky_do() - wait for a turn and, if the bucket has a handler, for its reply
+ * @bucket: the bucket
+ * @req: the request; its outcome has the handler's status and any retry hint
+ * @timeout: bounds the whole call; zero is try-only, or LEAKY_FOREVER
+ *
+ * The handler works on a copy of the buffers, so they may be on the stack.
+ *
+ * Context: Process context. A signal ends a wait in the queue with -EINTR.
+ * Return: 0 if it had its turn, or an error of &leaky_outcome.result, -EMSGSIZE,
+ * -ENOMEM, or -EALREADY if @req is in use.
+ */
+int leaky_do(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout)
+{
+	return call(bucket, req, 0, timeout);
+}
+EXPORT_SYMBOL_GPL(leaky_do);
+
+/**
+ * leaky_acquire() - wait for a lease on a gate
+ * @bucket: the gate
+ * @req: the request, which on success is the lease until leaky_release()
+ * @timeout: as for leaky_do()
+ *
+ * Context: Process context.
+ * Return: As leaky_do().
+ */
+int leaky_acquire(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout)
+{
+	return call(bucket, req, LEAKY_LEASE, timeout);
+}
+EXPORT_SYMBOL_GPL(leaky_acquire);
+
+/**
+ * leaky_submit() - make a request without waiting
+ * @bucket: the bucket
+ * @req: the request, with its callback
+ * @timeout: for its turn to come; zero is try-only, or LEAKY_FOREVER
+ *
+ * The callback runs once if and only if this returns 0: from a workqueue, with no
+ * lock held, and perhaps before this returns. Nothing is allocated or copied.
+ *
+ * Context: Any.
+ * Return: 0, or a refusal as from leaky_do(), with its hint in the outcome.
+ */
+int leaky_submit(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout)
+{
+	int err = req->complete ? prepare(bucket, req, 0, timeout) : -EINVAL;
+
+	if (err)
+		return err;
+
+	req->notify = leaky_dispatch_callback;
+	return leaky_request_submit(bucket, req);
+}
+EXPORT_SYMBOL_GPL(leaky_submit);
+
+static void tell_nobody(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+}
+
+/**
+ * leaky_try() - take a gate's turn if it is free now
+ * @bucket: the gate
+ * @cost: units to charge; zero means 1
+ * @retry_ns: if not NULL, gets the hint that goes with -EAGAIN, or zero
+ *
+ * Context: Any.
+ * Return: 0, -EAGAIN, -ERANGE, -ENODEV, or -EINVAL if the bucket has a handler or
+ * requires a lease.
+ */
+int leaky_try(struct leaky_bucket *bucket, u32 cost, u64 *retry_ns)
+{
+	struct leaky_request req = { .cost = cost, .notify = tell_nobody };
+	int err = bucket->handler ? -EINVAL : prepare(bucket, &req, 0, 0);
+
+	if (!err && !leaky_dispatch_pass(bucket, req.cost))
+		err = leaky_request_submit(bucket, &req);
+	if (retry_ns)
+		*retry_ns = req.outcome.retry_ns;
+	return err;
+}
+EXPORT_SYMBOL_GPL(leaky_try);

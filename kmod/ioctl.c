@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The ioctls: who may make each, and how its argument is copied. */
+#include <linux/capability.h>
+#include <linux/cred.h>
+#include <linux/nospec.h>
+#include <linux/pid_namespace.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "client.h"
+#include "node.h"
+
+/* One layout for 32 and 64 bits. A struct that grows keeps its first size here. */
+static_assert(sizeof(struct leaky_call) == 112);
+static_assert(sizeof(struct leaky_settings) == 192);
+static_assert(sizeof(struct leaky_create) == 272);
+static_assert(sizeof(struct leaky_info) == 1784);
+
+/* A copied argument, and where it came from. */
+struct leaky_arg {
+	void __user *user;
+	size_t size;
+	union {
+		struct leaky_call call;
+		struct leaky_finish finish;
+		struct leaky_hold hold;
+		struct leaky_cancel cancel;
+		struct leaky_settings settings;
+		struct leaky_create create;
+	} in;
+};
+
+static int ioctl_do(struct leaky_client *client, struct leaky_arg *arg)
+{
+	return leaky_call_do(client, &arg->in.call, arg->user);
+}
+
+static int ioctl_submit(struct leaky_client *client, struct leaky_arg *arg)
+{
+	return leaky_call_submit(client, &arg->in.call, arg->user);
+}
+
+static int ioctl_cancel(struct leaky_client *client, struct leaky_arg *arg)
+{
+	return leaky_job_cancel(client, arg->in.cancel.id);
+}
+
+static int ioctl_finish(struct leaky_client *client, struct leaky_arg *arg)
+{
+	const struct leaky_finish *finish = &arg->in.finish;
+
+	if (finish->flags & ~LEAKY_FINISH_COST || (!finish->flags && finish->cost))
+		return -EINVAL;
+	return leaky_job_finish(client, finish->id, finish->flags ? &finish->cost : NULL);
+}
+
+static int ioctl_hold(struct leaky_client *client, struct leaky_arg *arg)
+{
+	return leaky_bucket_hold(client->bucket, arg->in.hold.duration_ns, task_tgid(current));
+}
+
+static int ioctl_info(struct leaky_client *client, struct leaky_arg *arg)
+{
+	struct leaky_info *info = kmalloc(sizeof(*info), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!info)
+		return -ENOMEM;
+
+	err = leaky_bucket_info(client->bucket, info, task_active_pid_ns(current),
+				current_user_ns());
+	info->now_ns = leaky_moment_to_user(info->now_ns);
+	if (!err && (copy_to_user(arg->user, info, sizeof(*info)) ||
+		     clear_user(arg->user + sizeof(*info), arg->size - sizeof(*info))))
+		err = -EFAULT;
+	kfree(info);
+	return err;
+}
+
+static int ioctl_configure(struct leaky_client *client, struct leaky_arg *arg)
+{
+	if (client->bucket->origin.maker == LEAKY_BY_DRIVER)
+		return -EPERM;
+	return leaky_configure(client->bucket, &arg->in.settings);
+}
+
+static int ioctl_resume(struct leaky_client *client, struct leaky_arg *arg)
+{
+	return leaky_resume(client->bucket);
+}
+
+static int ioctl_reset(struct leaky_client *client, struct leaky_arg *arg)
+{
+	int err = leaky_reset(client->bucket);
+
+	leaky_dispatch_settle(client->bucket);
+	return err;
+}
+
+static int ioctl_remove(struct leaky_client *client, struct leaky_arg *arg)
+{
+	if (!leaky_made_by_userspace(client->bucket))
+		return -EPERM;
+	return leaky_node_remove(client->bucket);
+}
+
+static bool zero_padded(const char name[LEAKY_NAME_SIZE])
+{
+	size_t len = strnlen(name, LEAKY_NAME_SIZE);
+
+	return len < LEAKY_NAME_SIZE && !memchr_inv(name + len, 0, LEAKY_NAME_SIZE - len);
+}
+
+static int choose_group(const struct leaky_create *create, kgid_t *gid)
+{
+	if (!(create->flags & LEAKY_CREATE_GID)) {
+		*gid = current_egid();
+		return create->gid ? -EINVAL : 0;
+	}
+
+	*gid = make_kgid(current_user_ns(), create->gid);
+	if (!gid_valid(*gid))
+		return -EINVAL;
+	return in_egroup_p(*gid) || ns_capable(current_user_ns(), CAP_CHOWN) ? 0 : -EPERM;
+}
+
+static int ioctl_create(struct leaky_client *client, struct leaky_arg *arg)
+{
+	const struct leaky_create *create = &arg->in.create;
+	struct leaky_origin origin = { .maker = LEAKY_BY_USER, .uid = current_euid() };
+	struct leaky_config config = {
+		.name = create->name,
+		.settings = create->settings,
+		.mode = create->mode,
+	};
+
+	if (client->bucket->origin.maker != LEAKY_BY_MODULE)
+		return -ENOTTY;
+	if (create->flags & ~LEAKY_CREATE_GID || create->reserved || config.mode != create->mode)
+		return -EINVAL;
+	if (!zero_padded(create->name) || !zero_padded(create->handler))
+		return -EINVAL;
+
+	/* Lacking it is no offence, so there is nothing to audit. */
+	if (ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN))
+		origin.maker = LEAKY_BY_ADMIN;
+	return choose_group(create, &config.gid) ?:
+	       leaky_handler_bind(create->handler, &config, &origin);
+}
+
+struct leaky_command {
+	int (*run)(struct leaky_client *client, struct leaky_arg *arg);
+	unsigned int cmd;
+	fmode_t mode;		/* all of which the file needs */
+	bool authority;
+};
+
+#define COMMAND(cmd, run, mode, authority)	[_IOC_NR(cmd)] = { run, cmd, mode, authority }
+
+static const struct leaky_command commands[] = {
+	COMMAND(LEAKY_IOC_DO,		ioctl_do,	 FMODE_WRITE,			false),
+	COMMAND(LEAKY_IOC_FINISH,	ioctl_finish,	 FMODE_WRITE,			false),
+	COMMAND(LEAKY_IOC_HOLD,		ioctl_hold,	 FMODE_WRITE,			false),
+	COMMAND(LEAKY_IOC_SUBMIT,	ioctl_submit,	 FMODE_WRITE | FMODE_READ,	false),
+	COMMAND(LEAKY_IOC_CANCEL,	ioctl_cancel,	 FMODE_WRITE | FMODE_READ,	false),
+	COMMAND(LEAKY_IOC_INFO,		ioctl_info,	 0,				false),
+	COMMAND(LEAKY_IOC_CONFIGURE,	ioctl_configure, FMODE_WRITE,			true),
+	COMMAND(LEAKY_IOC_RESUME,	ioctl_resume,	 FMODE_WRITE,			true),
+	COMMAND(LEAKY_IOC_RESET,	ioctl_reset,	 FMODE_WRITE,			true),
+	COMMAND(LEAKY_IOC_REMOVE,	ioctl_remove,	 FMODE_WRITE,			true),
+	COMMAND(LEAKY_IOC_CREATE,	ioctl_create,	 FMODE_WRITE,			false),
+};
+
+/* Ignores the size, so that structs can grow. */
+static const struct leaky_command *find_command(unsigned int cmd)
+{
+	const struct leaky_command *command;
+
+	if (_IOC_NR(cmd) >= ARRAY_SIZE(commands))
+		return NULL;
+
+	command = &commands[array_index_nospec(_IOC_NR(cmd), ARRAY_SIZE(commands))];
+	return (cmd ^ command->cmd) & ~IOCSIZE_MASK ? NULL : command;
+}
+
+/* Of the caller, not the opener, so that passing a descriptor passes no authority. */
+static bool has_authority(const struct leaky_origin *origin)
+{
+	if (origin->maker == LEAKY_BY_USER && uid_eq(origin->uid, current_euid()))
+		return true;
+	return capable(CAP_SYS_ADMIN);
+}
+
+static int copy_arg(struct leaky_arg *arg, unsigned int cmd)
+{
+	if (_IOC_DIR(cmd) == _IOC_NONE)
+		return arg->user || arg->size ? -EINVAL : 0;
+	if (arg->size < _IOC_SIZE(cmd))
+		return -EINVAL;
+	if (!(_IOC_DIR(cmd) & _IOC_WRITE))
+		return 0;
+	return copy_struct_from_user(&arg->in, min_t(size_t, _IOC_SIZE(cmd), sizeof(arg->in)),
+				     arg->user, arg->size);
+}
+
+long leaky_ioctl(struct file *file, unsigned int cmd, unsigned long value)
+{
+	const struct leaky_command *command = find_command(cmd);
+	struct leaky_client *client = file->private_data;
+	struct leaky_arg arg;
+
+	if (!command)
+		return -ENOTTY;
+	if ((file->f_mode & command->mode) != command->mode)
+		return -EBADF;
+	if (READ_ONCE(client->bucket->line.removed))
+		return -ENODEV;
+	if (command->authority && !has_authority(&client->bucket->origin))
+		return -EPERM;
+
+	arg.user = (void __user *)value;
+	arg.size = _IOC_SIZE(cmd);
+	return copy_arg(&arg, command->cmd) ?: command->run(client, &arg);
+}

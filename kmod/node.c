@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Names, minors and device nodes.
+ *
+ * Containers keep copies of device nodes. A minor therefore belongs to one user
+ * until the module unloads: a copy never opens another user's bucket, and opens
+ * again when its own bucket is made anew.
+ */
+#include <linux/device.h>
+#include <linux/moduleparam.h>
+#include <linux/slab.h>
+#include <linux/xarray.h>
+
+#include "compat.h"
+#include "node.h"
+
+#define MINORS		(MINORMASK + 1)
+/* The names of removed buckets that a user keeps, before their minors serve new names. */
+#define RETIRED_MAX	512
+
+static unsigned int max_buckets = 256;
+module_param(max_buckets, uint, 0644);
+MODULE_PARM_DESC(max_buckets, "buckets that one user may have (default 256)");
+
+/*
+ * A minor. Lives until the module unloads. Guarded by nodes_lock, but nothing
+ * changes while it has a device, whose callback reads it without.
+ */
+struct leaky_node {
+	struct leaky_bucket *bucket;	/* with the maker's reference; NULL if retired */
+	struct device *dev;		/* while it has a bucket */
+	u64 retired;			/* orders the retired ones */
+	u32 minor;
+	kuid_t uid;
+	bool privileged;		/* root without its capability is another user */
+	umode_t mode;
+	kgid_t gid;
+	char name[LEAKY_NAME_SIZE];
+};
+
+static DEFINE_MUTEX(nodes_lock);
+static DEFINE_XARRAY_ALLOC(nodes);	/* by minor */
+static int major;
+
+static char *node_devnode(leaky_devnode_const struct device *dev, umode_t *mode, kuid_t *uid,
+			  kgid_t *gid)
+{
+	const struct leaky_node *node = dev_get_drvdata(dev);
+
+	/* devtmpfs asks for the name alone when it removes a node. */
+	if (mode && uid && gid) {
+		*mode = node->mode;
+		*uid = node->uid;
+		*gid = node->gid;
+	}
+	return NULL;
+}
+
+static void node_release_device(struct device *dev)
+{
+	kfree(dev);
+}
+
+static const struct device_type node_type = {
+	.devnode = node_devnode,
+	.release = node_release_device,
+};
+
+static struct class node_class = {
+	.name = KBUILD_MODNAME,
+};
+
+static int add_device(struct leaky_node *node, bool is_default)
+{
+	struct device *dev = kzalloc(sizeof(*dev), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!dev)
+		return -ENOMEM;
+
+	device_initialize(dev);
+	dev->class = &node_class;
+	dev->type = &node_type;
+	dev->devt = MKDEV(major, node->minor);
+	dev_set_drvdata(dev, node);
+
+	err = is_default ? dev_set_name(dev, "leaky") : dev_set_name(dev, "leaky.d/%s", node->name);
+	if (!err)
+		err = device_add(dev);
+	if (err)
+		put_device(dev);
+	else
+		node->dev = dev;
+	return err;
+}
+
+static struct leaky_node *find_live(const char *name)
+{
+	struct leaky_node *node;
+	unsigned long minor;
+
+	lockdep_assert_held(&nodes_lock);
+
+	xa_for_each(&nodes, minor, node)
+		if (node->bucket && !strcmp(node->name, name))
+			return node;
+	return NULL;
+}
+
+static unsigned int count_buckets(kuid_t uid)
+{
+	struct leaky_node *node;
+	unsigned int count = 0;
+	unsigned long minor;
+
+	xa_for_each(&nodes, minor, node)
+		if (node->bucket && uid_eq(node->uid, uid))
+			count += leaky_made_by_userspace(node->bucket);
+	return count;
+}
+
+/* The user's retired minor of this name, or their oldest if they have too many. */
+static struct leaky_node *find_retired(const char *name, kuid_t uid, bool privileged)
+{
+	struct leaky_node *node, *oldest = NULL;
+	unsigned int count = 0;
+	unsigned long minor;
+
+	xa_for_each(&nodes, minor, node) {
+		if (node->bucket || !uid_eq(node->uid, uid) || node->privileged != privileged)
+			continue;
+		if (!strcmp(node->name, name))
+			return node;
+		if (!oldest || node->retired < oldest->retired)
+			oldest = node;
+		count++;
+	}
+	return count >= RETIRED_MAX ? oldest : NULL;
+}
+
+static struct leaky_node *claim_minor(const char *name, kuid_t uid, bool privileged)
+{
+	struct leaky_node *node = find_retired(name, uid, privileged);
+	int err;
+
+	if (node)
+		return node;
+
+	node = kzalloc(sizeof(*node), GFP_KERNEL_ACCOUNT);
+	if (!node)
+		return ERR_PTR(-ENOMEM);
+	node->uid = uid;
+	node->privileged = privileged;
+
+	err = xa_alloc(&nodes, &node->minor, node, XA_LIMIT(0, MINORMASK), GFP_KERNEL_ACCOUNT);
+	if (err) {
+		kfree(node);
+		return ERR_PTR(err == -EBUSY ? -ENOSPC : err);
+	}
+	return node;
+}
+
+static int publish(struct leaky_bucket *bucket, umode_t mode, kgid_t gid)
+{
+	const struct leaky_origin *origin = &bucket->origin;
+	struct leaky_node *node;
+	int err;
+
+	if (find_live(bucket->name))
+		return -EEXIST;
+	if (leaky_made_by_userspace(bucket) && count_buckets(origin->uid) >= READ_ONCE(max_buckets))
+		return -EDQUOT;
+
+	node = claim_minor(bucket->name, origin->uid, origin->maker != LEAKY_BY_USER);
+	if (IS_ERR(node))
+		return PTR_ERR(node);
+
+	memcpy(node->name, bucket->name, sizeof(node->name));
+	node->mode = mode;
+	node->gid = gid;
+	err = add_device(node, origin->maker == LEAKY_BY_MODULE);
+	if (err)
+		return err;
+
+	node->bucket = bucket;
+	bucket->node = node;
+	return 0;
+}
+
+/* The node holds the only reference, so only a driver may use the bucket returned. */
+struct leaky_bucket *leaky_node_create(const struct leaky_config *config,
+				       const struct leaky_origin *origin)
+{
+	struct leaky_bucket *bucket;
+	int err;
+
+	if (!config->mode || config->mode & ~0666 || !gid_valid(config->gid))
+		return ERR_PTR(-EINVAL);
+
+	bucket = leaky_bucket_create(config, origin);
+	if (IS_ERR(bucket))
+		return bucket;
+
+	mutex_lock(&nodes_lock);
+	err = publish(bucket, config->mode, config->gid);
+	mutex_unlock(&nodes_lock);
+	if (err) {
+		leaky_bucket_shut(bucket);
+		leaky_bucket_stop(bucket);
+		return ERR_PTR(err);
+	}
+	return bucket;
+}
+
+/* Shuts the bucket before its name is free, so two of one name never give turns. */
+static void retire(struct leaky_node *node)
+{
+	static u64 retirements;
+
+	lockdep_assert_held(&nodes_lock);
+
+	leaky_bucket_shut(node->bucket);
+	device_unregister(node->dev);
+	node->dev = NULL;
+	node->bucket = NULL;
+	node->retired = ++retirements;
+}
+
+/* Stopping waits for the handler, so it is done without the lock. */
+int leaky_node_remove(struct leaky_bucket *bucket)
+{
+	bool live;
+
+	mutex_lock(&nodes_lock);
+	live = bucket->node->bucket == bucket;
+	if (live)
+		retire(bucket->node);
+	mutex_unlock(&nodes_lock);
+	if (!live)
+		return -ENODEV;
+
+	leaky_bucket_stop(bucket);
+	return 0;
+}
+
+/* Removes the buckets bound to @handler, or all if it is NULL. */
+void leaky_node_remove_all(const struct leaky_handler *handler)
+{
+	struct leaky_bucket *bucket;
+	struct leaky_node *node;
+	unsigned long minor;
+
+	mutex_lock(&nodes_lock);
+	xa_for_each(&nodes, minor, node) {
+		bucket = node->bucket;
+		if (!bucket || (handler && bucket->origin.handler != handler))
+			continue;
+
+		retire(node);
+		mutex_unlock(&nodes_lock);
+		leaky_bucket_stop(bucket);
+		mutex_lock(&nodes_lock);
+	}
+	mutex_unlock(&nodes_lock);
+}
+
+static struct leaky_bucket *get_bucket(const struct leaky_node *node)
+{
+	lockdep_assert_held(&nodes_lock);
+
+	if (!node || !node->bucket)
+		return NULL;
+	kref_get(&node->bucket->ref);
+	return node->bucket;
+}
+
+/* These two return a new reference, or NULL. */
+struct leaky_bucket *leaky_node_open(unsigned int minor)
+{
+	struct leaky_bucket *bucket;
+
+	mutex_lock(&nodes_lock);
+	bucket = get_bucket(xa_load(&nodes, minor));
+	mutex_unlock(&nodes_lock);
+	return bucket;
+}
+
+struct leaky_bucket *leaky_node_find(const char *name)
+{
+	struct leaky_bucket *bucket;
+
+	mutex_lock(&nodes_lock);
+	bucket = get_bucket(find_live(name));
+	mutex_unlock(&nodes_lock);
+	return bucket;
+}
+
+int __init leaky_node_init(const struct file_operations *fops)
+{
+	int err = class_register(&node_class);
+
+	if (err)
+		return err;
+
+	major = __register_chrdev(0, 0, MINORS, KBUILD_MODNAME, fops);
+	if (major < 0) {
+		class_unregister(&node_class);
+		return major;
+	}
+	return 0;
+}
+
+void leaky_node_exit(void)
+{
+	struct leaky_node *node;
+	unsigned long minor;
+
+	leaky_node_remove_all(NULL);
+	__unregister_chrdev(major, 0, MINORS, KBUILD_MODNAME);
+	class_unregister(&node_class);
+
+	xa_for_each(&nodes, minor, node)
+		kfree(node);
+	xa_destroy(&nodes);
+}

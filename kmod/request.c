@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A request as its owner sees it: submitting, waiting, and letting go.
+ *
+ * A caller may have to leave while the handler runs. So a request that can be
+ * left, with its payload and reply, is a clone in one allocation, which the end
+ * of the handler call frees if it was abandoned.
+ */
+#include <linux/export.h>
+#include <linux/jiffies.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "request.h"
+
+#define REQUEST_FLAGS	(LEAKY_TRY | LEAKY_FAIL_FAST | LEAKY_LEASE)
+/* Keeps the count of jiffies small; a longer wait sleeps again. */
+#define SLEEP_MAX_NS	(86400ULL * NSEC_PER_SEC)
+
+/* Checks the public fields of an idle @req, adds @flags, and readies it as a new arrival. */
+int leaky_request_prepare(const struct leaky_bucket *bucket, struct leaky_request *req, u32 flags,
+			  u64 deadline)
+{
+	flags |= req->flags;
+	if (flags & ~REQUEST_FLAGS || (u32)req->priority >= LEAKY_PRIORITIES)
+		return -EINVAL;
+	if (req->msg.payload_len > LEAKY_DATA_MAX || req->msg.reply_size > LEAKY_DATA_MAX)
+		return -EMSGSIZE;
+	if (bucket->handler ? flags & LEAKY_LEASE : req->msg.payload_len)
+		return -EINVAL;
+
+	req->asked = flags;
+	req->cost = req->cost ?: 1;
+	req->msg.reply_len = 0;
+	req->outcome = (struct leaky_outcome){};
+	req->deadline.expires = min(deadline, LEAKY_NEVER);
+	req->since.expires = 0;
+	return 0;
+}
+
+/* Copies a prepared @req to the start of @size bytes, and puts its buffers after those. */
+struct leaky_request *leaky_request_clone(const struct leaky_request *req, size_t size,
+					  struct iov_iter *payload)
+{
+	u32 len = req->msg.payload_len;
+	struct leaky_request *clone;
+	void *data;
+
+	clone = kzalloc(size + len + req->msg.reply_size, GFP_KERNEL_ACCOUNT);
+	if (!clone)
+		return ERR_PTR(-ENOMEM);
+
+	data = (void *)clone + size;
+	if (len && !copy_from_iter_full(data, len, payload)) {
+		kfree(clone);
+		return ERR_PTR(-EFAULT);
+	}
+
+	*clone = *req;
+	clone->msg.payload = data;
+	clone->msg.reply = data + len;
+	return clone;
+}
+
+static void free_abandoned(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	kfree(req);
+}
+
+static void abandon(struct leaky_request *req)
+{
+	leaky_line_abandon(req);
+	req->notify = free_abandoned;
+}
+
+static void wake_sleeper(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	wake_up(req->sleeper);
+}
+
+static bool pending(const struct leaky_request *req)
+{
+	enum leaky_state state = READ_ONCE(req->state);
+
+	return state == LEAKY_WAITING || state == LEAKY_RUNNING;
+}
+
+/* Whether the caller should sleep on. If a signal or the deadline says no, acts on it. */
+static bool keep_waiting(struct leaky_bucket *bucket, struct leaky_request *req, u64 now)
+{
+	bool late = now > leaky_deadline(req);
+
+	if (req->state == LEAKY_WAITING && (late || signal_pending(current)))
+		leaky_dispatch_withdraw(bucket, req, late ? -ETIMEDOUT : -EINTR, now);
+	else if (req->state == LEAKY_RUNNING && (late || fatal_signal_pending(current)))
+		abandon(req);
+	return pending(req);
+}
+
+/*
+ * Leaves the bucket to sleep, and enters it again. The bucket's timer ends a
+ * queued request on time; the coarser one here bounds the handler call.
+ */
+static void sleep_on(struct leaky_bucket *bucket, struct leaky_request *req,
+		     struct leaky_visit *visit)
+	__must_hold(&bucket->lock)
+{
+	/* The call of a handler cannot be restarted, so then only death interrupts. */
+	bool started = req->state == LEAKY_RUNNING;
+	long timeout = MAX_SCHEDULE_TIMEOUT;
+
+	if (leaky_deadline(req) != LEAKY_NEVER)
+		timeout = nsecs_to_jiffies(min(leaky_deadline(req) - visit->now, SLEEP_MAX_NS)) + 2;
+
+	leaky_leave(bucket, visit);
+	if (started)
+		wait_event_killable_timeout(*req->sleeper, !pending(req), timeout);
+	else
+		wait_event_interruptible_timeout(*req->sleeper, !pending(req), timeout);
+	leaky_enter(bucket, visit);
+}
+
+/* Makes @req and waits. @outcome is safe to read even if @req was abandoned. */
+static void wait_for(struct leaky_bucket *bucket, struct leaky_request *req,
+		     struct leaky_outcome *outcome)
+{
+	/* Woken only under the bucket's lock, which we take again before it goes. */
+	DECLARE_WAIT_QUEUE_HEAD_ONSTACK(sleeper);
+	struct leaky_visit visit;
+
+	req->sleeper = &sleeper;
+	req->notify = wake_sleeper;
+
+	leaky_enter(bucket, &visit);
+	leaky_dispatch_arrive(bucket, req, visit.now);
+	while (keep_waiting(bucket, req, visit.now))
+		sleep_on(bucket, req, &visit);
+
+	*outcome = req->outcome;
+	if (req->state == LEAKY_ABANDONED)
+		outcome->result = -EINPROGRESS;
+	req->sleeper = NULL;
+	leaky_leave(bucket, &visit);
+}
+
+/*
+ * Makes a prepared request and waits for its end or its lease. Returns its
+ * result, or -ENOMEM or -EFAULT. On -EINTR its "since" is its first arrival.
+ */
+int leaky_request_call(struct leaky_bucket *bucket, struct leaky_request *req,
+		       struct iov_iter *payload, struct iov_iter *reply)
+{
+	struct leaky_outcome *outcome = &req->outcome;
+	struct leaky_request *clone;
+	int err;
+
+	might_sleep();
+
+	if (!bucket->handler) {
+		wait_for(bucket, req, outcome);
+		return outcome->result;
+	}
+
+	clone = leaky_request_clone(req, sizeof(*req), payload);
+	if (IS_ERR(clone))
+		return PTR_ERR(clone);
+
+	wait_for(bucket, clone, outcome);
+	err = outcome->result;
+	if (err == -EINPROGRESS)
+		return err;
+
+	req->since.expires = leaky_since(clone);
+	if (outcome->reply_len &&
+	    copy_to_iter(clone->msg.reply, outcome->reply_len, reply) != outcome->reply_len)
+		err = -EFAULT;
+	kfree(clone);
+	return err;
+}
+
+/* Makes a prepared request. Its notify() is called once if, and only if, this returns 0. */
+int leaky_request_submit(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	struct leaky_visit visit;
+	int err;
+
+	leaky_enter(bucket, &visit);
+	err = leaky_dispatch_arrive(bucket, req, visit.now);
+	if (!err && !pending(req))
+		req->notify(bucket, req);
+	leaky_leave(bucket, &visit);
+	return err;
+}
+
+/*
+ * Cancels or finishes a submitted clone, whichever it needs. Returns true if it
+ * is now the caller's to free, and false if it was abandoned to the handler.
+ */
+bool leaky_request_disown(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	struct leaky_visit visit;
+	bool running;
+
+	leaky_enter(bucket, &visit);
+	running = req->state == LEAKY_RUNNING;
+	if (running)
+		abandon(req);
+	else if (req->state == LEAKY_WAITING)
+		leaky_dispatch_withdraw(bucket, req, -ECANCELED, visit.now);
+	else
+		leaky_dispatch_finish(bucket, req, req->cost, visit.now);
+	leaky_leave(bucket, &visit);
+	return !running;
+}
+
+/**
+ * leaky_cancel() - take a submitted request out of the queue
+ * @bucket: the bucket it was submitted to
+ * @req: the request, which the caller must keep from being freed meanwhile
+ *
+ * Its callback runs in any case, and this does not wait for it.
+ *
+ * Context: Any.
+ * Return: True if it was waiting and now ends with -ECANCELED.
+ */
+bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	struct leaky_visit visit;
+	bool waiting;
+
+	leaky_enter(bucket, &visit);
+	waiting = req->state == LEAKY_WAITING;
+	if (waiting)
+		leaky_dispatch_withdraw(bucket, req, -ECANCELED, visit.now);
+	leaky_leave(bucket, &visit);
+	return waiting;
+}
+EXPORT_SYMBOL_GPL(leaky_cancel);
+
+/**
+ * leaky_release_cost() - end a lease, and give its true cost
+ * @bucket: the bucket that granted it
+ * @req: the lease
+ * @cost: may be zero. An excess is charged to every limit that counts cost, and
+ *	a refund goes to the quotas that still have the turn on record.
+ *
+ * Context: Any.
+ * Return: 0; -ECANCELED or -ENODEV if a reset or removal had revoked it; -ENOENT
+ * if @req is not a lease; or -ERANGE, which keeps the lease, if @cost would
+ * stall the bucket past its max_stall.
+ */
+int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost)
+{
+	struct leaky_visit visit;
+	int err;
+
+	leaky_enter(bucket, &visit);
+	err = leaky_dispatch_finish(bucket, req, cost, visit.now);
+	leaky_leave(bucket, &visit);
+	return err;
+}
+EXPORT_SYMBOL_GPL(leaky_release_cost);
+
+/**
+ * leaky_release() - end a lease at the cost it was granted for
+ * @bucket: the bucket that granted it
+ * @req: the lease
+ *
+ * Context: Any.
+ * Return: As leaky_release_cost(), but never -ERANGE.
+ */
+int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	return leaky_release_cost(bucket, req, req->cost);
+}
+EXPORT_SYMBOL_GPL(leaky_release);

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* write(): one blocking request a call, for any language. */
+#include <linux/ctype.h>
+#include <linux/kstrtox.h>
+#include <linux/sched.h>
+#include <linux/uaccess.h>
+
+#include "client.h"
+
+/* What is written to a gate: an optional decimal cost, then an optional newline. */
+static int parse_cost(struct iov_iter *from, u32 *cost)
+{
+	size_t len = iov_iter_count(from);
+	char text[32];
+
+	if (len >= sizeof(text))
+		return -EINVAL;
+	if (!copy_from_iter_full(text, len, from))
+		return -EFAULT;
+	text[len] = '\0';
+
+	*cost = 1;
+	if (!len || (len == 1 && text[0] == '\n'))
+		return 0;
+
+	/* kstrtou32() would take a sign, and stop at a NUL. */
+	if (!isdigit(text[0]) || strlen(text) != len)
+		return -EINVAL;
+	return kstrtou32(text, 10, cost) ?: (*cost ? 0 : -EINVAL);
+}
+
+/* write() has no field for the arrival of an interrupted call, so the file keeps one. */
+static bool returning(const struct leaky_client *client)
+{
+	return READ_ONCE(client->away) == current->pid;
+}
+
+static void keep_seniority(struct leaky_client *client, u64 since)
+{
+	spin_lock_irq(&client->wait.lock);
+	WRITE_ONCE(client->away, current->pid);
+	client->away_since = since;
+	spin_unlock_irq(&client->wait.lock);
+}
+
+static u64 take_seniority(struct leaky_client *client)
+{
+	u64 since = 0;
+
+	spin_lock_irq(&client->wait.lock);
+	if (returning(client)) {
+		WRITE_ONCE(client->away, 0);
+		since = client->away_since;
+	}
+	spin_unlock_irq(&client->wait.lock);
+	return since;
+}
+
+static noinline int write_request(struct leaky_client *client, u32 cost, struct iov_iter *payload)
+{
+	struct leaky_request req = { .cost = cost, .msg.payload_len = iov_iter_count(payload) };
+	int err = leaky_request_prepare(client->bucket, &req, 0, LEAKY_NEVER);
+
+	if (err)
+		return err;
+
+	if (returning(client))
+		req.since.expires = take_seniority(client);
+	err = leaky_client_call(client, &req, payload, NULL);
+	if (err == -EINTR) {
+		keep_seniority(client, leaky_since(&req));
+		return -ERESTARTSYS;
+	}
+	return err ?: (req.outcome.status < 0 ? -EIO : 0);
+}
+
+static bool pass(struct leaky_client *client, u32 cost)
+{
+	return !returning(client) && leaky_client_pass(client, cost);
+}
+
+static ssize_t write_from(struct leaky_client *client, struct iov_iter *from)
+{
+	size_t len = iov_iter_count(from);
+	u32 cost;
+	int err;
+
+	if (len > LEAKY_DATA_MAX)
+		return -EMSGSIZE;
+	if (client->bucket->handler)
+		return write_request(client, 1, from) ?: (ssize_t)len;
+
+	err = parse_cost(from, &cost);
+	if (!err && !pass(client, cost))
+		err = write_request(client, cost, from);
+	return err ?: (ssize_t)len;
+}
+
+/* Without this, writev() would take a turn for each piece, and some libcs' stdio uses it. */
+ssize_t leaky_write_iter(struct kiocb *iocb, struct iov_iter *from)
+{
+	return write_from(iocb->ki_filp->private_data, from);
+}
+
+static noinline ssize_t write_buffer(struct leaky_client *client, const char __user *buf,
+				     size_t len)
+{
+	struct iov_iter from;
+
+	iov_iter_ubuf(&from, WRITE, (void __user *)buf, len);
+	return write_from(client, &from);
+}
+
+/* The same, but a newline to a free gate costs as little as it can. */
+ssize_t leaky_write(struct file *file, const char __user *buf, size_t len, loff_t *pos)
+{
+	struct leaky_client *client = file->private_data;
+	char byte;
+
+	if (len == 1 && !get_user(byte, buf) && byte == '\n' && pass(client, 1))
+		return 1;
+	return write_buffer(client, buf, len);
+}
