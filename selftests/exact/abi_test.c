@@ -2,12 +2,14 @@
 /* The ABI as compiled programs know it. These numbers hold for every word size, for good. */
 #include <kselftest_harness.h>
 #include <linux/leaky.h>
-#include <stddef.h>
 
 #define SIZE(type, bytes) EXPECT_EQ(bytes, sizeof(struct leaky_##type))
 #define FIELD(type, field, offset, bytes) do { \
-	EXPECT_EQ(offset, offsetof(struct leaky_##type, field)); \
-	EXPECT_EQ(bytes, sizeof(typeof(((struct leaky_##type *)NULL)->field))); \
+	struct leaky_##type whole; \
+	__auto_type part = &whole.field; \
+\
+	EXPECT_EQ(offset, (char *)part - (char *)&whole); \
+	EXPECT_EQ(bytes, sizeof(*part)); \
 } while (0)
 
 TEST(ioctl_numbers)
