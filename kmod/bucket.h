@@ -112,7 +112,7 @@ void leaky_dispatch_start(struct leaky_bucket *bucket);
 void leaky_dispatch_settle(struct leaky_bucket *bucket);
 void leaky_dispatch_stop(struct leaky_bucket *bucket);
 void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_request *req);
-u64 leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost);
+bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost);
 
 void leaky_enter(struct leaky_bucket *bucket, struct leaky_visit *visit) __acquires(&bucket->lock);
 void leaky_leave(struct leaky_bucket *bucket, struct leaky_visit *visit) __releases(&bucket->lock);

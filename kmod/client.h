@@ -44,11 +44,10 @@ static inline bool leaky_client_admit(struct leaky_client *client, struct leaky_
 }
 
 /* As leaky_dispatch_pass(). */
-static inline u64 leaky_client_pass(struct leaky_client *client, u32 cost)
+static inline bool leaky_client_pass(struct leaky_client *client, u32 cost)
 {
-	if (atomic_read(&client->requests) >= LEAKY_CLIENT_MAX)
-		return 0;
-	return leaky_dispatch_pass(client->bucket, cost);
+	return atomic_read(&client->requests) < LEAKY_CLIENT_MAX &&
+	       leaky_dispatch_pass(client->bucket, cost);
 }
 
 /* A moment in the caller's time namespace. Zero, for none, stays zero. */

@@ -124,21 +124,24 @@ void leaky_dispatch_settle(struct leaky_bucket *bucket)
 }
 
 /*
- * The fast path: takes an empty gate's free turn and returns its moment, or
- * returns zero for the caller to make a request. Only a request can be traced.
+ * The fast path: takes an empty gate's free turn, or returns false for the
+ * caller to make a request. Only a request can be traced.
  */
-u64 leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
+bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 {
 	struct leaky_visit visit;
 	bool passed;
 
 	if (trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
-		return 0;
+		return false;
+	/* Only a guess, to spare those who will queue a second round of the lock. */
+	if (data_race(bucket->line.queue.head || bucket->line.max_active))
+		return false;
 
 	lock_bucket(bucket, &visit);
 	passed = leaky_line_pass(&bucket->line, cost, visit.now);
 	spin_unlock_irqrestore(&bucket->lock, visit.flags);
-	return passed ? visit.now : 0;
+	return passed;
 }
 
 /* Does not notify, even if @req has its turn at once. */

@@ -203,7 +203,8 @@ static int copy_arg(struct leaky_arg *arg, unsigned int cmd)
 				     arg->user, arg->size);
 }
 
-long leaky_ioctl(struct file *file, unsigned int cmd, unsigned long value)
+/* Out of line, or the fast path would pay for zeroing this frame. */
+static noinline long run_command(struct file *file, unsigned int cmd, void __user *user)
 {
 	const struct leaky_command *command = find_command(cmd);
 	struct leaky_client *client = file->private_data;
@@ -218,7 +219,23 @@ long leaky_ioctl(struct file *file, unsigned int cmd, unsigned long value)
 	if (command->authority && !has_authority(&client->bucket->origin))
 		return -EPERM;
 
-	arg.user = (void __user *)value;
+	arg.user = user;
 	arg.size = _IOC_SIZE(cmd);
 	return copy_arg(&arg, command->cmd) ?: command->run(client, &arg);
+}
+
+static long ioctl_pass(struct file *file, unsigned long cost)
+{
+	if (!(file->f_mode & FMODE_WRITE))
+		return -EBADF;
+	if (cost > U32_MAX)
+		return -ERANGE;
+	return leaky_client_pass(file->private_data, cost ?: 1) ? 0 : -EAGAIN;
+}
+
+long leaky_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	if (cmd == LEAKY_IOC_PASS)
+		return ioctl_pass(file, arg);
+	return run_command(file, cmd, (void __user *)arg);
 }

@@ -97,14 +97,11 @@ static unsigned int wait_bin(u64 waited)
 	return min_t(u64, 4 * shift + (quanta >> shift), LEAKY_WAIT_BINS - 1);
 }
 
-static __always_inline void charge_turn(struct leaky_line *line, u32 cost, u64 waited, u64 plan,
-					u64 now)
+static void count_wait(struct leaky_waits *waits, u64 waited)
 {
-	line->counters.cost += cost;
-	line->waits.total_ns += waited;
-	line->waits.max_ns = max(line->waits.max_ns, waited);
-	line->waits.bins[wait_bin(waited)]++;
-	leaky_pace_charge(line->pace, cost, ++line->counters.turns, plan, now);
+	waits->total_ns += waited;
+	waits->max_ns = max(waits->max_ns, waited);
+	waits->bins[wait_bin(waited)]++;
 }
 
 static void give_turn(struct leaky_line *line, struct leaky_request *req, u64 now)
@@ -114,7 +111,9 @@ static void give_turn(struct leaky_line *line, struct leaky_request *req, u64 no
 	plan = max(plan, leaky_pace_plan(line->pace, req->cost));
 	req->outcome.turn_ns = now;
 	req->outcome.waited_ns = now - leaky_since(req);
-	charge_turn(line, req->cost, req->outcome.waited_ns, plan, now);
+	count_wait(&line->waits, req->outcome.waited_ns);
+	line->counters.cost += req->cost;
+	leaky_pace_charge(line->pace, req->cost, ++line->counters.turns, plan, now);
 
 	if (!line->gate) {
 		line->active++;
@@ -133,7 +132,7 @@ static void give_turn(struct leaky_line *line, struct leaky_request *req, u64 no
 }
 
 /* When a request of @cost could have its turn, were it first in line. */
-static __always_inline u64 due_for(const struct leaky_line *line, u32 cost)
+static u64 due_for(const struct leaky_line *line, u32 cost)
 {
 	if (leaky_line_busy(line))
 		return LEAKY_NEVER;
@@ -144,24 +143,6 @@ static __always_inline u64 due_for(const struct leaky_line *line, u32 cost)
 u64 leaky_line_due(const struct leaky_line *line)
 {
 	return line->queue.head ? due_for(line, line->queue.head->cost) : LEAKY_NEVER;
-}
-
-/*
- * The whole life of a plain request that finds an empty gate free, without a
- * struct to describe it. Changes nothing and returns false in any other case.
- */
-bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now)
-{
-	/* A handler's bucket has a max_active too. */
-	if (line->queue.head || line->max_active || line->removed || cost > line->pace->max_cost)
-		return false;
-	if (due_for(line, cost) > now)
-		return false;
-
-	line->counters.submitted++;
-	line->counters.served++;
-	charge_turn(line, cost, 0, now, now);
-	return true;
 }
 
 static bool lacks_lease(const struct leaky_line *line, const struct leaky_request *req)

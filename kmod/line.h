@@ -75,8 +75,30 @@ static inline bool leaky_line_busy(const struct leaky_line *line)
 	return line->max_active && line->active >= line->max_active;
 }
 
+/*
+ * The whole life of a request that wants no lease and finds an empty gate free,
+ * without a struct to describe it. Changes nothing in any other case.
+ */
+static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now)
+{
+	struct leaky_counters *counters = &line->counters;
+
+	/* A handler's bucket has a max_active too. */
+	if (line->queue.head || line->max_active || line->removed || line->held_until > now)
+		return false;
+	if (cost > line->pace->max_cost ||
+	    !leaky_pace_take(line->pace, cost, counters->turns + 1, now))
+		return false;
+
+	counters->submitted++;
+	counters->served++;
+	counters->turns++;
+	counters->cost += cost;
+	line->waits.bins[0]++;
+	return true;
+}
+
 /* line.c */
-bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now);
 int leaky_line_check(const struct leaky_line *line, const struct leaky_request *req, u64 now);
 int leaky_line_arrive(struct leaky_line *line, struct leaky_request *req, u64 now);
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_request *req, int result, u64 now);

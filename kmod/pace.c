@@ -54,6 +54,7 @@ struct leaky_pace *leaky_pace_alloc(const struct leaky_settings *settings)
 	for (i = 0; i < LEAKY_LIMITS_MAX && limits[i].kind; i++)
 		add_meter(pace, &limits[i], settings->slack_ns,
 			  limits[i].kind == LEAKY_QUOTA ? &pace->quotas[--quotas] : NULL);
+	pace->plain = pace->count == 1 && limits[0].kind == LEAKY_RATE && !limits[0].flags;
 	return pace;
 }
 

@@ -26,6 +26,7 @@ struct leaky_pace {
 	u32 max_true_cost;		/* that the rates can be charged */
 	u64 max_stall;
 	struct leaky_meter *gap;	/* NULL if there is none */
+	bool plain;			/* its one limit is a rate of cost */
 	struct leaky_meter meters[LEAKY_LIMITS_MAX];	/* in the order of the settings */
 	struct leaky_quota quotas[];
 };
@@ -45,5 +46,23 @@ u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead, u3
 		      bool refunds, u64 plan, u64 now);
 u32 leaky_pace_slowest(const struct leaky_pace *pace, u32 cost);
 void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now);
+
+/* Charges turn number @turn if it is free at @now. One plain rate does not pay for the loops. */
+static __always_inline bool leaky_pace_take(struct leaky_pace *pace, u32 cost, u64 turn, u64 now)
+{
+	struct leaky_rate *rate = &pace->meters[0].rate;
+
+	if (unlikely(!pace->plain)) {
+		if (leaky_pace_due(pace, cost) > now)
+			return false;
+		leaky_pace_charge(pace, cost, turn, now, now);
+		return true;
+	}
+
+	if (rate->paid_until.whole >= now && exact_ceil(leaky_rate_due(rate)) > now)
+		return false;
+	leaky_rate_charge(rate, cost, now, now);
+	return true;
+}
 
 #endif /* LEAKY_PACE_H */

@@ -463,4 +463,11 @@ struct leaky_info {
  */
 #define LEAKY_IOC_CREATE	_IOW(LEAKY_IOC_TYPE, 10, struct leaky_create)
 
+/*
+ * A shortcut, on a file open for writing: takes an empty gate's free turn, with
+ * no struct to copy. Its argument is the cost itself, and zero means 1. It may
+ * give EAGAIN for any reason, having counted nothing; then ask with DO.
+ */
+#define LEAKY_IOC_PASS		_IO(LEAKY_IOC_TYPE, 11)
+
 #endif /* _UAPI_LINUX_LEAKY_H */
