@@ -17,7 +17,7 @@ static uint64_t deadline_after(uint64_t timeout_ns)
 	return timeout_ns < INT64_MAX - now ? now + timeout_ns : 0;
 }
 
-static inline void set_timeout(struct leaky_call *call, uint64_t timeout_ns)
+static void set_timeout(struct leaky_call *call, uint64_t timeout_ns)
 {
 	if (!timeout_ns)
 		call->flags |= LEAKY_TRY;
@@ -32,7 +32,7 @@ void leaky_set_timeout(struct leaky_call *call, uint64_t timeout_ns)
 	set_timeout(call, timeout_ns);
 }
 
-static inline int wait_through_signals(int fd, struct leaky_call *call, uint64_t timeout_ns)
+static int wait_through_signals(int fd, struct leaky_call *call, uint64_t timeout_ns)
 {
 	int err;
 
@@ -43,14 +43,18 @@ static inline int wait_through_signals(int fd, struct leaky_call *call, uint64_t
 	return err;
 }
 
+static int wait_in_line(int fd, uint32_t cost, uint64_t timeout_ns)
+{
+	struct leaky_call call = { .cost = cost };
+
+	return wait_through_signals(fd, &call, timeout_ns);
+}
+
 int leaky_wait(int fd, uint32_t cost, uint64_t timeout_ns)
 {
-	/* Copied with a few wide moves, where zeroing would be a slow "rep stos". */
-	static const struct leaky_call blank;
-	struct leaky_call call = blank;
-
-	call.cost = cost;
-	return wait_through_signals(fd, &call, timeout_ns);
+	if (!ioctl(fd, LEAKY_IOC_PASS, (unsigned long)cost))
+		return 0;
+	return wait_in_line(fd, cost, timeout_ns);
 }
 
 int leaky_acquire(int fd, uint32_t cost, uint64_t timeout_ns, uint64_t *lease)
