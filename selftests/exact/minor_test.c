@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Containers copy nodes, so a number must never come to mean somebody else's bucket. */
+#include <linux/capability.h>
+#include <sys/sysmacros.h>
+
+#include "fixture.h"
+
+#define COPY "/run/leaky-test-copy"
+
+/* Alice makes a bucket, its node is copied, and the bucket is removed. */
+static dev_t leave_a_stale_copy(void)
+{
+	dev_t number;
+
+	as_user(ALICE)
+		must(!create(plan(NAME)));
+	number = node_of(NAME).st_rdev;
+	unlink(COPY);
+	must(!mknod(COPY, S_IFCHR | 0600, number) && !close(open(COPY, O_RDWR)));
+	remove_buckets();
+	return number;
+}
+
+static long open_copy(void)
+{
+	return or_errno(open(COPY, O_RDWR));
+}
+
+TEST_F(leaky, stale_copy_opens_no_other_users_bucket)
+{
+	leave_a_stale_copy();
+	EXPECT_EQ(-ENODEV, open_copy());
+	as_user(BOB) {
+		EXPECT_EQ(0, create(plan(NAME)));
+		for (int i = 0; i < 8; i++)
+			EXPECT_EQ(0, create(numbered_plan("bob", i)));
+	}
+	EXPECT_EQ(0, create(plan("root")));
+	load_module("leaky_driver");
+	EXPECT_EQ(-ENODEV, open_copy());
+}
+
+TEST_F(leaky, stale_copy_opens_nothing_made_with_the_capability)
+{
+	leave_a_stale_copy();
+	as_user(ALICE) {
+		use_capabilities(1U << CAP_SYS_ADMIN);
+		EXPECT_EQ(0, create(plan(NAME)));
+	}
+	EXPECT_EQ(-ENODEV, open_copy());
+}
+
+TEST_F(leaky, copy_works_again_when_its_user_brings_the_name_back)
+{
+	dev_t number = leave_a_stale_copy();
+
+	as_user(BOB)
+		EXPECT_EQ(0, ctl(make_from(plan(NAME)), LEAKY_IOC_REMOVE, NULL));
+	as_user(ALICE)
+		EXPECT_EQ(0, create(plan("other")));
+	EXPECT_EQ(-ENODEV, open_copy());
+
+	as_user(ALICE)
+		EXPECT_EQ(0, create(plan(NAME)));
+	EXPECT_EQ(number, node_of(NAME).st_rdev);
+	EXPECT_EQ(info(client_of(NAME)).id, info((int)open_copy()).id);
+}
+
+TEST_F(leaky, bucket_is_in_sysfs_while_it_exists)
+{
+	const char *path = "/sys/class/leaky/leaky.d!" NAME "/dev";
+	dev_t number;
+
+	EXPECT_EQ(0, create(plan(NAME)));
+	number = node_of(NAME).st_rdev;
+	EXPECT_EQ(major(node_of("default").st_rdev), major(number));
+	EXPECT_EQ(major(number), read_number(path, ""));
+	EXPECT_EQ(minor(number), read_number(path, ":"));
+	remove_buckets();
+	EXPECT_EQ(-ENOENT, or_errno(access(path, F_OK)));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Rates, with a real timer. */
+#include "fixture.h"
+
+TEST_F(leaky, period_counts_from_the_last_turn)
+{
+	int fd;
+
+	start_clock();
+	fd = GATE(.limits = { EVERY(SEC) });
+	sleep_to(999);
+	EXPECT_AT(999, DO(fd).turn_ns);
+	sleep_to(1001);
+	EXPECT_AT(1999, DO(fd).turn_ns);
+}
+
+TEST_F(leaky, rest_earns_no_credit)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS) });
+
+	start_clock();
+	DO(fd);
+	sleep_to(2000);
+	ENQUEUE(fd, 25);
+	EXPECT_PACED(fd, 25, 2000, 100);
+}
+
+TEST_F(leaky, burst_is_all_that_rest_earns)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS, .burst = 3) });
+
+	for (int round = 0; round < 2; round++) {
+		start_clock();
+		ENQUEUE(fd, 5);
+		EXPECT_PACED(fd, 3, 0, 0);
+		EXPECT_PACED(fd, 2, 100, 100);
+		sleep_for(10 * SEC);
+	}
+}
+
+TEST_F(leaky, try_passes_at_the_rate_and_no_sooner)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS) });
+	struct leaky_outcome out;
+	__u64 due = 0, before;
+
+	for (int i = 0; i < 10; i++) {
+		sleep_until(due);
+		out = DO(fd, .flags = LEAKY_TRY);
+		ASSERT_EQ(0, out.result);
+		EXPECT_EQ(0, out.waited_ns);
+		due = out.turn_ns + 100 * MS;
+	}
+
+	sleep_until(due - MS);
+	before = now();
+	out = DO(fd, .flags = LEAKY_TRY);
+	EXPECT_GE(now() + out.retry_ns, due);
+	EXPECT_LE(before + out.retry_ns, due);
+	EXPECT_EQ(-EAGAIN, out.result);
+	sleep_for(out.retry_ns);
+	EXPECT_EQ(0, DO(fd, .flags = LEAKY_TRY).result);
+}
+
+TEST_F(leaky, costly_request_pays_afterwards_and_is_not_starved)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS) });
+
+	start_clock();
+	DO(fd);
+	sleep_to(10);
+	ENQUEUE(fd, 1, .tag = 'H', .cost = 10);
+	for (int ms = 20; ms < 200; ms += 30) {
+		sleep_to(ms);
+		ENQUEUE(fd, 1);
+	}
+	EXPECT_TURN(fd, 'H', 100);
+	EXPECT_PACED(fd, 6, 1100, 100);
+}
+
+TEST_F(leaky, turn_needs_every_rate)
+{
+	int fd = GATE(.limits = { RATE(1000, SEC), RATE(10, SEC, .flags = LEAKY_LIMIT_REQUESTS) });
+
+	start_clock();
+	DO(fd, .cost = 50);
+	EXPECT_AT(100, DO(fd, .cost = 300).turn_ns);
+	EXPECT_AT(400, DO(fd).turn_ns);
+	EXPECT_AT(500, DO(fd).turn_ns);
+}
+
+/* A fixed backlog of 1,001 behind a hold, so that the timer gives every turn. */
+static unsigned int fill_backlog(int fd)
+{
+	unsigned int count = instrumented() ? 101 : 1001;
+
+	must(!hold(fd, SEC));
+	ENQUEUE(fd, count);
+	return count;
+}
+
+TEST_F(leaky, late_timers_cause_no_drift)
+{
+	int fd = GATE(.limits = { EVERY(10 * MS) });
+	unsigned int count = fill_backlog(fd);
+	struct leaky_info held = info(fd);
+	__u64 due = held.now_ns + held.blocked_ns, total = 0, late = 0;
+
+	for (unsigned int i = 0; i < count; i++, due += 10 * MS) {
+		__u64 turn = reap(fd).outcome.turn_ns;
+
+		ASSERT_GE(turn, due);
+		late = turn - due;
+		total += late;
+	}
+	/* Had lateness added up, the last turn's would be twice the mean. */
+	EXPECT_GT(total, 0);
+	EXPECT_LT(late, total / count * 3 / 2);
+	EXPECT_LT(late, tolerance());
+}
+
+TEST_F(leaky, no_slack_means_no_short_gap)
+{
+	int fd = GATE(.mask = LEAKY_SET_SLACK, .limits = { EVERY(10 * MS) });
+	__u64 last = 0;
+
+	for (unsigned int count = fill_backlog(fd); count; count--) {
+		__u64 turn = reap(fd).outcome.turn_ns;
+
+		ASSERT_GE(turn, last + 10 * MS);
+		ASSERT_TRUE(!last || turn < last + 10 * MS + tolerance());
+		last = turn;
+	}
+}
+
+/* Counts the turns in the first @ns of a backlog that never runs out. */
+static unsigned int turns_in(__u64 ns, __u64 per_second, __u32 cost)
+{
+	int fd = GATE(.limits = { RATE(per_second, SEC) });
+	unsigned int turns = 0;
+	struct leaky_info held;
+
+	must(!hold(fd, SEC));
+	held = info(fd);
+	ENQUEUE(fd, 32, .cost = cost);
+	while (reap(fd).outcome.turn_ns < held.now_ns + held.blocked_ns + ns) {
+		ENQUEUE(fd, 1, .cost = cost);
+		turns++;
+	}
+	remove_buckets();
+	return turns;
+}
+
+TEST_F_TIMEOUT(leaky, awkward_rates_are_exact, 60)
+{
+	__u64 tenths = instrumented() ? 2 : 100;
+
+	EXPECT_EQ(16 * tenths, turns_in(tenths * 100 * MS, 160, 1));
+	EXPECT_EQ(17 * tenths, turns_in(tenths * 100 * MS, 170, 1));
+	EXPECT_EQ(100 * tenths, turns_in(tenths * 100 * MS, 300000000, 300000));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0
+/* write(): one blocking request a call, for programs with no library. */
+#include <sys/uio.h>
+
+#include "fixture.h"
+
+static long put(int fd, const char *text)
+{
+	return or_errno(write(fd, text, strlen(text)));
+}
+
+TEST_F(leaky, gate_takes_a_newline_or_a_cost)
+{
+	static const struct {
+		const char *text;
+		__u64 cost;
+	} forms[] = {
+		{ "\n", 1 }, { "", 1 }, { "1", 1 }, { "3\n", 3 }, { "25", 25 }, { "010\n", 10 },
+		{ "4294967295\n", UINT32_MAX },
+	};
+	int fd = GATE(.limits = { QUOTA(LEAKY_AMOUNT_MAX, HOUR) });
+
+	for (int i = 0; i < ARRAY_SIZE(forms); i++) {
+		__u64 before = info(fd).counters.cost;
+
+		EXPECT_EQ(strlen(forms[i].text), put(fd, forms[i].text));
+		EXPECT_EQ(forms[i].cost, info(fd).counters.cost - before);
+	}
+}
+
+TEST_F(leaky, gate_refuses_any_other_text)
+{
+	static const char *const texts[] = {
+		"0", "0\n", "-1", "+1", " 1", "1 ", "1.5", "1e3", "0x10", "x",
+		"\n\n", "\n1", "1\n2\n",
+	};
+	int fd = GATE(.limits = { QUOTA(LEAKY_AMOUNT_MAX, HOUR) });
+
+	watch(fd);
+	for (int i = 0; i < ARRAY_SIZE(texts); i++) {
+		EXPECT_EQ(-EINVAL, put(fd, texts[i]))
+			TH_LOG("text %d", i);
+	}
+	EXPECT_REFUSED(-EINVAL, or_errno(write(fd, "1\0", 2)));
+	EXPECT_REFUSED(-ERANGE, put(fd, "4294967296\n"));
+	EXPECT_REFUSED(-ERANGE, put(fd, "18446744073709551617\n"));
+}
+
+TEST_F(leaky, write_waits_even_when_nonblocking)
+{
+	int fd;
+
+	GATE(.limits = { EVERY(100 * MS) });
+	fd = open_bucket(NAME, O_WRONLY | O_NONBLOCK | O_APPEND | O_TRUNC);
+	start_clock();
+	EXPECT_EQ(2, put(fd, "3\n"));
+	EXPECT_AT(0, now());
+	EXPECT_EQ(1, put(fd, "\n"));
+	EXPECT_AT(300, now());
+	EXPECT_AT(400, DO(fd).turn_ns);
+}
+
+TEST_F(leaky, writev_is_paced_too)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS) });
+	char text[] = "2\n";
+	struct iovec line = { text, 2 };
+
+	start_clock();
+	EXPECT_EQ(2, writev(fd, &line, 1));
+	EXPECT_EQ(2, writev(fd, &line, 1));
+	EXPECT_AT(200, now());
+}
+
+TEST_F(leaky, handler_takes_the_bytes_as_payload_and_leaves_no_reply)
+{
+	static char payload[LEAKY_DATA_MAX];
+	int fd = HANDLED("echo", .limits = { EVERY(100 * MS) });
+
+	start_clock();
+	EXPECT_EQ(3, put(fd, "50\n"));
+	EXPECT_EQ(sizeof(payload), write(fd, payload, sizeof(payload)));
+	EXPECT_AT(100, now());
+	fcntl(fd, F_SETFL, O_NONBLOCK);
+	EXPECT_EQ(-EAGAIN, or_errno(read(fd, payload, sizeof(payload))));
+}
+
+TEST_HARNESS_MAIN
