@@ -179,7 +179,7 @@ static int each_line(struct job *job, int (*step)(struct conf_entry *, enum acti
 /* Only the module knows whether a creation can succeed, so those go first, to be undone. */
 static int carry_out(struct job *job)
 {
-	if (each_line(job, plan))
+	if (each_line(job, check_text) || each_line(job, plan))
 		return fail("nothing was changed");
 	if (each_line(job, create))
 		return each_line(job, undo_create) ?: fail("nothing was changed");
@@ -197,7 +197,7 @@ int verb_apply(struct options *opts)
 	else if (opts->given & OPT(CHECK))
 		status = each_line(&job, check_text);
 	else
-		status = each_line(&job, check_text) ? fail("nothing was changed") : carry_out(&job);
+		status = carry_out(&job);
 	free(job.actions);
 	free(job.conf.entries);
 	return status;

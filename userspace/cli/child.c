@@ -17,7 +17,7 @@
 #define EXIT_NOT_FOUND	127
 #define EXIT_SIGNALLED	128
 
-static _Noreturn void become_command(char **argv, pid_t parent)
+static void become_command(char **argv, pid_t parent)
 {
 	int status;
 
@@ -44,8 +44,10 @@ static void fill_relayed(sigset_t *set)
 /* The terminal sends these to the command too. */
 static bool from_terminal(const siginfo_t *info)
 {
+	int number = info->si_signo;
+
 	return info->si_code == SI_KERNEL &&
-	       (info->si_signo == SIGINT || info->si_signo == SIGQUIT || info->si_signo == SIGWINCH);
+	       (number == SIGINT || number == SIGQUIT || number == SIGWINCH);
 }
 
 static int relay_signals(pid_t child, const sigset_t *relayed)

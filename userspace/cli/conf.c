@@ -111,7 +111,7 @@ bool parse_conf(char *text, size_t len, struct conf *conf)
 		char *line = text, *stop = text + strcspn(text, "\r\n");
 
 		if (!*stop && stop < end) {
-			entry.opts.error = textf("a NUL byte, as in UTF-16; save the file as UTF-8");
+			entry.opts.error = textf("a NUL byte, as in UTF-16; save it as UTF-8");
 			return add_entry(conf, &entry);
 		}
 		text = stop + (strncmp(stop, "\r\n", 2) ? 1 : 2);

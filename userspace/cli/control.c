@@ -51,7 +51,7 @@ int configure(int fd, const struct leaky_settings *settings)
 static int change_node(int fd, const struct leaky_create *wish)
 {
 	if (wish->flags & LEAKY_CREATE_GID && fchown(fd, -1, wish->gid))
-		return fail("cannot give '%s' to group %s; its owner may choose one that 'id' lists",
+		return fail("cannot give '%s' to group %s; its owner may pick one that 'id' lists",
 			    wish->name, group_text(wish->gid).s);
 	if (wish->mode && fchmod(fd, wish->mode))
 		return fail("cannot change the mode of '%s': %m; ask its owner, or use sudo",

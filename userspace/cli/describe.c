@@ -19,27 +19,30 @@ unsigned long long ended(const struct leaky_info *info, const struct ending *end
 }
 
 /* A newer module may report what this command has no word for. */
-#define NAME_IN(names, i) ((i) < ARRAY_SIZE(names) ? (names)[i] : "unknown")
+static const char *name_in(const char *const *names, size_t count, size_t i)
+{
+	return i < count ? names[i] : "unknown";
+}
 
 const char *kind_name(enum leaky_kind kind)
 {
 	static const char *const names[] = { "limit", "rate", "quota", "gap" };
 
-	return NAME_IN(names, kind);
+	return name_in(names, ARRAY_SIZE(names), kind);
 }
 
 const char *priority_name(enum leaky_priority priority)
 {
 	static const char *const names[] = { "normal", "high", "low" };
 
-	return NAME_IN(names, priority);
+	return name_in(names, ARRAY_SIZE(names), priority);
 }
 
 const char *blocker_name(enum leaky_blocker blocker)
 {
 	static const char *const names[] = { "none", "limit", "hold", "leases", "handler" };
 
-	return NAME_IN(names, blocker);
+	return name_in(names, ARRAY_SIZE(names), blocker);
 }
 
 unsigned int depth(const struct leaky_info *info)

@@ -155,8 +155,8 @@ static int explain_denied(const char *path)
 		return fail("cannot reach %s: %m", path);
 	if (node.st_uid == geteuid())
 		cure = textf("run 'chmod u+rw %s'", path);
-	else if (node.st_mode & S_IWGRP && node.st_gid != getegid() && !group_member(node.st_gid))
-		cure = textf("you are not in group %s: run 'sudo usermod -aG %s %s' and log in again",
+	else if (node.st_mode & 0020 && node.st_gid != getegid() && !group_member(node.st_gid))
+		cure = textf("you are not in group %s: 'sudo usermod -aG %s %s' and log in anew",
 			     group_text(node.st_gid).s, group_text(node.st_gid).s,
 			     user_text(geteuid()).s);
 	else
@@ -175,10 +175,10 @@ int explain_open(const char *name, int err)
 	case EACCES:
 		return explain_denied(path.s);
 	case EPERM:
-		return fail("%s is barred by a device policy; allow it for this container or service",
+		return fail("%s is barred by a device policy; allow it in this container or unit",
 			    path.s);
 	case ENOTTY:
-		return fail("%s is not a bucket, and limits nothing; remove it and create the bucket",
+		return fail("%s is not a bucket, and limits nothing; remove it and create one",
 			    path.s);
 	case ESTALE:
 		return fail("%s is the node of another bucket; use that bucket's own name", path.s);

@@ -162,7 +162,7 @@ static const char *take_count(const char *text, uint32_t max, uint32_t *field)
 	if (why)
 		return why;
 	if (!count || count > max)
-		return max == UINT32_MAX ? "must be from 1 to 4294967295" : "must be from 1 to 4096";
+		return max == UINT32_MAX ? "must be from 1 to 2^32-1" : "must be from 1 to 4096";
 	*field = count;
 	return NULL;
 }
@@ -184,6 +184,15 @@ static const char *take_span(const char *text, __u64 *field)
 		return why ?: "must be at most 366d";
 	*field = ns;
 	return NULL;
+}
+
+static const char *take_interval(const char *text, uint64_t *ns)
+{
+	const char *why = parse_time(text, ns);
+
+	if (!why && (*ns < LEAKY_MSEC || *ns > 3600 * LEAKY_SEC))
+		return "must be from 1ms to 1h";
+	return why;
 }
 
 static const char *take_mode(const char *text, __u32 *field)
@@ -249,8 +258,6 @@ static const char *take_setting(struct leaky_settings *s, enum option_id id, con
 
 static const char *take_value(struct options *opts, enum option_id id, const char *text)
 {
-	const char *why;
-
 	switch (id) {
 	case OPT_TIMEOUT:
 		return parse_time(text, &opts->timeout_ns);
@@ -268,10 +275,7 @@ static const char *take_value(struct options *opts, enum option_id id, const cha
 	case OPT_HANDLER:
 		return take_name(text, opts->bucket.handler);
 	case OPT_INTERVAL:
-		why = parse_time(text, &opts->interval_ns);
-		if (!why && (opts->interval_ns < LEAKY_MSEC || opts->interval_ns > 3600 * LEAKY_SEC))
-			return "must be from 1ms to 1h";
-		return why;
+		return take_interval(text, &opts->interval_ns);
 	case OPT_FRAMES:
 		return take_count(text, UINT32_MAX, &opts->frames);
 	default:

@@ -40,7 +40,7 @@ static int explain_mismatch(const struct leaky_call *call, const struct leaky_in
 		return fail("'%s' has a handler, so gives no lease; use 'leaky do' or 'leaky wait'",
 			    info->name);
 	if (call->payload_len)
-		return fail("'%s' has no handler to take a payload; use 'leaky wait' or 'leaky run'",
+		return fail("'%s' has no handler for a payload; use 'leaky wait' or 'leaky run'",
 			    info->name);
 	return fail("'%s' has a gap or max-active, so must see the work end; use 'leaky run'",
 		    info->name);
@@ -60,7 +60,7 @@ static int explain_turn(int fd, const struct options *opts, int err)
 	case ETIMEDOUT:
 		return explain_no_turn(opts, &info, err);
 	case EINPROGRESS:
-		return fail("%s: timed out while the handler ran, so it may have taken effect", name);
+		return fail("%s: timed out while the handler ran; it may yet take effect", name);
 	case ERANGE:
 		return fail("%s: a cost of %u can never fit (%s, max-stall %s); split the work",
 			    name, opts->call.cost, describe_limits(&info.settings, 0).s,

@@ -4,7 +4,6 @@
  * different things are refused.
  */
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -380,8 +379,9 @@ static struct text name_of(const struct unit *unit)
 struct text time_text(uint64_t ns)
 {
 	const struct unit *unit = unit_for(ns, time_units);
+	unsigned long long count = ns / unit->size;
 
-	return ns ? textf("%" PRIu64 "%s", ns / unit->size, name_of(unit).s) : textf("0");
+	return textf("%llu%s", count, ns ? name_of(unit).s : "");
 }
 
 struct text limit_text(const struct leaky_limit *limit)

@@ -54,7 +54,8 @@ static unsigned long long print_client(const char *path, unsigned long long id)
 		return 0;
 	printf("%7ld %4s  %-8s  %7llu %5llu %5llu %7llu  %6llu  ", pid, strrchr(path, '/') + 1,
 	       user_text(process.st_uid).s, field(fdinfo, "waiting"), field(fdinfo, "waiting-high"),
-	       field(fdinfo, "waiting-low"), field(fdinfo, "waiting-cost"), field(fdinfo, "leases"));
+	       field(fdinfo, "waiting-low"), field(fdinfo, "waiting-cost"),
+	       field(fdinfo, "leases"));
 	print_command(pid);
 	return requests;
 }
