@@ -73,6 +73,7 @@ add = $(eval $(call installed,$(1),$(2),$(or $(3),644)))
 $(call add,$(O)/bin/leaky,$(BINDIR)/leaky,755)
 $(call add,$(O)/lib/libleaky.a,$(LIBDIR)/libleaky.a)
 $(call add,$(O)/lib/$(SONAME),$(LIBDIR)/$(SONAME))
+$(call add,cli/completion.bash,$(DATADIR)/bash-completion/completions/leaky)
 $(call add,lib/leaky.h,$(INCLUDEDIR)/leaky.h)
 $(call add,../uapi/linux/leaky.h,$(INCLUDEDIR)/linux/leaky.h)
 $(foreach page,$(MAN_PAGES),\
@@ -88,7 +89,7 @@ uninstall::
 	$(RM) '$(DESTDIR)$(LIBDIR)/libleaky.so' '$(DESTDIR)$(LIBDIR)/pkgconfig/libleaky.pc'
 
 clean:
-	$(RM) -r $(addprefix $(O)/,obj lib bin examples)
+	$(RM) -r $(addprefix $(O)/,obj lib bin examples fuzz)
 
 version:
 	@echo $(VERSION)
