@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Every function of libleaky. */
+#include <leaky.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/sysmacros.h>
+#include <time.h>
+
+#include "fixture.h"
+
+static int open_gate(struct leaky_settings settings)
+{
+	close(make("", settings));
+	return leaky_open(NAME, O_RDWR);
+}
+
+#define OPEN_GATE(...) open_gate(SETTINGS(__VA_ARGS__))
+
+TEST_F(leaky, names_become_paths)
+{
+	static const char *const bad[] = {
+		"", ".", "..", "../leaky", "a/b", "-a", "a b", "a\n", "\u00e9",
+		"01234567890123456789012345678901",
+	};
+	char path[LEAKY_PATH_SIZE];
+
+	EXPECT_EQ(0, leaky_path("default", path, sizeof(path)));
+	EXPECT_STREQ("/dev/leaky", path);
+	EXPECT_EQ(0, leaky_path("0123456789012345678901234567_.-", path, sizeof(path)));
+	EXPECT_STREQ("/dev/leaky.d/0123456789012345678901234567_.-", path);
+	EXPECT_EQ(-ERANGE, leaky_path("b", path, strlen("/dev/leaky.d/b")));
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		EXPECT_EQ(-EINVAL, leaky_open(bad[i], O_WRONLY));
+	EXPECT_EQ(2, count_of(leaky_version(), "."));
+}
+
+TEST_F(leaky, open_gives_the_flags_asked_for)
+{
+	int fd = leaky_open("default", O_WRONLY);
+
+	EXPECT_EQ(FD_CLOEXEC, fcntl(fd, F_GETFD));
+	EXPECT_EQ(O_WRONLY, fcntl(fd, F_GETFL) & (O_ACCMODE | O_NONBLOCK));
+	fd = leaky_open("default", O_RDWR | O_NONBLOCK);
+	EXPECT_EQ(O_RDWR | O_NONBLOCK, fcntl(fd, F_GETFL) & (O_ACCMODE | O_NONBLOCK));
+	EXPECT_EQ(-EINVAL, leaky_open("absent", O_WRONLY | O_CREAT));
+	EXPECT_EQ(-ENOENT, leaky_open("absent", O_WRONLY));
+}
+
+static int open_impostor(mode_t type, dev_t device)
+{
+	int ret;
+
+	must(!mknod(NODES "impostor", type | 0600, device));
+	ret = leaky_open("impostor", O_WRONLY);
+	must(!unlink(NODES "impostor"));
+	return ret;
+}
+
+TEST_F(leaky, open_takes_nothing_but_the_bucket_named)
+{
+	dev_t gone;
+	int fd;
+
+	close(GATE(.limits = { EVERY(SEC) }));
+	fd = make_from(plan("gone"));
+	gone = node_of("gone").st_rdev;
+	ASSERT_EQ(0, leaky_remove(fd));
+
+	for (int sysfs = 1; sysfs >= 0; sysfs--) {
+		if (!sysfs) {
+			ASSERT_EQ(0, unshare(CLONE_NEWNS));
+			ASSERT_EQ(0, mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+			ASSERT_EQ(0, mount("none", "/sys", "tmpfs", 0, NULL));
+		}
+		EXPECT_LE(0, leaky_open(NAME, O_WRONLY));
+		EXPECT_EQ(-ENOTTY, open_impostor(S_IFREG, 0));
+		EXPECT_EQ(-ENOTTY, open_impostor(S_IFIFO, 0));
+		EXPECT_EQ(-ENOTTY, open_impostor(S_IFCHR, makedev(1, 3)));
+		EXPECT_EQ(-ESTALE, open_impostor(S_IFCHR, node_of(NAME).st_rdev));
+		EXPECT_EQ(-ENODEV, open_impostor(S_IFCHR, gone));
+	}
+}
+
+TEST_F(leaky, wait_counts_its_timeout_from_now)
+{
+	int fd = OPEN_GATE(.limits = { EVERY(100 * MS) });
+
+	start_clock();
+	EXPECT_EQ(0, leaky_wait(fd, 3, 0));
+	EXPECT_EQ(-EAGAIN, leaky_wait(fd, 1, 0));
+	sleep_to(100);
+	EXPECT_EQ(-ETIMEDOUT, leaky_wait(fd, 1, 50 * LEAKY_MSEC));
+	EXPECT_AT(150, now());
+	EXPECT_EQ(0, leaky_wait(fd, 0, LEAKY_FOREVER));
+	EXPECT_AT(300, now());
+	EXPECT_EQ(0, leaky_wait(fd, 1, LEAKY_FOREVER - 1));
+	EXPECT_AT(400, now());
+}
+
+TEST_F(leaky, a_signal_ends_do_but_not_wait)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR2 };
+	struct itimerspec often = { { 0, 30 * MS }, { 0, 30 * MS } };
+	int fd = OPEN_GATE(.limits = { EVERY(HOUR) });
+	struct leaky_call call = {};
+	timer_t timer;
+
+	ASSERT_EQ(0, leaky_do(fd, &call));
+	ASSERT_EQ(0, timer_create(CLOCK_MONOTONIC, &event, &timer));
+	ASSERT_EQ(0, timer_settime(timer, 0, &often, NULL));
+	start_clock();
+	EXPECT_EQ(-ETIMEDOUT, leaky_wait(fd, 1, 100 * MS));
+	EXPECT_AT(100, now());
+	EXPECT_EQ(-EINTR, leaky_do(fd, &call));
+	EXPECT_EQ(4, info(fd).counters.interrupted);
+}
+
+TEST_F(leaky, set_timeout_replaces_an_earlier_one)
+{
+	struct leaky_call call = { .flags = LEAKY_LEASE };
+
+	leaky_set_timeout(&call, 0);
+	EXPECT_EQ(LEAKY_LEASE | LEAKY_TRY, call.flags);
+	start_clock();
+	leaky_set_timeout(&call, LEAKY_SEC);
+	EXPECT_EQ(LEAKY_LEASE, call.flags);
+	EXPECT_AT(1000, call.deadline_ns);
+	leaky_set_timeout(&call, LEAKY_FOREVER);
+	EXPECT_EQ(0, call.deadline_ns);
+}
+
+TEST_F(leaky, leases_end_at_their_true_cost)
+{
+	int fd = OPEN_GATE(.limits = { QUOTA(100, HOUR) }, .max_active = 1);
+	uint64_t lease, none;
+
+	EXPECT_EQ(0, leaky_acquire(fd, 10, 0, &lease));
+	EXPECT_EQ(-EAGAIN, leaky_acquire(fd, 10, 0, &none));
+	EXPECT_EQ(0, none);
+	EXPECT_EQ(0, leaky_finish(fd, lease));
+	EXPECT_EQ(-ENOENT, leaky_finish(fd, lease));
+	EXPECT_EQ(0, leaky_acquire(fd, 50, LEAKY_FOREVER, &lease));
+	EXPECT_EQ(0, leaky_finish_cost(fd, lease, 3));
+	EXPECT_EQ(13, info(fd).used[0]);
+}
+
+TEST_F(leaky, completions_come_in_a_batch)
+{
+	uint64_t batch[LEAKY_COMPLETION_MAX / sizeof(uint64_t)];
+	struct leaky_call call = { PAYLOAD("hello", 5), .reply_size = 16, .tag = 1 };
+	int fd = leaky_open("default", O_RDWR | O_NONBLOCK);
+	const struct leaky_completion *done;
+	ssize_t len = leaky_read(fd, batch, sizeof(batch));
+
+	EXPECT_EQ(-EAGAIN, len);
+	EXPECT_EQ(NULL, leaky_next(batch, len, NULL));
+	ASSERT_EQ(0, leaky_submit(fd, &call));
+	sleep_for(50 * MS);
+	call.tag = 2;
+	ASSERT_EQ(0, leaky_submit(fd, &call));
+	EXPECT_EQ(0, leaky_cancel(fd, call.outcome.id));
+
+	len = leaky_read(fd, batch, sizeof(batch));
+	done = leaky_next(batch, len, NULL);
+	ASSERT_NE(NULL, done);
+	EXPECT_EQ(1, done->tag);
+	EXPECT_EQ(0, memcmp("hello", leaky_reply(done), 5));
+	done = leaky_next(batch, len, done);
+	ASSERT_NE(NULL, done);
+	EXPECT_EQ(-ECANCELED, done->outcome.result);
+	EXPECT_EQ(NULL, leaky_next(batch, len, done));
+}
+
+TEST_F(leaky, a_bucket_is_made_changed_and_removed)
+{
+	struct leaky_settings change = SETTINGS(.capacity = 7);
+	struct leaky_create wish = plan(NAME);
+	struct leaky_info in;
+	int fd;
+
+	ASSERT_EQ(0, leaky_create(&wish));
+	EXPECT_EQ(-EEXIST, leaky_create(&wish));
+	fd = leaky_open(NAME, O_WRONLY);
+	EXPECT_EQ(0, leaky_configure(fd, &change));
+	EXPECT_EQ(0, leaky_hold(fd, HOUR));
+	EXPECT_EQ(0, leaky_info(fd, &in));
+	EXPECT_EQ(7, in.settings.capacity);
+	EXPECT_EQ(LEAKY_BLOCKED_HOLD, in.blocked_by);
+	EXPECT_EQ(0, leaky_resume(fd));
+	EXPECT_EQ(0, leaky_wait(fd, 1, 0));
+	EXPECT_EQ(0, leaky_reset(fd));
+	EXPECT_EQ(0, leaky_wait(fd, 1, 0));
+	EXPECT_EQ(0, leaky_remove(fd));
+	EXPECT_EQ(-ENODEV, leaky_wait(fd, 1, 0));
+}
+
+TEST_F(leaky, a_newer_programs_structs_are_understood)
+{
+	struct {
+		struct leaky_call call;
+		__u64 future;
+	} newer = {};
+	int fd = OPEN_GATE(.limits = { EVERY(HOUR) });
+
+	EXPECT_EQ(0, leaky_do_sized(fd, &newer.call, sizeof(newer)));
+	newer.future = 1;
+	EXPECT_EQ(-E2BIG, leaky_do_sized(fd, &newer.call, sizeof(newer)));
+	EXPECT_EQ(-E2BIG, leaky_do_sized(fd, &newer.call, 1 << 20));
+}
+
+TEST_HARNESS_MAIN
