@@ -27,7 +27,8 @@ override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -MMD -MP \
 override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
 	-Wno-unused-parameter -Wno-sign-compare -Wno-clobbered -Wno-unknown-warning-option
 
-find = $(wildcard $(foreach dir,exact smp slow,$(addprefix $(dir)/,$1)))
+suites := exact smp slow
+find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))
 
 programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))
 scripts := $(filter-out %_test.sh %_test.py,$(call find,*.sh *.py)) $(wildcard lib/*.sh)
@@ -36,7 +37,7 @@ archives := $(O)/lib/helpers.a $(wildcard $(USERSPACE)/lib/libleaky.a)
 
 targets := $(addprefix $(O)/,$(programs) $(scripts))
 # The rig runs whatever it finds, so a test must not outlive its source.
-stale := $(filter-out $(targets),$(wildcard $(O)/*/*_test))
+stale := $(filter-out $(targets),$(wildcard $(suites:%=$(O)/%/*_test)))
 
 all: $(targets)
 	$(if $(stale),$(RM) $(stale))
