@@ -8,6 +8,7 @@ make demo        show leaky at work in a QEMU guest
 make shell       a prompt in a guest with the module loaded [KERNEL=...]
 make test        KUnit and the kselftests, in guests [KERNEL=...] [TESTS=...]
 make test-all    the tests, and every slower check
+make bench       measure it beside its alternatives [PARTS=...] [HERE=1]
 make coverage    line coverage of kmod/
 make lint        all the linters
 make clean       remove build/
@@ -38,7 +39,7 @@ endef
 
 MAKEFLAGS += --no-print-directory
 .PHONY: all help mirror module test-modules userspace install install-module install-userspace \
-	uninstall clean demo shell test test-all coverage lint
+	uninstall clean demo shell test test-all bench coverage lint
 
 all: module userspace
 
@@ -97,6 +98,9 @@ test:
 
 test-all:
 	@$(vm)/test-all $(STEPS)
+
+bench:
+	@userspace/bench/run $(if $(HERE),--here) $(addprefix --kernel=,$(KERNEL)) $(PARTS)
 
 coverage:
 	@$(vm)/coverage

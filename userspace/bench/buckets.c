@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+/* The benchmark's buckets, and leaky as a limiter. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+static int created;
+static int bucket;
+
+/* Valid until the next call. */
+const char *bucket_name(int index)
+{
+	static char name[LEAKY_NAME_SIZE];
+
+	snprintf(name, sizeof(name), "leaky-bench.%d", index);
+	return name;
+}
+
+/* Makes the next bucket, counting from 0. */
+void bucket_create(uint64_t period, uint32_t capacity, const char *handler)
+{
+	struct leaky_create create = {
+		.mode = 0600,
+		.settings.mask = LEAKY_SET_RATES | LEAKY_SET_CAPACITY,
+		.settings.capacity = capacity,
+		.settings.limits = { { .kind = LEAKY_RATE, .amount = 1, .window_ns = period } },
+	};
+
+	snprintf(create.name, sizeof(create.name), "%s", bucket_name(created));
+	snprintf(create.handler, sizeof(create.handler), "%s", handler);
+	check(leaky_create(&create), create.name);
+	created++;
+}
+
+int bucket_open(int index)
+{
+	return (int)CHECK(leaky_open(bucket_name(index), O_RDWR));
+}
+
+void buckets_remove(void)
+{
+	while (created) {
+		int fd = bucket_open(--created);
+
+		CHECK(leaky_remove(fd));
+		close(fd);
+	}
+}
+
+static void create_gate(void)
+{
+	bucket_create(board->period, LEAKY_CAPACITY_DEFAULT, "");
+}
+
+static void create_echo(void)
+{
+	bucket_create(board->period, LEAKY_CAPACITY_DEFAULT, "echo");
+}
+
+static void create_one_each(void)
+{
+	for (uint64_t i = 0; i < board->callers; i++)
+		create_gate();
+}
+
+static void attach(void)
+{
+	bucket = bucket_open(0);
+}
+
+/* Spreads the callers over the period, so that each turn has its own interrupt. */
+static void attach_own(void)
+{
+	bucket = bucket_open(caller);
+	sleep_until(CLOCK_MONOTONIC, own_phase());
+}
+
+static void library_turn(void)
+{
+	int err = leaky_wait(bucket, 1, LEAKY_FOREVER);
+
+	if (err)
+		check(err, "leaky_wait");
+}
+
+static void write_turn(void)
+{
+	if (write(bucket, "\n", 1) < 0)
+		check(-1, "write");
+}
+
+static void echo_turn(void)
+{
+	char text[16] = "sixteen bytes...";
+	struct leaky_call call = {
+		.payload = (uintptr_t)text, .payload_len = sizeof(text),
+		.reply = (uintptr_t)text, .reply_size = sizeof(text),
+	};
+
+	CHECK(leaky_do(bucket, &call));
+}
+
+const struct limiter by_library = { "leaky", create_gate, attach, library_turn, buckets_remove };
+const struct limiter by_write = { "write", create_gate, attach, write_turn, buckets_remove };
+const struct limiter by_echo = { "echo", create_echo, attach, echo_turn, buckets_remove };
+const struct limiter by_own_bucket = {
+	"leaky", create_one_each, attach_own, library_turn, buckets_remove
+};

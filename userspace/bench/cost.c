@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+/* What a turn costs, in nanoseconds of one CPU: on the instruction clock, instructions. */
+#include <err.h>
+#include <sched.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+#define QUEUED_PERIOD	(500 * USEC)
+#define QUEUED_TURNS	512
+/* Longer than a reading of the clock, shorter than any interrupt. */
+#define INTERRUPTED_NS	300
+
+/* The time from one free turn to the next, over about @span. */
+double free_turn_ns(const struct limiter *limiter, int callers, uint64_t span)
+{
+	uint64_t start, turns;
+
+	crew_start(limiter, callers, FREE);
+	crew_await(100);
+	turns = crew_turns();
+	start = now();
+	sleep_for(span);
+	turns = crew_turns() - turns;
+	span = now() - start;
+	crew_stop();
+	return (double)span / (double)turns;
+}
+
+static void measure_free(const struct limiter *limiter)
+{
+	report("free", limiter->name, free_turn_ns(limiter, 1, 40 * LEAKY_MSEC));
+}
+
+void part_free(void)
+{
+	measure_free(&empty_call);
+	measure_free(&null_write);
+	measure_free(&by_write);
+	for_each_limiter(measure_free);
+}
+
+/* Runs when nothing else will, and adds up the time that it is kept from running. */
+static void count_busy_time(atomic_ullong *busy)
+{
+	struct sched_param none = {};
+
+	CHECK(sched_setscheduler(0, SCHED_IDLE, &none));
+	for (uint64_t last = now(), moment;; last = moment) {
+		moment = now();
+		if (moment - last > INTERRUPTED_NS)
+			*busy += moment - last;
+	}
+}
+
+/* The share of this CPU that is in use, interrupts, workers and servers included. */
+static double load(uint64_t span)
+{
+	atomic_ullong *busy = share(sizeof(*busy), -1);
+	pid_t idler = fork_child();
+	uint64_t start, used;
+
+	if (!idler)
+		count_busy_time(busy);
+	sleep_for(20 * LEAKY_MSEC);
+	used = *busy;
+	start = now();
+	sleep_for(span);
+	used = *busy - used;
+	span = now() - start;
+	kill_child(&idler);
+	munmap(busy, sizeof(*busy));
+	return (double)used / (double)span;
+}
+
+/* All that the CPU does for a turn that was waited for, less what it does anyway. */
+static double queued_turn_ns(const struct limiter *limiter, int callers, uint64_t period)
+{
+	uint64_t span = QUEUED_TURNS * QUEUED_PERIOD, start, turns;
+	static double background;
+	double used;
+
+	if (!background)
+		background = load(span);
+
+	crew_start(limiter, callers, period);
+	sleep_for(2 * QUEUED_PERIOD * callers + period);
+	turns = crew_turns();
+	start = now();
+	used = (load(span) - background) * (double)(now() - start);
+	turns = crew_turns() - turns;
+	crew_stop();
+	return used / (double)turns;
+}
+
+static void measure_queued(const struct limiter *limiter)
+{
+	report("queued", limiter->name, queued_turn_ns(limiter, CALLERS, QUEUED_PERIOD));
+}
+
+void part_queued(void)
+{
+	report("queued", timer.name, queued_turn_ns(&timer, 1, QUEUED_PERIOD));
+	measure_queued(&by_echo);
+	for_each_limiter(measure_queued);
+}
+
+/* The same callers and turns a second, at one bucket and at one each. */
+void part_buckets(void)
+{
+	uint64_t slow = BUCKETS_MAX * QUEUED_PERIOD;
+
+	report("one-bucket", timer.name, queued_turn_ns(&timer, 1, QUEUED_PERIOD));
+	report("one-bucket", "leaky", queued_turn_ns(&by_library, BUCKETS_MAX, QUEUED_PERIOD));
+	report("many-buckets", timer.name, queued_turn_ns(&timer, BUCKETS_MAX, slow));
+	report("many-buckets", "leaky", queued_turn_ns(&by_own_bucket, BUCKETS_MAX, slow));
+}
+
+/* The median from spawn to exit. A bare environment keeps library searches out of it. */
+static double command_ns(char *const *argv)
+{
+	char *const environment[] = { "LANG=C.UTF-8", NULL };
+	uint64_t times[31];
+	int status;
+	pid_t pid;
+
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
+		uint64_t start = now();
+
+		check(-posix_spawn(&pid, argv[0], NULL, NULL, argv, environment), argv[0]);
+		CHECK(waitpid(pid, &status, 0));
+		times[i] = now() - start;
+		if (status)
+			errx(1, "%s failed", argv[0]);
+	}
+	return quantile(times, ARRAY_SIZE(times), 0.5);
+}
+
+void part_command(void)
+{
+	char *argv[] = { LEAKY_COMMAND, "wait", (char *)bucket_name(0), NULL };
+
+	bucket_create(FREE, LEAKY_CAPACITY_DEFAULT, "");
+	report("command", "floor", command_ns((char *[]){ "/bin/true", NULL }));
+	report("command", "leaky", command_ns(argv));
+	buckets_remove();
+}

@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: MIT
+# The benchmark's measuring program, which is not installed. bench/run builds it.
+
+.PHONY: bench
+bench: $(O)/bench/leaky-bench $(O)/bin/leaky
+
+$(O)/obj/bench/cost.o: BASE_CFLAGS += -DLEAKY_COMMAND='"$(O)/bin/leaky"'
+
+$(O)/bench/leaky-bench: $(call objects,bench) $(O)/lib/libleaky.a
+	$(link)
+
+$(O)/bench/leaky-bench-go: bench/callers.go
+	CGO_ENABLED=0 GO111MODULE=off go build -o $@ $<

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+/* Clocks, processes and shared memory. Any failure ends the benchmark. */
+#include <err.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+long check(long ret, const char *what)
+{
+	if (ret >= 0)
+		return ret;
+	if (ret != -1 || !errno)
+		errno = (int)-ret;
+	err(1, "%s", what);
+}
+
+uint64_t now(void)
+{
+	struct timespec ts;
+
+	clock_gettime(CLOCK_MONOTONIC, &ts);
+	return ts.tv_sec * LEAKY_SEC + ts.tv_nsec;
+}
+
+struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / LEAKY_SEC), (long)(ns % LEAKY_SEC) };
+}
+
+void sleep_until(clockid_t clock, uint64_t moment)
+{
+	struct timespec ts = timespec_of(moment);
+
+	CHECK(-clock_nanosleep(clock, TIMER_ABSTIME, &ts, NULL));
+}
+
+void sleep_for(uint64_t ns)
+{
+	sleep_until(CLOCK_MONOTONIC, now() + ns);
+}
+
+/* Maps @fd, or fresh memory for -1, so that children share it. */
+void *share(size_t size, int fd)
+{
+	int flags = MAP_SHARED | MAP_POPULATE | (fd < 0 ? MAP_ANONYMOUS : 0);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "mmap");
+	return memory;
+}
+
+/* A fork() whose child dies with the benchmark. */
+pid_t fork_child(void)
+{
+	pid_t pid = (pid_t)CHECK(fork());
+
+	if (!pid)
+		CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+	return pid;
+}
+
+void kill_child(pid_t *pid)
+{
+	if (!*pid)
+		return;
+	kill(*pid, SIGKILL);
+	waitpid(*pid, NULL, 0);
+	*pid = 0;
+}
+
+static int compare(const void *a, const void *b)
+{
+	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+
+	return (x > y) - (x < y);
+}
+
+void sort(uint64_t *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare);
+}
+
+/* Sorts @values. */
+double quantile(uint64_t *values, size_t count, double q)
+{
+	sort(values, count);
+	return (double)values[(size_t)(q * (double)(count - 1))];
+}
