@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+"""Take turns at the kernel's leaky buckets.
+
+    bucket = leaky.Bucket("api")
+
+    with bucket.turn(cost=estimate, timeout=5) as turn:
+        turn.cost = call_the_api().tokens
+
+Times are seconds. The leaky command creates and changes buckets.
+"""
+
+from ._bucket import Bucket, Reply
+from ._errors import (Abandoned, Error, Full, NotFree, OutOfRange, Refused, Removed, TimedOut,
+                      TooLate)
+from ._info import Info, Limit
+from ._turn import Turn, TurnContext
+from ._values import Priority
+
+__all__ = [
+    "Bucket", "Info", "Limit", "Priority", "Reply", "Turn", "TurnContext",
+    "Abandoned", "Error", "Full", "NotFree", "OutOfRange", "Refused", "Removed", "TimedOut",
+    "TooLate",
+]

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: MIT
+"""libleaky and the structs of <linux/leaky.h>, as ctypes sees them.
+
+ctypes truncates integers in silence, so a caller's values go through _values first.
+"""
+
+from ctypes import (CDLL, POINTER, Structure, c_char, c_char_p, c_int, c_int32, c_size_t,
+                    c_ssize_t, c_uint32, c_uint64, c_void_p)
+from typing import Any
+
+SEC = 10**9
+FOREVER = 2**64 - 1
+NAME_SIZE = 32
+LIMITS_MAX = 4
+DATA_MAX = 4096
+COMPLETION_MAX = 256 + DATA_MAX
+WAIT_BINS = 160
+
+TRY, FAIL_FAST, LEASE = 1, 2, 4
+OUTCOME_UNKNOWN = 1
+LIMIT_REQUESTS = 1
+INFO_GATE, INFO_UNKNOWN = 1, 8
+
+PRIORITIES = ("normal", "high", "low")
+KINDS = {1: "rate", 2: "quota", 3: "gap"}
+BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler"}
+COUNTERS = ("submitted served full not_free too_late timed_out abandoned cancelled interrupted "
+            "unfit removed revoked turns cost")
+
+
+def fields(*runs: tuple[Any, str]) -> list[tuple[str, Any]]:
+    return [(name, kind) for kind, names in runs for name in names.split()]
+
+
+class Outcome(Structure):
+    _fields_ = fields((c_uint64, "id turn_ns waited_ns retry_ns"), (c_int32, "result status"),
+                      (c_uint32, "reply_len flags"))
+
+
+class Call(Structure):
+    _fields_ = fields((c_uint32, "flags cost priority payload_len reply_size reserved"),
+                      (c_uint64, "deadline_ns payload reply tag since_ns"), (Outcome, "outcome"))
+
+
+class Completion(Structure):
+    _fields_ = fields((c_uint32, "size reply_offset"), (c_uint64, "tag"), (Outcome, "outcome"))
+
+
+class Limit(Structure):
+    _fields_ = fields((c_uint32, "kind flags"), (c_uint64, "amount window_ns burst"))
+
+
+class Settings(Structure):
+    _fields_ = fields((c_uint32, "mask capacity per_client max_active"),
+                      (c_uint64, "slack_ns max_stall_ns"), (Limit * LIMITS_MAX, "limits"),
+                      (c_uint64 * 4, "reserved"))
+
+
+class Counters(Structure):
+    _fields_ = fields((c_uint64, COUNTERS), (c_uint64 * 2, "reserved"))
+
+
+class Waits(Structure):
+    _fields_ = fields((c_uint64, "total_ns max_ns"), (c_uint64 * WAIT_BINS, "bins"))
+
+
+class Info(Structure):
+    _fields_ = fields((c_char * NAME_SIZE, "name handler"), (c_uint64, "id now_ns"),
+                      (c_uint32, "flags uid"), (c_uint32 * len(PRIORITIES), "waiting"),
+                      (c_uint32, "active blocked_by blocked_limit"), (c_uint64, "blocked_ns"),
+                      (c_uint32, "hold_pid reserved"), (c_uint64, "expected_ns"),
+                      (c_uint64 * LIMITS_MAX, "used"), (Settings, "settings"),
+                      (Counters, "counters"), (Waits, "waits"))
+
+
+try:
+    lib = CDLL("libleaky.so.1")
+except OSError as error:
+    raise ImportError(f"{error}; install libleaky, then run ldconfig") from None
+
+lib.leaky_open.argtypes = c_char_p, c_int
+lib.leaky_set_timeout.argtypes = POINTER(Call), c_uint64
+lib.leaky_set_timeout.restype = None
+lib.leaky_do_sized.argtypes = c_int, POINTER(Call), c_size_t
+lib.leaky_submit_sized.argtypes = c_int, POINTER(Call), c_size_t
+lib.leaky_cancel.argtypes = c_int, c_uint64
+lib.leaky_finish_cost.argtypes = c_int, c_uint64, c_uint32
+lib.leaky_read.argtypes = c_int, c_void_p, c_size_t
+lib.leaky_read.restype = c_ssize_t
+lib.leaky_hold.argtypes = c_int, c_uint64
+lib.leaky_info_sized.argtypes = c_int, POINTER(Info), c_size_t

@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: MIT
+"""One open file of a bucket, and the completions that it delivers."""
+
+import asyncio
+import contextlib
+import ctypes
+import os
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Iterator
+
+from . import _abi
+from ._abi import lib
+from ._errors import open_failure
+from ._lobby import Lobby
+
+Loop = asyncio.AbstractEventLoop
+Answer = tuple[_abi.Outcome, bytes]
+
+BATCH_SIZE = 2 * _abi.COMPLETION_MAX
+
+# Held across fork(), so that a child inherits no file that the set lacks.
+opening = threading.RLock()
+clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
+
+
+class Client:
+    """Shared by all threads and event loops.
+
+    Its bucket and each request hold a reference, and the file closes with the
+    last, so a descriptor is never reused under a call. The exception is a forked
+    child, where fd is -1 at once and what the parent began touches nothing.
+    """
+
+    fd = -1
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.futures: dict[int, asyncio.Future[Answer]] = {}  # by tag
+        self.watchers: Counter[Loop] = Counter()  # each entry is its own loop's to change
+        self.lobbies: weakref.WeakValueDictionary[Loop | None, Lobby]
+        self.lobbies = weakref.WeakValueDictionary()
+        # A NUL would cut the name short, perhaps to another bucket's.
+        encoded = name.encode(errors="replace").replace(b"\0", b"?")
+        with opening:
+            clients.add(self)
+            self.fd = lib.leaky_open(encoded, os.O_RDWR | os.O_NONBLOCK)
+        if self.fd < 0:
+            raise open_failure(name, self.fd)
+
+    def close(self) -> None:
+        fd, self.fd = self.fd, -1
+        if fd >= 0:
+            os.close(fd)
+
+    __del__ = close
+
+    def lobby(self, loop: Loop | None) -> Lobby:
+        """One for each loop, or a blocking call could wait behind the tasks that it blocks."""
+        return self.lobbies.get(loop) or self.lobbies.setdefault(loop, Lobby())
+
+    def completions(self) -> Iterator[tuple[int, Answer]]:
+        batch = ctypes.create_string_buffer(BATCH_SIZE)
+        while (length := lib.leaky_read(self.fd, batch, BATCH_SIZE)) > 0:
+            records = memoryview(batch)[:length]
+            while records:
+                done = _abi.Completion.from_buffer_copy(records)
+                reply = records[done.reply_offset:][:done.outcome.reply_len]
+                yield done.tag, (done.outcome, bytes(reply))
+                records = records[done.size:]
+
+    def collect(self, loop: Loop) -> None:
+        """Hands out what is ready, from the thread of loop."""
+        for tag, answer in self.completions():
+            future = self.futures.pop(tag, None)
+            if future and future.get_loop() is loop:
+                settle(future, answer)
+            elif future:
+                with contextlib.suppress(RuntimeError):  # its loop has closed
+                    future.get_loop().call_soon_threadsafe(settle, future, answer)
+
+    @contextlib.contextmanager
+    def watched(self, loop: Loop) -> Iterator[None]:
+        """Has loop collect completions, for as long as any of its tasks is in here."""
+        if not self.watchers[loop]:
+            loop.add_reader(self.fd, self.collect, loop)
+        self.watchers[loop] += 1
+        try:
+            yield
+        finally:
+            self.watchers[loop] -= 1
+            # A forked child shares its parent's epoll set, and must not change it.
+            if not self.watchers[loop] and self.fd >= 0:
+                del self.watchers[loop]
+                loop.remove_reader(self.fd)
+
+
+def settle(future: "asyncio.Future[Answer]", answer: Answer) -> None:
+    if not future.done():
+        future.set_result(answer)
+
+
+def disown_parent() -> None:
+    """A copy of a file would keep the parent's places and leases past its death."""
+    for client in clients:
+        client.close()
+    opening.release()
+
+
+os.register_at_fork(before=opening.acquire, after_in_parent=opening.release,
+                    after_in_child=disown_parent)

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: MIT
+"""An exception for each result."""
+
+import errno
+import os
+
+from . import _abi
+
+
+class Error(OSError):
+    """A bucket said no. errno is the kernel's result, and filename the bucket's name."""
+
+
+class Refused(Error):
+    """The request never joined the line.
+
+    It cannot be accepted for retry_after seconds, unless somebody ahead leaves.
+    If retry_unknown, that depends on a lease and may take much longer.
+    """
+
+    retry_after: float = 0.0
+    retry_unknown: bool = False
+
+
+class Full(Refused):
+    """EBUSY: the bucket, or this client's share of it, is full."""
+
+
+class NotFree(Refused):
+    """EAGAIN: the timeout was zero, and the turn is not free."""
+
+
+class TooLate(Refused):
+    """ETIME: with fail_fast, the expected wait is past the timeout."""
+
+
+class TimedOut(Error, TimeoutError):
+    """ETIMEDOUT: the timeout passed before the turn, so a retry is safe."""
+
+
+class Abandoned(Error):
+    """EINPROGRESS: the timeout passed while the handler ran, and its reply is lost."""
+
+
+class OutOfRange(Error):
+    """ERANGE: the cost or the hold is more than the bucket's settings allow."""
+
+
+class Removed(Error):
+    """ENODEV: the bucket was removed."""
+
+
+RESULTS: dict[int, tuple[type[Error], str]] = {
+    errno.EBUSY: (Full, "the bucket is full"),
+    errno.EAGAIN: (NotFree, "no turn is free"),
+    errno.ETIME: (TooLate, "the expected wait is past the timeout"),
+    errno.ETIMEDOUT: (TimedOut, "timed out waiting for a turn"),
+    errno.EINPROGRESS: (Abandoned, "timed out while the handler ran"),
+    errno.ERANGE: (OutOfRange, "more than the bucket's quota or max-stall allows"),
+    errno.ENODEV: (Removed, "the bucket was removed"),
+    errno.EINVAL: (Error, "wrong kind of bucket; use turn() on a gate and do() on a handler's"),
+}
+
+OPEN_FAILURES = {
+    errno.ENOENT: "no such bucket; see 'leaky ls', and make one with 'leaky create'",
+    errno.EACCES: "the bucket's mode and group do not let this user read and write it",
+    errno.ENOTTY: "something other than a bucket is at its path; remove that",
+    errno.ESTALE: "the node is another bucket's; copy it anew",
+    errno.ENODEV: "no bucket is behind the node; it was removed, or the module is not loaded",
+}
+
+
+def failure(name: str, result: int, outcome: _abi.Outcome | None = None) -> Error:
+    kind, text = RESULTS.get(-result, (Error, os.strerror(-result)))
+    error = kind(-result, text, name)
+    if outcome and isinstance(error, Refused):
+        error.retry_after = outcome.retry_ns / _abi.SEC
+        error.retry_unknown = bool(outcome.flags & _abi.OUTCOME_UNKNOWN)
+    return error
+
+
+def open_failure(name: str, result: int) -> Exception:
+    if result == -errno.EINVAL:
+        return ValueError("a bucket's name is 1 to 31 of A-Za-z0-9_.- and starts with a letter "
+                          f"or a digit, unlike {name!r}")
+    return OSError(-result, OPEN_FAILURES.get(-result, os.strerror(-result)), name)

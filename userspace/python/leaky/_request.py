@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: MIT
+"""A request, from the lobby through the kernel's line to its end.
+
+KeyboardInterrupt can strike between any two steps, even on the way into a
+"finally". So the only record of a place or a lease is the id that the kernel
+itself writes into the call, end() may be repeated, and it is also the finalizer.
+"""
+
+import asyncio
+import contextlib
+import ctypes
+import errno
+import queue
+import time
+from collections.abc import Callable, Iterator
+
+from . import _abi
+from ._abi import lib
+from ._client import Answer, Client, Loop
+from ._errors import failure
+from ._lobby import Lobby, new_ticket
+from ._values import Terms
+
+CALL_SIZE = ctypes.sizeof(_abi.Call)
+
+
+class AsyncBell:
+    """Wakes one task."""
+
+    def __init__(self, loop: Loop) -> None:
+        self.loop = loop
+        self.rung = asyncio.Event()
+
+    def ring(self) -> None:
+        if not self.loop.is_closed():
+            self.rung.set()
+
+    async def wait(self, timeout: float | None) -> None:
+        timer = None if timeout is None else self.loop.call_later(timeout, self.ring)
+        try:
+            await self.rung.wait()
+        finally:
+            if timer:
+                timer.cancel()
+        self.rung.clear()
+
+
+class Request:
+    """Asks for a lease if it has no payload, not even an empty one."""
+
+    ended = True  # until there is something to end
+
+    def __init__(self, client: Client, terms: Terms, wait_for_room: bool,
+                 payload: bytes | None = None) -> None:
+        self.client = client
+        self.ticket = new_ticket(terms.priority)
+        self.lobby: Lobby | None = None
+        # What the lease is finished at: nothing, until the caller has the use of it.
+        self.true_cost = 0
+        self.call = _abi.Call(flags=terms.flags, cost=terms.cost, priority=terms.priority,
+                              tag=self.ticket)
+        if payload is None:
+            self.call.flags |= _abi.LEASE
+        else:
+            self.payload = ctypes.create_string_buffer(payload, len(payload))
+            self.call.payload = ctypes.addressof(self.payload)
+            self.call.payload_len = len(payload)
+            self.call.reply_size = _abi.DATA_MAX
+        lib.leaky_set_timeout(self.call, terms.timeout_ns)
+        self.patient = wait_for_room and not self.call.flags & (_abi.TRY | _abi.FAIL_FAST)
+        self.ended = False
+
+    def run(self) -> Answer:
+        reply = ctypes.create_string_buffer(self.call.reply_size)
+        self.call.reply = ctypes.addressof(reply)
+        # Unlike an Event, it has no lock that an interrupt could leave held.
+        bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        for pause in self.enter(None, lib.leaky_do_sized, lambda: bell.put(None)):
+            with contextlib.suppress(queue.Empty):
+                bell.get(timeout=pause)
+        self.leave_lobby()
+        return self.call.outcome, reply.raw[:self.call.outcome.reply_len]
+
+    async def run_async(self) -> Answer:
+        loop = asyncio.get_running_loop()
+        future = self.client.futures[self.ticket] = loop.create_future()
+        bell = AsyncBell(loop)
+        for pause in self.enter(loop, lib.leaky_submit_sized, bell.ring):
+            await bell.wait(pause)
+        # A free turn is used at once, not after a round of the loop.
+        self.client.collect(loop)
+        if not future.done():
+            with self.client.watched(loop):
+                await future
+        self.leave_lobby()
+        outcome, reply = future.result()
+        if outcome.result:
+            raise failure(self.client.name, outcome.result)
+        return outcome, reply
+
+    def enter(self, loop: Loop | None, send: Callable[[int, _abi.Call, int], int],
+              alarm: Callable[[], None]) -> Iterator[float | None]:
+        """Sends the call until there is room. Yields how long to wait for alarm in between."""
+        self.lobby = lobby = self.client.lobby(loop)
+        if self.patient and lobby.arrive(self.ticket, alarm):
+            yield self.until_deadline(None)
+            lobby.get_up(self.ticket)
+        # Python runs its signal handlers before an interrupted call goes round again.
+        while result := send(self.client.fd, self.call, CALL_SIZE):
+            if result == -errno.EBUSY and self.patient:
+                hint = self.call.outcome.retry_ns / _abi.SEC
+                yield self.until_deadline(lobby.refused(self.ticket, alarm, hint))
+                if lobby.outranked(self.ticket):
+                    yield self.until_deadline(None)
+                lobby.get_up(self.ticket)
+            elif result != -errno.EINTR:
+                raise failure(self.client.name, result, self.call.outcome)
+
+    def until_deadline(self, pause: float | None) -> float | None:
+        """Cuts a pause short at the deadline, after which the kernel says ETIMEDOUT."""
+        if not self.call.deadline_ns:
+            return pause
+        left_ns: int = self.call.deadline_ns - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+        left = max(left_ns, 0) / _abi.SEC
+        return left if pause is None else min(pause, left)
+
+    def leave_lobby(self) -> None:
+        # In a forked child its lock may belong to a thread that is not there.
+        if self.lobby and self.client.fd >= 0:
+            self.lobby.leave(self.ticket)
+        self.lobby = None
+
+    def end(self) -> None:
+        """Gives back whatever it has: its bed in the lobby, its place, or its lease."""
+        if self.ended:
+            return
+        fd, job = self.client.fd, self.call.outcome.id
+        result = 0
+        if job:
+            lib.leaky_cancel(fd, job)
+            result = lib.leaky_finish_cost(fd, job, self.true_cost)
+            if result == -errno.ERANGE:
+                lib.leaky_finish_cost(fd, job, self.call.cost)
+        self.client.futures.pop(self.ticket, None)
+        self.leave_lobby()
+        self.ended = True
+        # Any other result means that there was no lease, or is none any more.
+        if result == -errno.ERANGE:
+            raise failure(self.client.name, result)
+
+    __del__ = end

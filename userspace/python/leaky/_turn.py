@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: MIT
+"""A lease as a block of code."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from . import _abi
+from ._request import Request
+from ._values import check_cost
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Turn:
+    """What "as" binds. granted is its moment on CLOCK_BOOTTIME, and waited its time in the line."""
+
+    __slots__ = "granted", "waited", "_request"
+
+    def __init__(self, request: Request, outcome: _abi.Outcome) -> None:
+        self.granted: float = outcome.turn_ns / _abi.SEC
+        self.waited: float = outcome.waited_ns / _abi.SEC
+        self._request = request
+
+    @property
+    def cost(self) -> int:
+        """The cost asked for. Set it to the true one, which may be zero, inside the block."""
+        return self._request.true_cost
+
+    @cost.setter
+    def cost(self, cost: int) -> None:
+        if self._request.ended:
+            raise RuntimeError("the turn has ended; set its cost inside the block")
+        self._request.true_cost = check_cost(cost, 0)
+
+
+class TurnContext:
+    """What Bucket.turn() returns: good for one "with" or "async with", or as a decorator."""
+
+    _request: Request | None = None
+
+    def __init__(self, new_request: Callable[[], Request]) -> None:
+        self._new_request = new_request
+        self._unused = [True]  # pop() is atomic
+
+    def _begin(self) -> Request:
+        try:
+            self._unused.pop()
+        except IndexError:
+            raise RuntimeError("call turn() anew for each 'with'") from None
+        self._request = self._new_request()
+        return self._request
+
+    def _hand_over(self, request: Request, outcome: _abi.Outcome) -> Turn:
+        request.true_cost = request.call.cost
+        return Turn(request, outcome)
+
+    def _end(self) -> None:
+        if self._request:
+            self._request.end()
+
+    # An interrupt can keep __exit__() from starting, and the caller's variable
+    # keeps the request alive. But only the "with" statement refers to this.
+    __del__ = _end
+
+    def __enter__(self) -> Turn:
+        request = self._begin()
+        try:
+            return self._hand_over(request, request.run()[0])
+        except BaseException:
+            request.end()
+            raise
+
+    async def __aenter__(self) -> Turn:
+        request = self._begin()
+        try:
+            return self._hand_over(request, (await request.run_async())[0])
+        except BaseException:
+            request.end()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        self._end()
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._end()
+
+    def __call__(self, function: Function) -> Function:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("a generator would run after its turn; use 'with' inside it")
+
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            with TurnContext(self._new_request):
+                return function(*args, **kwargs)
+
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            async with TurnContext(self._new_request):
+                return await function(*args, **kwargs)
+
+        wrapper = coroutine if inspect.iscoroutinefunction(function) else plain
+        return cast(Function, functools.wraps(function)(wrapper))

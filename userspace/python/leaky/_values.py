@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: MIT
+"""From a caller's values to ones that fit their fields, or to an error."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal
+
+from . import _abi
+
+Priority = Literal["high", "normal", "low"]
+
+COST_MAX = 2**32 - 1
+SECONDS_MAX = 2**63 // _abi.SEC
+
+
+def check_cost(cost: object, least: int) -> int:
+    if not isinstance(cost, Integral):
+        raise TypeError(f"cost must be an integer, not {cost!r}")
+    if not least <= int(cost) <= COST_MAX:
+        raise ValueError(f"cost must be from {least} to {COST_MAX}, not {cost}")
+    return int(cost)
+
+
+def nanoseconds(what: str, seconds: object) -> int:
+    """Rounds up, so that no timeout or hold is short."""
+    if not isinstance(seconds, Real):
+        raise TypeError(f"{what} must be a number of seconds, not {seconds!r}")
+    if seconds < 0 or not seconds <= SECONDS_MAX:
+        raise ValueError(f"{what} must be from 0 to {SECONDS_MAX} seconds, not {seconds}")
+    return math.ceil(float(seconds) * _abi.SEC)
+
+
+def check_payload(payload: bytes | bytearray | memoryview) -> bytes:
+    data = memoryview(payload).tobytes()
+    if len(data) > _abi.DATA_MAX:
+        raise ValueError(f"payload must be at most {_abi.DATA_MAX} bytes, not {len(data)}")
+    return data
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a request asks for, in the kernel's units."""
+
+    cost: int
+    timeout_ns: int
+    priority: int
+    flags: int
+
+
+def check_terms(cost: int, timeout: float | None, priority: Priority, fail_fast: bool) -> Terms:
+    if priority not in _abi.PRIORITIES:
+        raise ValueError(f"priority must be 'high', 'normal' or 'low', not {priority!r}")
+    return Terms(
+        cost=check_cost(cost, 1),
+        timeout_ns=_abi.FOREVER if timeout in (None, math.inf) else nanoseconds("timeout", timeout),
+        priority=_abi.PRIORITIES.index(priority),
+        flags=_abi.FAIL_FAST if fail_fast else 0)
