@@ -88,7 +88,7 @@ clean:
 	rm -rf build
 
 demo:
-	@$(vm)/run --kernel $(or $(KERNEL),6.1) -- selftests/demo/demo
+	@$(vm)/run --kernel $(or $(KERNEL),6.1) --clock instructions -- selftests/demo/demo
 
 shell:
 	@$(vm)/run --kernel $(or $(KERNEL),6.1)
