@@ -9,6 +9,10 @@ leaky-y += $(addprefix kmod/,dispatch.o bucket.o request.o driver.o handler.o)
 # Device files.
 leaky-y += $(addprefix kmod/,node.o client.o job.o call.o write.o ioctl.o main.o)
 
+ifneq ($(CONFIG_KUNIT),)
+obj-m += kmod/tests/
+endif
+
 subdir-ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/include
 
 # For kmod/compat.h. Stable kernels gain interfaces too, so versions would not tell.

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A turn that a limit forbids breaks a promise, and so does a wait when every
+ * limit allows. Between the two lie only the slack and a quota's hundredth.
+ */
+#include <linux/bug.h>
+#include <linux/math64.h>
+#include <linux/minmax.h>
+
+#include "oracle.h"
+
+static bool counts_cost(const struct oracle *oracle)
+{
+	return oracle->limit.kind != LEAKY_GAP && !oracle->limit.flags;
+}
+
+static void charge(struct oracle *oracle, s64 units, const void *lease, s64 now)
+{
+	if (!WARN_ON(oracle->count == ORACLE_CHARGES))
+		oracle->charges[oracle->count++] = (struct oracle_charge){ now, units, lease };
+}
+
+void oracle_reset(struct oracle *oracle)
+{
+	oracle->count = 0;
+	oracle->binding = 0;
+	oracle->blur = div_u64(oracle->limit.window_ns, 100);
+}
+
+void oracle_init(struct oracle *oracle, const struct leaky_limit *limit)
+{
+	oracle->limit = *limit;
+	oracle_reset(oracle);
+}
+
+/* The most that any run of charges from @first on still owes at @now, times the window. */
+static s64 owed(const struct oracle *oracle, unsigned int first, s64 now)
+{
+	s64 amount = oracle->limit.amount, window = oracle->limit.window_ns;
+	s64 units = 0, most = 0;
+	unsigned int i = oracle->count;
+
+	while (i-- > first) {
+		units += oracle->charges[i].units;
+		most = max(most, units * window - (now - oracle->charges[i].when) * amount);
+	}
+	return most;
+}
+
+static s64 credit(const struct oracle *oracle)
+{
+	return (max(oracle->limit.burst, 1ULL) - 1) * oracle->limit.window_ns;
+}
+
+/* Whether the charges from @first on that are later than @after leave room for @cost. */
+static bool fits(const struct oracle *oracle, unsigned int first, s64 after, u32 cost)
+{
+	s64 units = counts_cost(oracle) ? cost : 1;
+	unsigned int i;
+
+	for (i = first; i < oracle->count; i++)
+		if (oracle->charges[i].when > after)
+			units += oracle->charges[i].units;
+	return units <= oracle->limit.amount;
+}
+
+bool oracle_forbids(const struct oracle *oracle, u32 cost, s64 slack, s64 now)
+{
+	if (oracle->limit.kind == LEAKY_QUOTA)
+		return !fits(oracle, oracle->binding, now - oracle->limit.window_ns, cost);
+	if (oracle->limit.kind == LEAKY_GAP)
+		slack = 0;
+	return owed(oracle, oracle->binding, now + slack) > credit(oracle);
+}
+
+bool oracle_allows(const struct oracle *oracle, u32 cost, s64 now)
+{
+	if (oracle->limit.kind == LEAKY_QUOTA)
+		return fits(oracle, 0, now - oracle->limit.window_ns - oracle->blur, cost);
+	return owed(oracle, 0, now) <= credit(oracle);
+}
+
+void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now)
+{
+	charge(oracle, counts_cost(oracle) ? cost : 1, lease, now);
+}
+
+/* A lease or a handler call has ended. */
+void oracle_end(struct oracle *oracle, const void *lease, u32 cost, u32 true_cost, s64 now)
+{
+	unsigned int i;
+
+	if (oracle->limit.kind == LEAKY_GAP) {
+		oracle_reset(oracle);
+		charge(oracle, 1, NULL, now);
+	}
+	if (!counts_cost(oracle))
+		return;
+
+	if (true_cost > cost)
+		charge(oracle, true_cost - cost, NULL, now);
+	else if (oracle->limit.kind == LEAKY_QUOTA)
+		for (i = 0; i < oracle->count; i++)
+			if (oracle->charges[i].lease == lease)
+				oracle->charges[i].units = true_cost;
+}
+
+/* A quota must remember what its old window still holds, and may remember more. */
+static void change_quota(struct oracle *oracle, const struct leaky_limit *limit, s64 now)
+{
+	while (oracle->binding < oracle->count &&
+	       oracle->charges[oracle->binding].when + oracle->limit.window_ns <= now)
+		oracle->binding++;
+	if (limit->window_ns != oracle->limit.window_ns)
+		oracle->blur += div_u64(limit->window_ns, 100);
+}
+
+/* A rate promises nothing across a change, but owes no more than it did at its last turn. */
+static void change_rate(struct oracle *oracle, s64 slack)
+{
+	s64 window = oracle->limit.window_ns, last, units;
+
+	if (!oracle->count)
+		return;
+
+	last = oracle->charges[oracle->count - 1].when;
+	units = div64_s64(owed(oracle, 0, last - slack) + window - 1, window);
+	oracle_reset(oracle);
+	charge(oracle, units, NULL, last);
+	oracle->binding = oracle->count;
+}
+
+void oracle_change(struct oracle *oracle, const struct leaky_limit *limit, s64 slack, s64 now)
+{
+	if (limit->kind == LEAKY_QUOTA)
+		change_quota(oracle, limit, now);
+	else
+		change_rate(oracle, limit->kind == LEAKY_GAP ? 0 : slack);
+	oracle->limit = *limit;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Judges one limit by brute force over its whole history, with none of the module's arithmetic. */
+#ifndef LEAKY_TESTS_ORACLE_H
+#define LEAKY_TESTS_ORACLE_H
+
+#include <uapi/linux/leaky.h>
+
+#define ORACLE_CHARGES	1024
+
+struct oracle_charge {
+	s64 when;
+	s64 units;
+	const void *lease;	/* whose refund may lower it, or NULL */
+};
+
+/* Its numbers must be small enough to multiply. */
+struct oracle {
+	struct leaky_limit limit;
+	unsigned int count;
+	unsigned int binding;	/* charges before this one no longer have to be honoured */
+	s64 blur;		/* how late a quota's room may come back */
+	struct oracle_charge charges[ORACLE_CHARGES];
+};
+
+void oracle_init(struct oracle *oracle, const struct leaky_limit *limit);
+void oracle_reset(struct oracle *oracle);
+void oracle_change(struct oracle *oracle, const struct leaky_limit *limit, s64 slack, s64 now);
+void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now);
+void oracle_end(struct oracle *oracle, const void *lease, u32 cost, u32 true_cost, s64 now);
+bool oracle_forbids(const struct oracle *oracle, u32 cost, s64 slack, s64 now);
+bool oracle_allows(const struct oracle *oracle, u32 cost, s64 now);
+
+#endif /* LEAKY_TESTS_ORACLE_H */

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/slab.h>
+
+#include "sim.h"
+
+int sim_init(struct kunit *test)
+{
+	test->priv = kunit_kzalloc(test, sizeof(struct sim), GFP_KERNEL);
+	return test->priv ? 0 : -ENOMEM;
+}
+
+void sim_exit(struct kunit *test)
+{
+	struct sim *sim = test->priv;
+
+	if (!sim->line.pace)
+		return;
+
+	sim->moved = NULL;
+	leaky_line_remove(&sim->line);
+	sim_settle(sim);
+	sim_run(sim, LEAKY_NEVER - 1);
+	sim_expect_balance(sim);
+	leaky_line_free(&sim->line);
+	kvfree(sim->requests);
+	memset(sim, 0, sizeof(*sim));
+}
+
+/* Spares tests the mask, except to set a field to zero. */
+static void complete_mask(struct leaky_settings *s)
+{
+	unsigned int i;
+
+	for (i = 0; i < LEAKY_LIMITS_MAX && s->limits[i].kind; i++)
+		s->mask |= BIT(s->limits[i].kind - LEAKY_RATE);
+	s->mask |= (s->capacity ? LEAKY_SET_CAPACITY : 0) |
+		   (s->per_client ? LEAKY_SET_PER_CLIENT : 0) |
+		   (s->max_active ? LEAKY_SET_MAX_ACTIVE : 0) |
+		   (s->slack_ns ? LEAKY_SET_SLACK : 0) |
+		   (s->max_stall_ns ? LEAKY_SET_MAX_STALL : 0);
+}
+
+/* Replaces the test's line with a new one, which has room for so many calls of sim_ask(). */
+struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool gate,
+		     unsigned int requests)
+{
+	struct sim *sim = test->priv;
+
+	sim_exit(test);
+	complete_mask(&settings);
+	KUNIT_ASSERT_EQ(test, leaky_line_init(&sim->line, &settings, gate), 0);
+
+	sim->test = test;
+	sim->now = SIM_START;
+	sim->armed = LEAKY_NEVER;
+	sim->fires = LEAKY_NEVER;
+	sim->worker = LEAKY_NEVER;
+	sim->room = requests;
+	sim->requests = kvcalloc(requests, sizeof(*sim->requests), GFP_KERNEL);
+	KUNIT_ASSERT_NOT_NULL(test, sim->requests);
+	prandom_seed_state(&sim->random, 1);
+	return sim;
+}
+
+/* From zero to @bound - 1. */
+u32 sim_random(struct sim *sim, u32 bound)
+{
+	return reciprocal_scale(prandom_u32_state(&sim->random), bound);
+}
+
+static u64 lateness(struct sim *sim)
+{
+	return sim->late + sim_random(sim, sim->jitter + 1);
+}
+
+static void note_move(struct sim *sim, struct leaky_request *req)
+{
+	struct sim_request *r = container_of(req, struct sim_request, req);
+
+	if (req->state == LEAKY_IDLE || req->state == LEAKY_REVOKED) {
+		if (r->ended)
+			KUNIT_FAIL(sim->test, "request %llu ended twice", req->seq);
+		r->ended = sim->now;
+	}
+	if (sim->moved)
+		sim->moved(sim, r);
+}
+
+/* Takes the steps that are due, then sets the timer and the worker. */
+void sim_settle(struct sim *sim)
+{
+	struct leaky_request *req;
+	u64 next;
+
+	while (leaky_line_step(&sim->line, sim->now, &req))
+		if (req)
+			note_move(sim, req);
+
+	next = leaky_line_due(&sim->line);
+	if (next <= sim->now) {
+		sim->worker = min(sim->worker, sim->now + lateness(sim));
+		next = LEAKY_NEVER;
+	}
+
+	req = leaky_queue_most_urgent(&sim->line.queue);
+	if (req)
+		next = min(next, leaky_deadline(req));
+	if (next != sim->armed)
+		sim->fires = next + lateness(sim);
+	sim->armed = next;
+}
+
+static void work(struct sim *sim)
+{
+	struct leaky_request *req;
+
+	sim->worker = LEAKY_NEVER;
+	if (sim->running) {
+		req = &sim->running->req;
+		sim->running = NULL;
+		leaky_line_done(&sim->line, req, 0, sim->now);
+		note_move(sim, req);
+		return;
+	}
+
+	req = leaky_line_start(&sim->line, sim->now);
+	if (req) {
+		sim->running = container_of(req, struct sim_request, req);
+		sim->worker = sim->now + sim->running->work;
+		note_move(sim, req);
+	}
+}
+
+/* Lets time pass. A timer that is late at @until has not fired. */
+void sim_run(struct sim *sim, u64 until)
+{
+	while (min(sim->fires, sim->worker) <= until) {
+		sim->now = min(sim->fires, sim->worker);
+		sim_settle(sim);
+		if (sim->worker == sim->now) {
+			work(sim);
+			sim_settle(sim);
+		}
+	}
+	sim->now = until;
+}
+
+int sim_submit(struct sim *sim, struct sim_request *r, struct sim_wish wish)
+{
+	struct leaky_request *req = &r->req;
+	int err;
+
+	memset(r, 0, sizeof(*r));
+	r->work = wish.work;
+	req->asked = wish.flags;
+	req->cost = wish.cost ?: 1;
+	req->priority = wish.priority;
+	req->share = wish.share;
+	req->since.expires = wish.since;
+	req->deadline.expires = wish.timeout ? sim->now + wish.timeout : LEAKY_NEVER;
+
+	sim_settle(sim);
+	err = leaky_line_check(&sim->line, req, sim->now);
+	if (err)
+		req->outcome.result = err;
+	else
+		err = leaky_line_arrive(&sim->line, req, sim->now);
+	note_move(sim, req);
+	sim_settle(sim);
+	return err;
+}
+
+/* Makes @count requests, and returns the first. */
+struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_wish wish)
+{
+	struct sim_request *first = &sim->requests[sim->count];
+
+	KUNIT_ASSERT_LE(sim->test, sim->count + count, sim->room);
+	while (count--)
+		sim_submit(sim, &sim->requests[sim->count++], wish);
+	return first;
+}
+
+/* Does nothing if @r is not waiting. */
+void sim_withdraw(struct sim *sim, struct sim_request *r, int result)
+{
+	sim_settle(sim);
+	if (r->req.state != LEAKY_WAITING)
+		return;
+
+	leaky_line_withdraw(&sim->line, &r->req, result, sim->now);
+	note_move(sim, &r->req);
+	sim_settle(sim);
+}
+
+int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
+{
+	int err;
+
+	sim_settle(sim);
+	err = leaky_line_finish(&sim->line, &r->req, cost, sim->now);
+	if (!err)
+		note_move(sim, &r->req);
+	sim_settle(sim);
+	return err;
+}
+
+int sim_change(struct sim *sim, struct leaky_settings change)
+{
+	struct leaky_setup setup;
+	int err;
+
+	complete_mask(&change);
+	err = leaky_setup_prepare(&setup, &sim->line, &change);
+	if (!err)
+		leaky_setup_commit(&setup, &sim->line, sim->now);
+	leaky_setup_free(&setup);
+	sim_settle(sim);
+	return err;
+}
+
+void sim_expect_balance(struct sim *sim)
+{
+	const struct leaky_counters *c = &sim->line.counters;
+
+	KUNIT_EXPECT_EQ(sim->test, c->submitted,
+			sim->line.queue.depth + sim->line.active + c->served + c->full +
+			c->not_free + c->too_late + c->timed_out + c->abandoned + c->cancelled +
+			c->interrupted + c->unfit + c->removed + c->revoked);
+}
+
+void sim_expect_turns(struct sim *sim, const struct sim_request *r, const u32 *ms,
+		      unsigned int count, int line)
+{
+	unsigned int i;
+
+	for (i = 0; i < count; i++)
+		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].req.outcome.turn_ns, AT(ms[i]),
+				    "line %d, turn %u", line, i);
+}
+
+void sim_expect_end(struct sim *sim, const struct sim_request *r, unsigned int count, int result,
+		    u32 ms, int line)
+{
+	unsigned int i;
+
+	for (i = 0; i < count; i++) {
+		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].req.outcome.result, result, "line %d, %u", line, i);
+		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].ended, AT(ms), "line %d, %u", line, i);
+	}
+}

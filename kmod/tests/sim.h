@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A real line on a test clock, with a timer and a worker as late as a test likes. */
+#ifndef LEAKY_TESTS_SIM_H
+#define LEAKY_TESTS_SIM_H
+
+#include <kunit/test.h>
+#include <linux/prandom.h>
+
+#include "line.h"
+
+/* Times in scenarios count from here. Zero is not a moment. */
+#define SIM_START	(1000ULL * NSEC_PER_SEC)
+#define MS(n)		((u64)(n) * NSEC_PER_MSEC)
+#define AT(ms)		(SIM_START + MS(ms))
+
+#define RATE(n, window, ...)	{ .kind = LEAKY_RATE, .amount = n, .window_ns = window, __VA_ARGS__ }
+#define QUOTA(n, window, ...)	{ .kind = LEAKY_QUOTA, .amount = n, .window_ns = window, __VA_ARGS__ }
+#define GAP(window)		{ .kind = LEAKY_GAP, .amount = 1, .window_ns = window }
+#define PERIOD(ms)		.limits = { RATE(1, MS(ms)) }
+
+struct sim_request {
+	struct leaky_request req;
+	u64 work;		/* how long the handler takes */
+	u64 ended;		/* when; zero until then */
+};
+
+/* What a test asks for. All zero is a plain request. */
+struct sim_wish {
+	u32 flags;
+	u32 cost;
+	enum leaky_priority priority;
+	u64 timeout;
+	u64 since;
+	u64 work;
+	struct leaky_share *share;
+};
+
+/* The test's priv, made by sim_init() and freed by sim_exit(). */
+struct sim {
+	struct kunit *test;
+	struct leaky_line line;
+	u64 now;
+	u64 late;		/* of the timer and the worker, plus up to @jitter */
+	u32 jitter;
+	struct rnd_state random;
+	/* Called after each change of a request's state. */
+	void (*moved)(struct sim *sim, struct sim_request *r);
+	void *context;
+
+	u64 armed, fires;	/* what the timer was set for, and when it goes off */
+	u64 worker;		/* when it starts, or ends the call of @running */
+	struct sim_request *running;
+	struct sim_request *requests;
+	unsigned int count, room;
+};
+
+int sim_init(struct kunit *test);
+void sim_exit(struct kunit *test);
+struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool gate,
+		     unsigned int requests);
+u32 sim_random(struct sim *sim, u32 bound);
+void sim_settle(struct sim *sim);
+void sim_run(struct sim *sim, u64 until);
+int sim_submit(struct sim *sim, struct sim_request *r, struct sim_wish wish);
+struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_wish wish);
+void sim_withdraw(struct sim *sim, struct sim_request *r, int result);
+int sim_finish(struct sim *sim, struct sim_request *r, u32 cost);
+int sim_change(struct sim *sim, struct leaky_settings change);
+void sim_expect_balance(struct sim *sim);
+
+/* These take designated initialisers. Every kind of limit that is named is in the mask. */
+#define GATE(test, ...)		sim_open(test, (struct leaky_settings){ __VA_ARGS__ }, true, 64)
+#define SERVER(test, ...)	sim_open(test, (struct leaky_settings){ __VA_ARGS__ }, false, 64)
+#define CHANGE(sim, ...)	sim_change(sim, (struct leaky_settings){ __VA_ARGS__ })
+#define ASK(sim, count, ...)	sim_ask(sim, count, (struct sim_wish){ __VA_ARGS__ })
+
+void sim_expect_turns(struct sim *sim, const struct sim_request *r, const u32 *ms,
+		      unsigned int count, int line);
+void sim_expect_end(struct sim *sim, const struct sim_request *r, unsigned int count, int result,
+		    u32 ms, int line);
+
+/* The requests from @r on had their turns at exactly these milliseconds. */
+#define EXPECT_TURNS(sim, r, ...) \
+	sim_expect_turns(sim, r, (u32[]){ __VA_ARGS__ }, ARRAY_SIZE(((u32[]){ __VA_ARGS__ })), __LINE__)
+#define EXPECT_END(sim, r, count, result, ms)	sim_expect_end(sim, r, count, result, ms, __LINE__)
+
+#endif /* LEAKY_TESTS_SIM_H */
