@@ -2,8 +2,9 @@
 
 define help
 make             build the module for KDIR, the library and the command
-make install     install them; honours DESTDIR, PREFIX and KDIR
+make install     install them; honours DESTDIR, PREFIX, KDIR and DKMS
 make uninstall   remove them
+make deb         build Debian packages in build/deb
 make demo        show leaky at work in a QEMU guest
 make shell       a prompt in a guest with the module loaded [KERNEL=...]
 make test        KUnit and the kselftests, in guests [KERNEL=...] [TESTS=...]
@@ -26,8 +27,6 @@ MIRROR = $(CURDIR)/build/$(release)
 USERSPACE = $(CURDIR)/build/userspace
 
 test_module_dirs = $(dir $(wildcard kmod/samples/Kbuild selftests/modules/Kbuild $(vm)/modules/Kbuild))
-module_dir = $(DESTDIR)/lib/modules/$(release)/updates
-devel_dir = $(DESTDIR)$(PREFIX)/lib/leaky
 kbuild = $(MAKE) -C $(KDIR) $(KBUILD_FLAGS)
 dependent = KBUILD_EXTRA_SYMBOLS=$(MIRROR)/Module.symvers LEAKY_INCLUDE=$(MIRROR)/include
 
@@ -38,8 +37,8 @@ install -C -D -m 644 uapi/linux/leaky.h $(1)/uapi/linux/leaky.h
 endef
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all help mirror module test-modules userspace install install-module install-userspace \
-	uninstall clean demo shell test test-all bench coverage lint
+.PHONY: all help mirror module test-modules userspace clean demo shell test test-all bench \
+	coverage lint
 
 all: module userspace
 
@@ -68,21 +67,7 @@ test-modules: module
 userspace:
 	$(MAKE) -C userspace O=$(USERSPACE)
 
-install: install-module install-userspace
-
-install-module: module
-	install -D -m 644 -t $(module_dir) $(MIRROR)/leaky.ko
-	install -D -m 644 -t $(devel_dir)/$(release) $(MIRROR)/Module.symvers
-	$(call copy_headers,$(devel_dir)/include)
-	$(if $(DESTDIR),,depmod $(release))
-
-install-userspace: userspace
-	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) install
-
-uninstall: $(KDIR)/Makefile
-	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) uninstall
-	rm -rf $(module_dir)/leaky.ko $(devel_dir)
-	$(if $(DESTDIR),,depmod $(release))
+include system/install.mk
 
 clean:
 	rm -rf build

@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Installing, uninstalling and packaging; part of the top Makefile. With DESTDIR
+# these only place files. Without, they also tell the running system.
+
+VERSION := $(shell $(MAKE) -s --no-print-directory -C userspace version)
+
+# If this is not empty, DKMS builds the module, now and for each new kernel.
+DKMS ?= $(if $(DESTDIR),,$(shell PATH=$$PATH:/usr/sbin command -v dkms))
+
+# systemd and udev look under no other prefix than these two.
+SYSTEMDIR ?= $(if $(filter /usr,$(PREFIX)),/usr,/usr/local)/lib
+
+devel_dir = $(DESTDIR)$(PREFIX)/lib/leaky
+dkms_dir = $(DESTDIR)/usr/src/leaky-$(VERSION)
+conf = $(DESTDIR)/etc/leaky.conf
+unit = $(DESTDIR)$(SYSTEMDIR)/systemd/system/leaky.service
+udev_rule = $(DESTDIR)$(SYSTEMDIR)/udev/rules.d/60-leaky.rules
+sysusers = $(DESTDIR)$(SYSTEMDIR)/sysusers.d/leaky.conf
+modules_load = $(DESTDIR)$(SYSTEMDIR)/modules-load.d/leaky.conf
+
+# Names the version that "make install" gave to DKMS.
+dkms_record = $(devel_dir)/dkms-version
+
+has_systemd = $(wildcard /run/systemd/system)
+has_udev = $(wildcard /run/udev/control)
+
+.PHONY: install install-module install-dkms install-dkms-source install-headers install-userspace \
+	install-system uninstall uninstall-dkms deactivate deb
+
+install: $(if $(DKMS),install-dkms,install-module) install-headers install-userspace install-system
+ifeq ($(DESTDIR),)
+	ldconfig
+	groupadd --force --system leaky
+	$(if $(has_udev),udevadm control --reload)
+	$(if $(has_systemd),systemctl enable leaky.service)
+	if [ $(release) = "$$(uname -r)" ]; then \
+		modprobe leaky && $(if $(has_systemd),systemctl start leaky.service,$(PREFIX)/bin/leaky apply); \
+	fi
+	$(if $(has_udev),udevadm trigger --settle --subsystem-match=leaky --sysname-match=leaky)
+endif
+
+install-module: module uninstall-dkms
+	install -D -m 644 -t $(DESTDIR)/lib/modules/$(release)/updates $(MIRROR)/leaky.ko
+	install -D -m 644 -t $(devel_dir)/$(release) $(MIRROR)/Module.symvers
+	$(if $(DESTDIR),,depmod $(release))
+
+install-dkms-source: uninstall-dkms
+	@[ ! -e $(dkms_dir) ] || { echo "$(dkms_dir) is in the way: a package's, or a checkout?" >&2; false; }
+	for file in Kbuild kmod/*.[ch] kmod/include/linux/leaky.h uapi/linux/leaky.h; do \
+		install -D -m 644 $$file $(dkms_dir)/$$file || exit; \
+	done
+	install system/keep-symvers $(dkms_dir)
+	sed 's/#MODULE_VERSION#/$(VERSION)/' system/dkms.conf | install -m 644 /dev/stdin $(dkms_dir)/dkms.conf
+
+install-dkms: $(KDIR)/Makefile install-dkms-source
+ifeq ($(DESTDIR),)
+	echo $(VERSION) | install -D -m 644 /dev/stdin $(dkms_record)
+	$(RM) -r /lib/modules/$(release)/updates/leaky.ko $(devel_dir)/$(release)
+	MAKEFLAGS= dkms install leaky/$(VERSION) -k $(release) --kernelsourcedir $(abspath $(KDIR))
+endif
+
+install-headers:
+	$(call copy_headers,$(devel_dir)/include)
+
+install-userspace: userspace
+	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) install
+
+install-system:
+	install -D -m 644 system/60-leaky.rules $(udev_rule)
+	install -D -m 644 system/sysusers.conf $(sysusers)
+	install -D -m 644 system/modules-load.conf $(modules_load)
+	sed '/^Exec/s|=|=$(PREFIX)/bin/|' system/leaky.service | install -D -m 644 /dev/stdin $(unit)
+	[ -e $(conf) ] || [ -L $(conf) ] || install -D -m 644 system/leaky.conf $(conf)
+
+deactivate:
+ifeq ($(DESTDIR),)
+	[ ! -e /sys/module/leaky ] || rmmod leaky || \
+		{ echo "leaky is in use, so nothing was removed: see 'leaky ls' and 'lsmod'" >&2; false; }
+	$(if $(has_systemd),[ ! -e $(unit) ] || systemctl disable --now leaky.service)
+endif
+
+uninstall-dkms:
+	@if [ -s $(dkms_record) ]; then \
+		version=$$(cat $(dkms_record)); \
+		[ -z "$$(dkms status leaky/$$version)" ] || dkms remove leaky/$$version --all && \
+		rm -r /usr/src/leaky-$$version $(dkms_record); \
+	fi
+
+# An edited /etc/leaky.conf stays.
+uninstall: deactivate
+	$(MAKE) uninstall-dkms
+	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) uninstall
+	for module in $(wildcard $(DESTDIR)/lib/modules/*/updates/leaky.ko); do \
+		rm $$module $(if $(DESTDIR),,&& depmod $$(basename $${module%/updates/*})) || exit; \
+	done
+	$(RM) -r $(devel_dir)
+	$(RM) $(udev_rule) $(sysusers) $(modules_load) $(unit)
+	! cmp -s system/leaky.conf $(conf) || rm $(conf)
+ifeq ($(DESTDIR),)
+	ldconfig
+	! getent group leaky >/dev/null || groupdel leaky
+	$(if $(has_systemd),systemctl daemon-reload)
+endif
+
+# dpkg-buildpackage writes in and above the source, so it gets a copy.
+DEB ?= build/deb
+deb:
+	@bash -c '. $(vm)/lib.sh && need deb'
+	rm -rf $(DEB)/source $(DEB)/*leaky*_*
+	mkdir -p $(DEB)/source
+	tar -c --exclude=__pycache__ $(filter-out build,$(wildcard *)) | tar -x -C $(DEB)/source
+	cd $(DEB)/source && MAKEFLAGS= DEB_BUILD_OPTIONS=noautodbgsym dpkg-buildpackage --no-sign
