@@ -1,0 +1,73 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# In the guest: the life of the packages. The argument says which boot this is.
+
+# shellcheck source=selftests/install/guest.sh
+. "$(dirname "$0")/guest.sh"
+
+apt='sudo apt-get -y --no-install-recommends'
+
+packages_install() {
+	set_up_machine
+	as admin "$apt install /mnt/current/*.deb"
+	expect_match "$(uname -r), x86_64: installed" "$(dkms status leaky)"
+}
+
+sample_module_builds() {
+	build_sample /usr/share/doc/leaky-dkms/examples/samples /usr/lib/leaky/include \
+		"/var/lib/dkms/leaky/kernel-$(uname -r)-$(uname -m)/module/Module.symvers"
+}
+
+# Runs the page's commands as they stand, each block of which takes one turn.
+containers_share_a_bucket() {
+	local tree=/var/lib/machines/worker turns
+
+	install -D -t $tree/usr/bin /bin/busybox
+	cp --parents -L /lib64/ld-linux-x86-64.so.2 /lib/x86_64-linux-gnu/libc.so.6 /etc/os-release $tree
+	tar -C $tree -c . | podman import - worker
+
+	awk '/^```/ { block = /sh/ ? "block" ++n : ""; next } block { print >block }' /mnt/docs/containers.md
+	for turns in 1 2 3; do
+		as admin "$(cat block$turns)"
+		expect_eq $turns "$(field crawl counters turns)"
+	done
+}
+
+bad_file_fails_the_unit() {
+	echo 'oops --rate fast' >>/etc/leaky.conf
+	expect_status 1 systemctl reload leaky
+	cp /root/edited /etc/leaky.conf
+	journalctl --sync
+	expect_match "leaky.conf:$(($(wc -l </etc/leaky.conf) + 1)).*fast" "$(journalctl -b -t leaky)"
+}
+
+upgrade_keeps_the_module() {
+	keeps_the_module as admin "$apt install /mnt/newer/*.deb"
+	expect_match '^leaky/[0-9.]+\+next, [^,]+, x86_64: installed$' "$(dkms status leaky)"
+}
+
+second_kernel_gets_the_module() {
+	as admin 'sudo dpkg -i /var/cache/apt/archives/linux-headers-*.deb'
+	expect_match "$(</mnt/second), x86_64: installed" "$(dkms status leaky)"
+}
+
+purge_leaves_nothing() {
+	as admin "$apt purge leaky leaky-dkms libleaky1 libleaky-dev python3-leaky"
+	nothing_is_left
+}
+
+case $1 in
+install)
+	stage "$1" packages_install works_without_a_reboot manual_is_there c_program_builds \
+		example_file_applies
+	;;
+reboot)
+	stage "$1" buckets_are_back buckets_precede_services shell_and_python_share \
+		udev_leaves_nodes_alone bad_file_fails_the_unit containers_share_a_bucket \
+		sample_module_builds upgrade_keeps_the_module second_kernel_gets_the_module
+	;;
+new_kernel)
+	stage "$1" buckets_are_back shell_and_python_share main_job_runs purge_leaves_nothing
+	;;
+esac
