@@ -134,4 +134,41 @@ TEST_F(leaky, cancel_around_the_turn_ends_a_request_one_way_or_the_other)
 	EXPECT_EQ(cancelled, info(fd).counters.cancelled);
 }
 
+/* More than the module ends in one go with interrupts off. */
+#define CROWD 150
+
+static int count_results(int fd, int result)
+{
+	int count = 0;
+
+	for (int i = 0; i < CROWD; i++)
+		count += reap(fd).outcome.result == result;
+	return count;
+}
+
+TEST_F(leaky, crowd_that_ends_together_leaves_nobody_behind)
+{
+	int fd = GATE(.limits = { QUOTA(2ULL * CROWD, DAY) });
+
+	hold(fd, HOUR);
+	start_clock();
+	ENQUEUE(fd, CROWD, .deadline_ns = at(1000));
+	EXPECT_EQ(CROWD, count_results(fd, -ETIMEDOUT));
+
+	ENQUEUE(fd, CROWD, .cost = CROWD + 1);
+	CONFIGURE(fd, .limits = { QUOTA(CROWD, DAY) });
+	EXPECT_EQ(CROWD, count_results(fd, -ERANGE));
+
+	ENQUEUE(fd, CROWD, .flags = LEAKY_LEASE);
+	ctl(fd, LEAKY_IOC_RESUME, NULL);
+	EXPECT_EQ(CROWD, count_results(fd, 0));
+	ctl(fd, LEAKY_IOC_RESET, NULL);
+	EXPECT_EQ(CROWD, info(fd).counters.revoked);
+
+	hold(fd, HOUR);
+	ENQUEUE(fd, CROWD);
+	remove_buckets();
+	EXPECT_EQ(CROWD, count_results(fd, -ENODEV));
+}
+
 TEST_HARNESS_MAIN

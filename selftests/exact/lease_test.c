@@ -180,4 +180,30 @@ TEST_F(leaky, reset_revokes_leases)
 	EXPECT_REFUSED(-ENOENT, finish(fd, id));
 }
 
+TEST_F(leaky, lease_outlives_the_deadline_for_its_turn)
+{
+	int fd = GATE(.max_active = 1, .limits = { EVERY(100 * MS) });
+	__u64 id;
+
+	start_clock();
+	finish(fd, DO(fd, LEASE).id);
+	id = DO(fd, LEASE, .deadline_ns = at(200)).id;
+	EXPECT_EQ(-ETIMEDOUT, DO(fd, LEASE, .deadline_ns = at(500)).result);
+	EXPECT_EQ(0, finish(fd, id));
+}
+
+TEST_F(leaky, new_cap_on_leases_lets_no_waiter_by_without_one)
+{
+	int fd = GATE(.limits = { EVERY(SEC) });
+
+	start_clock();
+	DO(fd);
+	ENQUEUE(fd, 1, .tag = 'A');
+	ENQUEUE(fd, 1, .tag = 'B', LEASE);
+	sleep_to(100);
+	EXPECT_EQ(0, CONFIGURE(fd, .max_active = 1));
+	EXPECT_END(fd, 'A', -ERANGE, 100);
+	EXPECT_TURN(fd, 'B', 1000);
+}
+
 TEST_HARNESS_MAIN

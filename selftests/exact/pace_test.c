@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rates, with a real timer. */
+#include <time.h>
+
 #include "fixture.h"
 
 TEST_F(leaky, period_counts_from_the_last_turn)
@@ -158,6 +160,39 @@ TEST_F_TIMEOUT(leaky, awkward_rates_are_exact, 60)
 	EXPECT_EQ(16 * tenths, turns_in(tenths * 100 * MS, 160, 1));
 	EXPECT_EQ(17 * tenths, turns_in(tenths * 100 * MS, 170, 1));
 	EXPECT_EQ(100 * tenths, turns_in(tenths * 100 * MS, 300000000, 300000));
+}
+
+TEST_F(leaky, shortcut_shares_the_pace_and_the_counters)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS) });
+
+	start_clock();
+	EXPECT_EQ(0, pass(fd, 3));
+	sleep_to(290);
+	EXPECT_EQ(-EAGAIN, pass(fd, 1));
+	EXPECT_AT(300, DO(fd).turn_ns);
+	sleep_to(500);
+	EXPECT_EQ(0, pass(fd, 0));
+	EXPECT_AT(600, DO(fd).turn_ns);
+	EXPECT_EQ(4, info(fd).counters.submitted);
+	EXPECT_EQ(6, info(fd).counters.cost);
+}
+
+TEST_F(leaky, setting_the_date_changes_nothing)
+{
+	int fd = GATE(.limits = { EVERY(SEC) });
+	struct timespec date;
+
+	start_clock();
+	ENQUEUE(fd, 3);
+	EXPECT_TURN(fd, 0, 0);
+	clock_gettime(CLOCK_REALTIME, &date);
+	date.tv_sec += 3600;
+	ASSERT_EQ(0, clock_settime(CLOCK_REALTIME, &date));
+	EXPECT_TURN(fd, 0, 1000);
+	date.tv_sec -= 3600 - 1;
+	ASSERT_EQ(0, clock_settime(CLOCK_REALTIME, &date));
+	EXPECT_TURN(fd, 0, 2000);
 }
 
 TEST_HARNESS_MAIN

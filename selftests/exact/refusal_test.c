@@ -3,6 +3,7 @@
  * A call with one thing wrong gets its errno and leaves no trace. The buckets have a free turn,
  * so a request that slipped through would take it.
  */
+#include <limits.h>
 #include <sys/ioctl.h>
 
 #include "fixture.h"
@@ -97,6 +98,34 @@ TEST_F(leaky, no_stall_allowed_leaves_only_a_cost_of_one)
 	/* This many periods wrap 64 bits. */
 	BOTH_REFUSE(-ERANGE, .cost = 584);
 	EXPECT_EQ(0, DO(fd, .cost = 1).result);
+}
+
+TEST_F(leaky, shortcut_passes_nobody_who_should_wait)
+{
+	int fd = GATE(.limits = { QUOTA(10, DAY) });
+	__u64 id;
+
+	watch(client_of("default"));
+	EXPECT_REFUSED(-EAGAIN, pass(client_of("default"), 1));
+	watch(fd);
+	EXPECT_REFUSED(-EAGAIN, pass(fd, 11));
+	EXPECT_REFUSED(sizeof(long) > 4 ? -ERANGE : -EAGAIN, pass(fd, ULONG_MAX << 16 << 16 | 11));
+
+	EXPECT_EQ(0, pass(fd, 5));
+	id = SUBMIT(fd, .cost = 6).id;
+	EXPECT_EQ(-EAGAIN, pass(fd, 1));
+	cancel(fd, id);
+	hold(fd, HOUR);
+	EXPECT_EQ(-EAGAIN, pass(fd, 1));
+	ctl(fd, LEAKY_IOC_RESUME, NULL);
+	CONFIGURE(fd, .max_active = 1);
+	EXPECT_EQ(-EAGAIN, pass(fd, 1));
+	CONFIGURE(fd, .mask = LEAKY_SET_MAX_ACTIVE);
+	EXPECT_EQ(0, pass(fd, 1));
+	EXPECT_EQ(3, info(fd).counters.submitted);
+
+	remove_buckets();
+	EXPECT_TRUE(pass(fd, 1) == -EAGAIN || errno == ENODEV);
 }
 
 TEST_F(leaky, struct_out_of_reach)
@@ -209,7 +238,7 @@ TEST_F(leaky, unknown_operations)
 	int fd = watched_bucket("");
 	struct leaky_call call = {};
 
-	EXPECT_REFUSED(-ENOTTY, ctl(fd, _IOWR(LEAKY_IOC_TYPE, 11, call), &call));
+	EXPECT_REFUSED(-ENOTTY, ctl(fd, _IO(LEAKY_IOC_TYPE, _IOC_NR(LEAKY_IOC_PASS) + 1), NULL));
 	EXPECT_REFUSED(-ENOTTY, ctl(fd, _IOWR(LEAKY_IOC_TYPE, 255, call), &call));
 	EXPECT_REFUSED(-ENOTTY, ctl(fd, _IOWR(LEAKY_IOC_TYPE - 1, 0, call), &call));
 	EXPECT_REFUSED(-ENOTTY, ctl(fd, TCGETS, &call));
@@ -223,6 +252,7 @@ TEST_F(leaky, file_not_open_for_writing)
 	struct leaky_create wish = plan("other");
 
 	EXPECT_REFUSED(-EBADF, DO(reader).result);
+	EXPECT_REFUSED(-EBADF, pass(reader, 1));
 	EXPECT_REFUSED(-EBADF, SUBMIT(reader).result);
 	EXPECT_REFUSED(-EBADF, cancel(reader, 1));
 	EXPECT_REFUSED(-EBADF, finish(reader, 1));

@@ -60,16 +60,17 @@ TEST_F(leaky, write_waits_even_when_nonblocking)
 	EXPECT_AT(400, DO(fd).turn_ns);
 }
 
-TEST_F(leaky, writev_is_paced_too)
+TEST_F(leaky, writev_is_one_request)
 {
 	int fd = GATE(.limits = { EVERY(100 * MS) });
-	char text[] = "2\n";
-	struct iovec line = { text, 2 };
+	char text[] = "12\n";
+	struct iovec parts[] = { { text, 1 }, { text + 1, 2 } };
 
 	start_clock();
-	EXPECT_EQ(2, writev(fd, &line, 1));
-	EXPECT_EQ(2, writev(fd, &line, 1));
-	EXPECT_AT(200, now());
+	EXPECT_EQ(3, writev(fd, parts, 2));
+	EXPECT_AT(0, now());
+	EXPECT_EQ(3, writev(fd, parts, 2));
+	EXPECT_AT(1200, now());
 }
 
 TEST_F(leaky, handler_takes_the_bytes_as_payload_and_leaves_no_reply)

@@ -30,6 +30,7 @@ int ctl(int fd, unsigned long cmd, const void *arg);
 #define CONFIGURE(fd, ...) configure(fd, SETTINGS(__VA_ARGS__))
 int configure(int fd, struct leaky_settings settings);
 int hold(int fd, __u64 ns);
+int pass(int fd, unsigned long cost);
 int cancel(int fd, __u64 id);
 int finish(int fd, __u64 id);
 int finish_at_cost(int fd, __u64 id, __u32 cost);

@@ -2,6 +2,7 @@
 /* Making requests, and checking how and when they end. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "bucket.h"
@@ -22,6 +23,11 @@ void enqueue(int fd, unsigned int count, struct leaky_call call)
 {
 	while (count--)
 		must(!issue(fd, LEAKY_IOC_SUBMIT, &call).result);
+}
+
+int pass(int fd, unsigned long cost)
+{
+	return (int)or_errno(ioctl(fd, LEAKY_IOC_PASS, cost));
 }
 
 int cancel(int fd, __u64 id)
