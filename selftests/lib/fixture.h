@@ -27,6 +27,12 @@
 	EXPECT_TRUE(unchanged()); \
 } while (0)
 
+/* Reads the program and libc from the host now, rather than on some test's timeline. */
+static void __attribute__((constructor)) page_in(void)
+{
+	must(!mlockall(MCL_CURRENT) && !munlockall());
+}
+
 static void on_signal(int number)
 {
 }
