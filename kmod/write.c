@@ -7,7 +7,10 @@
 
 #include "client.h"
 
-/* What is written to a gate: an optional decimal cost, then an optional newline. */
+/*
+ * What is written to a gate: a decimal cost, a newline, or both. Nothing at all
+ * is refused, since libraries and writev() may skip such a write and succeed.
+ */
 static int parse_cost(struct iov_iter *from, u32 *cost)
 {
 	size_t len = iov_iter_count(from);
@@ -20,7 +23,7 @@ static int parse_cost(struct iov_iter *from, u32 *cost)
 	text[len] = '\0';
 
 	*cost = 1;
-	if (!len || (len == 1 && text[0] == '\n'))
+	if (len == 1 && text[0] == '\n')
 		return 0;
 
 	/* kstrtou32() would take a sign, and stop at a NUL. */
@@ -99,6 +102,9 @@ static ssize_t write_from(struct leaky_client *client, struct iov_iter *from)
 /* Without this, writev() would take a turn for each piece, and some libcs' stdio uses it. */
 ssize_t leaky_write_iter(struct kiocb *iocb, struct iov_iter *from)
 {
+	/* io_uring's first attempt, which it repeats where it can sleep. */
+	if (iocb->ki_flags & IOCB_NOWAIT)
+		return -EAGAIN;
 	return write_from(iocb->ki_filp->private_data, from);
 }
 

@@ -417,8 +417,8 @@ struct leaky_info {
  * DO makes one blocking request, and fails with its result. SA_RESTART applies.
  *
  * write() does the same, with no deadline and no reply, even under O_NONBLOCK.
- * On a gate the bytes are an optional decimal cost from 1, then an optional
- * newline; otherwise they are the payload, and EIO means the handler failed.
+ * On a gate the bytes are a decimal cost from 1, a newline, or both; otherwise
+ * they are the payload, and EIO means the handler failed.
  *
  * FINISH gives ENOENT for no such lease, ECANCELED for one that a reset revoked
  * (it is gone all the same), and ERANGE, keeping the lease, for a true cost that
