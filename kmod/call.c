@@ -33,6 +33,8 @@ static int put_ending(struct leaky_call __user *ucall, const struct leaky_reques
 	answer.outcome.turn_ns = leaky_moment_to_user(answer.outcome.turn_ns);
 	if (err)
 		answer.outcome.id = 0;
+	if (err && !answer.outcome.turn_ns)
+		answer.outcome.result = err;
 	if (err == -EINTR) {
 		answer.since_ns = leaky_moment_to_user(leaky_since(req));
 		err = -ERESTARTSYS;

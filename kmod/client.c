@@ -143,6 +143,6 @@ const struct file_operations leaky_fops = {
 	.write_iter	= leaky_write_iter,
 	.poll		= leaky_poll,
 	.unlocked_ioctl	= leaky_ioctl,
-	.compat_ioctl	= compat_ptr_ioctl,
+	.compat_ioctl	= leaky_compat_ioctl,
 	.show_fdinfo	= leaky_show_fdinfo,
 };

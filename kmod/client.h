@@ -81,5 +81,6 @@ ssize_t leaky_write_iter(struct kiocb *iocb, struct iov_iter *from);
 
 /* ioctl.c */
 long leaky_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
+long leaky_compat_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
 
 #endif /* LEAKY_CLIENT_H */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ioctls: who may make each, and how its argument is copied. */
 #include <linux/capability.h>
+#include <linux/compat.h>
 #include <linux/cred.h>
 #include <linux/nospec.h>
 #include <linux/pid_namespace.h>
@@ -10,7 +11,7 @@
 #include "client.h"
 #include "node.h"
 
-/* One layout for 32 and 64 bits. A struct that grows keeps its first size here. */
+/* One layout for 32 and 64 bits. When one grows, copy_arg() must still take this size. */
 static_assert(sizeof(struct leaky_call) == 112);
 static_assert(sizeof(struct leaky_settings) == 192);
 static_assert(sizeof(struct leaky_create) == 272);
@@ -212,7 +213,7 @@ static noinline long run_command(struct file *file, unsigned int cmd, void __use
 
 	if (!command)
 		return -ENOTTY;
-	if ((file->f_mode & command->mode) != command->mode)
+	if (command->mode & ~file->f_mode || !(file->f_mode & (FMODE_READ | FMODE_WRITE)))
 		return -EBADF;
 	if (READ_ONCE(client->bucket->line.removed))
 		return -ENODEV;
@@ -238,4 +239,11 @@ long leaky_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	if (cmd == LEAKY_IOC_PASS)
 		return ioctl_pass(file, arg);
 	return run_command(file, cmd, (void __user *)arg);
+}
+
+long leaky_compat_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	if (cmd == LEAKY_IOC_PASS)
+		return ioctl_pass(file, arg);
+	return run_command(file, cmd, compat_ptr(arg));
 }

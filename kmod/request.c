@@ -162,8 +162,10 @@ int leaky_request_call(struct leaky_bucket *bucket, struct leaky_request *req,
 	}
 
 	clone = leaky_request_clone(req, sizeof(*req), payload);
-	if (IS_ERR(clone))
-		return PTR_ERR(clone);
+	if (IS_ERR(clone)) {
+		outcome->result = PTR_ERR(clone);
+		return outcome->result;
+	}
 
 	wait_for(bucket, clone, outcome);
 	err = outcome->result;
