@@ -388,12 +388,11 @@ int leaky_line_finish(struct leaky_line *line, struct leaky_request *req, u32 co
 	}
 	if (req->state != LEAKY_LEASED)
 		return -ENOENT;
-	if (cost > max(req->cost, line->pace->max_true_cost))
-		return -ERANGE;
 
-	if (cost > req->cost)
-		leaky_pace_surcharge(line->pace, cost - req->cost, line->counters.turns + 1, now);
-	else if (cost < req->cost)
+	if (cost > req->cost &&
+	    leaky_pace_surcharge(line->pace, cost, cost - req->cost, line->counters.turns + 1, now))
+		return -ERANGE;
+	if (cost < req->cost)
 		leaky_pace_refund(line->pace, req->cost - cost, req->turn);
 	line->counters.cost += (s64)cost - req->cost;
 

@@ -30,8 +30,6 @@ static void add_meter(struct leaky_pace *pace, const struct leaky_limit *limit, 
 
 	if (meter->counts_cost)
 		pace->max_cost = min_t(u64, pace->max_cost, max_cost);
-	if (meter->counts_cost && !quota)
-		pace->max_true_cost = min_t(u64, pace->max_true_cost, max_cost);
 }
 
 /* A rested pace for valid, complete @settings. Free it with kfree(). */
@@ -49,7 +47,6 @@ struct leaky_pace *leaky_pace_alloc(const struct leaky_settings *settings)
 		return NULL;
 
 	pace->max_cost = U32_MAX;
-	pace->max_true_cost = U32_MAX;
 	pace->max_stall = settings->max_stall_ns;
 	for (i = 0; i < LEAKY_LIMITS_MAX && limits[i].kind; i++)
 		add_meter(pace, &limits[i], settings->slack_ns,
@@ -164,14 +161,27 @@ void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u6
 		meter_charge(meter, meter_units(meter, cost), turn, plan, now);
 }
 
-/* Charges what a lease cost beyond its estimate. */
-void leaky_pace_surcharge(struct leaky_pace *pace, u32 extra, u64 next_turn, u64 now)
+/* A quota is stalled by a cost above its amount, and then for one window. */
+static bool would_stall(const struct leaky_meter *meter, u32 cost, u32 extra, u64 longest, u64 now)
+{
+	if (meter->quota)
+		return cost > meter->quota->amount && meter->quota->window > longest;
+	return leaky_rate_expect(&meter->rate, extra, now, now) > now + longest;
+}
+
+/* Charges the @extra by which a lease's true @cost passed its estimate. */
+int leaky_pace_surcharge(struct leaky_pace *pace, u32 cost, u32 extra, u64 next_turn, u64 now)
 {
 	struct leaky_meter *meter;
 
 	for_each_meter(meter, pace)
+		if (meter->counts_cost && would_stall(meter, cost, extra, pace->max_stall, now))
+			return -ERANGE;
+
+	for_each_meter(meter, pace)
 		if (meter->counts_cost)
 			meter_charge(meter, extra, next_turn, now, now);
+	return 0;
 }
 
 /* A rate gets none: those behind have waited for that time already. */

@@ -23,7 +23,6 @@ struct leaky_meter {
 struct leaky_pace {
 	u32 count;
 	u32 max_cost;			/* that can ever have a turn */
-	u32 max_true_cost;		/* that the rates can be charged */
 	u64 max_stall;
 	struct leaky_meter *gap;	/* NULL if there is none */
 	bool plain;			/* its one limit is a rate of cost */
@@ -38,7 +37,7 @@ void leaky_pace_reset(struct leaky_pace *pace);
 u64 leaky_pace_due(const struct leaky_pace *pace, u32 cost);
 u64 leaky_pace_plan(const struct leaky_pace *pace, u32 cost);
 void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now);
-void leaky_pace_surcharge(struct leaky_pace *pace, u32 extra, u64 next_turn, u64 now);
+int leaky_pace_surcharge(struct leaky_pace *pace, u32 cost, u32 extra, u64 next_turn, u64 now);
 void leaky_pace_refund(struct leaky_pace *pace, u32 excess, u64 turn);
 void leaky_pace_rest(struct leaky_pace *pace, u64 now);
 

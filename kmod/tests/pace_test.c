@@ -168,6 +168,23 @@ static void nothing_stalls_a_bucket_past_max_stall(struct kunit *test)
 	EXPECT_TURNS(sim, r, 0, 1000);
 }
 
+static void true_costs_do_not_add_up_past_max_stall(struct kunit *test)
+{
+	struct sim *sim = GATE(test, .limits = { RATE(1, MS(100), .burst = 2) },
+			       .max_stall_ns = MS(1000));
+	struct sim_request *r = ASK(sim, 2, .flags = LEAKY_LEASE);
+
+	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 8), 0);
+	KUNIT_EXPECT_EQ(test, sim_finish(sim, r + 1, 4), -ERANGE);
+	KUNIT_EXPECT_EQ(test, sim_finish(sim, r + 1, 3), 0);
+
+	sim = GATE(test, .limits = { QUOTA(10, MS(1001)) }, .max_stall_ns = MS(1000));
+	r = ASK(sim, 1, .flags = LEAKY_LEASE);
+	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 11), -ERANGE);
+	KUNIT_EXPECT_EQ(test, CHANGE(sim, .max_stall_ns = MS(1001)), 0);
+	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, U32_MAX), 0);
+}
+
 static void a_change_applies_to_those_waiting(struct kunit *test)
 {
 	struct sim *sim = GATE(test, PERIOD(60000));
@@ -291,6 +308,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(awkward_rates_are_exact),
 	KUNIT_CASE(bad_settings_change_nothing),
 	KUNIT_CASE(nothing_stalls_a_bucket_past_max_stall),
+	KUNIT_CASE(true_costs_do_not_add_up_past_max_stall),
 	KUNIT_CASE(a_change_applies_to_those_waiting),
 	KUNIT_CASE(limits_are_matched_by_window_before_order),
 	KUNIT_CASE(the_longer_hold_stands),

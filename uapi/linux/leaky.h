@@ -91,7 +91,7 @@ struct leaky_limit {
  * @slack_ns: how much lateness of the timer a rate makes up, or
  *	LEAKY_SLACK_AUTO; zero gives a strict minimum gap
  * @max_stall_ns: the longest hold, and the longest that a cost above 1 may take
- *	to pay at any rate; zero allows neither
+ *	to pay at any rate; zero allows neither. Lowering it shortens a longer hold.
  * @limits: each of a kind that @mask names; unused entries are all zero. A
  *	bucket has one to four, and reports rates, then quotas, then the gap.
  * @reserved: zero
