@@ -165,7 +165,7 @@ int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *hol
  * @bucket: the bucket
  * @duration: counted from now; a hold that ends later stands
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: 0, -ERANGE if @duration is negative or past max_stall, or -ENODEV.
  */
 int leaky_hold(struct leaky_bucket *bucket, ktime_t duration)
@@ -189,7 +189,7 @@ static int act_on_line(struct leaky_bucket *bucket, void (*act)(struct leaky_lin
  * leaky_resume() - lift a hold
  * @bucket: the bucket
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: 0 or -ENODEV.
  */
 int leaky_resume(struct leaky_bucket *bucket)
@@ -204,7 +204,7 @@ EXPORT_SYMBOL_GPL(leaky_resume);
  *
  * Waiters stay. A revoked lease must still be released.
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: 0 or -ENODEV.
  */
 int leaky_reset(struct leaky_bucket *bucket)
@@ -244,7 +244,7 @@ int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
  * @bucket: the bucket
  * @info: filled in; too large for the stack
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: 0 or -ENODEV.
  */
 int leaky_get_info(struct leaky_bucket *bucket, struct leaky_info *info)

@@ -30,9 +30,8 @@ EXPORT_SYMBOL_GPL(leaky_create);
  * @bucket: the bucket, which the caller must not use again
  *
  * Waiters end with -ENODEV and leases are revoked. When this returns, no handler
- * or callback of the bucket is running or will run. The driver's other calls on
- * it must have returned, unless they are made through leaky_lookup()'s reference
- * or from a callback.
+ * or callback of the bucket is running or will run. From the moment it is called,
+ * only callbacks and holders of leaky_lookup()'s reference may start other calls.
  *
  * Context: Process context.
  */
@@ -93,7 +92,7 @@ static int prepare(struct leaky_bucket *bucket, struct leaky_request *req, u32 f
 	const struct leaky_message *msg = &req->msg;
 	u64 deadline = LEAKY_NEVER;
 
-	if (READ_ONCE(req->state) != LEAKY_IDLE)
+	if (READ_ONCE(req->state) != LEAKY_IDLE || READ_ONCE(req->calling_back))
 		return -EALREADY;
 	if (timeout < 0 || (msg->payload_len && !msg->payload) || (msg->reply_size && !msg->reply))
 		return -EINVAL;
@@ -117,7 +116,12 @@ static int call(struct leaky_bucket *bucket, struct leaky_request *req, u32 flag
 
 	iov_iter_kvec(&payload, WRITE, &in, 1, in.iov_len);
 	iov_iter_kvec(&reply, READ, &out, 1, out.iov_len);
-	return leaky_request_call(bucket, req, &payload, &reply);
+
+	/* leaky_destroy() may be what wakes us. */
+	kref_get(&bucket->ref);
+	err = leaky_request_call(bucket, req, &payload, &reply);
+	leaky_bucket_put(bucket);
+	return err;
 }
 
 /**
@@ -162,7 +166,7 @@ EXPORT_SYMBOL_GPL(leaky_acquire);
  * The callback runs once if and only if this returns 0: from a workqueue, with no
  * lock held, and perhaps before this returns. Nothing is allocated or copied.
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: 0, or a refusal as from leaky_do(), with its hint in the outcome.
  */
 int leaky_submit(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout)
@@ -187,7 +191,7 @@ static void tell_nobody(struct leaky_bucket *bucket, struct leaky_request *req)
  * @cost: units to charge; zero means 1
  * @retry_ns: if not NULL, gets the hint that goes with -EAGAIN, or zero
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: 0, -EAGAIN, -ERANGE, -ENODEV, or -EINVAL if the bucket has a handler or
  * requires a lease.
  */

@@ -222,7 +222,7 @@ bool leaky_request_disown(struct leaky_bucket *bucket, struct leaky_request *req
  *
  * Its callback runs in any case, and this does not wait for it.
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: True if it was waiting and now ends with -ECANCELED.
  */
 bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req)
@@ -246,7 +246,7 @@ EXPORT_SYMBOL_GPL(leaky_cancel);
  * @cost: may be zero. An excess is charged to every limit that counts cost, and
  *	a refund goes to the quotas that still have the turn on record.
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: 0; -ECANCELED or -ENODEV if a reset or removal had revoked it; -ENOENT
  * if @req is not a lease; or -ERANGE, which keeps the lease, if @cost would
  * stall the bucket past its max_stall.
@@ -268,7 +268,7 @@ EXPORT_SYMBOL_GPL(leaky_release_cost);
  * @bucket: the bucket that granted it
  * @req: the lease
  *
- * Context: Any.
+ * Context: Wherever a spinlock_t may be taken.
  * Return: As leaky_release_cost(), but never -ERANGE.
  */
 int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req)

@@ -24,6 +24,7 @@ struct rig {
 	unsigned int calls;
 	struct probe probes[3];
 	struct irq_work irq;
+	struct work_struct work;
 	int results[5];
 	struct leaky_info info;
 };
@@ -204,6 +205,55 @@ static void a_callback_does_not_wait_behind_the_handler(struct kunit *test)
 	expect_callback(test, &probes[0], 0);
 }
 
+static void staged_complete(struct leaky_request *req)
+{
+	struct rig *rig = container_of(req, struct rig, probes[0].req);
+
+	complete(&rig->entered);
+	wait_for_completion(&rig->proceed);
+}
+
+static void a_request_is_in_use_until_its_callback(struct kunit *test)
+{
+	struct rig *rig = rig_open(test, HOUR_NS, NULL, 0);
+	struct leaky_request *req = &rig->probes[1].req;
+
+	rig->probes[0].req.complete = staged_complete;
+	KUNIT_ASSERT_EQ(test, leaky_submit(rig->bucket, &rig->probes[0].req, 0), 0);
+	KUNIT_ASSERT_GT(test, wait_for_completion_timeout(&rig->entered, PATIENCE), 0);
+
+	KUNIT_ASSERT_EQ(test, leaky_submit(rig->bucket, req, LEAKY_FOREVER), 0);
+	KUNIT_EXPECT_TRUE(test, leaky_cancel(rig->bucket, req));
+	KUNIT_EXPECT_EQ(test, leaky_submit(rig->bucket, req, LEAKY_FOREVER), -EALREADY);
+	complete(&rig->proceed);
+	expect_callback(test, &rig->probes[1], -ECANCELED);
+	KUNIT_EXPECT_EQ(test, leaky_submit(rig->bucket, req, LEAKY_FOREVER), 0);
+}
+
+static void wait_fn(struct work_struct *work)
+{
+	struct rig *rig = container_of(work, struct rig, work);
+
+	rig->results[0] = leaky_do(rig->bucket, &rig->probes[0].req, LEAKY_FOREVER);
+}
+
+static void destroying_wakes_the_drivers_own_waiter(struct kunit *test)
+{
+	struct rig *rig = rig_open(test, HOUR_NS, NULL, 0);
+
+	KUNIT_ASSERT_EQ(test, leaky_try(rig->bucket, 1, NULL), 0);
+	INIT_WORK(&rig->work, wait_fn);
+	schedule_work(&rig->work);
+	do {
+		schedule_timeout_uninterruptible(1);
+		leaky_get_info(rig->bucket, &rig->info);
+	} while (rig->info.counters.submitted < 2);
+
+	rig_exit(test);
+	flush_work(&rig->work);
+	KUNIT_EXPECT_EQ(test, rig->results[0], -ENODEV);
+}
+
 static void a_lease_blocks_until_released_or_revoked(struct kunit *test)
 {
 	const struct leaky_settings one = { .mask = LEAKY_SET_MAX_ACTIVE, .max_active = 1 };
@@ -295,6 +345,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(an_interrupt_can_try_submit_and_cancel),
 	KUNIT_CASE(a_callback_runs_once_and_only_if_submit_succeeds),
 	KUNIT_CASE(a_callback_does_not_wait_behind_the_handler),
+	KUNIT_CASE(a_request_is_in_use_until_its_callback),
+	KUNIT_CASE(destroying_wakes_the_drivers_own_waiter),
 	KUNIT_CASE(a_lease_blocks_until_released_or_revoked),
 	KUNIT_CASE(a_hold_lasts_until_resumed),
 	KUNIT_CASE(a_bucket_that_was_looked_up_outlives_its_maker),

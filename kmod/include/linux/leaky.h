@@ -71,6 +71,7 @@ struct leaky_request {
 	/* private: under the bucket's lock, as are the other private fields */
 	u8 state;
 	u8 asked;				/* the flags, with those the call implies */
+	bool calling_back;			/* set until @complete is called */
 	/* public: */
 	struct leaky_message msg;
 	void (*complete)(struct leaky_request *req);
