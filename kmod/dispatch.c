@@ -14,7 +14,7 @@
 
 /* Steps in a row with interrupts off. A visit takes two batches at most. */
 #define BATCH		16
-/* However short the period, the timer leaves the CPU this long. */
+/* However short the period, a bucket's timer rests this long between firings. */
 #define TIMER_LEAD_NS	(10 * NSEC_PER_USEC)
 
 /* Apart, so that no number of slow handlers delays a deadline or a callback. */
@@ -278,10 +278,11 @@ void leaky_dispatch_stop(struct leaky_bucket *bucket)
 	flush_work(&bucket->call_back);
 }
 
-/* Not freezable: the freezer may be waiting for a caller whose handler has started. */
+/* Handlers freeze, or programs' requests would reach suspended devices. Deadlines do not. */
 int __init leaky_dispatch_init(void)
 {
-	handler_wq = alloc_workqueue("leaky_handler", WQ_UNBOUND | WQ_HIGHPRI, WQ_MAX_ACTIVE);
+	handler_wq = alloc_workqueue("leaky_handler", WQ_UNBOUND | WQ_HIGHPRI | WQ_FREEZABLE,
+				     WQ_MAX_ACTIVE);
 	if (!handler_wq)
 		return -ENOMEM;
 

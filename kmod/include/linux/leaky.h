@@ -46,6 +46,8 @@ struct leaky_message {
  * @msg: valid for this call only; answer with leaky_reply()
  *
  * Context: Process context, no lock held, one call at a time for each bucket.
+ * None runs while the system is frozen for suspend, so a driver's PM callbacks
+ * have the device to themselves, and must not wait for the handler.
  * Return: The caller's &leaky_outcome.status; negative for a failure.
  */
 typedef int (*leaky_handler_fn)(void *context, struct leaky_message *msg);
