@@ -11,6 +11,7 @@
  *
  *	handlers_lock		handler.c
  *	  nodes_lock		node.c
+ *	    the lock of its xarray, which is taken last
  *	client->lock		client.h
  *	bucket->setup_lock
  *	    bucket->lock	under any of the above
@@ -45,6 +46,7 @@ enum leaky_maker {
 struct leaky_origin {
 	enum leaky_maker maker;
 	kuid_t uid;
+	kuid_t account;			/* whose limits it counts against */
 	struct leaky_handler *handler;	/* if a registered one; valid until the bucket stops */
 };
 

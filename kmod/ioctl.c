@@ -7,6 +7,7 @@
 #include <linux/pid_namespace.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <linux/user_namespace.h>
 
 #include "client.h"
 #include "node.h"
@@ -125,10 +126,26 @@ static int choose_group(const struct leaky_create *create, kgid_t *gid)
 	return in_egroup_p(*gid) || ns_capable(current_user_ns(), CAP_CHOWN) ? 0 : -EPERM;
 }
 
+/* All the uids in a user's namespaces share that user's limits, unless the user is root. */
+static kuid_t current_account(void)
+{
+	const struct user_namespace *ns;
+	kuid_t account = current_euid();
+
+	for (ns = current_user_ns(); ns->parent; ns = ns->parent)
+		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))
+			account = ns->owner;
+	return account;
+}
+
 static int ioctl_create(struct leaky_client *client, struct leaky_arg *arg)
 {
 	const struct leaky_create *create = &arg->in.create;
-	struct leaky_origin origin = { .maker = LEAKY_BY_USER, .uid = current_euid() };
+	struct leaky_origin origin = {
+		.maker = LEAKY_BY_USER,
+		.uid = current_euid(),
+		.account = current_account(),
+	};
 	struct leaky_config config = {
 		.name = create->name,
 		.settings = create->settings,

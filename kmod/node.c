@@ -17,6 +17,8 @@
 #define MINORS		(MINORMASK + 1)
 /* The names of removed buckets that a user keeps, before their minors serve new names. */
 #define RETIRED_MAX	512
+/* The same for all the uids of one account, past which it gets no new minor. */
+#define ACCOUNT_RETIRED_MAX	(8 * RETIRED_MAX)
 
 static unsigned int max_buckets = 256;
 module_param(max_buckets, uint, 0644);
@@ -27,11 +29,15 @@ MODULE_PARM_DESC(max_buckets, "buckets that one user may have (default 256)");
  * changes while it has a device, whose callback reads it without.
  */
 struct leaky_node {
-	struct leaky_bucket *bucket;	/* with the maker's reference; NULL if retired */
+	/*
+	 * With the maker's reference; NULL if retired. Also set under the xarray's
+	 * lock, so that open() never waits for another user's allocations.
+	 */
+	struct leaky_bucket *bucket;
 	struct device *dev;		/* while it has a bucket */
 	u64 retired;			/* orders the retired ones */
 	u32 minor;
-	kuid_t uid;
+	kuid_t uid, account;
 	bool privileged;		/* root without its capability is another user */
 	umode_t mode;
 	kgid_t gid;
@@ -47,8 +53,8 @@ static char *node_devnode(leaky_devnode_const struct device *dev, umode_t *mode,
 {
 	const struct leaky_node *node = dev_get_drvdata(dev);
 
-	/* devtmpfs asks for the name alone when it removes a node. */
-	if (mode && uid && gid) {
+	/* Only for devtmpfs. Told in an event, udev would undo every later chmod. */
+	if (mode && dev_get_uevent_suppress(dev)) {
 		*mode = node->mode;
 		*uid = node->uid;
 		*gid = node->gid;
@@ -83,15 +89,20 @@ static int add_device(struct leaky_node *node, bool is_default)
 	dev->type = &node_type;
 	dev->devt = MKDEV(major, node->minor);
 	dev_set_drvdata(dev, node);
+	dev_set_uevent_suppress(dev, true);
 
 	err = is_default ? dev_set_name(dev, "leaky") : dev_set_name(dev, "leaky.d/%s", node->name);
 	if (!err)
 		err = device_add(dev);
-	if (err)
+	if (err) {
 		put_device(dev);
-	else
-		node->dev = dev;
-	return err;
+		return err;
+	}
+
+	node->dev = dev;
+	dev_set_uevent_suppress(dev, false);
+	kobject_uevent(&dev->kobj, KOBJ_ADD);
+	return 0;
 }
 
 static struct leaky_node *find_live(const char *name)
@@ -107,50 +118,42 @@ static struct leaky_node *find_live(const char *name)
 	return NULL;
 }
 
-static unsigned int count_buckets(kuid_t uid)
+/* What a user has already. */
+struct census {
+	unsigned int buckets, retired;	/* of their account */
+	unsigned int own_retired;
+	struct leaky_node *oldest, *same_name;	/* among those */
+};
+
+static void count_node(struct census *census, struct leaky_node *node,
+		       const struct leaky_bucket *bucket)
 {
-	struct leaky_node *node;
-	unsigned int count = 0;
-	unsigned long minor;
+	const struct leaky_origin *origin = &bucket->origin;
 
-	xa_for_each(&nodes, minor, node)
-		if (node->bucket && uid_eq(node->uid, uid))
-			count += leaky_made_by_userspace(node->bucket);
-	return count;
-}
-
-/* The user's retired minor of this name, or their oldest if they have too many. */
-static struct leaky_node *find_retired(const char *name, kuid_t uid, bool privileged)
-{
-	struct leaky_node *node, *oldest = NULL;
-	unsigned int count = 0;
-	unsigned long minor;
-
-	xa_for_each(&nodes, minor, node) {
-		if (node->bucket || !uid_eq(node->uid, uid) || node->privileged != privileged)
-			continue;
-		if (!strcmp(node->name, name))
-			return node;
-		if (!oldest || node->retired < oldest->retired)
-			oldest = node;
-		count++;
+	if (uid_eq(node->account, origin->account)) {
+		census->buckets += node->bucket && leaky_made_by_userspace(node->bucket);
+		census->retired += !node->bucket;
 	}
-	return count >= RETIRED_MAX ? oldest : NULL;
+	if (node->bucket || !uid_eq(node->uid, origin->uid) ||
+	    node->privileged != (origin->maker != LEAKY_BY_USER))
+		return;
+
+	census->own_retired++;
+	if (!census->oldest || node->retired < census->oldest->retired)
+		census->oldest = node;
+	if (!strcmp(node->name, bucket->name))
+		census->same_name = node;
 }
 
-static struct leaky_node *claim_minor(const char *name, kuid_t uid, bool privileged)
+static struct leaky_node *new_minor(const struct leaky_origin *origin)
 {
-	struct leaky_node *node = find_retired(name, uid, privileged);
+	struct leaky_node *node = kzalloc(sizeof(*node), GFP_KERNEL_ACCOUNT);
 	int err;
 
-	if (node)
-		return node;
-
-	node = kzalloc(sizeof(*node), GFP_KERNEL_ACCOUNT);
 	if (!node)
 		return ERR_PTR(-ENOMEM);
-	node->uid = uid;
-	node->privileged = privileged;
+	node->uid = origin->uid;
+	node->privileged = origin->maker != LEAKY_BY_USER;
 
 	err = xa_alloc(&nodes, &node->minor, node, XA_LIMIT(0, MINORMASK), GFP_KERNEL_ACCOUNT);
 	if (err) {
@@ -160,31 +163,53 @@ static struct leaky_node *claim_minor(const char *name, kuid_t uid, bool privile
 	return node;
 }
 
+static struct leaky_node *claim_minor(const struct leaky_bucket *bucket)
+{
+	struct census census = {};
+	struct leaky_node *node;
+	unsigned long minor;
+
+	xa_for_each(&nodes, minor, node)
+		count_node(&census, node, bucket);
+
+	if (leaky_made_by_userspace(bucket) && census.buckets >= READ_ONCE(max_buckets))
+		return ERR_PTR(-EDQUOT);
+	if (census.same_name)
+		return census.same_name;
+	if (census.own_retired >= RETIRED_MAX || census.retired >= ACCOUNT_RETIRED_MAX)
+		return census.oldest ?: ERR_PTR(-EDQUOT);
+	return new_minor(&bucket->origin);
+}
+
+static void set_bucket(struct leaky_node *node, struct leaky_bucket *bucket)
+{
+	lockdep_assert_held(&nodes_lock);
+
+	xa_lock(&nodes);
+	node->bucket = bucket;
+	xa_unlock(&nodes);
+}
+
 static int publish(struct leaky_bucket *bucket, umode_t mode, kgid_t gid)
 {
-	const struct leaky_origin *origin = &bucket->origin;
-	struct leaky_node *node;
+	struct leaky_node *node = find_live(bucket->name) ? ERR_PTR(-EEXIST) : claim_minor(bucket);
 	int err;
 
-	if (find_live(bucket->name))
-		return -EEXIST;
-	if (leaky_made_by_userspace(bucket) && count_buckets(origin->uid) >= READ_ONCE(max_buckets))
-		return -EDQUOT;
-
-	node = claim_minor(bucket->name, origin->uid, origin->maker != LEAKY_BY_USER);
 	if (IS_ERR(node))
 		return PTR_ERR(node);
 
 	memcpy(node->name, bucket->name, sizeof(node->name));
+	node->account = bucket->origin.account;
 	node->mode = mode;
 	node->gid = gid;
-	err = add_device(node, origin->maker == LEAKY_BY_MODULE);
-	if (err)
-		return err;
-
-	node->bucket = bucket;
 	bucket->node = node;
-	return 0;
+
+	/* First, since the node may be opened as soon as it appears. */
+	set_bucket(node, bucket);
+	err = add_device(node, bucket->origin.maker == LEAKY_BY_MODULE);
+	if (err)
+		set_bucket(node, NULL);
+	return err;
 }
 
 /* The node holds the only reference, so only a driver may use the bucket returned. */
@@ -222,7 +247,7 @@ static void retire(struct leaky_node *node)
 	leaky_bucket_shut(node->bucket);
 	device_unregister(node->dev);
 	node->dev = NULL;
-	node->bucket = NULL;
+	set_bucket(node, NULL);
 	node->retired = ++retirements;
 }
 
@@ -266,7 +291,7 @@ void leaky_node_remove_all(const struct leaky_handler *handler)
 
 static struct leaky_bucket *get_bucket(const struct leaky_node *node)
 {
-	lockdep_assert_held(&nodes_lock);
+	lockdep_assert(lockdep_is_held(&nodes_lock) || lockdep_is_held(&nodes.xa_lock));
 
 	if (!node || !node->bucket)
 		return NULL;
@@ -279,9 +304,9 @@ struct leaky_bucket *leaky_node_open(unsigned int minor)
 {
 	struct leaky_bucket *bucket;
 
-	mutex_lock(&nodes_lock);
+	xa_lock(&nodes);
 	bucket = get_bucket(xa_load(&nodes, minor));
-	mutex_unlock(&nodes_lock);
+	xa_unlock(&nodes);
 	return bucket;
 }
 
