@@ -173,20 +173,19 @@ struct leaky_command {
 	bool authority;
 };
 
-#define COMMAND(cmd, run, mode, authority)	[_IOC_NR(cmd)] = { run, cmd, mode, authority }
-
+/* In the order of their numbers. */
 static const struct leaky_command commands[] = {
-	COMMAND(LEAKY_IOC_DO,		ioctl_do,	 FMODE_WRITE,			false),
-	COMMAND(LEAKY_IOC_FINISH,	ioctl_finish,	 FMODE_WRITE,			false),
-	COMMAND(LEAKY_IOC_HOLD,		ioctl_hold,	 FMODE_WRITE,			false),
-	COMMAND(LEAKY_IOC_SUBMIT,	ioctl_submit,	 FMODE_WRITE | FMODE_READ,	false),
-	COMMAND(LEAKY_IOC_CANCEL,	ioctl_cancel,	 FMODE_WRITE | FMODE_READ,	false),
-	COMMAND(LEAKY_IOC_INFO,		ioctl_info,	 0,				false),
-	COMMAND(LEAKY_IOC_CONFIGURE,	ioctl_configure, FMODE_WRITE,			true),
-	COMMAND(LEAKY_IOC_RESUME,	ioctl_resume,	 FMODE_WRITE,			true),
-	COMMAND(LEAKY_IOC_RESET,	ioctl_reset,	 FMODE_WRITE,			true),
-	COMMAND(LEAKY_IOC_REMOVE,	ioctl_remove,	 FMODE_WRITE,			true),
-	COMMAND(LEAKY_IOC_CREATE,	ioctl_create,	 FMODE_WRITE,			false),
+	{ ioctl_do,		LEAKY_IOC_DO,		FMODE_WRITE },
+	{ ioctl_finish,		LEAKY_IOC_FINISH,	FMODE_WRITE },
+	{ ioctl_hold,		LEAKY_IOC_HOLD,		FMODE_WRITE },
+	{ ioctl_submit,		LEAKY_IOC_SUBMIT,	FMODE_WRITE | FMODE_READ },
+	{ ioctl_cancel,		LEAKY_IOC_CANCEL,	FMODE_WRITE | FMODE_READ },
+	{ ioctl_info,		LEAKY_IOC_INFO,		0 },
+	{ ioctl_configure,	LEAKY_IOC_CONFIGURE,	FMODE_WRITE, .authority = true },
+	{ ioctl_resume,		LEAKY_IOC_RESUME,	FMODE_WRITE, .authority = true },
+	{ ioctl_reset,		LEAKY_IOC_RESET,	FMODE_WRITE, .authority = true },
+	{ ioctl_remove,		LEAKY_IOC_REMOVE,	FMODE_WRITE, .authority = true },
+	{ ioctl_create,		LEAKY_IOC_CREATE,	FMODE_WRITE },
 };
 
 /* Ignores the size, so that structs can grow. */

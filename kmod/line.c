@@ -191,7 +191,8 @@ static bool has_room(const struct leaky_line *line, const struct leaky_request *
 		return false;
 	if (!req->share || !settings->per_client)
 		return true;
-	return req->share->load.count < settings->per_client + (going && going->share == req->share);
+	return req->share->load.count <
+	       settings->per_client + (going && going->share == req->share);
 }
 
 /* Why @req, which has @ahead of it, will not be queued; or zero. Sets the hint. */

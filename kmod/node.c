@@ -129,13 +129,13 @@ static void count_node(struct census *census, struct leaky_node *node,
 		       const struct leaky_bucket *bucket)
 {
 	const struct leaky_origin *origin = &bucket->origin;
+	bool privileged = origin->maker != LEAKY_BY_USER;
 
 	if (uid_eq(node->account, origin->account)) {
 		census->buckets += node->bucket && leaky_made_by_userspace(node->bucket);
 		census->retired += !node->bucket;
 	}
-	if (node->bucket || !uid_eq(node->uid, origin->uid) ||
-	    node->privileged != (origin->maker != LEAKY_BY_USER))
+	if (node->bucket || !uid_eq(node->uid, origin->uid) || node->privileged != privileged)
 		return;
 
 	census->own_retired++;

@@ -244,6 +244,6 @@ void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now)
 	const struct leaky_meter *meter;
 
 	for_each_meter(meter, pace)
-		*used++ = meter->quota ? leaky_quota_used(meter->quota, now) :
-					 leaky_rate_owed(&meter->rate, now);
+		used[meter - pace->meters] = meter->quota ? leaky_quota_used(meter->quota, now) :
+							    leaky_rate_owed(&meter->rate, now);
 }

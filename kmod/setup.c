@@ -50,7 +50,8 @@ static bool merge_limits(struct leaky_limit *merged, const struct leaky_settings
 		for (i = 0; i < LEAKY_LIMITS_MAX; i++) {
 			if (from->limits[i].kind != kind)
 				continue;
-			if (count == LEAKY_LIMITS_MAX || (count && merged[count - 1].kind == LEAKY_GAP))
+			if (count == LEAKY_LIMITS_MAX ||
+			    (count && merged[count - 1].kind == LEAKY_GAP))
 				return false;
 			merged[count] = from->limits[i];
 			if (kind == LEAKY_RATE && !merged[count].burst)

@@ -43,7 +43,8 @@ static int __init say(struct leaky_bucket *bucket, const char *word)
 	/* Whether it had a turn is one question, and what the handler made of it another. */
 	err = leaky_do(bucket, &req, ms_to_ktime(10000)) ?: req.outcome.status;
 	if (!err)
-		pr_info("%.*s, after %llu ns\n", req.outcome.reply_len, reply, req.outcome.waited_ns);
+		pr_info("%.*s, after %llu ns\n", req.outcome.reply_len, reply,
+			req.outcome.waited_ns);
 	return err;
 }
 
@@ -52,7 +53,11 @@ static int __init leaky_upper_init(void)
 	const struct leaky_config config = {
 		.name = "upper",
 		.settings.mask = LEAKY_SET_RATES,
-		.settings.limits[0] = { .kind = LEAKY_RATE, .amount = 10, .window_ns = NSEC_PER_SEC },
+		.settings.limits[0] = {
+			.kind = LEAKY_RATE,
+			.amount = 10,
+			.window_ns = NSEC_PER_SEC,
+		},
 		.handler = upper,
 	};
 	struct leaky_bucket *bucket = leaky_create(&config);

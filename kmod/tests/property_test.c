@@ -212,7 +212,8 @@ static void arrive(struct sim *sim)
 		.share = &model->shares[sim_random(sim, 2)],
 	};
 
-	if (sim->line.gate && !model->rates_only && (max_active(sim) != U32_MAX || sim_random(sim, 2)))
+	if (sim->line.gate && !model->rates_only &&
+	    (max_active(sim) != U32_MAX || sim_random(sim, 2)))
 		wish.flags |= LEAKY_LEASE;
 
 	if (!wish.flags && leaky_line_pass(&sim->line, wish.cost, sim->now)) {

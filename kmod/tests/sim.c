@@ -245,7 +245,8 @@ void sim_expect_end(struct sim *sim, const struct sim_request *r, unsigned int c
 	unsigned int i;
 
 	for (i = 0; i < count; i++) {
-		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].req.outcome.result, result, "line %d, %u", line, i);
+		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].req.outcome.result, result, "line %d, %u",
+				    line, i);
 		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].ended, AT(ms), "line %d, %u", line, i);
 	}
 }

@@ -13,9 +13,9 @@
 #define MS(n)		((u64)(n) * NSEC_PER_MSEC)
 #define AT(ms)		(SIM_START + MS(ms))
 
-#define RATE(n, window, ...)	{ .kind = LEAKY_RATE, .amount = n, .window_ns = window, __VA_ARGS__ }
-#define QUOTA(n, window, ...)	{ .kind = LEAKY_QUOTA, .amount = n, .window_ns = window, __VA_ARGS__ }
-#define GAP(window)		{ .kind = LEAKY_GAP, .amount = 1, .window_ns = window }
+#define RATE(n, ns, ...)	{ .kind = LEAKY_RATE, .amount = n, .window_ns = ns, __VA_ARGS__ }
+#define QUOTA(n, ns, ...)	{ .kind = LEAKY_QUOTA, .amount = n, .window_ns = ns, __VA_ARGS__ }
+#define GAP(ns)			{ .kind = LEAKY_GAP, .amount = 1, .window_ns = ns }
 #define PERIOD(ms)		.limits = { RATE(1, MS(ms)) }
 
 struct sim_request {
@@ -81,7 +81,8 @@ void sim_expect_end(struct sim *sim, const struct sim_request *r, unsigned int c
 
 /* The requests from @r on had their turns at exactly these milliseconds. */
 #define EXPECT_TURNS(sim, r, ...) \
-	sim_expect_turns(sim, r, (u32[]){ __VA_ARGS__ }, ARRAY_SIZE(((u32[]){ __VA_ARGS__ })), __LINE__)
+	sim_expect_turns(sim, r, (u32[]){ __VA_ARGS__ }, \
+			 ARRAY_SIZE(((u32[]){ __VA_ARGS__ })), __LINE__)
 #define EXPECT_END(sim, r, count, result, ms)	sim_expect_end(sim, r, count, result, ms, __LINE__)
 
 #endif /* LEAKY_TESTS_SIM_H */
