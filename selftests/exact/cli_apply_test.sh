@@ -34,4 +34,13 @@ test_a_bad_file_changes_nothing() {
 	gives 0 $'handler echo\nold .* rate 1/s$' leaky ls
 }
 
+test_a_user_is_told_before_anything_changes() {
+	chmod 666 /dev/leaky
+	"${alice[@]}" leaky apply - <<<$'a --rate 1/s\nb --rate 1/s --group 1050'
+	chmod 600 /dev/leaky
+	gives 1 '-:2: you are not in group root' \
+		"${alice[@]}" leaky apply - <<<$'a --rate 2/s\nb --rate 1/s --group root'
+	gives 0 'limit +rate 1/s' leaky stat a
+}
+
 run_tests "$@"

@@ -31,6 +31,17 @@ test_a_plain_file_is_no_bucket() {
 	rm /dev/leaky.d/typo
 }
 
+test_a_deleted_node_can_be_restored() {
+	leaky create web --rate 1/s
+	rm /dev/leaky.d/web
+	gives 1 "'web' exists, but there is no /dev/leaky.d/web" leaky wait web --rate 1/s
+	gives 1 "run 'sudo (mknod .*)'" leaky wait web
+	eval "${BASH_REMATCH[1]}"
+	leaky wait web
+	leaky rm web
+	rm -f /dev/leaky.d/web
+}
+
 test_a_user_needs_only_the_node() {
 	leaky create web --rate 1/s --mode 660 --group 1050
 	gives 0 '^$' "${alice[@]}" leaky wait web --rate 1/s

@@ -22,7 +22,7 @@ test_no_turn_is_status_75() {
 	gives 75 'the wait would be over 30 min; try again in 30 min$' leaky wait b -w 30m --fail-fast
 	leaky wait b 2>error &
 	await_request $!
-	gives 75 'full, with 1 waiting; try again in 60 min$' leaky wait b
+	gives 75 'full, at capacity 1; try again in 60 min$' leaky wait b
 	leaky rm b
 	expect_status 1 wait $!
 	slurp error

@@ -77,6 +77,12 @@ test_top_follows_the_line_and_restores_the_terminal() {
 	"${tmux[@]}" kill-server
 }
 
+tab() {
+	COMP_WORDS=(leaky "$@")
+	COMP_CWORD=$#
+	_leaky
+}
+
 test_every_verb_has_help_a_manual_and_completion() {
 	local top=${userspace%/build/*} verbs verb option
 
@@ -88,16 +94,20 @@ test_every_verb_has_help_a_manual_and_completion() {
 	for verb in "${verbs[@]}"; do
 		gives 0 "^usage: leaky $verb .*Examples:.*leaky $verb" leaky "$verb" --help
 		grep -q "^.SY \"leaky $verb\"" "$top/docs/man/leaky.1"
-		COMP_WORDS=(leaky "$verb" --) COMP_CWORD=2 _leaky
+		tab "$verb" --
 		expect_match '--help' "${COMPREPLY[*]}"
 		for option in "${COMPREPLY[@]}"; do
 			grep -qF -- "${option//-/\\-}" "$top/docs/man/leaky.1"
 		done
 	done
 	leaky create web --rate 1/s
-	COMP_WORDS=(leaky run -w 5 w) COMP_CWORD=4 _leaky
+	tab run -w 5 --cost = 2 w
 	expect_eq web "${COMPREPLY[*]}"
-	COMP_WORDS=(leaky re) COMP_CWORD=1 _leaky
+	tab wait web --priority h
+	expect_eq high "${COMPREPLY[*]}"
+	tab run -n web promto
+	expect_eq promtool "${COMPREPLY[0]}"
+	tab re
 	expect_eq 'resume reset' "${COMPREPLY[*]}"
 }
 

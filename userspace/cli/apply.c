@@ -71,8 +71,10 @@ static int check_text(struct conf_entry *entry, enum action *action)
 	return entry->valid ? resolve_group(&entry->opts) : fail("%s", entry->opts.error.s);
 }
 
-static int check_update(const struct leaky_info *info, const struct leaky_create *wish)
+static int check_update(const struct bucket *bucket, const struct leaky_create *wish)
 {
+	const struct leaky_info *info = &bucket->info;
+
 	if (check_configurable(info))
 		return EXIT_FAILURE;
 	if (!made_by_us_or_root(info))
@@ -80,6 +82,8 @@ static int check_update(const struct leaky_info *info, const struct leaky_create
 			    wish->name, user_text(info->uid).s);
 	if (strcmp(info->handler, wish->handler))
 		return fail("the handler of '%s' cannot change; 'leaky rm' it first", wish->name);
+	if (wish->gid != bucket->gid && geteuid() && !in_group(wish->gid))
+		return fail("you are not in group %s; use sudo", group_text(wish->gid).s);
 	return 0;
 }
 
@@ -109,7 +113,7 @@ static int plan(struct conf_entry *entry, enum action *action)
 		return explain_open(wish.name, err);
 	if (entry->opts.given & OPT(IF_MISSING))
 		return 0;
-	if (check_update(&bucket.info, &wish))
+	if (check_update(&bucket, &wish))
 		return EXIT_FAILURE;
 	if (!differences(&bucket, &wish, false))
 		return 0;
@@ -122,8 +126,7 @@ static int create(struct conf_entry *entry, enum action *action)
 	int status = *action == CREATE ? make_bucket(&entry->opts.bucket) : 0;
 
 	if (status == -EEXIST)
-		return fail("'%s' exists, but had no node here a moment ago; try again",
-			    entry->opts.bucket.name);
+		return explain_no_node(entry->opts.bucket.name);
 	if (*action == CREATE && !status)
 		*action = CREATED;
 	return status;

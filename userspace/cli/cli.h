@@ -70,8 +70,11 @@ int snapshot(int fd, struct bucket *bucket);
 int look_at(const char *name, struct bucket *bucket);
 /* Says why one of them failed. */
 int explain_open(const char *name, int err);
+/* For a bucket that exists although its node does not. */
+int explain_no_node(const char *name);
 int open_bucket(const char *name);
-struct text path_of(const char *name);
+/* Silent. Returns the length, which is zero for a file that cannot be read. */
+size_t read_text(const char *path, char *text, size_t size);
 /* Looks at every node. Returns how many, in an array to free(); silent. */
 size_t list_buckets(struct bucket **buckets);
 void point_out_strays(void);
@@ -82,6 +85,7 @@ int resolve_group(struct options *opts);
 struct leaky_settings with_defaults(struct leaky_settings settings);
 /* Counts the differences, with the node's only where @wish has a mode or a group. */
 unsigned int differences(const struct bucket *bucket, const struct leaky_create *wish, bool show);
+bool in_group(gid_t gid);
 bool made_by_us_or_root(const struct leaky_info *info);
 
 /* create.c */

@@ -59,7 +59,7 @@ static int change_node(int fd, const struct leaky_create *wish)
 	return 0;
 }
 
-/* The node goes first: it is the likelier to be refused, and needs no less authority. */
+/* The node goes first, as the likelier to be refused. */
 int change_bucket(int fd, const struct leaky_create *wish)
 {
 	int status = change_node(fd, wish);

@@ -9,8 +9,7 @@
 
 static int explain_create(const struct leaky_create *wish, int err)
 {
-	bool foreign_group = wish->flags & LEAKY_CREATE_GID && wish->gid != getegid() &&
-			     !group_member(wish->gid);
+	bool foreign_group = wish->flags & LEAKY_CREATE_GID && !in_group(wish->gid);
 	int control = try_open(LEAKY_DEFAULT_NAME, O_WRONLY);
 
 	if (control < 0)
@@ -75,8 +74,7 @@ static int ensure_bucket(struct options *opts)
 			return err;
 		err = look_at(wish->name, &bucket);
 		if (err == -ENOENT)
-			return fail("'%s' exists, but %s is missing here; pass that device in",
-				    wish->name, path_of(wish->name).s);
+			return explain_no_node(wish->name);
 	}
 	if (err)
 		return explain_open(wish->name, err);

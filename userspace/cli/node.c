@@ -11,7 +11,18 @@
 
 #define NAMES_SHOWN	8
 
-struct text path_of(const char *name)
+size_t read_text(const char *path, char *text, size_t size)
+{
+	FILE *file = fopen(path, "re");
+	size_t len = file ? fread(text, 1, size - 1, file) : 0;
+
+	if (file)
+		fclose(file);
+	text[len] = '\0';
+	return len;
+}
+
+static struct text path_of(const char *name)
 {
 	struct text path = {};
 
@@ -125,6 +136,25 @@ static bool module_loaded(void)
 	return !access("/sys/class/leaky", F_OK);
 }
 
+static struct text sysfs_dev(const char *name)
+{
+	return textf("/sys/class/leaky/leaky.d!%s/dev", name);
+}
+
+int explain_no_node(const char *name)
+{
+	struct text path = path_of(name), mknod = {};
+	char number[32], *colon;
+
+	read_text(sysfs_dev(name).s, number, sizeof(number));
+	colon = strchr(number, ':');
+	if (colon)
+		mknod = textf(", or run 'sudo mknod -m 600 %s c %lu %lu'", path.s,
+			      strtoul(number, NULL, 10), strtoul(colon + 1, NULL, 10));
+	return fail("'%s' exists, but there is no %s here; pass it into this container%s", name,
+		    path.s, mknod.s);
+}
+
 static int explain_missing(const char *name)
 {
 	struct text names = {};
@@ -155,7 +185,7 @@ static int explain_denied(const char *path)
 		return fail("cannot reach %s: %m", path);
 	if (node.st_uid == geteuid())
 		cure = textf("run 'chmod u+rw %s'", path);
-	else if (node.st_mode & 0020 && node.st_gid != getegid() && !group_member(node.st_gid))
+	else if (node.st_mode & 0020 && !in_group(node.st_gid))
 		cure = textf("you are not in group %s: 'sudo usermod -aG %s %s' and log in anew",
 			     group_text(node.st_gid).s, group_text(node.st_gid).s,
 			     user_text(geteuid()).s);
@@ -171,6 +201,8 @@ int explain_open(const char *name, int err)
 
 	switch (-err) {
 	case ENOENT:
+		if (!access(sysfs_dev(name).s, F_OK))
+			return explain_no_node(name);
 		return explain_missing(name);
 	case EACCES:
 		return explain_denied(path.s);

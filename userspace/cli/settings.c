@@ -39,6 +39,11 @@ struct leaky_settings with_defaults(struct leaky_settings s)
 	return s;
 }
 
+bool in_group(gid_t gid)
+{
+	return gid == getegid() || group_member(gid);
+}
+
 bool made_by_us_or_root(const struct leaky_info *info)
 {
 	return info->flags & LEAKY_INFO_ADMIN || !info->uid || info->uid == geteuid();

@@ -11,6 +11,8 @@ static struct text retry_text(const struct leaky_outcome *outcome)
 {
 	if (outcome->flags & LEAKY_OUTCOME_UNKNOWN)
 		return textf("try again later");
+	if (outcome->retry_ns < LEAKY_MSEC)
+		return textf("try again in a moment");
 	return textf("try again in %s", rough_time(outcome->retry_ns).s);
 }
 
@@ -22,7 +24,7 @@ static int explain_no_turn(const struct options *opts, const struct leaky_info *
 	if (opts->given & OPT(QUIET))
 		return EXIT_NO_TURN;
 	if (err == -EBUSY)
-		say("%s: full, with %u waiting; %s", name, depth(info), retry.s);
+		say("%s: full, at capacity %u; %s", name, info->settings.capacity, retry.s);
 	else if (err == -EAGAIN)
 		say("%s: no turn is free; %s", name, retry.s);
 	else if (err == -ETIME)

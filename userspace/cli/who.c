@@ -8,18 +8,6 @@
 
 #include "cli.h"
 
-/* Returns the length. A process may end at any moment, which leaves the text empty. */
-static size_t read_text(const char *path, char *text, size_t size)
-{
-	FILE *file = fopen(path, "re");
-	size_t len = file ? fread(text, 1, size - 1, file) : 0;
-
-	if (file)
-		fclose(file);
-	text[len] = '\0';
-	return len;
-}
-
 static unsigned long long field(const char *fdinfo, const char *name)
 {
 	struct text key = textf("\nleaky-%s:", name);
