@@ -147,7 +147,7 @@ static const char *scan_number(const char **text, struct fraction *value)
 		return too_large;
 	if (places > 19 || !add_digits(&value->num, decimals, places))
 		return too_long;
-	while (places--)
+	for (size_t i = 0; i < places; i++)
 		value->den *= 10;
 	common = gcd(value->num, value->den);
 	value->num /= common;
