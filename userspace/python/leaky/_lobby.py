@@ -45,7 +45,7 @@ class Lobby:
         self.scout: int | None = None
         self.backoff = PAUSE_MIN
 
-    def arrive(self, ticket: int, alarm: Callable[[], None]) -> bool:
+    def defer(self, ticket: int, alarm: Callable[[], None]) -> bool:
         """Lies down, and returns True, if somebody has a better claim to the next room."""
         with self.lock:
             behind = any(other < ticket for other in itertools.chain(self.asleep[:1], self.woken))
@@ -62,11 +62,6 @@ class Lobby:
             self.backoff = min(2 * self.backoff, BACKOFF_MAX) if self.scout else PAUSE_MIN
             self.scout = ticket
             return min(max(hint, self.backoff), PAUSE_MAX)
-
-    def outranked(self, ticket: int) -> bool:
-        """Whether to sleep on after a pause, since another has become the scout."""
-        with self.lock:
-            return ticket != self.scout and ticket not in self.woken
 
     def get_up(self, ticket: int) -> None:
         with self.lock:

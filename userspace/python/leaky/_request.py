@@ -102,19 +102,21 @@ class Request:
               alarm: Callable[[], None]) -> Iterator[float | None]:
         """Sends the call until there is room. Yields how long to wait for alarm in between."""
         self.lobby = lobby = self.client.lobby(loop)
-        if self.patient and lobby.arrive(self.ticket, alarm):
-            yield self.until_deadline(None)
-            lobby.get_up(self.ticket)
-        # Python runs its signal handlers before an interrupted call goes round again.
-        while result := send(self.client.fd, self.call, CALL_SIZE):
-            if result == -errno.EBUSY and self.patient:
-                hint = self.call.outcome.retry_ns / _abi.SEC
-                yield self.until_deadline(lobby.refused(self.ticket, alarm, hint))
-                if lobby.outranked(self.ticket):
-                    yield self.until_deadline(None)
-                lobby.get_up(self.ticket)
-            elif result != -errno.EINTR:
+        ticket = self.ticket
+        while True:
+            while self.patient and self.until_deadline(None) != 0 and lobby.defer(ticket, alarm):
+                yield self.until_deadline(None)
+                lobby.get_up(ticket)
+            # Python runs its signal handlers before an interrupted call goes round again.
+            while (result := send(self.client.fd, self.call, CALL_SIZE)) == -errno.EINTR:
+                pass
+            if not result:
+                return
+            if result != -errno.EBUSY or not self.patient:
                 raise failure(self.client.name, result, self.call.outcome)
+            hint = self.call.outcome.retry_ns / _abi.SEC
+            yield self.until_deadline(lobby.refused(ticket, alarm, hint))
+            lobby.get_up(ticket)
 
     def until_deadline(self, pause: float | None) -> float | None:
         """Cuts a pause short at the deadline, after which the kernel says ETIMEDOUT."""
