@@ -75,7 +75,7 @@ double free_turn_ns(const struct limiter *limiter, int callers, uint64_t span);
 
 /* main.c */
 void report(const char *figure, const char *subject, double value);
-void for_each_limiter(void measure(const struct limiter *limiter));
+void for_each_limiter(void (*measure)(const struct limiter *limiter));
 
 /* system.c */
 long check(long ret, const char *what);

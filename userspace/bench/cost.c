@@ -141,10 +141,10 @@ static double command_ns(char *const *argv)
 
 void part_command(void)
 {
-	char *argv[] = { LEAKY_COMMAND, "wait", (char *)bucket_name(0), NULL };
+	char *name = (char *)bucket_name(0);
 
 	bucket_create(FREE, LEAKY_CAPACITY_DEFAULT, "");
 	report("command", "floor", command_ns((char *[]){ "/bin/true", NULL }));
-	report("command", "leaky", command_ns(argv));
+	report("command", "leaky", command_ns((char *[]){ LEAKY_COMMAND, "wait", name, NULL }));
 	buckets_remove();
 }
