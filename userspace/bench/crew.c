@@ -111,10 +111,13 @@ void crew_await(uint64_t turns)
 		watch((goal - done) * board->period + LEAKY_MSEC);
 }
 
-/* When this caller should begin, if each has its own pace and none are to coincide. */
+/*
+ * When this caller should begin, if each has its own pace. None coincide with
+ * each other or with the scheduler's tick, which would disturb every turn.
+ */
 uint64_t own_phase(void)
 {
 	uint64_t period = board->period;
 
-	return (now() / period + 1) * period + period * caller / board->callers;
+	return (now() / period + 1) * period + period * (2 * caller + 1) / (2 * board->callers);
 }
