@@ -138,6 +138,17 @@ TEST_F(leaky, longer_hold_stands_and_deadlines_keep_running)
 	EXPECT_PACED(fd, 4, 2050, 100);
 }
 
+TEST_F(leaky, lower_max_stall_shortens_a_hold)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS) });
+
+	start_clock();
+	EXPECT_EQ(0, hold(fd, HOUR));
+	ENQUEUE(fd, 2);
+	EXPECT_EQ(0, CONFIGURE(fd, .max_stall_ns = SEC));
+	EXPECT_PACED(fd, 2, 1000, 100);
+}
+
 TEST_F(leaky, resume_lifts_a_hold_but_forgives_nothing)
 {
 	int fd = GATE(.limits = { EVERY(SEC) });

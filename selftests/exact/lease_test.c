@@ -206,4 +206,17 @@ TEST_F(leaky, new_cap_on_leases_lets_no_waiter_by_without_one)
 	EXPECT_TURN(fd, 'B', 1000);
 }
 
+TEST_F(leaky, true_costs_cannot_add_up_to_a_longer_stall)
+{
+	int fd = GATE(.limits = { EVERY(HOUR, .burst = 3), QUOTA(30, 2 * DAY) });
+	__u64 first = DO(fd, LEASE).id, second = DO(fd, LEASE).id;
+
+	EXPECT_EQ(0, finish_at_cost(fd, first, 20));
+	watch(fd);
+	EXPECT_REFUSED(-ERANGE, finish_at_cost(fd, second, 20));
+	EXPECT_EQ(0, CONFIGURE(fd, .mask = LEAKY_SET_RATES));
+	EXPECT_EQ(-ERANGE, finish_at_cost(fd, second, 31));
+	EXPECT_EQ(0, finish_at_cost(fd, second, 30));
+}
+
 TEST_HARNESS_MAIN

@@ -80,4 +80,17 @@ TEST_F(leaky, bucket_is_in_sysfs_while_it_exists)
 	EXPECT_EQ(-ENOENT, or_errno(access(path, F_OK)));
 }
 
+/* udev would apply them at each event, undoing any chmod or chown since. */
+TEST_F(leaky, events_name_the_node_but_no_permissions)
+{
+	const char *event;
+
+	as_user(ALICE)
+		EXPECT_EQ(0, create(plan(NAME)));
+	event = read_file("/sys/class/leaky/leaky.d!" NAME "/uevent");
+	EXPECT_EQ(1, count_of(event, "DEVNAME=leaky.d/" NAME "\n"));
+	EXPECT_EQ(0, count_of(event, "DEVMODE") + count_of(event, "DEVUID") +
+		     count_of(event, "DEVGID"));
+}
+
 TEST_HARNESS_MAIN

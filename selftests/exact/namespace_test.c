@@ -59,6 +59,38 @@ TEST_F(leaky, ids_are_mapped_through_a_user_namespace)
 		EXPECT_EQ(0, ctl(client_of(NAME), LEAKY_IOC_REMOVE, NULL));
 }
 
+/* As newuidmap does, for a process that has stopped to wait for it. */
+static void grant_subordinate_uids(pid_t pid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/uid_map", pid);
+	must(waitpid(pid, NULL, WUNTRACED) == pid);
+	must(!write_file(path, "0 100000 65536") && !kill(pid, SIGCONT));
+}
+
+TEST_F(leaky, subordinate_uids_share_their_owners_number_of_buckets)
+{
+	pid_t owner;
+
+	ASSERT_EQ(0, write_file("/sys/module/leaky/parameters/max_buckets", "3"));
+	owner = spawn();
+	if (!owner) {
+		become(ALICE);
+		EXPECT_EQ(0, create(plan("own")));
+		must(!unshare(CLONE_NEWUSER) && !raise(SIGSTOP));
+		for (int uid = 1; uid <= 3; uid++) {
+			must(!seteuid(uid));
+			EXPECT_EQ(uid < 3 ? 0 : -EDQUOT, create(numbered_plan("sub", uid)));
+		}
+		_exit(0);
+	}
+	grant_subordinate_uids(owner);
+	join(owner);
+	EXPECT_EQ(100002, node_of("sub2").st_uid);
+	EXPECT_EQ(0, write_file("/sys/module/leaky/parameters/max_buckets", "256"));
+}
+
 TEST_F(leaky, container_needs_only_its_copy_of_the_node)
 {
 	int fd = GATE(.limits = { EVERY(SEC) }), control = client_of("default");

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* write(): one blocking request a call, for programs with no library. */
+#include <linux/io_uring.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "fixture.h"
@@ -15,7 +17,7 @@ TEST_F(leaky, gate_takes_a_newline_or_a_cost)
 		const char *text;
 		__u64 cost;
 	} forms[] = {
-		{ "\n", 1 }, { "", 1 }, { "1", 1 }, { "3\n", 3 }, { "25", 25 }, { "010\n", 10 },
+		{ "\n", 1 }, { "1", 1 }, { "3\n", 3 }, { "25", 25 }, { "010\n", 10 },
 		{ "4294967295\n", UINT32_MAX },
 	};
 	int fd = GATE(.limits = { QUOTA(LEAKY_AMOUNT_MAX, HOUR) });
@@ -31,7 +33,7 @@ TEST_F(leaky, gate_takes_a_newline_or_a_cost)
 TEST_F(leaky, gate_refuses_any_other_text)
 {
 	static const char *const texts[] = {
-		"0", "0\n", "-1", "+1", " 1", "1 ", "1.5", "1e3", "0x10", "x",
+		"", "0", "0\n", "-1", "+1", " 1", "1 ", "1.5", "1e3", "0x10", "x",
 		"\n\n", "\n1", "1\n2\n",
 	};
 	int fd = GATE(.limits = { QUOTA(LEAKY_AMOUNT_MAX, HOUR) });
@@ -84,6 +86,37 @@ TEST_F(leaky, handler_takes_the_bytes_as_payload_and_leaves_no_reply)
 	EXPECT_AT(100, now());
 	fcntl(fd, F_SETFL, O_NONBLOCK);
 	EXPECT_EQ(-EAGAIN, or_errno(read(fd, payload, sizeof(payload))));
+}
+
+static void *map_ring(int ring, off_t part)
+{
+	void *start = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, ring, part);
+
+	must(start != MAP_FAILED);
+	return start;
+}
+
+TEST_F(leaky, io_uring_write_waits_but_its_submitter_does_not)
+{
+	int fd = GATE(.limits = { EVERY(SEC) });
+	struct io_uring_params layout = {};
+	int ring = (int)syscall(SYS_io_uring_setup, 1, &layout);
+	struct io_uring_sqe *entry = map_ring(ring, IORING_OFF_SQES);
+	char *rings = map_ring(ring, IORING_OFF_SQ_RING);
+
+	*entry = (struct io_uring_sqe){
+		.opcode = IORING_OP_WRITE, .fd = fd, .addr = (uintptr_t)"\n", .len = 1,
+	};
+	*(__u32 *)(rings + layout.sq_off.tail) = 1;
+
+	start_clock();
+	DO(fd);
+	ASSERT_EQ(1, syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0UL));
+	EXPECT_LT(now(), at(500));
+	ASSERT_EQ(0, syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0UL));
+	EXPECT_AT(1000, now());
+	EXPECT_EQ(1, ((struct io_uring_cqe *)(rings + layout.cq_off.cqes))->res);
+	EXPECT_EQ(2, info(fd).counters.turns);
 }
 
 TEST_HARNESS_MAIN

@@ -4,6 +4,7 @@
  * devices, stops the other CPUs and the clocks, and then waits five seconds where it would call
  * the firmware, whose wake-up would reset the devices that hold the guest's files.
  */
+#include <sys/param.h>
 #include <time.h>
 
 #include "driver.h"
@@ -79,6 +80,24 @@ TEST_F_TIMEOUT(leaky, backlog_leaves_no_clump_after_the_resume, PATIENCE)
 	suspend();
 	EXPECT_TRUE(spaced(fd, 30, 200 * MS));
 	EXPECT_EQ(30, calls_started());
+}
+
+/* This test mode waits its five seconds with the timers still running. */
+TEST_F_TIMEOUT(leaky, no_handler_runs_while_the_system_is_frozen, PATIENCE)
+{
+	int fd = HANDLED("echo", .limits = { EVERY(200 * MS) });
+	__u64 last = DO(fd).turn_ns, longest = 0, thawed;
+
+	ENQUEUE(fd, 1000);
+	ASSERT_EQ(0, write_file("/sys/power/pm_test", "freezer"));
+	ASSERT_EQ(0, write_file("/sys/power/state", "mem"));
+	for (thawed = now(); last < thawed;) {
+		__u64 turn = reap(fd).outcome.turn_ns;
+
+		longest = MAX(longest, turn - last);
+		last = turn;
+	}
+	EXPECT_GT(longest, 2 * SEC);
 }
 
 /* Such a caller sleeps killably, which must not keep the machine awake. */
