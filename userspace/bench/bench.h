@@ -74,9 +74,8 @@ void buckets_remove(void);
 double free_turn_ns(const struct limiter *limiter, int callers, uint64_t span);
 
 /* main.c */
-typedef void measure_fn(const struct limiter *limiter);
 void report(const char *figure, const char *subject, double value);
-void for_each_limiter(measure_fn *measure);
+void compare_limiters(void (*measure)(const struct limiter *limiter));
 
 /* system.c */
 long check(long ret, const char *what);

@@ -40,7 +40,7 @@ void part_free(void)
 	measure_free(&empty_call);
 	measure_free(&null_write);
 	measure_free(&by_write);
-	for_each_limiter(measure_free);
+	compare_limiters(measure_free);
 }
 
 /* Runs when nothing else will, and adds up the time that it is kept from running. */
@@ -105,7 +105,7 @@ void part_queued(void)
 {
 	report("queued", timer.name, queued_turn_ns(&timer, 1, QUEUED_PERIOD));
 	measure_queued(&by_echo);
-	for_each_limiter(measure_queued);
+	compare_limiters(measure_queued);
 }
 
 /* The same callers and turns a second, at one bucket and at one each. */

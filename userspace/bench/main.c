@@ -47,7 +47,7 @@ void report(const char *figure, const char *subject, double value)
 	dprintf(STDOUT_FILENO, "%s %s %.4f\n", figure, subject, value);
 }
 
-void for_each_limiter(measure_fn *measure)
+void compare_limiters(void (*measure)(const struct limiter *limiter))
 {
 	for (size_t i = 0; i < (quick ? 1 : ARRAY_SIZE(limiters)); i++)
 		measure(limiters[i]);

@@ -54,7 +54,7 @@ static void measure_pace(const struct limiter *limiter)
 void part_pace(void)
 {
 	measure_pace(&timer);
-	for_each_limiter(measure_pace);
+	compare_limiters(measure_pace);
 }
 
 /* Sleeps until half a period after a turn. */
@@ -94,7 +94,7 @@ static void measure_stall(const struct limiter *limiter)
 
 void part_stall(void)
 {
-	for_each_limiter(measure_stall);
+	compare_limiters(measure_stall);
 }
 
 static void measure_kill(const struct limiter *limiter)
@@ -120,7 +120,7 @@ static void measure_kill(const struct limiter *limiter)
 
 void part_kill(void)
 {
-	for_each_limiter(measure_kill);
+	compare_limiters(measure_kill);
 }
 
 static void measure_throughput(const struct limiter *limiter)
@@ -145,5 +145,5 @@ void part_contention(void)
 {
 	measure_throughput(&null_write);
 	measure_rate(&timer, "smp-", 1000, 2000);
-	for_each_limiter(measure_contention);
+	compare_limiters(measure_contention);
 }
