@@ -70,6 +70,20 @@ fetch_kernel() {
 	depmod -b . "$release"
 }
 
+# Debian leaves i2c-stub out of this kernel, so it is built from the same source.
+fetch_arm64() {
+	local source modules
+
+	source=$(kernel_source)
+	compiler arm64 >/dev/null
+	fetch_kernel arm64 6.12-arm64
+	modules=$(echo "$PWD"/lib/modules/*)
+	install -D -m 644 -t "$modules/updates" "$source/drivers/i2c/i2c-stub.c"
+	echo 'obj-m := i2c-stub.o' >"$modules/updates/Kbuild"
+	quiet_make -C "$modules/build" M="$modules/updates" CONFIG_DEBUG_INFO_BTF_MODULES=
+	depmod -b . "${modules##*/}"
+}
+
 kernel_arch() {
 	case $1 in
 	arm64 | i386) echo "$1" ;;
@@ -90,7 +104,7 @@ kernel_dir() {
 	debug | kcsan) cached "$dir" "$(entries "$vm"/config/{base,"$1"}.config | digest)" build_kernel "$1" ;;
 	6.1) cached "$dir" unpacked fetch_kernel amd64 amd64 ;;
 	6.12 | 6.12-rt) cached "$dir" unpacked fetch_kernel amd64 "$1-amd64" ;;
-	arm64) cached "$dir" unpacked fetch_kernel arm64 6.12-arm64 ;;
+	arm64) cached "$dir" built fetch_arm64 ;;
 	i386) cached "$dir" unpacked fetch_kernel i386 686-pae ;;
 	*)
 		if [[ -e $1/modules.dep ]]; then
