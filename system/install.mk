@@ -11,6 +11,14 @@ DKMS ?= $(if $(DESTDIR),,$(shell PATH=$$PATH:/usr/sbin command -v dkms))
 # systemd and udev look under no other prefix than these two.
 SYSTEMDIR ?= $(if $(filter /usr,$(PREFIX)),/usr,/usr/local)/lib
 
+# Where this Python looks under PREFIX, or would if it were installed there.
+# Empty, as it is without Python, leaves the binding out.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+PYTHONDIR ?= $(shell $(PYTHON) -I -c 'import site, sysconfig; prefix = "$(abspath $(PREFIX))"; \
+	print(next((d for d in site.getsitepackages() if d.startswith(prefix + "/lib/")), \
+	sysconfig.get_path("purelib", "posix_prefix", {"base": prefix})))')
+
+python_package = $(PYTHONDIR:%=$(DESTDIR)%/leaky)
 devel_dir = $(DESTDIR)$(PREFIX)/lib/leaky
 dkms_dir = $(DESTDIR)/usr/src/leaky-$(VERSION)
 conf = $(DESTDIR)/etc/leaky.conf
@@ -26,9 +34,10 @@ has_systemd = $(wildcard /run/systemd/system)
 has_udev = $(wildcard /run/udev/control)
 
 .PHONY: install install-module install-dkms install-dkms-source install-headers install-userspace \
-	install-system uninstall uninstall-dkms deactivate deb
+	install-python install-system uninstall uninstall-dkms deactivate deb
 
-install: $(if $(DKMS),install-dkms,install-module) install-headers install-userspace install-system
+install: $(if $(DKMS),install-dkms,install-module) install-headers install-userspace install-python \
+	 install-system
 ifeq ($(DESTDIR),)
 	ldconfig
 	groupadd --force --system leaky
@@ -66,6 +75,10 @@ install-headers:
 install-userspace: userspace
 	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) install
 
+install-python:
+	$(if $(PYTHONDIR),install -D -m 644 -t $(python_package) userspace/python/leaky/*.py \
+		userspace/python/leaky/py.typed)
+
 install-system:
 	install -D -m 644 system/60-leaky.rules $(udev_rule)
 	install -D -m 644 system/sysusers.conf $(sysusers)
@@ -94,7 +107,7 @@ uninstall: deactivate
 	for module in $(wildcard $(DESTDIR)/lib/modules/*/updates/leaky.ko); do \
 		rm $$module $(if $(DESTDIR),,&& depmod $$(basename $${module%/updates/*})) || exit; \
 	done
-	$(RM) -r $(devel_dir)
+	$(RM) -r $(devel_dir) $(python_package)
 	$(RM) $(udev_rule) $(sysusers) $(modules_load) $(unit)
 	! cmp -s system/leaky.conf $(conf) || rm $(conf)
 ifeq ($(DESTDIR),)
