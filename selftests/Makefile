@@ -6,6 +6,7 @@
 #
 #   exact/  on the instruction clock, with one CPU
 #   faults/ as exact/, but only on the debug kernel, which can inject faults
+#   command/ as exact/, but not on the debug kernel, where programs start slowly
 #   smp/    on the wall clock, with two
 #   slow/   as smp/, but only in "make test-all"
 #   lib/    what the tests share
@@ -28,7 +29,7 @@ override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -MMD -MP \
 override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
 	-Wno-unused-parameter -Wno-sign-compare -Wno-clobbered -Wno-unknown-warning-option
 
-suites := exact faults smp slow
+suites := exact faults command smp slow
 find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))
 
 programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))

@@ -97,6 +97,15 @@ TEST_F(leaky, wait_counts_its_timeout_from_now)
 	EXPECT_AT(400, now());
 }
 
+TEST_F(leaky, wait_runs_a_handler)
+{
+	int fd = HANDLED("echo", .limits = { EVERY(HOUR) });
+
+	EXPECT_EQ(0, leaky_wait(fd, 1, LEAKY_SEC));
+	EXPECT_EQ(1, info(fd).counters.submitted);
+	EXPECT_EQ(1, info(fd).counters.served);
+}
+
 TEST_F(leaky, a_signal_ends_do_but_not_wait)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR2 };

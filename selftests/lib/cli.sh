@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034 # the tests use these variables
 #
 # What the tests of the leaky command share. It starts few programs, as each
-# costs an emulated debug kernel dearly.
+# costs an emulated kernel dearly.
 
 # shellcheck source=selftests/lib/ktap.sh
 . ../lib/ktap.sh

@@ -46,6 +46,17 @@ test_do_prints_the_reply_and_no_more() {
 	gives 1 'over 4096 bytes' leaky 'do' default - <payload
 }
 
+test_a_handler_that_fails_or_overruns_is_status_1() {
+	insmod "$LEAKY_MODULES/leaky_driver.ko"
+	leaky create b --handler obey --rate 100/s
+	gives 1 'the handler failed: Protocol error' leaky 'do' b x
+	# An order to sleep for 4,096 ms.
+	printf '\0\x10\0\0\0\0\0\0' >order
+	gives 1 'timed out while the handler ran' leaky 'do' b -w 1 - <order
+	gives 1 'belongs to a driver' leaky rm driver
+	rmmod leaky_driver
+}
+
 test_the_wrong_verb_names_the_right_one() {
 	gives 1 "gap or max-active.*use 'leaky run'" leaky wait b --gap 1s
 	gives 1 "no handler.*use 'leaky wait'" leaky 'do' b hello
