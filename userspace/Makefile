@@ -15,7 +15,7 @@ CFLAGS ?= -O2 -g
 # WERROR=1 makes warnings fatal, as lint and the tests do.
 BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
 	-DLEAKY_VERSION='"$(VERSION)"' -I$(CURDIR)/lib -I$(abspath ../uapi) \
-	-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes $(if $(WERROR),-Werror)
+	-Wall -Wextra -Wshadow -Wmissing-prototypes $(if $(WERROR),-Werror)
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 LIB_OBJS := $(call objects,lib)

@@ -259,7 +259,7 @@ TEST(a_bad_file_is_reported_by_line_and_cause)
 	EXPECT_TRUE(reads_as("a --rate 1/s \u2013quota 5/h", "1 unexpected '\u2013quota'"));
 	EXPECT_TRUE(reads_as("a --gap 1 --help", "1 unknown option '--help'"));
 	EXPECT_TRUE(reads_as("leaky create a --gap 1", "1 leave out 'leaky create'"));
-	EXPECT_TRUE(says("UTF-16", summary((struct text){ "\xff\xfe#\0\n\0" }, 6).s, "1 a NUL byte"));
+	EXPECT_TRUE(says("UTF-16", summary((struct text){ "\xff\xfe#" }, 4).s, "1 a NUL byte"));
 }
 
 TEST_HARNESS_MAIN

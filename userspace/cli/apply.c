@@ -66,7 +66,7 @@ void warn_if_undone(const struct bucket *bucket)
 	free(conf.entries);
 }
 
-static int check_text(struct conf_entry *entry, enum action *action)
+static int check_text(struct conf_entry *entry, enum action *action __always_unused)
 {
 	return entry->valid ? resolve_group(&entry->opts) : fail("%s", entry->opts.error.s);
 }
@@ -80,7 +80,7 @@ static int check_update(const struct bucket *bucket, const struct leaky_create *
 	if (!made_by_us_or_root(info))
 		return fail("'%s' belongs to %s, who could change it back; 'leaky rm' it first",
 			    wish->name, user_text(info->uid).s);
-	if (strcmp(info->handler, wish->handler))
+	if (strcmp(info->handler, wish->handler) != 0)
 		return fail("the handler of '%s' cannot change; 'leaky rm' it first", wish->name);
 	if (wish->gid != bucket->gid && geteuid() && !in_group(wish->gid))
 		return fail("you are not in group %s; use sudo", group_text(wish->gid).s);

@@ -14,6 +14,8 @@
 #define EXIT_NO_TURN	75
 #define DEFAULT_MODE	0600
 
+#define __always_unused	__attribute__((unused))
+
 struct verb {
 	const char *name;
 	int (*run)(struct options *opts);

@@ -83,12 +83,12 @@ static bool is_device(const char *name)
 
 static int is_node(const struct dirent *entry)
 {
-	return is_device(entry->d_name) && strcmp(entry->d_name, LEAKY_DEFAULT_NAME);
+	return is_device(entry->d_name) && strcmp(entry->d_name, LEAKY_DEFAULT_NAME) != 0;
 }
 
 static int is_stray(const struct dirent *entry)
 {
-	return strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..") && !is_node(entry);
+	return !(!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") || is_node(entry));
 }
 
 static size_t scan_nodes(int (*filter)(const struct dirent *), struct dirent ***entries)

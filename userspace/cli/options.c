@@ -221,7 +221,7 @@ static const char *take_priority(const char *text, __u32 *field)
 		*field = LEAKY_PRIORITY_HIGH;
 	else if (!strcasecmp(text, "low"))
 		*field = LEAKY_PRIORITY_LOW;
-	else if (strcasecmp(text, "normal"))
+	else if (strcasecmp(text, "normal") != 0)
 		return "expected high, normal or low";
 	return NULL;
 }

@@ -93,7 +93,7 @@ static void print_cost(const char *series, const struct leaky_info *info)
 	printf("%s} %llu\n", series, info->counters.cost);
 }
 
-static void print_waits(const char *series, const struct leaky_info *info)
+static void print_waits(const char *series __always_unused, const struct leaky_info *info)
 {
 	unsigned long long below = 0, count = count_waits(&info->waits);
 

@@ -37,7 +37,7 @@ static void print_row(const struct bucket *bucket, int width)
 	puts(info->blocked_by == LEAKY_BLOCKED_HOLD ? " (held)" : "");
 }
 
-int verb_ls(struct options *opts)
+int verb_ls(struct options *opts __always_unused)
 {
 	struct bucket *buckets;
 	size_t count = list_buckets(&buckets);
