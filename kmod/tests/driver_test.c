@@ -2,6 +2,7 @@
 /* The exported API of the loaded module, with its real timer and workers. */
 #include <kunit/test.h>
 #include <linux/completion.h>
+#include <linux/delay.h>
 #include <linux/irq_work.h>
 #include <linux/leaky.h>
 
@@ -230,6 +231,26 @@ static void a_request_is_in_use_until_its_callback(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, leaky_submit(rig->bucket, req, LEAKY_FOREVER), 0);
 }
 
+static void slow_complete(struct leaky_request *req)
+{
+	struct rig *rig = container_of(req, struct rig, probes[0].req);
+
+	complete(&rig->entered);
+	msleep(500);
+	rig->calls++;
+}
+
+static void destroying_waits_for_a_running_callback(struct kunit *test)
+{
+	struct rig *rig = rig_open(test, HOUR_NS, NULL, 0);
+
+	rig->probes[0].req.complete = slow_complete;
+	KUNIT_ASSERT_EQ(test, leaky_submit(rig->bucket, &rig->probes[0].req, 0), 0);
+	KUNIT_ASSERT_GT(test, wait_for_completion_timeout(&rig->entered, PATIENCE), 0);
+	rig_exit(test);
+	KUNIT_EXPECT_EQ(test, rig->calls, 1);
+}
+
 static void wait_fn(struct work_struct *work)
 {
 	struct rig *rig = container_of(work, struct rig, work);
@@ -346,6 +367,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_callback_runs_once_and_only_if_submit_succeeds),
 	KUNIT_CASE(a_callback_does_not_wait_behind_the_handler),
 	KUNIT_CASE(a_request_is_in_use_until_its_callback),
+	KUNIT_CASE(destroying_waits_for_a_running_callback),
 	KUNIT_CASE(destroying_wakes_the_drivers_own_waiter),
 	KUNIT_CASE(a_lease_blocks_until_released_or_revoked),
 	KUNIT_CASE(a_hold_lasts_until_resumed),

@@ -108,6 +108,17 @@ TEST_F(leaky, lease_ends_with_finish_close_or_death)
 	EXPECT_EQ(3, info(fd).counters.served);
 }
 
+TEST_F(leaky, lease_ended_by_close_gives_no_turn_to_the_same_file)
+{
+	int fd = GATE(.max_active = 1, .limits = { EVERY(1) }), closing = client_of(NAME);
+
+	ENQUEUE(closing, 8, LEASE);
+	ASSERT_EQ(7, depth(fd));
+	close(closing);
+	EXPECT_EQ(1, info(fd).counters.turns);
+	EXPECT_EQ(7, info(fd).counters.cancelled);
+}
+
 TEST_F(leaky, time_behind_a_lease_is_not_made_up)
 {
 	int fd = GATE(.max_active = 1, .limits = { EVERY(100 * MS) });

@@ -111,6 +111,27 @@ TEST_F_TIMEOUT(leaky, free_turns_are_never_given_twice, PATIENCE)
 	EXPECT_EQ(ROUNDS / 2, wins + 0);
 }
 
+/* The shortcut is so brief that the CPUs seldom meet in it. */
+#define PASSES 20000
+
+static void pass_often(void)
+{
+	unsigned int passed = 0;
+
+	for (int i = 0; i < PASSES; i++)
+		passed += !pass(shared, 1);
+	wins += passed;
+}
+
+TEST_F_TIMEOUT(leaky, shortcut_charges_every_turn, PATIENCE)
+{
+	shared = GATE(.limits = { QUOTA(2ULL * PASSES, DAY) });
+	on_both_cpus(pass_often);
+	EXPECT_EQ(2 * PASSES, wins + 0);
+	EXPECT_EQ(2 * PASSES, info(shared).counters.turns);
+	EXPECT_EQ(-EAGAIN, pass(shared, 1));
+}
+
 static void count_under_a_lease(void)
 {
 	for (int i = 0; i < ROUNDS / 4; i++) {
