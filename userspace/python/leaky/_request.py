@@ -136,7 +136,7 @@ class Request:
         """Gives back whatever it has: its bed in the lobby, its place, or its lease."""
         if self.ended:
             return
-        fd, job = self.client.fd, self.call.outcome.id
+        name, fd, job = self.client.name, self.client.fd, self.call.outcome.id
         result = 0
         if job:
             lib.leaky_cancel(fd, job)
@@ -146,8 +146,10 @@ class Request:
         self.client.futures.pop(self.ticket, None)
         self.leave_lobby()
         self.ended = True
+        # A Turn or a traceback that outlives it must not keep the file open.
+        del self.client
         # Any other result means that there was no lease, or is none any more.
         if result == -errno.ERANGE:
-            raise failure(self.client.name, result)
+            raise failure(name, result)
 
     __del__ = end

@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0
+"""KTAP for Python tests, and the buckets that they use.
+
+Define functions named test_*, then end with run_tests(globals()).
+"""
+
+import itertools
+import subprocess
+import sys
+import time
+import traceback
+import unittest
+from collections.abc import Callable
+from typing import Any
+
+raises = unittest.TestCase().assertRaisesRegex
+
+names = (f"bucket{n}" for n in itertools.count())
+
+
+def command(*words: str) -> None:
+    subprocess.run(["leaky", *words], check=True)
+
+
+def create(options: str) -> str:
+    """Makes a bucket and returns its name."""
+    name = next(names)
+    command("create", name, *options.split())
+    return name
+
+
+def until(condition: Callable[[], object]) -> None:
+    """The limit only turns a hang into a report."""
+    limit = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < limit, "it never happened"
+        time.sleep(0.01)
+
+
+def expect_eq(wanted: object, seen: object) -> None:
+    assert wanted == seen, f"wanted {wanted!r}, saw {seen!r}"
+
+
+def expect_within(least: float, most: float, seen: float) -> None:
+    assert least <= seen <= most, f"wanted {least} to {most}, saw {seen}"
+
+
+def passes(test: Callable[[], None]) -> bool:
+    """Python only prints an exception in a finalizer. Here it is a failure."""
+    reports: list[str] = []
+    sys.unraisablehook = lambda lost: reports.extend(traceback.format_exception(lost.exc_value))
+    try:
+        test()
+    except (Exception, KeyboardInterrupt):
+        reports.append(traceback.format_exc())
+    for line in "".join(reports).splitlines():
+        print("#", line)
+    return not reports
+
+
+def run_tests(scope: dict[str, Any]) -> None:
+    """Runs the tests named on the command line, or all, and exits."""
+    tests = sys.argv[1:] or [name for name in scope if name.startswith("test_")]
+    failed = False
+    print(f"KTAP version 1\n1..{len(tests)}", flush=True)
+    for number, name in enumerate(tests, 1):
+        ok = passes(scope[name])
+        failed |= not ok
+        print("ok" if ok else "not ok", number, name.removeprefix("test_"), flush=True)
+    sys.exit(failed)

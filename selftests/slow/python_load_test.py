@@ -1,0 +1,228 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""The Python binding under crowds, and interrupted everywhere."""
+
+import asyncio
+import itertools
+import multiprocessing
+import os
+import random
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import leaky
+
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+
+from python_ktap import command, create, expect_eq, expect_within, run_tests, until  # noqa: E402
+
+FREE = "--rate 1000000/s --burst 1000000"
+# What a rate may make up.
+SLACK = 0.001
+
+
+def load(bucket):
+    info = bucket.info()
+    return info.waiting, info.active
+
+
+def take(bucket):
+    with bucket.turn() as turn:
+        return turn.granted
+
+
+async def take_async(bucket):
+    async with bucket.turn() as turn:
+        await asyncio.sleep(0)
+        return turn.granted
+
+
+def gather(bucket, count, held=False):
+    async def crowd():
+        tasks = asyncio.gather(*(take_async(bucket) for _ in range(count)))
+        await asyncio.sleep(0)
+        if held:
+            expect_eq((1024, 0), load(bucket))
+            command("resume", bucket.name)
+        return await tasks
+    return asyncio.run(crowd())
+
+
+def expect_served(bucket, period, count, moments):
+    moments = sorted(moments)
+    expect_eq((count, count, (0, 0)),
+              (len(moments), bucket.info().counters["served"], load(bucket)))
+    expect_within(period - SLACK, float("inf"), min(b - a for a, b in itertools.pairwise(moments)))
+
+
+def test_gather_of_ten_thousand():
+    bucket = leaky.Bucket(create("--rate 500/s"))
+    bucket.hold(3600)
+    moments = gather(bucket, 10_000, held=True)
+    expect_served(bucket, 1 / 500, 10_000, moments)
+    expect_eq(sorted(moments), moments)
+    full = bucket.info().counters["full"]
+    print(f"# refused {full} times")
+    expect_within(1, 3 * 10_000, full)
+
+
+def test_more_leases_wanted_than_one_file_may_have():
+    bucket = leaky.Bucket(create(FREE))
+
+    async def work(go):
+        async with bucket.turn():
+            await go.wait()
+
+    async def crowd():
+        go = asyncio.Event()
+        tasks = asyncio.gather(*(work(go) for _ in range(8300)))
+        await asyncio.sleep(0)
+        expect_eq((0, 8192), load(bucket))
+        go.set()
+        await tasks
+
+    asyncio.run(crowd())
+    expect_eq((8300, (0, 0)), (bucket.info().counters["served"], load(bucket)))
+
+
+def test_threads_never_pass_the_cap_on_leases():
+    bucket = leaky.Bucket(create("--rate 200/s --capacity 4 --max-active 3"))
+    slots = threading.BoundedSemaphore(3)
+
+    def work(_):
+        with bucket.turn() as turn:
+            assert slots.acquire(blocking=False)
+            time.sleep(0.02)
+            slots.release()
+        return turn.granted
+
+    with ThreadPoolExecutor(64) as pool:
+        expect_served(bucket, 1 / 200, 200, list(pool.map(work, range(200))))
+
+
+def test_spawned_processes_compete_for_room():
+    bucket = leaky.Bucket(create("--rate 100/s --capacity 8"))
+    with multiprocessing.get_context("spawn").Pool(3) as pool:
+        shares = pool.starmap(gather, [(bucket, 60)] * 3)
+    expect_served(bucket, 1 / 100, 180, itertools.chain(*shares))
+
+
+def test_forking_among_busy_threads():
+    bucket = leaky.Bucket(create("--rate 200/s --capacity 2"))
+    with ThreadPoolExecutor(8) as pool:
+        turns = [pool.submit(take, bucket) for _ in range(200)]
+        for _ in range(10):
+            child = multiprocessing.get_context("fork").Process(target=take, args=(bucket,))
+            child.start()
+            child.join()
+            expect_eq(0, child.exitcode)
+    expect_eq([None] * 200, [turn.exception() for turn in turns])
+    expect_eq((210, (0, 0)), (bucket.info().counters["served"], load(bucket)))
+
+
+def test_tasks_cancelled_at_random():
+    bucket = leaky.Bucket(create("--rate 300/s --capacity 8 --max-active 2"))
+    chance = random.Random(1)
+
+    async def crowd():
+        tasks = [asyncio.create_task(take_async(bucket)) for _ in range(200)]
+        for first in range(0, 200, 10):
+            await tasks[first]
+            tasks[first + chance.randrange(1, 10)].cancel()
+            await asyncio.sleep(chance.random() / 200)
+            tasks[first + chance.randrange(1, 10)].cancel()
+        await asyncio.wait(tasks)
+        return [task.result() for task in tasks if not task.cancelled()]
+
+    expect_within(160, 199, len(asyncio.run(crowd())))
+    expect_eq((0, 0), load(bucket))
+
+
+def ignore_interrupts_in_finalizers():
+    """Python drops them, as it would in any other finalizer."""
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: lost.exc_type is KeyboardInterrupt or report(lost)
+
+
+def interrupt_everywhere(action, check):
+    """Raises KeyboardInterrupt before the first instruction of action, then the second..."""
+    def trace(frame, event, _):
+        frame.f_trace_opcodes = True
+        if event == "opcode" and next(steps) == target:
+            raise KeyboardInterrupt
+        return trace
+
+    ignore_interrupts_in_finalizers()
+    for target in itertools.count():
+        steps = itertools.count()
+        sys.settrace(trace)
+        try:
+            action()
+        except KeyboardInterrupt:
+            pass
+        sys.settrace(None)
+        check()
+        if next(steps) <= target:
+            print(f"# interrupted at {target} points")
+            return expect_within(100, float("inf"), target)
+
+
+def test_an_interrupt_at_any_instruction_loses_no_lease():
+    bucket = leaky.Bucket(create(FREE))
+    kept = []
+
+    def action():
+        with bucket.turn() as turn:
+            kept.append(turn)
+
+    interrupt_everywhere(action, lambda: expect_eq((0, 0), load(bucket)))
+
+
+def test_an_interrupt_at_any_instruction_of_a_task_loses_no_lease():
+    bucket = leaky.Bucket(create(FREE))
+
+    async def work():
+        async with bucket.turn():
+            pass
+
+    async def main():
+        # A free turn never suspends, so the loop's own code stays out of it.
+        interrupt_everywhere(lambda: list(work().__await__()),
+                             lambda: expect_eq((0, 0), load(bucket)))
+
+    asyncio.run(main())
+
+
+def test_signals_while_waiting_for_room_hold_nobody_up():
+    bucket = leaky.Bucket(create("--rate 200/s --capacity 1 --max-active 1"))
+    chance = random.Random(1)
+    stop = threading.Event()
+    interrupts = 0
+
+    def rival():
+        while not stop.is_set():
+            take(bucket)
+
+    ignore_interrupts_in_finalizers()
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with ThreadPoolExecutor(3) as pool:
+        rivals = [pool.submit(rival) for _ in range(3)]
+        while interrupts < 150:
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 1e-6 + chance.random() / 30)
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    take(bucket)
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            except KeyboardInterrupt:
+                interrupts += 1
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        stop.set()
+        until(lambda: all(each.done() for each in rivals))
+    expect_eq(([None] * 3, (0, 0)), ([each.exception() for each in rivals], load(bucket)))
+
+
+if __name__ == "__main__":
+    run_tests(globals())

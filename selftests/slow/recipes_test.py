@@ -1,0 +1,198 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""The files of docs/recipes, each with the bucket that its own heading creates."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import leaky
+
+TOP = Path(os.environ["LEAKY_TESTS"]).parents[2]
+RECIPES = TOP / "docs/recipes"
+sys.path.append(f"{TOP}/selftests/lib")
+
+from python_ktap import command, expect_eq, expect_within, run_tests, until  # noqa: E402
+
+# What a rate may make up.
+SLACK = 0.001
+
+
+@contextlib.contextmanager
+def bucket_of(recipe):
+    words = re.search("leaky (create .*)", (RECIPES / recipe).read_text())[1].split()
+    command(*words)
+    try:
+        yield leaky.Bucket(words[1])
+    finally:
+        command("rm", words[1])
+
+
+@contextlib.contextmanager
+def serving(respond):
+    """Yields a URL on the loopback. respond(path, body) gives a status, headers and a body."""
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, headers, body = respond(self.path, asked)
+            self.send_response_only(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def start(*words, lines=()):
+    process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    with process.stdin:
+        process.stdin.writelines(f"{line}\n" for line in lines)
+    return process
+
+
+def output(process):
+    lines = process.stdout.read().splitlines()
+    expect_eq(0, process.wait())
+    return lines
+
+
+def test_the_page_links_to_the_recipes_that_run_here():
+    links = re.findall(r"\]\(([^)#]+)", (TOP / "docs/recipes.md").read_text())
+    expect_eq([], [link for link in links if not (TOP / "docs" / link).exists()])
+    for recipe in RECIPES.glob("*.*"):
+        assert f"recipes/{recipe.name}" in links, f"{recipe.name} has no link"
+        assert f'"{recipe.name}"' in Path(__file__).read_text(), f"{recipe.name} has no test"
+
+
+def check_backoff(retry_after):
+    """The server asks for an hour's peace, which the test cuts short once all keep it."""
+    paths = []
+
+    def respond(path, _):
+        paths.append(path)
+        if path == "/0" and paths.count(path) == 1:
+            return 429, {"Retry-After": retry_after}, ""
+        # So that no worker runs out of URLs before the hold.
+        held.wait()
+        return 404 if path == "/5" else 200, {}, ""
+
+    held = threading.Event()
+    with bucket_of("backoff.py") as bucket, serving(respond) as url:
+        pool = start(RECIPES / "backoff.py", lines=[f"{url}/{n}" for n in range(10)])
+        until(lambda: bucket.info().blocked_by == "hold")
+        held.set()
+        until(lambda: bucket.info().waiting == 4)
+        expect_within(3000, 3600, bucket.info().blocked_for)
+        expect_within(1, 4, len(paths))
+        command("resume", bucket.name)
+        expect_eq([f"{404 if n == 5 else 200} {url}/{n}" for n in range(10)], output(pool))
+        expect_eq((11, 11), (len(paths), bucket.info().counters["turns"]))
+
+
+def test_one_429_holds_every_worker():
+    check_backoff("3600")
+
+
+def test_retry_after_may_be_a_date():
+    check_backoff(formatdate(time.time() + 3600, usegmt=True))
+
+
+def model(tokens):
+    def respond(_, body):
+        prompt = json.loads(body)["messages"][0]["content"]
+        return 200, {}, json.dumps({"usage": {"total_tokens": tokens},
+                                    "choices": [{"message": {"content": prompt.upper()}}]})
+    return serving(respond)
+
+
+def test_the_budget_is_charged_what_the_model_reports():
+    """The estimates alone would overrun it."""
+    with bucket_of("budget.py") as bucket, model(tokens=123) as url:
+        client = start(RECIPES / "budget.py", url, "m", lines=[f"é{n}" for n in range(12)])
+        expect_eq([f'"É{n}"' for n in range(12)], output(client))
+        expect_eq(12 * 123, bucket.info().counters["cost"])
+
+
+def test_a_spent_budget_stops_the_prompts():
+    def stopped():
+        info = bucket.info()
+        return info.blocked_by == "limit" and info.blocked_for > 1 and not info.active
+
+    with bucket_of("budget.py") as bucket, model(tokens=4000) as url:
+        client = start(RECIPES / "budget.py", url, "m", lines=["hello"] * 9)
+        until(stopped)
+        info = bucket.info()
+        expect_eq((7, 28000, 2), (info.counters["served"], info.limits[1].used, info.waiting))
+        command("reset", bucket.name)
+        expect_eq(['"HELLO"'] * 9, output(client))
+
+
+def test_programs_share_a_serial_line_and_let_it_rest():
+    device, port = os.openpty()
+    asked = [[f"{who}{n}" for n in range(3)] for who in "abc"]
+    with bucket_of("serial_line.py") as bucket:
+        bucket.hold(3600)
+        programs = [start(RECIPES / "serial_line.py", os.ttyname(port), *own) for own in asked]
+        until(lambda: bucket.info().waiting == 3)
+        command("resume", bucket.name)
+        answered = 0
+        for _ in range(9):
+            request = os.read(device, 256)
+            expect_within(0.2, float("inf"), time.monotonic() - answered)
+            # Slower than the gap, which a rate alone would take for rest.
+            time.sleep(0.3)
+            answered = time.monotonic()
+            os.write(device, request.upper())
+        expect_eq([[word.upper() for word in own] for own in asked], list(map(output, programs)))
+
+
+def check_fetcher(recipe, *program):
+    arrivals = []
+
+    def respond(*_):
+        arrivals.append(time.monotonic())
+        return 200, {}, ""
+
+    with serving(respond) as url:
+        urls = [f"{url}/{n}" for n in range(8)]
+        with bucket_of(recipe) as bucket:
+            bucket.hold(3600)
+            fetcher = start(*program, *urls)
+            until(lambda: bucket.info().waiting)
+            resumed = time.monotonic()
+            command("resume", bucket.name)
+            expect_eq([f"200 {url}" for url in urls], sorted(output(fetcher)))
+            expect_eq(8, bucket.info().counters["turns"])
+        for n, arrival in enumerate(sorted(arrivals)):
+            expect_within(n / 3 - SLACK, float("inf"), arrival - resumed)
+
+        missing = subprocess.run([*program, url], capture_output=True, text=True)
+        expect_eq((1, 8), (missing.returncode, len(arrivals)))
+        assert "no such file" in missing.stderr, missing.stderr
+
+
+def test_go_needs_no_library():
+    check_fetcher("fetch.go", Path(__file__).with_name("recipe_fetch").absolute())
+
+
+def test_node_needs_no_library():
+    check_fetcher("fetch.mjs", "node", RECIPES / "fetch.mjs")
+
+
+run_tests(globals())
