@@ -44,6 +44,15 @@ struct leaky_node {
 	char name[LEAKY_NAME_SIZE];
 };
 
+/*
+ * devtmpfs takes a copy of the path to make a node, and another to remove it. It
+ * skips the job in silence if it has to allocate one and cannot, so they are ready.
+ */
+struct leaky_device {
+	struct device dev;
+	char *path_to_add, *path_to_remove;
+};
+
 static DEFINE_MUTEX(nodes_lock);
 static DEFINE_XARRAY_ALLOC(nodes);	/* by minor */
 static int major;
@@ -51,20 +60,29 @@ static int major;
 static char *node_devnode(leaky_devnode_const struct device *dev, umode_t *mode, kuid_t *uid,
 			  kgid_t *gid)
 {
+	struct leaky_device *device = container_of(dev, struct leaky_device, dev);
 	const struct leaky_node *node = dev_get_drvdata(dev);
 
-	/* Only for devtmpfs. Told in an event, udev would undo every later chmod. */
-	if (mode && dev_get_uevent_suppress(dev)) {
-		*mode = node->mode;
-		*uid = node->uid;
-		*gid = node->gid;
-	}
-	return NULL;
+	if (!mode)
+		return xchg(&device->path_to_remove, NULL);
+
+	/* The rest is only for devtmpfs. Told in an event, udev would undo every later chmod. */
+	if (!dev_get_uevent_suppress(dev))
+		return NULL;
+
+	*mode = node->mode;
+	*uid = node->uid;
+	*gid = node->gid;
+	return xchg(&device->path_to_add, NULL);
 }
 
 static void node_release_device(struct device *dev)
 {
-	kfree(dev);
+	struct leaky_device *device = container_of(dev, struct leaky_device, dev);
+
+	kfree(device->path_to_add);
+	kfree(device->path_to_remove);
+	kfree(device);
 }
 
 static const struct device_type node_type = {
@@ -76,14 +94,25 @@ static struct class node_class = {
 	.name = KBUILD_MODNAME,
 };
 
+static int name_device(struct leaky_device *device, const char *prefix, const char *name)
+{
+	device->path_to_add = kasprintf(GFP_KERNEL_ACCOUNT, "%s%s", prefix, name);
+	device->path_to_remove = kstrdup(device->path_to_add, GFP_KERNEL_ACCOUNT);
+	if (!device->path_to_remove)
+		return -ENOMEM;
+	return dev_set_name(&device->dev, "%s", device->path_to_add);
+}
+
 static int add_device(struct leaky_node *node, bool is_default)
 {
-	struct device *dev = kzalloc(sizeof(*dev), GFP_KERNEL_ACCOUNT);
+	struct leaky_device *device = kzalloc(sizeof(*device), GFP_KERNEL_ACCOUNT);
+	struct device *dev;
 	int err;
 
-	if (!dev)
+	if (!device)
 		return -ENOMEM;
 
+	dev = &device->dev;
 	device_initialize(dev);
 	dev->class = &node_class;
 	dev->type = &node_type;
@@ -91,7 +120,8 @@ static int add_device(struct leaky_node *node, bool is_default)
 	dev_set_drvdata(dev, node);
 	dev_set_uevent_suppress(dev, true);
 
-	err = is_default ? dev_set_name(dev, "leaky") : dev_set_name(dev, "leaky.d/%s", node->name);
+	err = is_default ? name_device(device, "", "leaky") :
+			   name_device(device, "leaky.d/", node->name);
 	if (!err)
 		err = device_add(dev);
 	if (err) {
