@@ -131,17 +131,31 @@ void leaky_queue_add(struct leaky_queue *queue, struct leaky_request *req, bool 
 	find_head(queue);
 }
 
+/* Drops the holes at the front. There may be thousands: too many for kfifo_skip(). */
+static void lane_trim(struct leaky_lane *lane)
+{
+	struct __kfifo *fifo = &lane->fifo.kfifo;
+	struct leaky_request **ring = fifo->data;
+	size_t start, end, i;
+
+	do {
+		start = fifo->out & fifo->mask;
+		end = min_t(size_t, start + kfifo_len(&lane->fifo), kfifo_size(&lane->fifo));
+		for (i = start; i < end && !ring[i]; i++)
+			;
+		fifo->out += i - start;
+	} while (i > fifo->mask);
+}
+
 void leaky_queue_remove(struct leaky_queue *queue, struct leaky_request *req)
 {
 	struct leaky_lane *lane = &queue->lanes[req->priority];
-	struct leaky_request *front;
 
 	if (req->slot)
 		*req->slot = NULL;
 	else
 		timerqueue_del(&lane->returned, &req->since);
-	while (kfifo_peek(&lane->fifo, &front) && !front)
-		kfifo_skip(&lane->fifo);
+	lane_trim(lane);
 
 	if (leaky_deadline(req) != LEAKY_NEVER)
 		timerqueue_del(&queue->deadlines, &req->deadline);
