@@ -7,6 +7,7 @@
 #   exact/  on the instruction clock, with one CPU
 #   faults/ as exact/, but only on the debug kernel, which can inject faults
 #   command/ as exact/, but not on the debug kernel, where programs start slowly
+#   stock/  as exact/, but not on the debug kernel, whose checkers would be timed
 #   smp/    on the wall clock, with two
 #   slow/   as smp/, but only in "make test-all"
 #   lib/    what the tests share
@@ -29,7 +30,7 @@ override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -MMD -MP \
 override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
 	-Wno-unused-parameter -Wno-sign-compare -Wno-clobbered -Wno-unknown-warning-option
 
-suites := exact faults command smp slow
+suites := exact faults command stock smp slow
 find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))
 
 programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))
@@ -54,7 +55,12 @@ $(O)/lib/helpers.a: $(helpers)
 	$(AR) rcs $@ $^
 
 $(O)/%: $(O)/%.o $(archives)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(archives)
+
+# Programs whose other parts have a directory of their own.
+parts = $(patsubst %.c,$(O)/%.o,$(wildcard $1/*.c))
+$(O)/smp/torture_test: $(call parts,torture)
+$(O)/slow/fuzz: $(call parts,fuzz)
 
 $(O)/%: %.go
 	CGO_ENABLED=0 go build -o $@ $<

@@ -144,16 +144,22 @@ static unsigned int waiting_in(const struct leaky_info *in)
 	return in->waiting[0] + in->waiting[1] + in->waiting[2];
 }
 
+bool balanced(const struct leaky_info *in)
+{
+	const struct leaky_counters *c = &in->counters;
+	__u64 ended = c->served + c->full + c->not_free + c->too_late + c->timed_out +
+		      c->abandoned + c->cancelled + c->interrupted + c->unfit + c->removed +
+		      c->revoked;
+
+	return c->submitted == waiting_in(in) + in->active + ended &&
+	       c->turns == in->active + c->served + c->abandoned + c->revoked;
+}
+
 struct leaky_info info(int fd)
 {
 	struct leaky_info in = {};
-	const struct leaky_counters *c = &in.counters;
-	__u64 ended;
 
-	must(!ctl(fd, LEAKY_IOC_INFO, &in));
-	ended = c->served + c->full + c->not_free + c->too_late + c->timed_out + c->abandoned +
-		c->cancelled + c->interrupted + c->unfit + c->removed + c->revoked;
-	must(c->submitted == waiting_in(&in) + in.active + ended);
+	must(!ctl(fd, LEAKY_IOC_INFO, &in) && balanced(&in));
 	return in;
 }
 

@@ -55,6 +55,8 @@ void remove_buckets(void);
 /* Whether the module has left nothing in /dev, sysfs or /proc/devices. */
 bool leaky_is_gone(void);
 
+/* Whether each request, and each turn, is accounted for. */
+bool balanced(const struct leaky_info *in);
 /* Every snapshot is checked: its counters must balance. */
 struct leaky_info info(int fd);
 unsigned int depth(int fd);

@@ -1,0 +1,358 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Each operation is tried with its first allocation or copy failing, then its second, until one
+ * try gets through untouched. The rig looks for leaked memory afterwards.
+ */
+#include <sys/epoll.h>
+#include <sys/uio.h>
+
+#include "../modules/leaky_torture.h"
+#include "driver.h"
+#include "fault.h"
+#include "fixture.h"
+
+#define FREE	.limits = { RATE(SEC, SEC, .burst = SEC) }
+#define TEXT	"eleven long"
+
+/* Refilling a slab or a checker's pool shifts the count now and then, so each is tried twice. */
+#define REPEATS	2
+
+static struct {
+	int tries, failures;
+	bool over;
+} sweep;
+
+static int nth(void)
+{
+	return (sweep.tries + REPEATS - 1) / REPEATS;
+}
+
+/* Whether another try is needed. A sweep in which nothing failed has tested nothing. */
+static bool sweeping(void)
+{
+	if (!sweep.over || sweep.tries % REPEATS)
+		return ++sweep.tries;
+
+	fprintf(stderr, "# %d tries, %d errors\n", sweep.tries, sweep.failures);
+	must(sweep.failures);
+	memset(&sweep, 0, sizeof(sweep));
+	return false;
+}
+
+static long tried(long ret)
+{
+	sweep.over = disarm_fault();
+	sweep.failures += ret < 0;
+	errno = (int)-ret;
+	must(ret >= 0 || (!sweep.over && (ret == -ENOMEM || ret == -EFAULT)));
+	return ret;
+}
+
+/* @call gives a negative errno, which must be ENOMEM or EFAULT, and only after a fault. */
+#define TRY(call) (arm_fault(nth()), tried(call))
+
+/* Waits until the handler has returned and nothing is owed, so that the bucket stays as it is. */
+static void watch_at_rest(int fd)
+{
+	sleep_for(10 * MS);
+	watch(fd);
+}
+
+/*
+ * A request that fails has no effect. But DO copies its answer after the turn, which fails only
+ * if the memory went away during the call. That turn is spent, and leaves no lease.
+ */
+static void sweep_call(int fd, unsigned long cmd, struct leaky_call wish)
+{
+	while (sweeping()) {
+		struct leaky_call call = wish;
+		__u64 served;
+		long ret;
+
+		watch_at_rest(fd);
+		served = info(fd).counters.served;
+		ret = TRY(ctl(fd, cmd, &call));
+		must(!ret || unchanged() || (cmd == LEAKY_IOC_DO && ret == -EFAULT &&
+					     info(fd).counters.served == served + 1));
+	}
+}
+
+static bool nothing_to_read(int fd)
+{
+	struct leaky_completion done;
+
+	must(!fcntl(fd, F_SETFL, O_NONBLOCK));
+	return or_errno(read(fd, &done, sizeof(done))) == -EAGAIN;
+}
+
+TEST_F(leaky, open)
+{
+	while (sweeping()) {
+		int fd = (int)TRY(or_errno(open(CONTROL, O_RDWR)));
+
+		EXPECT_TRUE(fd < 0 || (!depth(fd) && !close(fd)));
+	}
+}
+
+TEST_F(leaky, do_with_a_reply)
+{
+	int fd = HANDLED("echo", FREE);
+	char reply[sizeof(TEXT)] = "";
+
+	sweep_call(fd, LEAKY_IOC_DO, (struct leaky_call){
+		PAYLOAD(TEXT, sizeof(TEXT)), REPLY(reply, sizeof(reply)) });
+	EXPECT_STREQ(TEXT, reply);
+}
+
+TEST_F(leaky, submit_with_a_payload)
+{
+	int fd = HANDLED("echo", FREE);
+
+	sweep_call(fd, LEAKY_IOC_SUBMIT, (struct leaky_call){ PAYLOAD(TEXT, sizeof(TEXT)) });
+	for (__u64 n = info(fd).counters.submitted; n; n--)
+		EXPECT_EQ(0, reap(fd).outcome.result);
+	EXPECT_TRUE(nothing_to_read(fd));
+}
+
+TEST_F(leaky, requests_to_a_gate_leave_the_client_all_its_room)
+{
+	const struct leaky_call plain = {}, lease = { .flags = LEAKY_LEASE };
+	int fd = GATE(FREE);
+
+	sweep_call(fd, LEAKY_IOC_DO, plain);
+	sweep_call(fd, LEAKY_IOC_DO, lease);
+	sweep_call(fd, LEAKY_IOC_SUBMIT, lease);
+
+	ENQUEUE(fd, LEAKY_CLIENT_MAX - info(fd).active);
+	EXPECT_EQ(-EBUSY, SUBMIT(fd).result);
+}
+
+static void sweep_write(int fd, const char *text, int pieces)
+{
+	size_t len = strlen(text);
+	const struct iovec halves[] = { { (void *)text, 1 }, { (void *)text + 1, len - 1 } };
+
+	while (sweeping()) {
+		long ret;
+
+		watch_at_rest(fd);
+		ret = TRY(or_errno(pieces > 1 ? writev(fd, halves, 2) : write(fd, text, len)));
+		must(ret < 0 ? unchanged() : ret == len);
+	}
+}
+
+TEST_F(leaky, write_a_cost)
+{
+	int fd = GATE(FREE);
+
+	sweep_write(fd, "12\n", 1);
+	sweep_write(fd, "12\n", 2);
+	EXPECT_EQ(12 * info(fd).counters.turns, info(fd).counters.cost);
+}
+
+TEST_F(leaky, write_a_payload)
+{
+	int fd = HANDLED("echo", FREE);
+
+	sweep_write(fd, TEXT, 1);
+	sweep_write(fd, TEXT, 2);
+}
+
+TEST_F(leaky, read_loses_no_completion)
+{
+	struct {
+		struct leaky_completion done;
+		char reply[16];
+	} records[3] = {};
+	int fd = HANDLED("echo", FREE);
+
+	while (sweeping()) {
+		long len;
+
+		for (int tag = 0; tag < 3; tag++)
+			ENQUEUE(fd, 1, PAYLOAD(TEXT, sizeof(TEXT)), .reply_size = 16, .tag = tag);
+		sleep_for(10 * MS);
+		memset(records, 0xff, sizeof(records));
+
+		len = TRY(or_errno(read(fd, records, sizeof(records))));
+		len = len < 0 ? 0 : len;
+		if (len < sizeof(records))
+			len += read(fd, (char *)records + len, sizeof(records) - len);
+		ASSERT_EQ(sizeof(records), len);
+		for (int tag = 0; tag < 3; tag++)
+			EXPECT_TRUE(records[tag].done.tag == tag &&
+				    !strcmp(records[tag].reply, TEXT));
+		EXPECT_TRUE(nothing_to_read(fd));
+	}
+}
+
+TEST_F(leaky, poll_loses_no_wakeup)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int fd = HANDLED("echo", FREE);
+
+	while (sweeping()) {
+		int poller = epoll_create1(0);
+
+		if (!TRY(or_errno(epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event)))) {
+			ENQUEUE(fd, 1);
+			EXPECT_EQ(1, epoll_wait(poller, &event, 1, 1000));
+			reap(fd);
+		}
+		close(poller);
+	}
+}
+
+TEST_F(leaky, finish_keeps_the_lease)
+{
+	int fd = GATE(FREE);
+
+	while (sweeping()) {
+		__u64 id = DO(fd, .flags = LEAKY_LEASE).id;
+
+		watch_at_rest(fd);
+		EXPECT_TRUE(!TRY(finish(fd, id)) || (unchanged() && !finish(fd, id)));
+	}
+}
+
+TEST_F(leaky, cancel_keeps_the_request)
+{
+	int fd = GATE(FREE);
+
+	ASSERT_EQ(0, hold(fd, HOUR));
+	while (sweeping()) {
+		__u64 id = SUBMIT(fd).id;
+
+		watch(fd);
+		EXPECT_TRUE(!TRY(cancel(fd, id)) || (unchanged() && !cancel(fd, id)));
+		EXPECT_EQ(-ECANCELED, reap(fd).outcome.result);
+	}
+}
+
+TEST_F(leaky, hold_and_info)
+{
+	struct leaky_info in = {};
+	int fd = GATE(FREE);
+
+	while (sweeping()) {
+		watch(fd);
+		EXPECT_TRUE(!TRY(hold(fd, HOUR)) || unchanged());
+	}
+	while (sweeping())
+		EXPECT_TRUE(TRY(ctl(fd, LEAKY_IOC_INFO, &in)) || in.blocked_ns);
+}
+
+/* A large allocation that fails may be made another way, so each try needs a new bucket. */
+TEST_F(leaky, configure_keeps_the_waiters)
+{
+	const struct leaky_settings change = SETTINGS(.capacity = LEAKY_CAPACITY_MAX,
+						      .limits = { QUOTA(5, SEC), QUOTA(9, DAY) });
+
+	while (sweeping()) {
+		int fd = GATE(.capacity = 2, FREE);
+
+		ASSERT_EQ(0, hold(fd, HOUR));
+		ENQUEUE(fd, 2);
+		watch(fd);
+		EXPECT_TRUE(!TRY(configure(fd, change)) || unchanged());
+
+		ASSERT_EQ(0, ctl(fd, LEAKY_IOC_RESUME, NULL));
+		EXPECT_TRUE(spaced(fd, 2, 0));
+		close(fd);
+		remove_buckets();
+	}
+}
+
+static bool published(const char *name)
+{
+	char node[64], device[64];
+
+	snprintf(node, sizeof(node), NODES "%s", name);
+	snprintf(device, sizeof(device), "/sys/class/leaky/leaky.d!%s", name);
+	must(access(node, F_OK) == access(device, F_OK));
+	return !access(node, F_OK);
+}
+
+/* Each try has a new name, and so a new minor. Unloading would hang on a bucket half made. */
+TEST_F_TIMEOUT(leaky, create, 300)
+{
+	int control = client_of("default");
+
+	load_module("leaky_driver");
+	while (sweeping()) {
+		struct leaky_create wish = numbered_plan("new", sweep.tries);
+		long ret;
+
+		memcpy(wish.handler, "obey", 4);
+		ret = TRY(ctl(control, LEAKY_IOC_CREATE, &wish));
+		EXPECT_EQ(!ret, published(wish.name));
+		remove_buckets();
+	}
+	EXPECT_EQ(0, unload_module("leaky_driver"));
+}
+
+TEST_F_TIMEOUT(leaky, remove_cannot_fail, 300)
+{
+	for (int n = 1, left = 0; !left; n++) {
+		int fd = GATE(.limits = { EVERY(HOUR) }), ret;
+
+		ASSERT_EQ(0, hold(fd, HOUR));
+		ENQUEUE(fd, 1);
+		arm_fault(n);
+		ret = ctl(fd, LEAKY_IOC_REMOVE, NULL);
+		left = disarm_fault();
+
+		ASSERT_EQ(0, ret);
+		EXPECT_EQ(-ENODEV, reap(fd).outcome.result);
+		ASSERT_FALSE(published(NAME));
+		close(fd);
+	}
+}
+
+TEST_F(leaky, pass_resume_reset_and_close_cannot_fail)
+{
+	int other = GATE(FREE);
+
+	for (int n = 1, left = 0; !left; n++) {
+		int fd = client_of(NAME), errors;
+
+		ENQUEUE(fd, 1, .flags = LEAKY_LEASE);
+		arm_fault(n);
+		errors = ctl(fd, LEAKY_IOC_PASS, NULL) || ctl(fd, LEAKY_IOC_RESUME, NULL) ||
+			 ctl(fd, LEAKY_IOC_RESET, NULL) || close(fd);
+		left = disarm_fault();
+
+		EXPECT_FALSE(errors);
+		EXPECT_EQ(n, info(other).counters.revoked);
+	}
+}
+
+TEST_F(leaky, driver_creates_a_bucket)
+{
+	struct leaky_create wish = plan(NAME);
+
+	wish.mode = 0;
+	load_module("leaky_torture");
+	while (sweeping()) {
+		int fd = open(TORTURE_DEVICE, O_RDWR);
+
+		TRY(ctl(fd, LEAKY_IOC_CREATE, &wish));
+		EXPECT_EQ(0, close(fd));
+	}
+	EXPECT_EQ(0, unload_module("leaky_torture"));
+}
+
+TEST_F(leaky, driver_waits_for_a_handler)
+{
+	int fd = HANDLED("echo", FREE), take;
+
+	load_module("leaky_driver");
+	take = open(DRIVER_TAKE, O_WRONLY);
+	while (sweeping()) {
+		watch_at_rest(fd);
+		EXPECT_TRUE(TRY(or_errno(pwrite(take, NAME, strlen(NAME), 0))) > 0 || unchanged());
+	}
+	EXPECT_LT(0, info(fd).counters.served);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0
+/* From genes to arguments: mostly valid, often at a limit, and now and then just past one. */
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "driver.h"
+#include "fuzz.h"
+
+/* Holds the longest argument that an ioctl's number can describe. */
+#define BUFFER_SIZE	(1 << 16)
+
+/* Each is followed by a page that cannot be touched. */
+static char *input, *output, *argument;
+static const struct op *current;
+static unsigned int used;
+
+static char *guarded_buffer(void)
+{
+	char *buffer = mmap(NULL, 2UL * BUFFER_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	must(buffer != MAP_FAILED && !mprotect(buffer, BUFFER_SIZE, PROT_READ | PROT_WRITE));
+	return buffer;
+}
+
+/* Every aligned payload is an order that leaky_driver.ko soon carries out. */
+void map_buffers(void)
+{
+	static const struct order orders[] = { { 0, 0 }, { 1, -1 }, { 8, 1 }, { 40, 0 } };
+
+	input = guarded_buffer();
+	output = guarded_buffer();
+	argument = guarded_buffer();
+	for (size_t at = 0; at < BUFFER_SIZE; at += sizeof(orders))
+		memcpy(input + at, orders, sizeof(orders));
+	must(!mprotect(input, BUFFER_SIZE, PROT_READ));
+}
+
+void express(const struct op *op)
+{
+	current = op;
+	used = 0;
+}
+
+/* A number below @sides, which is at most 256. */
+__u32 gene(__u32 sides)
+{
+	return current->genes[used++ % GENES] % sides;
+}
+
+bool rarely(void)
+{
+	return gene(256) >= 250;
+}
+
+__u64 pick_time(void)
+{
+	if (rarely())
+		return PICK(0, 1, 99, 100, DAY, DAY + 1, LEAKY_WINDOW_MAX, LEAKY_WINDOW_MAX + 1,
+			    INT64_MAX, UINT64_MAX - 1, UINT64_MAX);
+	return PICK(US, 100 * US, 333333, MS, 3 * MS, 7 * MS + 1, 10 * MS, 30 * MS, 100 * MS, SEC);
+}
+
+static __u64 pick_amount(void)
+{
+	if (rarely())
+		return PICK(0, UINT32_MAX, 1ULL << 32, LEAKY_AMOUNT_MAX - 1, LEAKY_AMOUNT_MAX,
+			    LEAKY_AMOUNT_MAX + 1, UINT64_MAX);
+	return PICK(1, 1, 2, 3, 7, 10, 100, 1000003);
+}
+
+__u32 pick_cost(void)
+{
+	return rarely() ? PICK(101, 1000003, INT32_MAX, UINT32_MAX) : PICK(0, 0, 1, 1, 2, 3, 7);
+}
+
+static __u32 pick_count(void)
+{
+	if (rarely())
+		return PICK(0, LEAKY_CAPACITY_MAX, LEAKY_CAPACITY_MAX + 1, UINT32_MAX);
+	return PICK(1, 2, 3, 4, 5, 16, 33, 200);
+}
+
+__u32 pick_length(void)
+{
+	if (rarely())
+		return PICK(LEAKY_DATA_MAX - 1, LEAKY_DATA_MAX, LEAKY_DATA_MAX + 1, UINT32_MAX);
+	return PICK(0, 1, 7, sizeof(struct order), sizeof(struct order), sizeof(struct order), 100);
+}
+
+static char *bad_place(char *buffer, size_t len)
+{
+	char *half_mapped = buffer + BUFFER_SIZE - (len / 2 % BUFFER_SIZE & ~7UL);
+	void *places[] = { half_mapped, half_mapped, buffer + BUFFER_SIZE, NULL, MAP_FAILED };
+
+	return places[gene(LENGTH(places))];
+}
+
+const void *pick_input(size_t len)
+{
+	return rarely() ? bad_place(input, len) : input + gene(4) * sizeof(struct order);
+}
+
+void *pick_output(size_t len)
+{
+	if (!rarely())
+		return output;
+	return gene(4) ? bad_place(output, len) : input;
+}
+
+static struct leaky_limit pick_limit(void)
+{
+	struct leaky_limit limit = { .amount = 1 };
+
+	limit.kind = PICK(LEAKY_RATE, LEAKY_RATE, LEAKY_RATE, LEAKY_QUOTA, LEAKY_QUOTA, LEAKY_GAP);
+	limit.window_ns = pick_time();
+	if (limit.kind != LEAKY_GAP) {
+		limit.amount = pick_amount();
+		limit.flags = PICK(0, 0, LEAKY_LIMIT_REQUESTS);
+	}
+	if (limit.kind == LEAKY_RATE && gene(2))
+		limit.burst = pick_amount();
+	return limit;
+}
+
+struct leaky_settings pick_settings(bool whole)
+{
+	unsigned int limits = whole ? PICK(1, 1, 1, 2, 2, 3, 4) : PICK(0, 0, 1, 1, 2, 4);
+	struct leaky_settings s = {};
+
+	s.mask = gene(256);
+	s.mask &= gene(256);
+	s.capacity = s.mask & LEAKY_SET_CAPACITY ? pick_count() : 0;
+	s.per_client = s.mask & LEAKY_SET_PER_CLIENT ? pick_count() : 0;
+	s.max_active = s.mask & LEAKY_SET_MAX_ACTIVE ? PICK(0, 0, 0, 0, 1, 2, UINT32_MAX) : 0;
+	s.slack_ns = s.mask & LEAKY_SET_SLACK && gene(2) ? pick_time() : 0;
+	s.max_stall_ns = s.mask & LEAKY_SET_MAX_STALL ? pick_time() : 0;
+	for (unsigned int i = 0; i < limits; i++)
+		s.limits[i] = pick_limit();
+	return with_mask(s);
+}
+
+static __u32 pick_flags(const struct leaky_info *info)
+{
+	__u32 flags = PICK(0, 0, 0, 0, LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_TRY | LEAKY_FAIL_FAST);
+	bool lease = info->flags & LEAKY_INFO_GATE ? gene(2) || info->settings.max_active : false;
+
+	return flags | (lease != rarely() ? LEAKY_LEASE : 0);
+}
+
+static __u64 pick_moment(void)
+{
+	__u64 time = pick_time();
+
+	return PICK(now() + time, now() + time, now() + time, now() - time, time);
+}
+
+struct leaky_call pick_call(const struct leaky_info *info, bool blocking)
+{
+	struct leaky_call call = { .flags = pick_flags(info) };
+
+	call.cost = pick_cost();
+	call.priority = gene(LEAKY_PRIORITIES);
+	call.deadline_ns = gene(2) ? pick_moment() : 0;
+	call.tag = gene(256);
+	if (!(info->flags & LEAKY_INFO_GATE) || rarely()) {
+		call.payload_len = pick_length();
+		call.payload = (uintptr_t)pick_input(call.payload_len);
+		call.reply_size = pick_length();
+	}
+	if (blocking) {
+		call.reply = (uintptr_t)pick_output(call.reply_size);
+		call.since_ns = gene(4) ? 0 : now() - pick_time();
+	}
+	return call;
+}
+
+/* Spares addresses, through which the module would overwrite the fuzzer. */
+static void flip_bit(unsigned int cmd, char *arg)
+{
+	size_t at = (gene(256) << 8 | gene(256)) % _IOC_SIZE(cmd);
+
+	if ((cmd == LEAKY_IOC_DO || cmd == LEAKY_IOC_SUBMIT) &&
+	    at >= offsetof(struct leaky_call, payload) && at < offsetof(struct leaky_call, tag))
+		return;
+	arg[at] = (char)(arg[at] ^ 1 << gene(8));
+}
+
+static unsigned int resized(unsigned int cmd)
+{
+	__u32 size = PICK(0, _IOC_SIZE(cmd) - 1, _IOC_SIZE(cmd) + 8, 4097, _IOC_SIZEMASK);
+
+	return _IOC(_IOC_DIR(cmd), _IOC_TYPE(cmd), _IOC_NR(cmd), size & _IOC_SIZEMASK);
+}
+
+static int misplaced_ioctl(int fd, unsigned int cmd)
+{
+	size_t size = _IOC_SIZE(cmd);
+	int ret = ctl(fd, cmd, bad_place(argument, size));
+
+	must(ret || !size);
+	return (int)documented(ret);
+}
+
+/* May damage the call first. Leaves in @arg what the module saw and answered. */
+int mangled_ioctl(int fd, unsigned int cmd, void *arg)
+{
+	size_t size = _IOC_SIZE(cmd);
+	int ret;
+
+	if (size && gene(16) == 15)
+		flip_bit(cmd, arg);
+	if (rarely())
+		return misplaced_ioctl(fd, cmd);
+	if (rarely())
+		cmd = resized(cmd);
+	if (!size)
+		return (int)documented(ctl(fd, cmd, NULL));
+
+	memset(argument, 0, _IOC_SIZE(cmd));
+	argument[size] = rarely();
+	memcpy(argument, arg, size);
+	ret = ctl(fd, cmd, argument);
+	memcpy(arg, argument, size);
+	return (int)documented(ret);
+}

@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The operations, and running a program of them from a clean state back to one. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/uio.h>
+
+#include "driver.h"
+#include "fuzz.h"
+
+/* A signal comes this often, so that no call blocks for good. */
+#define PATIENCE_US	25000
+
+static const char *const names[] = { "a", "b", "default", DRIVER_BUCKET };
+
+static struct client clients[4];
+static struct leaky_settings default_settings;
+static int control, driver;
+static unsigned int calls;
+/* Whether the current operation changed limits, or forgot what was owed. */
+static bool new_era;
+
+static void reopen(struct client *client, const char *name, int flags)
+{
+	int fd = (int)documented(open_bucket(name, flags));
+
+	if (fd < 0)
+		return;
+	if (client->watch)
+		disown(client);
+	adopt(client, fd);
+}
+
+static void op_open(struct client *client)
+{
+	const char *name = names[PICK(0, 0, 0, 1, 2, 3)];
+
+	reopen(&clients[gene(LENGTH(clients))], name,
+	       (int)PICK(O_RDWR, O_RDWR, O_RDWR | O_NONBLOCK, O_WRONLY, O_RDONLY));
+}
+
+static void op_create(struct client *client)
+{
+	static const char *const handlers[] = { "", "", "", "", "echo", "obey", "obey", "secret" };
+	const char *handler = handlers[gene(LENGTH(handlers))];
+	struct leaky_create wish = plan(names[PICK(0, 0, 0, 1)]);
+
+	memcpy(wish.handler, handler, strlen(handler));
+	wish.mode = PICK(0666, 0666, 0660, 0600);
+	wish.flags = PICK(0, 0, 0, LEAKY_CREATE_GID);
+	wish.gid = wish.flags ? PICK(0, STAFF, UINT32_MAX) : 0;
+	wish.settings = pick_settings(true);
+	if (!mangled_ioctl(rarely() ? client->fd : control, LEAKY_IOC_CREATE, &wish))
+		reopen(client, wish.name, O_RDWR);
+}
+
+static void op_close(struct client *client)
+{
+	if (gene(2))
+		drain(client);
+	disown(client);
+}
+
+static void op_do(struct client *client)
+{
+	struct leaky_call call = pick_call(&client->watch->info, true);
+	unsigned int restarts = gene(3);
+	int ret;
+
+	do {
+		ret = mangled_ioctl(client->fd, LEAKY_IOC_DO, &call);
+		note_call(client, &call, ret, true);
+	} while (ret == -EINTR && restarts-- && calls++ < CALLS_MAX);
+}
+
+static void op_pass(struct client *client)
+{
+	unsigned long cost = rarely() ? ULONG_MAX : pick_cost();
+
+	documented(or_errno(ioctl(client->fd, LEAKY_IOC_PASS, cost)));
+}
+
+static void op_submit(struct client *client)
+{
+	struct leaky_call call = pick_call(&client->watch->info, false);
+
+	note_call(client, &call, mangled_ioctl(client->fd, LEAKY_IOC_SUBMIT, &call), false);
+}
+
+/* Cancelling as it goes leaves holes in the ring. */
+static void op_flood(struct client *client)
+{
+	struct leaky_call call = pick_call(&client->watch->info, false);
+	unsigned int count = PICK(2, 3, 5, 9, 20, 40), holes = PICK(0, 0, 1, 2);
+
+	for (; count && calls < CALLS_MAX; count--, calls++) {
+		int ret = (int)documented(ctl(client->fd, LEAKY_IOC_SUBMIT, &call));
+
+		note_call(client, &call, ret, false);
+		if (!ret && holes && count % holes == 0)
+			documented(cancel(client->fd, call.outcome.id));
+	}
+}
+
+static __u64 pick_id(const struct client *client)
+{
+	return gene(2) ? client->last_id - gene(4) : gene(8);
+}
+
+static void op_cancel(struct client *client)
+{
+	struct leaky_cancel which = { pick_id(client) };
+
+	if (!mangled_ioctl(client->fd, LEAKY_IOC_CANCEL, &which))
+		must(which.id <= client->last_id && client->jobs[which.id].unread);
+}
+
+static void op_finish(struct client *client)
+{
+	struct leaky_finish end = { .id = pick_id(client) };
+	__u64 when = now();
+
+	end.flags = PICK(0, LEAKY_FINISH_COST);
+	end.cost = end.flags ? pick_cost() : 0;
+	note_finish(client, &end, mangled_ioctl(client->fd, LEAKY_IOC_FINISH, &end), when);
+}
+
+static void op_read(struct client *client)
+{
+	size_t size = PICK(0, 63, 64, 72, 200, 1000, LEAKY_COMPLETION_MAX, 4UL * LEAKY_DATA_MAX);
+	char *records = pick_output(size);
+
+	note_completions(client, records, documented(or_errno(read(client->fd, records, size))));
+}
+
+static void op_write(struct client *client)
+{
+	/* None has the length of an order, as which it would be a very long sleep. */
+	static const char *const texts[] = {
+		"", "\n", "\n", "1", "2\n", "7", "0", "+1", "x", "1\n\n",
+		"4294967295", "4294967296",
+	};
+	const char *data = texts[gene(LENGTH(texts))];
+	size_t len = strlen(data), cut;
+	struct iovec pieces[2];
+	long ret;
+
+	if (!gene(3)) {
+		len = pick_length();
+		data = pick_input(len);
+	}
+	cut = gene(len % 16 + 1);
+	pieces[0] = (struct iovec){ (void *)data, cut };
+	pieces[1] = (struct iovec){ (void *)(data + cut), len - cut };
+	ret = or_errno(gene(4) ? write(client->fd, data, len) : writev(client->fd, pieces, 2));
+	must(documented(ret) < 0 || ret == len);
+}
+
+static void op_poll(struct client *client)
+{
+	struct pollfd wait = { .fd = client->fd, .events = POLLIN };
+
+	if (poll(&wait, 1, (int)PICK(0, 5)) > 0 && wait.revents & POLLIN)
+		must(client->unread);
+}
+
+static void op_hold(struct client *client)
+{
+	mangled_ioctl(client->fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ pick_time() });
+}
+
+static void op_resume(struct client *client)
+{
+	mangled_ioctl(client->fd, LEAKY_IOC_RESUME, NULL);
+}
+
+static void op_reset(struct client *client)
+{
+	inspect(client, false);
+	new_era = !mangled_ioctl(client->fd, LEAKY_IOC_RESET, NULL);
+}
+
+static void op_configure(struct client *client)
+{
+	struct leaky_settings change = pick_settings(false);
+
+	inspect(client, false);
+	new_era = !mangled_ioctl(client->fd, LEAKY_IOC_CONFIGURE, &change);
+}
+
+/* What a bucket reports is fit to give back, and changes nothing. */
+static void op_restate(struct client *client)
+{
+	must(documented(configure(client->fd, client->watch->info.settings)) != -EINVAL);
+}
+
+/* Seldom, as it leaves the rest of a program little to do. */
+static void op_remove(struct client *client)
+{
+	if (gene(4) == 3)
+		mangled_ioctl(client->fd, LEAKY_IOC_REMOVE, NULL);
+}
+
+static void op_info(struct client *client)
+{
+	struct leaky_info in = {};
+
+	mangled_ioctl(client->fd, LEAKY_IOC_INFO, &in);
+}
+
+static void op_unknown(struct client *client)
+{
+	unsigned int number = gene(16);
+
+	must(ctl(client->fd, _IOC(gene(4), LEAKY_IOC_TYPE, number, 4), NULL) < 0);
+}
+
+static void op_fdinfo(struct client *client)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", client->fd);
+	if (!geteuid())
+		must(read_number(path, "leaky-unread:") <= client->unread);
+}
+
+static void op_sleep(struct client *client)
+{
+	sleep_for(PICK(100 * US, MS, 3 * MS, 10 * MS, 35 * MS, 110 * MS));
+}
+
+static void op_switch_user(struct client *client)
+{
+	must(!seteuid(0) && !seteuid(PICK(0, 0, ALICE, BOB)));
+}
+
+/* A program begins with the first, as a rule. The others are listed by their weight. */
+static void (*const operations[])(struct client *client) = {
+	op_create, op_open, op_open, op_close, op_do, op_do, op_do, op_submit, op_submit,
+	op_submit, op_submit, op_flood, op_cancel, op_cancel, op_finish, op_finish, op_finish,
+	op_read, op_read, op_write, op_write, op_poll, op_hold, op_resume, op_reset, op_configure,
+	op_configure, op_restate, op_remove, op_info, op_unknown, op_fdinfo, op_sleep, op_sleep,
+	op_switch_user, op_pass,
+};
+
+static struct client *pick_client(void)
+{
+	struct client *client = &clients[gene(LENGTH(clients))];
+
+	if (!client->watch)
+		client = clients;
+	if (!client->watch)
+		adopt(client, client_of("default"));
+	return client;
+}
+
+static void run_op(const struct op *op)
+{
+	void (*operation)(struct client *client);
+	struct client *client;
+
+	express(op);
+	operation = operations[gene(LENGTH(operations))];
+	client = pick_client();
+	new_era = false;
+
+	start_coverage();
+	operation(client);
+	collect_coverage();
+	if (client->watch)
+		inspect(client, new_era);
+}
+
+static void on_alarm(int number)
+{
+}
+
+static void set_alarm(long us)
+{
+	must(!setitimer(ITIMER_REAL, &(struct itimerval){ { 0, us }, { 0, us } }, NULL));
+}
+
+void prepare_ops(void)
+{
+	map_buffers();
+	open_ledger(CALLS_MAX, 2UL * OPS_MAX + 1);
+	load_module("leaky_driver");
+	must(!chmod(CONTROL, 0666));
+	control = client_of("default");
+	driver = client_of(DRIVER_BUCKET);
+	default_settings = info(control).settings;
+	must(!sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL));
+}
+
+/* Closed files leave nothing behind but, for a while, a handler call. */
+static void restore(int fd)
+{
+	must(!depth(fd));
+	must(!ctl(fd, LEAKY_IOC_RESET, NULL));
+}
+
+unsigned int run_program(const struct program *program)
+{
+	calls = 0;
+	set_alarm(PATIENCE_US);
+	for (unsigned int i = 0; i < program->count && calls++ < CALLS_MAX; i++)
+		run_op(&program->ops[i]);
+	set_alarm(0);
+
+	must(!seteuid(0));
+	for (struct client *client = clients; client < clients + LENGTH(clients); client++) {
+		if (!client->watch)
+			continue;
+		drain(client);
+		inspect(client, false);
+		disown(client);
+	}
+	close_books();
+
+	remove_buckets();
+	must(!configure(control, default_settings));
+	restore(control);
+	restore(driver);
+	return calls;
+}

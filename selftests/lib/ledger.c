@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The promises are worked out afresh here, in floating point, and share no code with the module. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "ledger.h"
+#include "system.h"
+
+/* Above the error of a long double, and far below the module's nanosecond. */
+#define ROUNDING 0.01L
+
+/* An entry counts once its bucket is set, which is done last. */
+static struct {
+	size_t nr_turns, max_turns, nr_eras, max_eras;
+	struct turn *turns;
+	struct era *eras;
+} *ledger;
+
+/* The turns of one era, and one of its limits. */
+struct span {
+	const struct turn *first, *end;
+	const struct leaky_limit *limit;
+	struct audit *audit;
+};
+
+static void *shared_memory(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	must(memory != MAP_FAILED);
+	return memory;
+}
+
+void open_ledger(size_t max_turns, size_t max_eras)
+{
+	ledger = shared_memory(sizeof(*ledger));
+	ledger->turns = shared_memory(max_turns * sizeof(struct turn));
+	ledger->eras = shared_memory(max_eras * sizeof(struct era));
+	ledger->max_turns = max_turns;
+	ledger->max_eras = max_eras;
+}
+
+void record_turn(struct turn turn)
+{
+	size_t i = __atomic_fetch_add(&ledger->nr_turns, 1, __ATOMIC_RELAXED);
+	__u64 bucket = turn.bucket;
+
+	must(i < ledger->max_turns);
+	turn.bucket = 0;
+	ledger->turns[i] = turn;
+	__atomic_store_n(&ledger->turns[i].bucket, bucket, __ATOMIC_RELEASE);
+}
+
+void record_era(struct era era)
+{
+	size_t i = __atomic_fetch_add(&ledger->nr_eras, 1, __ATOMIC_RELAXED);
+	__u64 bucket = era.bucket;
+
+	must(i < ledger->max_eras);
+	era.bucket = 0;
+	ledger->eras[i] = era;
+	__atomic_store_n(&ledger->eras[i].bucket, bucket, __ATOMIC_RELEASE);
+}
+
+static int order(__u64 a, __u64 b)
+{
+	return (a > b) - (a < b);
+}
+
+/* The order within a moment is not known. A rate is paid afterwards, so try the dearest last. */
+static int compare_turns(const void *left, const void *right)
+{
+	const struct turn *a = left, *b = right;
+
+	return order(a->bucket, b->bucket) ?: order(a->at, b->at) ?: order(a->cost, b->cost);
+}
+
+static const struct turn *first_from(__u64 bucket, __u64 moment)
+{
+	const struct turn key = { .bucket = bucket, .at = moment };
+	size_t low = 0, high = ledger->nr_turns;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_turns(&ledger->turns[middle], &key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return &ledger->turns[low];
+}
+
+/* @spare is by how much @turn kept the promise, and @unit what one unit takes of that. */
+static void judge(const struct span *span, const struct turn *turn, long double spare,
+		  long double unit)
+{
+	const struct leaky_limit *limit = span->limit;
+
+	span->audit->tight[limit->kind] += spare < unit;
+	if (spare >= -ROUNDING)
+		return;
+
+	span->audit->broken++;
+	fprintf(stderr, "# bucket %llu: the turn at %llu broke a limit by %.2Lf\n", turn->bucket,
+		turn->at, -spare);
+	fprintf(stderr, "# kind %u, flags %u, %llu in %llu ns, burst %llu\n", limit->kind,
+		limit->flags, limit->amount, limit->window_ns, limit->burst);
+}
+
+static __u32 units(const struct span *span, __u32 cost)
+{
+	return span->limit->flags & LEAKY_LIMIT_REQUESTS ? 1 : cost;
+}
+
+/* @paid is the greatest, over earlier turns i, of t[i] + (cost[i] + ...) x period. */
+static void audit_rate(const struct span *span, __u64 slack)
+{
+	long double period = (long double)span->limit->window_ns / span->limit->amount;
+	long double credit = (MAX(span->limit->burst, 1) - 1) * period, paid = 0;
+
+	credit += slack == LEAKY_SLACK_AUTO ? MIN(MAX(period / 2, 100 * US), MS) : slack;
+	for (const struct turn *turn = span->first; turn < span->end; turn++) {
+		long double at = turn->at - span->first->at;
+
+		if (turn != span->first)
+			judge(span, turn, at - paid + credit, period);
+		paid = MAX(paid, at) + units(span, turn->cost) * period;
+	}
+}
+
+static void audit_quota(const struct span *span)
+{
+	const struct turn *oldest = span->first;
+	__u64 used = 0;
+
+	for (const struct turn *turn = span->first; turn < span->end; turn++) {
+		used += units(span, turn->kept);
+		for (; turn->at - oldest->at >= span->limit->window_ns; oldest++)
+			used -= units(span, oldest->kept);
+		judge(span, turn, (long double)span->limit->amount - used, 1);
+	}
+}
+
+static void audit_gap(const struct span *span)
+{
+	long double gap = span->limit->window_ns;
+
+	for (const struct turn *turn = span->first + 1; turn < span->end; turn++) {
+		long double rest = (long double)turn->at - MAX(turn[-1].at, turn[-1].until);
+
+		judge(span, turn, rest - gap, gap);
+	}
+}
+
+static void audit_hold(const struct span *span)
+{
+	span->audit->holds++;
+	if (span->first == span->end)
+		return;
+
+	span->audit->broken++;
+	fprintf(stderr, "# bucket %llu: the turn at %llu came during a hold\n", span->first->bucket,
+		span->first->at);
+}
+
+static void audit_era(const struct era *era, struct audit *audit)
+{
+	const struct leaky_limit *limits = era->settings.limits;
+	struct span span = {
+		.first = first_from(era->bucket, era->from + 1),
+		.end = first_from(era->bucket, era->to),
+		.audit = audit,
+	};
+
+	audit->turns += span.end - span.first;
+	if (!limits[0].kind)
+		audit_hold(&span);
+
+	for (span.limit = limits; span.limit < limits + LEAKY_LIMITS_MAX; span.limit++) {
+		if (span.limit->kind == LEAKY_RATE)
+			audit_rate(&span, era->settings.slack_ns);
+		else if (span.limit->kind == LEAKY_QUOTA)
+			audit_quota(&span);
+		else if (span.limit->kind == LEAKY_GAP)
+			audit_gap(&span);
+	}
+}
+
+void audit_ledger(struct audit *audit)
+{
+	qsort(ledger->turns, ledger->nr_turns, sizeof(struct turn), compare_turns);
+
+	while (ledger->nr_eras) {
+		struct era *era = &ledger->eras[--ledger->nr_eras];
+
+		if (era->bucket && era->from < era->to)
+			audit_era(era, audit);
+		era->bucket = 0;
+	}
+	while (ledger->nr_turns)
+		ledger->turns[--ledger->nr_turns].bucket = 0;
+}

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The longest time with interrupts off, in the worst cases. Each test prints its figure. */
+#include "../modules/leaky_irqoff.h"
+#include "fixture.h"
+
+#define LIMIT	(200 * US)
+#define FULL	LEAKY_CAPACITY_MAX
+/* Longer than any of these cases takes. */
+#define AFTERMATH (20 * MS)
+
+#define FOUR_QUOTAS(n, ns) \
+	{ QUOTA(n, ns), QUOTA(n, (ns) + 1), QUOTA(n, (ns) + 2), QUOTA(n, (ns) + 3) }
+
+static void start_measuring(void)
+{
+	must(!write_file(IRQOFF_WATCH, "1"));
+}
+
+static long long stop_measuring(void)
+{
+	long long longest;
+
+	sleep_for(AFTERMATH);
+	must(!write_file(IRQOFF_WATCH, "0"));
+	longest = read_number(IRQOFF_LONGEST, "");
+	fprintf(stderr, "# interrupts were off for at most %.1f us\n", (double)longest / US);
+	must(longest >= IRQOFF_STEP_NS);
+	return longest;
+}
+
+#define EXPECT_BRIEF(action) do { \
+	start_measuring(); \
+	action; \
+	EXPECT_GT(LIMIT, stop_measuring()); \
+} while (0)
+
+static int open_gate(void)
+{
+	return GATE(.capacity = FULL, .limits = { RATE(SEC, SEC, .burst = SEC) });
+}
+
+static int held_gate(void)
+{
+	int fd = open_gate();
+
+	must(!hold(fd, DAY));
+	return fd;
+}
+
+/* Half of its requests are leases, half wait, and no completion has been read. */
+static int full_client(void)
+{
+	int fd = open_gate();
+
+	ENQUEUE(fd, LEAKY_CLIENT_MAX - FULL, .flags = LEAKY_LEASE);
+	must(!hold(fd, DAY));
+	ENQUEUE(fd, FULL, .deadline_ns = now() + HOUR);
+	return fd;
+}
+
+/* A request that leaves from behind another leaves a hole in the ring. */
+static void make_holes(int fd, __u32 priority, unsigned int count)
+{
+	while (count--) {
+		must(!cancel(fd, SUBMIT(fd, .priority = priority).id));
+		reap(fd);
+	}
+}
+
+/* A held gate with four quotas, which have a turn in each of their slots. */
+static int gate_with_quotas(__u32 capacity)
+{
+	int fd = GATE(.capacity = capacity, .limits = FOUR_QUOTAS(2ULL * FULL, 100 * SEC));
+
+	for (int i = 0; i < 100; i++) {
+		sleep_for(SEC + MS);
+		must(!DO(fd).result);
+	}
+	must(!hold(fd, DAY));
+	return fd;
+}
+
+TEST_F(leaky, the_measure_sees_a_stall)
+{
+	long long longest;
+
+	start_measuring();
+	ASSERT_EQ(0, write_file(IRQOFF_STALL, "200000"));
+	longest = stop_measuring();
+	EXPECT_LE(LIMIT, longest);
+	EXPECT_GT(LIMIT + LIMIT / 4, longest);
+}
+
+TEST_F(leaky, nothing_happens)
+{
+	EXPECT_BRIEF();
+}
+
+TEST_F(leaky, deadlines_fall_together)
+{
+	int fd = held_gate(), sleepers = 64;
+
+	start_clock_soon();
+	for (int i = 0; i < sleepers; i++)
+		CALLER(fd, 0, .deadline_ns = at(1000));
+	sleep_to(100);
+	ENQUEUE(fd, FULL - sleepers, .deadline_ns = at(1000));
+	ASSERT_EQ(FULL, depth(fd));
+	sleep_to(999);
+
+	EXPECT_BRIEF(sleep_to(1000));
+	EXPECT_EQ(FULL, info(fd).counters.timed_out);
+}
+
+TEST_F_TIMEOUT(leaky, turns_fall_together_under_four_quotas, 200)
+{
+	int fd = gate_with_quotas(FULL);
+
+	ENQUEUE(fd, FULL, .deadline_ns = now() + HOUR);
+
+	EXPECT_BRIEF(ctl(fd, LEAKY_IOC_RESUME, NULL));
+	EXPECT_EQ(0, depth(fd));
+}
+
+TEST_F(leaky, full_client_closes)
+{
+	int fd = full_client(), other = client_of(NAME);
+
+	EXPECT_BRIEF(close(fd));
+	EXPECT_EQ(FULL, info(other).counters.cancelled);
+	EXPECT_EQ(0, info(other).active);
+}
+
+TEST_F(leaky, full_bucket_is_removed)
+{
+	int fd = full_client();
+
+	EXPECT_BRIEF(ASSERT_EQ(0, ctl(fd, LEAKY_IOC_REMOVE, NULL)));
+}
+
+TEST_F(leaky, full_bucket_is_reset)
+{
+	int fd = full_client();
+
+	EXPECT_BRIEF(ctl(fd, LEAKY_IOC_RESET, NULL));
+	EXPECT_EQ(LEAKY_CLIENT_MAX - FULL, info(fd).counters.revoked);
+}
+
+/* A ring has twice the capacity. These holes fill it, and then some. */
+TEST_F(leaky, full_ring_is_compacted)
+{
+	int fd = held_gate();
+
+	ENQUEUE(fd, FULL - 1);
+	EXPECT_BRIEF(make_holes(fd, LEAKY_PRIORITY_NORMAL, FULL + 8));
+}
+
+TEST_F(leaky, heads_expire_together_before_rings_of_holes)
+{
+	int fd = held_gate();
+
+	start_clock();
+	for (__u32 priority = 0; priority < LEAKY_PRIORITIES; priority++) {
+		ENQUEUE(fd, 1, .priority = priority, .deadline_ns = at(1000));
+		make_holes(fd, priority, 2 * FULL - 2);
+		ENQUEUE(fd, 1, .priority = priority);
+	}
+	sleep_to(999);
+
+	EXPECT_BRIEF(sleep_to(1000));
+	EXPECT_EQ(LEAKY_PRIORITIES, info(fd).counters.timed_out);
+}
+
+/* Every slot is recorded anew, three full rings move to larger ones, and every waiter ends. */
+TEST_F_TIMEOUT(leaky, four_quotas_and_the_capacity_change, 200)
+{
+	int fd = gate_with_quotas(FULL / 2);
+	const unsigned int each = (FULL / 2 - 1) / LEAKY_PRIORITIES;
+
+	for (__u32 priority = 0; priority < LEAKY_PRIORITIES; priority++) {
+		ENQUEUE(fd, each, .priority = priority, .cost = 2, .deadline_ns = now() + HOUR);
+		make_holes(fd, priority, FULL - each);
+	}
+
+	EXPECT_BRIEF(CONFIGURE(fd, .capacity = FULL, .limits = FOUR_QUOTAS(1, 99 * SEC)));
+	EXPECT_EQ(each * LEAKY_PRIORITIES, info(fd).counters.unfit);
+}
+
+int main(int argc, char **argv)
+{
+	load_module("leaky_irqoff");
+	return test_harness_run(argc, argv);
+}

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A keeper alone changes its bucket's limits, so it knows which were in force when. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "torture.h"
+
+const char *const site_names[SITES] = { "rate", "quota", "gap", "handler", "driver", "wild" };
+
+struct keeper {
+	enum site site;
+	int fd;			/* a client of the bucket, or the driver that made it */
+	bool gate;
+	struct era era;
+};
+
+bool look(int fd, struct leaky_info *in)
+{
+	int err = ctl(fd, LEAKY_IOC_INFO, in);
+
+	must(err ? err == -ENODEV : balanced(in));
+	return !err;
+}
+
+static struct leaky_limit any_limit(__u32 kind)
+{
+	struct leaky_limit limit = { .kind = kind, .amount = 1 };
+
+	if (kind == LEAKY_GAP) {
+		limit.window_ns = ONE_OF(50 * US, 500 * US, 3 * MS);
+		return limit;
+	}
+
+	limit.flags = one_in(4) ? LEAKY_LIMIT_REQUESTS : 0;
+	limit.amount = ONE_OF(1, 3, 7, 20, 50);
+	limit.window_ns = limit.amount * ONE_OF(30 * US, 300 * US, MS, 3 * MS) + roll(1000);
+	limit.burst = kind == LEAKY_RATE ? ONE_OF(0, 0, 2, 10) : 0;
+	return limit;
+}
+
+/* Replaces everything. */
+struct leaky_settings any_settings(enum site site, bool gate)
+{
+	struct leaky_settings s = {
+		.mask = LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP | LEAKY_SET_CAPACITY |
+			LEAKY_SET_PER_CLIENT | LEAKY_SET_MAX_ACTIVE | LEAKY_SET_SLACK,
+	};
+	__u32 limits = ONE_OF(1, 1, 2, 4);
+
+	s.capacity = ONE_OF(1, 4, 30, 200);
+	s.per_client = ONE_OF(0, 0, 3, 50);
+	s.max_active = gate && one_in(6) ? ONE_OF(1, 3, 10) : 0;
+	s.slack_ns = ONE_OF(0, 50 * US, LEAKY_SLACK_AUTO);
+	s.limits[0] = any_limit(site <= SITE_GAP ? LEAKY_RATE + site : LEAKY_RATE + roll(3));
+	for (__u32 i = 1; i < limits; i++)
+		s.limits[i] = any_limit(ONE_OF(LEAKY_RATE, LEAKY_QUOTA));
+	return s;
+}
+
+static void begin_era(struct keeper *keeper)
+{
+	struct leaky_info in = {};
+
+	if (look(keeper->fd, &in) && keeper->site != SITE_WILD)
+		keeper->era = (struct era){ in.id, in.now_ns, 0, in.settings };
+}
+
+static void end_era(struct keeper *keeper)
+{
+	keeper->era.to = now();
+	if (keeper->era.bucket)
+		record_era(keeper->era);
+}
+
+/* Only the wild bucket can lose its handler to another keeper. */
+static void control(struct keeper *keeper, unsigned long cmd, const void *arg)
+{
+	int err = ctl(keeper->fd, cmd, arg);
+
+	must(!err || (err == -ENODEV && keeper->site == SITE_WILD));
+	count(tally->changes, 1);
+}
+
+static void start_afresh(struct keeper *keeper, unsigned long cmd, const void *arg)
+{
+	end_era(keeper);
+	control(keeper, cmd, arg);
+	begin_era(keeper);
+}
+
+static void hold_up(struct keeper *keeper)
+{
+	struct leaky_hold pause = { ONE_OF(MS, 5 * MS, 20 * MS) };
+	struct era held = { .bucket = keeper->era.bucket, .to = now() + pause.duration_ns };
+
+	control(keeper, LEAKY_IOC_HOLD, &pause);
+	held.from = now();
+	sleep_for(ONE_OF(MS, 20 * MS));
+	held.to = MIN(held.to, now());
+	if (held.bucket)
+		record_era(held);
+	if (one_in(2))
+		control(keeper, LEAKY_IOC_RESUME, NULL);
+}
+
+/* The promises hold across a hold, and across a change that leaves the limits alone. */
+static void meddle(struct keeper *keeper)
+{
+	struct leaky_settings change = any_settings(keeper->site, keeper->gate);
+	__u32 what = roll(8);
+
+	if (what < 2) {
+		start_afresh(keeper, LEAKY_IOC_CONFIGURE, &change);
+	} else if (what < 3) {
+		start_afresh(keeper, LEAKY_IOC_RESET, NULL);
+	} else if (what < 5) {
+		hold_up(keeper);
+	} else {
+		change = SETTINGS(.capacity = change.capacity);
+		control(keeper, LEAKY_IOC_CONFIGURE, &change);
+	}
+}
+
+static const char *any_handler(enum site site)
+{
+	static const char *const handlers[] = { "", TORTURE_HANDLER, "echo" };
+
+	if (site <= SITE_GAP)
+		return "";
+	return handlers[site == SITE_HANDLER ? 1 : roll(site == SITE_DRIVER ? 2 : 3)];
+}
+
+/* Returns false if the handler's module was away, or left at once. */
+static bool build(struct keeper *keeper)
+{
+	struct leaky_create wish = plan(site_names[keeper->site]);
+	const char *handler = any_handler(keeper->site);
+	int err;
+
+	keeper->gate = !*handler;
+	memcpy(wish.handler, handler, strlen(handler));
+	wish.settings = any_settings(keeper->site, keeper->gate);
+
+	if (keeper->site == SITE_DRIVER) {
+		keeper->fd = open(TORTURE_DEVICE, O_RDWR);
+		must(!ctl(keeper->fd, LEAKY_IOC_CREATE, &wish));
+		return true;
+	}
+
+	err = create(wish);
+	keeper->fd = err ?: open_bucket(wish.name, O_RDWR);
+	must(keeper->fd >= 0 || keeper->site == SITE_WILD);
+	return keeper->fd >= 0;
+}
+
+static void cycle_module(void)
+{
+	must(!unload_module(HANDLER_MODULE));
+	load_module(HANDLER_MODULE);
+	count(tally->unloads, 1);
+}
+
+static void demolish(struct keeper *keeper)
+{
+	if (keeper->site == SITE_HANDLER && !one_in(3)) {
+		cycle_module();
+		must(ctl(keeper->fd, LEAKY_IOC_RESUME, NULL) == -ENODEV);
+	} else if (keeper->site != SITE_DRIVER) {
+		control(keeper, LEAKY_IOC_REMOVE, NULL);
+	}
+	must(!close(keeper->fd));
+	end_era(keeper);
+	count(tally->removals, 1);
+}
+
+/* The workers have gone, and so must their requests, once the handler has returned. */
+static void await_calm(struct keeper *keeper)
+{
+	struct leaky_info in = {};
+
+	while (keeper->site != SITE_DRIVER && look(keeper->fd, &in)) {
+		must(!in.waiting[0] && !in.waiting[1] && !in.waiting[2]);
+		if (!in.active)
+			break;
+		must(!keeper->gate);
+		sleep_for(MS);
+	}
+}
+
+/* Paced by the work done, so that a slow machine does not spend all its time on changes. */
+static void bide(struct keeper *keeper)
+{
+	unsigned long goal = peek(tally->requests) + roll(3000);
+	int naps = 50;
+
+	do {
+		nap();
+		if (keeper->site == SITE_DRIVER)
+			run_driver(keeper->fd, 0);
+	} while (peek(tally->requests) < goal && naps-- && !peek(tally->keepers_stop));
+}
+
+void keep(enum site site)
+{
+	while (!peek(tally->keepers_stop)) {
+		struct keeper keeper = { .site = site };
+
+		if (!build(&keeper)) {
+			nap();
+			continue;
+		}
+
+		begin_era(&keeper);
+		for (__u32 n = 1 + roll(12); n && !peek(tally->keepers_stop); n--) {
+			bide(&keeper);
+			meddle(&keeper);
+		}
+		if (peek(tally->keepers_stop))
+			await_calm(&keeper);
+		demolish(&keeper);
+	}
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Keepers change their buckets while workers use them. Whoever sees a fault aborts. */
+#ifndef TORTURE_H
+#define TORTURE_H
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "bucket.h"
+#include "dice.h"
+#include "ledger.h"
+
+/* Each has a name and a keeper, and is made anew again and again. */
+enum site {
+	SITE_RATE,
+	SITE_QUOTA,
+	SITE_GAP,
+	SITE_HANDLER,		/* whose module comes and goes */
+	SITE_DRIVER,
+	SITE_WILD,		/* changed by anyone, so it promises nothing */
+	SITES,
+};
+
+#define HANDLER_MODULE	"leaky_torture_handler"
+#define ERRNOS		128
+
+/* Shared by every process. */
+struct tally {
+	unsigned long requests, kernel_requests, tickets;
+	unsigned long endings[ERRNOS];
+	unsigned long changes, removals, unloads;
+	bool workers_stop, keepers_stop;
+};
+
+extern struct tally *tally;
+extern const char *const site_names[SITES];
+
+#define count(total, n)	__atomic_add_fetch(&(total), n, __ATOMIC_RELAXED)
+#define peek(shared)	__atomic_load_n(&(shared), __ATOMIC_RELAXED)
+
+/* The sleep of those who only look on. With checkers, even waking up takes real time. */
+static inline void nap(void)
+{
+	sleep_for(instrumented() ? 40 * MS : 5 * MS);
+}
+
+/* keeper.c */
+void keep(enum site site);
+struct leaky_settings any_settings(enum site site, bool gate);
+/* Checks a snapshot. Returns false if the bucket has been removed. */
+bool look(int fd, struct leaky_info *in);
+
+/* client.c: one open file, from start to close. */
+void be_client(enum site site);
+
+/* driver.c: the same in the kernel. */
+void be_driver(enum site site);
+/* Has the driver make @calls calls, and collects its turns. */
+void run_driver(int fd, unsigned long calls);
+
+#endif
