@@ -8,6 +8,7 @@
  */
 #include <linux/device.h>
 #include <linux/moduleparam.h>
+#include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
 
@@ -51,6 +52,7 @@ struct leaky_node {
 struct leaky_device {
 	struct device dev;
 	char *path_to_add, *path_to_remove;
+	struct task_struct *adder;	/* during device_add(); only ever compared */
 };
 
 static DEFINE_MUTEX(nodes_lock);
@@ -67,7 +69,7 @@ static char *node_devnode(leaky_devnode_const struct device *dev, umode_t *mode,
 		return xchg(&device->path_to_remove, NULL);
 
 	/* The rest is only for devtmpfs. Told in an event, udev would undo every later chmod. */
-	if (!dev_get_uevent_suppress(dev))
+	if (READ_ONCE(device->adder) != current)
 		return NULL;
 
 	*mode = node->mode;
@@ -119,6 +121,7 @@ static int add_device(struct leaky_node *node, bool is_default)
 	dev->devt = MKDEV(major, node->minor);
 	dev_set_drvdata(dev, node);
 	dev_set_uevent_suppress(dev, true);
+	device->adder = current;
 
 	err = is_default ? name_device(device, "", "leaky") :
 			   name_device(device, "leaky.d/", node->name);
@@ -130,6 +133,7 @@ static int add_device(struct leaky_node *node, bool is_default)
 	}
 
 	node->dev = dev;
+	WRITE_ONCE(device->adder, NULL);
 	dev_set_uevent_suppress(dev, false);
 	kobject_uevent(&dev->kobj, KOBJ_ADD);
 	return 0;
