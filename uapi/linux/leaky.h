@@ -6,6 +6,8 @@
  * in: unknown flags and non-zero reserved fields get EINVAL. An ioctl's struct
  * may grow at its end. The module accepts a longer one than it knows if the
  * excess is zero (E2BIG otherwise), and zeroes the excess of one it fills.
+ * A struct that is part of another keeps its size: new fields take reserved
+ * ones, or go at the end of the outer struct.
  *
  * Times are nanoseconds. Moments are on CLOCK_BOOTTIME, as the caller's time
  * namespace sees it.
