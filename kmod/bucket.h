@@ -3,9 +3,9 @@
  * A bucket is a line with a lock, a timer and workers.
  *
  * Lifetime. Its maker, or its node on the maker's behalf, holds one reference,
- * and each open file and leaky_lookup() another. The maker's is dropped only
- * after leaky_bucket_stop(), when no timer or work is left and none can start,
- * so those need no reference. What remains answers -ENODEV.
+ * and each open file, leaky_lookup() and leaky_get() another. The maker's is
+ * dropped only after leaky_bucket_stop(), when no timer or work is left and none
+ * can start, so those need no reference. What remains answers -ENODEV.
  *
  * Lock order:
  *

@@ -234,7 +234,6 @@ void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_request *
 {
 	lockdep_assert_held(&bucket->lock);
 
-	WRITE_ONCE(req->calling_back, true);
 	list_add_tail(&req->done, &bucket->completed);
 	queue_work(service_wq, &bucket->call_back);
 }
@@ -251,7 +250,7 @@ static void call_back_fn(struct work_struct *work)
 	spin_unlock_irq(&bucket->lock);
 
 	list_for_each_entry_safe(req, next, &batch, done) {
-		WRITE_ONCE(req->calling_back, false);
+		WRITE_ONCE(req->submitted, false);
 		req->complete(req);
 		cond_resched();
 	}

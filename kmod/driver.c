@@ -30,8 +30,8 @@ EXPORT_SYMBOL_GPL(leaky_create);
  * @bucket: the bucket, which the caller must not use again
  *
  * Waiters end with -ENODEV and leases are revoked. When this returns, no handler
- * or callback of the bucket is running or will run. From the moment it is called,
- * only callbacks and holders of leaky_lookup()'s reference may start other calls.
+ * or callback of the bucket is running or will run. Only the bucket's callbacks,
+ * and holders of a reference of their own, may make calls that overlap this one.
  *
  * Context: Process context.
  */
@@ -71,7 +71,21 @@ struct leaky_bucket *leaky_lookup(const char *name)
 EXPORT_SYMBOL_GPL(leaky_lookup);
 
 /**
- * leaky_put() - drop the reference from leaky_lookup()
+ * leaky_get() - take another reference, for calls that may overlap leaky_destroy()
+ * @bucket: the bucket, to which the caller has one
+ *
+ * Context: Any context.
+ * Return: @bucket, for leaky_put().
+ */
+struct leaky_bucket *leaky_get(struct leaky_bucket *bucket)
+{
+	kref_get(&bucket->ref);
+	return bucket;
+}
+EXPORT_SYMBOL_GPL(leaky_get);
+
+/**
+ * leaky_put() - drop a reference from leaky_lookup() or leaky_get()
  * @bucket: the bucket
  *
  * The caller's requests must have ended, and its leases been released. This waits
@@ -92,7 +106,7 @@ static int prepare(struct leaky_bucket *bucket, struct leaky_request *req, u32 f
 	const struct leaky_message *msg = &req->msg;
 	u64 deadline = LEAKY_NEVER;
 
-	if (READ_ONCE(req->state) != LEAKY_IDLE || READ_ONCE(req->calling_back))
+	if (READ_ONCE(req->state) != LEAKY_IDLE || READ_ONCE(req->submitted))
 		return -EALREADY;
 	if (timeout < 0 || (msg->payload_len && !msg->payload) || (msg->reply_size && !msg->reply))
 		return -EINVAL;
@@ -116,12 +130,7 @@ static int call(struct leaky_bucket *bucket, struct leaky_request *req, u32 flag
 
 	iov_iter_kvec(&payload, WRITE, &in, 1, in.iov_len);
 	iov_iter_kvec(&reply, READ, &out, 1, out.iov_len);
-
-	/* leaky_destroy() may be what wakes us. */
-	kref_get(&bucket->ref);
-	err = leaky_request_call(bucket, req, &payload, &reply);
-	leaky_bucket_put(bucket);
-	return err;
+	return leaky_request_call(bucket, req, &payload, &reply);
 }
 
 /**
@@ -134,7 +143,7 @@ static int call(struct leaky_bucket *bucket, struct leaky_request *req, u32 flag
  *
  * Context: Process context. A signal ends a wait in the queue with -EINTR.
  * Return: 0 if it had its turn, or an error of &leaky_outcome.result, -EMSGSIZE,
- * -ENOMEM, or -EALREADY if @req is in use.
+ * -ENOMEM, or -EALREADY if @req is still submitted or a lease.
  */
 int leaky_do(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout)
 {
@@ -177,7 +186,11 @@ int leaky_submit(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t
 		return err;
 
 	req->notify = leaky_dispatch_callback;
-	return leaky_request_submit(bucket, req);
+	WRITE_ONCE(req->submitted, true);
+	err = leaky_request_submit(bucket, req);
+	if (err)
+		WRITE_ONCE(req->submitted, false);
+	return err;
 }
 EXPORT_SYMBOL_GPL(leaky_submit);
 

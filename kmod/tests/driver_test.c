@@ -20,6 +20,7 @@ struct probe {
 /* The test's priv. It outlives the bucket, which the suite's exit destroys. */
 struct rig {
 	struct leaky_bucket *bucket;
+	struct leaky_bucket *waiters;		/* a reference for @work */
 	struct completion entered, proceed;	/* stage the handler */
 	char seen[8];
 	unsigned int calls;
@@ -178,6 +179,8 @@ static void a_callback_runs_once_and_only_if_submit_succeeds(struct kunit *test)
 
 	KUNIT_EXPECT_EQ(test, leaky_submit(rig->bucket, &probes[0].req, 0), 0);
 	KUNIT_EXPECT_EQ(test, leaky_submit(rig->bucket, &probes[1].req, 0), -EAGAIN);
+	KUNIT_EXPECT_EQ_MSG(test, leaky_submit(rig->bucket, &probes[1].req, 0), -EAGAIN,
+			    "a refused request is its owner's again");
 	KUNIT_EXPECT_EQ(test, leaky_submit(rig->bucket, &probes[2].req, LEAKY_FOREVER - 1), 0);
 	KUNIT_EXPECT_EQ(test, leaky_submit(rig->bucket, &probes[2].req, 0), -EALREADY);
 	expect_callback(test, probes, 0);
@@ -255,7 +258,10 @@ static void wait_fn(struct work_struct *work)
 {
 	struct rig *rig = container_of(work, struct rig, work);
 
-	rig->results[0] = leaky_do(rig->bucket, &rig->probes[0].req, LEAKY_FOREVER);
+	rig->results[0] = leaky_do(rig->waiters, &rig->probes[0].req, LEAKY_FOREVER);
+	wait_for_completion(&rig->entered);
+	rig->results[1] = leaky_do(rig->waiters, &rig->probes[0].req, LEAKY_FOREVER);
+	leaky_put(rig->waiters);
 }
 
 static void destroying_wakes_the_drivers_own_waiter(struct kunit *test)
@@ -263,6 +269,7 @@ static void destroying_wakes_the_drivers_own_waiter(struct kunit *test)
 	struct rig *rig = rig_open(test, HOUR_NS, NULL, 0);
 
 	KUNIT_ASSERT_EQ(test, leaky_try(rig->bucket, 1, NULL), 0);
+	rig->waiters = leaky_get(rig->bucket);
 	INIT_WORK(&rig->work, wait_fn);
 	schedule_work(&rig->work);
 	do {
@@ -271,8 +278,10 @@ static void destroying_wakes_the_drivers_own_waiter(struct kunit *test)
 	} while (rig->info.counters.submitted < 2);
 
 	rig_exit(test);
+	complete(&rig->entered);
 	flush_work(&rig->work);
 	KUNIT_EXPECT_EQ(test, rig->results[0], -ENODEV);
+	KUNIT_EXPECT_EQ(test, rig->results[1], -ENODEV);
 }
 
 static void a_lease_blocks_until_released_or_revoked(struct kunit *test)

@@ -73,7 +73,7 @@ struct leaky_request {
 	/* private: under the bucket's lock, as are the other private fields */
 	u8 state;
 	u8 asked;				/* the flags, with those the call implies */
-	bool calling_back;			/* set until @complete is called */
+	bool submitted;				/* lockless; until @complete is called */
 	/* public: */
 	struct leaky_message msg;
 	void (*complete)(struct leaky_request *req);
@@ -136,6 +136,7 @@ struct leaky_handler {
 struct leaky_bucket *leaky_create(const struct leaky_config *config);
 void leaky_destroy(struct leaky_bucket *bucket);
 struct leaky_bucket *leaky_lookup(const char *name);
+struct leaky_bucket *leaky_get(struct leaky_bucket *bucket);
 void leaky_put(struct leaky_bucket *bucket);
 
 /* These sleep. */
