@@ -218,7 +218,7 @@ int mangled_ioctl(int fd, unsigned int cmd, void *arg)
 		return (int)documented(ctl(fd, cmd, NULL));
 
 	memset(argument, 0, _IOC_SIZE(cmd));
-	argument[size] = rarely();
+	argument[size] = (char)rarely();
 	memcpy(argument, arg, size);
 	ret = ctl(fd, cmd, argument);
 	memcpy(arg, argument, size);

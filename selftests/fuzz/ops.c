@@ -38,7 +38,7 @@ static void reopen(struct client *client, const char *name, int flags)
 	adopt(client, fd);
 }
 
-static void op_open(struct client *client)
+static void op_open(struct client *client __always_unused)
 {
 	const char *name = names[PICK(0, 0, 0, 1, 2, 3)];
 
@@ -231,12 +231,12 @@ static void op_fdinfo(struct client *client)
 		must(read_number(path, "leaky-unread:") <= client->unread);
 }
 
-static void op_sleep(struct client *client)
+static void op_sleep(struct client *client __always_unused)
 {
 	sleep_for(PICK(100 * US, MS, 3 * MS, 10 * MS, 35 * MS, 110 * MS));
 }
 
-static void op_switch_user(struct client *client)
+static void op_switch_user(struct client *client __always_unused)
 {
 	must(!seteuid(0) && !seteuid(PICK(0, 0, ALICE, BOB)));
 }

@@ -15,6 +15,8 @@
 #define HOUR	(3600 * SEC)
 #define DAY	(24 * HOUR)
 
+#define __always_unused	__attribute__((unused))
+
 /* For what a test relies on rather than examines: aborts it unless @condition holds. */
 #define must(condition) \
 	((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))

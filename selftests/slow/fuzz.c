@@ -111,7 +111,7 @@ static void execute(void)
 		corpus[nr_kept++ % CORPUS_MAX] = current;
 }
 
-static void save_failure(int number)
+static void save_failure(int number __always_unused)
 {
 	int fd;
 

@@ -27,7 +27,7 @@ static void on_signal(int number)
 {
 }
 
-static void work(enum site unused)
+static void work(enum site site __always_unused)
 {
 	while (!peek(tally->workers_stop))
 		(one_in(3) ? be_driver : be_client)(roll(SITES));
