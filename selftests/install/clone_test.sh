@@ -45,7 +45,7 @@ install_obeys_the_file_it_finds() {
 
 upgrade_to_dkms_keeps_the_module() {
 	keeps_the_module as admin 'sudo make -C leaky install'
-	expect_match "$(uname -r), x86_64: installed" "$(dkms status leaky)"
+	dkms_installed "$(uname -r)"
 	expect_match /updates/dkms/ "$(modinfo -n leaky)"
 }
 

@@ -29,6 +29,11 @@ access_to() {
 	stat -c '%U:%G %a' "$1"
 }
 
+# dkms_installed RELEASE: not by a pattern, since a release may hold a "+".
+dkms_installed() {
+	dkms status leaky | grep -F ", $1, x86_64: installed"
+}
+
 set_up_machine() {
 	local user
 

@@ -11,7 +11,7 @@ apt='sudo apt-get -y --no-install-recommends'
 packages_install() {
 	set_up_machine
 	as admin "$apt install /mnt/current/*.deb"
-	expect_match "$(uname -r), x86_64: installed" "$(dkms status leaky)"
+	dkms_installed "$(uname -r)"
 }
 
 sample_module_builds() {
@@ -49,7 +49,7 @@ upgrade_keeps_the_module() {
 
 second_kernel_gets_the_module() {
 	as admin 'sudo dpkg -i /var/cache/apt/archives/linux-headers-*.deb'
-	expect_match "$(</mnt/second), x86_64: installed" "$(dkms status leaky)"
+	dkms_installed "$(</mnt/second)"
 }
 
 purge_leaves_nothing() {
