@@ -32,7 +32,7 @@ struct turn {
 };
 
 #define TORTURE_HANDLER	"stamp"
-#define TORTURE_TICKETS	(1 << 23)
+#define TORTURE_TICKETS	0x800000
 
 /* The handler's payload, which may be followed by anything, and its reply. */
 struct stamp {
