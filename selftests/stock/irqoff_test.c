@@ -101,8 +101,13 @@ TEST_F(leaky, deadlines_fall_together)
 	int fd = held_gate(), sleepers = 64;
 
 	start_clock_soon();
-	for (int i = 0; i < sleepers; i++)
-		CALLER(fd, 0, .deadline_ns = at(1000));
+	for (int i = 0; i < sleepers; i++) {
+		if (!spawn()) {
+			DO(fd, .deadline_ns = at(1000));
+			/* Until the test ends, so that no exit is measured. */
+			pause();
+		}
+	}
 	sleep_to(100);
 	ENQUEUE(fd, FULL - sleepers, .deadline_ns = at(1000));
 	ASSERT_EQ(FULL, depth(fd));
@@ -188,6 +193,11 @@ TEST_F_TIMEOUT(leaky, four_quotas_and_the_capacity_change, 200)
 
 int main(int argc, char **argv)
 {
+	/*
+	 * Whoever frees a page may have to drain a per-CPU list of thousands, with interrupts off
+	 * for 600 us. That is not the module's time, so keep those lists at their shortest.
+	 */
+	must(!write_file("/proc/sys/vm/percpu_pagelist_high_fraction", "1000000"));
 	load_module("leaky_irqoff");
 	return test_harness_run(argc, argv);
 }
