@@ -114,6 +114,9 @@ class Bucket:
         return f"leaky.Bucket({self._name!r})"
 
     def _open(self) -> Client:
+        # No lock in the usual case, so that an interrupt cannot leave one held.
+        if (client := self._client) and client.fd >= 0:
+            return client
         with opening:
             if not self._client:
                 raise ValueError(f"{self!r} is closed")
