@@ -53,10 +53,10 @@ static int leaky_close(struct inode *inode, struct file *file)
 int leaky_client_call(struct leaky_client *client, struct leaky_request *req,
 		      struct iov_iter *payload, struct iov_iter *reply)
 {
-	int err;
+	int err = leaky_client_admit(client, req);
 
-	if (!leaky_client_admit(client, req))
-		return -EBUSY;
+	if (err)
+		return err;
 
 	err = leaky_request_call(client->bucket, req, payload, reply);
 	atomic_dec(&client->requests);

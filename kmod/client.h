@@ -29,18 +29,22 @@ struct leaky_client {
 extern const struct file_operations leaky_fops;
 
 /* Counts one more request of the client's, or refuses @req. */
-static inline bool leaky_client_admit(struct leaky_client *client, struct leaky_request *req)
+static inline int leaky_client_admit(struct leaky_client *client, struct leaky_request *req)
 {
 	if (atomic_add_unless(&client->requests, 1, LEAKY_CLIENT_MAX)) {
 		req->share = &client->share;
-		return true;
+		return 0;
 	}
 
-	/* Only the client can make room, and nobody knows when it will. */
-	req->outcome.result = -EBUSY;
-	req->outcome.retry_ns = 1;
-	req->outcome.flags = LEAKY_OUTCOME_UNKNOWN;
-	return false;
+	if (READ_ONCE(client->bucket->line.removed)) {
+		req->outcome.result = -ENODEV;
+	} else {
+		/* Only the client can make room, and nobody knows when it will. */
+		req->outcome.result = -EBUSY;
+		req->outcome.retry_ns = 1;
+		req->outcome.flags = LEAKY_OUTCOME_UNKNOWN;
+	}
+	return req->outcome.result;
 }
 
 /* As leaky_dispatch_pass(). */

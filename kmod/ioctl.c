@@ -171,14 +171,15 @@ struct leaky_command {
 	unsigned int cmd;
 	fmode_t mode;		/* all of which the file needs */
 	bool authority;
+	bool request;		/* learns of a removal in the line, so its outcome says so too */
 };
 
 /* In the order of their numbers. */
 static const struct leaky_command commands[] = {
-	{ ioctl_do,		LEAKY_IOC_DO,		FMODE_WRITE },
+	{ ioctl_do,		LEAKY_IOC_DO,		FMODE_WRITE, .request = true },
 	{ ioctl_finish,		LEAKY_IOC_FINISH,	FMODE_WRITE },
 	{ ioctl_hold,		LEAKY_IOC_HOLD,		FMODE_WRITE },
-	{ ioctl_submit,		LEAKY_IOC_SUBMIT,	FMODE_WRITE | FMODE_READ },
+	{ ioctl_submit,		LEAKY_IOC_SUBMIT,	FMODE_WRITE | FMODE_READ, .request = true },
 	{ ioctl_cancel,		LEAKY_IOC_CANCEL,	FMODE_WRITE | FMODE_READ },
 	{ ioctl_info,		LEAKY_IOC_INFO,		0 },
 	{ ioctl_configure,	LEAKY_IOC_CONFIGURE,	FMODE_WRITE, .authority = true },
@@ -231,7 +232,7 @@ static noinline long run_command(struct file *file, unsigned int cmd, void __use
 		return -ENOTTY;
 	if (command->mode & ~file->f_mode || !(file->f_mode & (FMODE_READ | FMODE_WRITE)))
 		return -EBADF;
-	if (READ_ONCE(client->bucket->line.removed))
+	if (!command->request && READ_ONCE(client->bucket->line.removed))
 		return -ENODEV;
 	if (command->authority && !has_authority(&client->bucket->origin))
 		return -EPERM;

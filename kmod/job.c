@@ -44,10 +44,11 @@ static struct leaky_job *job_find(struct leaky_client *client, u64 id)
 static struct leaky_job *job_alloc(struct leaky_client *client, struct leaky_request *req,
 				   struct iov_iter *payload)
 {
+	int err = leaky_client_admit(client, req);
 	struct leaky_request *clone;
 
-	if (!leaky_client_admit(client, req))
-		return ERR_PTR(-EBUSY);
+	if (err)
+		return ERR_PTR(err);
 
 	clone = leaky_request_clone(req, sizeof(struct leaky_job), payload);
 	if (IS_ERR(clone)) {

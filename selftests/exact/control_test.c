@@ -210,4 +210,16 @@ TEST_F(leaky, remove_ends_every_waiter_and_every_later_call)
 	EXPECT_REFUSED(-ENODEV, ctl(fd, LEAKY_IOC_REMOVE, NULL));
 }
 
+TEST_F(leaky, full_client_is_not_told_to_retry_a_removed_bucket)
+{
+	int fd = GATE(.limits = { RATE(SEC, SEC, .burst = SEC) });
+
+	ENQUEUE(fd, LEAKY_CLIENT_MAX);
+	ASSERT_EQ(-EBUSY, DO(fd).result);
+	ASSERT_EQ(0, ctl(fd, LEAKY_IOC_REMOVE, NULL));
+	EXPECT_EQ(-ENODEV, DO(fd).result);
+	EXPECT_EQ(-ENODEV, SUBMIT(fd).result);
+	EXPECT_EQ(-ENODEV, or_errno(write(fd, "\n", 1)));
+}
+
 TEST_HARNESS_MAIN

@@ -83,6 +83,24 @@ TEST_F(leaky, restarts_do_not_extend_a_deadline)
 	EXPECT_RETURN(stopped, -ETIMEDOUT, 600);
 }
 
+TEST_F(leaky, restart_after_a_removal_leaves_nothing_of_the_interruption)
+{
+	int fd = GATE(.limits = { EVERY(HOUR) });
+	struct caller *b;
+
+	DO(fd);
+	start_clock();
+	b = CALLER(fd, 0);
+	sleep_to(50);
+	kill(b->pid, SIGSTOP);
+	sleep_to(100);
+	ASSERT_EQ(-EINTR, b->call.outcome.result);
+	ASSERT_EQ(0, ctl(fd, LEAKY_IOC_REMOVE, NULL));
+	kill(b->pid, SIGCONT);
+	EXPECT_RETURN(b, -ENODEV, 100);
+	EXPECT_EQ(0, b->call.since_ns);
+}
+
 TEST_F(leaky, same_struct_passed_again_keeps_its_seniority)
 {
 	int fd = HANDLED("echo", .limits = { EVERY(200 * MS) });
