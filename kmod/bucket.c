@@ -126,6 +126,11 @@ int leaky_configure(struct leaky_bucket *bucket, const struct leaky_settings *ch
 	mutex_lock(&bucket->setup_lock);
 	err = leaky_setup_prepare(&setup, &bucket->line, change);
 	if (!err) {
+		/* Ahead of the commit: both can be long, and larger rings change no result. */
+		spin_lock_irq(&bucket->lock);
+		leaky_queue_grow(&bucket->line.queue, &setup.rings);
+		spin_unlock_irq(&bucket->lock);
+
 		if (enter_live(bucket, &visit))
 			leaky_setup_commit(&setup, &bucket->line, visit.now);
 		else

@@ -66,12 +66,12 @@ static void lane_compact(struct leaky_lane *lane, struct leaky_request **ring, u
 			lane_put(lane, req);
 }
 
-/* Moves to @rings if they were allocated, and leaves there what is to be freed. */
+/* Moves to @rings if they are larger, and leaves there what is to be freed. */
 void leaky_queue_grow(struct leaky_queue *queue, struct leaky_rings *rings)
 {
 	unsigned int i;
 
-	if (!rings->size)
+	if (rings->size <= queue->rings.size)
 		return;
 
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
