@@ -32,6 +32,9 @@ containers_share_a_bucket() {
 		as admin "$(cat block$turns)"
 		expect_eq $turns "$(field crawl counters turns)"
 	done
+
+	# nspawn leaves mount points there, which would look like the packages' files.
+	rm -r $tree
 }
 
 bad_file_fails_the_unit() {
