@@ -61,10 +61,12 @@ test_stat_and_who_show_the_line() {
 	wait $!
 }
 
+# The interval is long enough that a turn at its very edge does not show in the first decimal.
 test_top_measures_the_rate() {
 	leaky create b --rate 10/s
-	while echo 2; do :; done >/dev/leaky.d/b &
-	gives 0 'b +1 \[# {9}\] +0 +5\.0 +10\.0 +0\.0  next turn in' leaky top -d 30 --count 2
+	while echo 2 >&3; do :; done 3>/dev/leaky.d/b &
+	await_request $!
+	gives 0 'b +1 \[# {9}\] +0 +5\.0 +10\.0 +0\.0  next turn in' leaky top -d 300 --count 2
 	kill $!
 }
 
