@@ -3,11 +3,14 @@
  * leaky: the interface of /dev/leaky and /dev/leaky.d/NAME.
  *
  * Every struct has one layout for 32 and 64 bits. Zero it before filling it
- * in: unknown flags and non-zero reserved fields get EINVAL. An ioctl's struct
- * may grow at its end. The module accepts a longer one than it knows if the
- * excess is zero (E2BIG otherwise), and zeroes the excess of one it fills.
- * A struct that is part of another keeps its size: new fields take reserved
- * ones, or go at the end of the outer struct.
+ * in: unknown flags and non-zero reserved fields get EINVAL.
+ *
+ * An ioctl's struct may grow at its end, and the ioctl's number carries the size
+ * that the caller knows. The module accepts any size from LEAKY_*_SIZE_VER0 up.
+ * It takes what a shorter struct lacks as zero, and writes nothing past its end.
+ * It accepts a longer one than it knows if the excess is zero (E2BIG otherwise),
+ * and zeroes the excess of one that it fills. A struct in the middle of another
+ * keeps its size: new fields take reserved ones, or go at the end of the outer.
  *
  * Times are nanoseconds. Moments are on CLOCK_BOOTTIME, as the caller's time
  * namespace sees it.
@@ -363,6 +366,8 @@ enum leaky_blocker {
 #define LEAKY_INFO_DRIVER	(1U << 2)
 /* &leaky_info.expected_ns depends on a lease, so may be much too short. */
 #define LEAKY_INFO_UNKNOWN	(1U << 3)
+/* Another name had the minor that its name hashes to, so a reload may change its own. */
+#define LEAKY_INFO_OTHER_MINOR	(1U << 4)
 
 /**
  * struct leaky_info - a bucket at one moment
@@ -410,6 +415,15 @@ struct leaky_info {
 	struct leaky_counters counters;
 	struct leaky_waits waits;
 };
+
+/* The first size of each ioctl's struct, which every later module accepts. */
+#define LEAKY_CALL_SIZE_VER0		112
+#define LEAKY_FINISH_SIZE_VER0		16
+#define LEAKY_HOLD_SIZE_VER0		8
+#define LEAKY_CANCEL_SIZE_VER0		8
+#define LEAKY_INFO_SIZE_VER0		1784
+#define LEAKY_SETTINGS_SIZE_VER0	192
+#define LEAKY_CREATE_SIZE_VER0		272
 
 #define LEAKY_IOC_TYPE		0xBF
 
