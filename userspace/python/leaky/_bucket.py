@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from . import _abi
 from ._abi import lib
-from ._client import Answer, Client, opening
+from ._client import Answer, Client, open_lock
 from ._errors import failure
 from ._info import Info, describe
 from ._request import Request
@@ -98,7 +98,7 @@ class Bucket:
 
     def close(self) -> None:
         """Take no more requests. Those under way run to their end."""
-        with opening:
+        with open_lock:
             self._client = None
 
     def __enter__(self) -> "Bucket":
@@ -117,7 +117,7 @@ class Bucket:
         # No lock in the usual case, so that an interrupt cannot leave one held.
         if (client := self._client) and client.fd >= 0:
             return client
-        with opening:
+        with open_lock:
             if not self._client:
                 raise ValueError(f"{self!r} is closed")
             if self._client.fd < 0:

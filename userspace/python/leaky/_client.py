@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from . import _abi
 from ._abi import lib
 from ._errors import open_failure
-from ._lobby import Lobby
+from ._room import RoomQueue
 
 Loop = asyncio.AbstractEventLoop
 Answer = tuple[_abi.Outcome, bytes]
@@ -21,7 +21,7 @@ Answer = tuple[_abi.Outcome, bytes]
 BATCH_SIZE = 2 * _abi.COMPLETION_MAX
 
 # Held across fork(), so that a child inherits no file that the set lacks.
-opening = threading.RLock()
+open_lock = threading.RLock()
 clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
 
 
@@ -39,11 +39,11 @@ class Client:
         self.name = name
         self.futures: dict[int, asyncio.Future[Answer]] = {}  # by tag
         self.watchers: Counter[Loop] = Counter()  # each entry is its own loop's to change
-        self.lobbies: weakref.WeakValueDictionary[Loop | None, Lobby]
-        self.lobbies = weakref.WeakValueDictionary()
+        self.room_queues: weakref.WeakValueDictionary[Loop | None, RoomQueue]
+        self.room_queues = weakref.WeakValueDictionary()
         # A NUL would cut the name short, perhaps to another bucket's.
         encoded = name.encode(errors="replace").replace(b"\0", b"?")
-        with opening:
+        with open_lock:
             clients.add(self)
             self.fd = lib.leaky_open(encoded, os.O_RDWR | os.O_NONBLOCK)
         if self.fd < 0:
@@ -56,9 +56,9 @@ class Client:
 
     __del__ = close
 
-    def lobby(self, loop: Loop | None) -> Lobby:
+    def room_queue(self, loop: Loop | None) -> RoomQueue:
         """One for each loop, or a blocking call could wait behind the tasks that it blocks."""
-        return self.lobbies.get(loop) or self.lobbies.setdefault(loop, Lobby())
+        return self.room_queues.get(loop) or self.room_queues.setdefault(loop, RoomQueue())
 
     def completions(self) -> Iterator[tuple[int, Answer]]:
         batch = ctypes.create_string_buffer(BATCH_SIZE)
@@ -75,10 +75,10 @@ class Client:
         for tag, answer in self.completions():
             future = self.futures.pop(tag, None)
             if future and future.get_loop() is loop:
-                settle(future, answer)
+                deliver(future, answer)
             elif future:
                 with contextlib.suppress(RuntimeError):  # its loop has closed
-                    future.get_loop().call_soon_threadsafe(settle, future, answer)
+                    future.get_loop().call_soon_threadsafe(deliver, future, answer)
 
     @contextlib.contextmanager
     def watched(self, loop: Loop) -> Iterator[None]:
@@ -96,17 +96,17 @@ class Client:
                 loop.remove_reader(self.fd)
 
 
-def settle(future: "asyncio.Future[Answer]", answer: Answer) -> None:
+def deliver(future: "asyncio.Future[Answer]", answer: Answer) -> None:
     if not future.done():
         future.set_result(answer)
 
 
-def disown_parent() -> None:
+def close_inherited_files() -> None:
     """A copy of a file would keep the parent's places and leases past its death."""
     for client in clients:
         client.close()
-    opening.release()
+    open_lock.release()
 
 
-os.register_at_fork(before=opening.acquire, after_in_parent=opening.release,
-                    after_in_child=disown_parent)
+os.register_at_fork(before=open_lock.acquire, after_in_parent=open_lock.release,
+                    after_in_child=close_inherited_files)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A request, from the lobby through the kernel's line to its end.
+"""A request, from the room_queue through the kernel's line to its end.
 
 KeyboardInterrupt can strike between any two steps, even on the way into a
 "finally". So the only record of a place or a lease is the id that the kernel
@@ -18,31 +18,31 @@ from . import _abi
 from ._abi import lib
 from ._client import Answer, Client, Loop
 from ._errors import failure
-from ._lobby import Lobby, new_ticket
+from ._room import RoomQueue, new_tag
 from ._values import Terms
 
 CALL_SIZE = ctypes.sizeof(_abi.Call)
 
 
-class AsyncBell:
+class TaskWakeup:
     """Wakes one task."""
 
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
-        self.rung = asyncio.Event()
+        self.event = asyncio.Event()
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         if not self.loop.is_closed():
-            self.rung.set()
+            self.event.set()
 
     async def wait(self, timeout: float | None) -> None:
-        timer = None if timeout is None else self.loop.call_later(timeout, self.ring)
+        timer = None if timeout is None else self.loop.call_later(timeout, self.wake)
         try:
-            await self.rung.wait()
+            await self.event.wait()
         finally:
             if timer:
                 timer.cancel()
-        self.rung.clear()
+        self.event.clear()
 
 
 class Request:
@@ -53,12 +53,12 @@ class Request:
     def __init__(self, client: Client, terms: Terms, wait_for_room: bool,
                  payload: bytes | None = None) -> None:
         self.client = client
-        self.ticket = new_ticket(terms.priority)
-        self.lobby: Lobby | None = None
+        self.tag = new_tag(terms.priority)
+        self.room_queue: RoomQueue | None = None
         # What the lease is finished at: nothing, until the caller has the use of it.
         self.true_cost = 0
         self.call = _abi.Call(flags=terms.flags, cost=terms.cost, priority=terms.priority,
-                              tag=self.ticket)
+                              tag=self.tag)
         if payload is None:
             self.call.flags |= _abi.LEASE
         else:
@@ -67,56 +67,57 @@ class Request:
             self.call.payload_len = len(payload)
             self.call.reply_size = _abi.DATA_MAX
         lib.leaky_set_timeout(self.call, terms.timeout_ns)
-        self.patient = wait_for_room and not self.call.flags & (_abi.TRY | _abi.FAIL_FAST)
+        self.waits_for_room = wait_for_room and not self.call.flags & (_abi.TRY | _abi.FAIL_FAST)
         self.ended = False
 
     def run(self) -> Answer:
         reply = ctypes.create_string_buffer(self.call.reply_size)
         self.call.reply = ctypes.addressof(reply)
         # Unlike an Event, it has no lock that an interrupt could leave held.
-        bell: queue.SimpleQueue[None] = queue.SimpleQueue()
-        for pause in self.enter(None, lib.leaky_do_sized, lambda: bell.put(None)):
+        wakeup: queue.SimpleQueue[None] = queue.SimpleQueue()
+        for pause in self.send_until_accepted(None, lib.leaky_do_sized, lambda: wakeup.put(None)):
             with contextlib.suppress(queue.Empty):
-                bell.get(timeout=pause)
-        self.leave_lobby()
+                wakeup.get(timeout=pause)
+        self.leave_room_queue()
         return self.call.outcome, reply.raw[:self.call.outcome.reply_len]
 
     async def run_async(self) -> Answer:
         loop = asyncio.get_running_loop()
-        future = self.client.futures[self.ticket] = loop.create_future()
-        bell = AsyncBell(loop)
-        for pause in self.enter(loop, lib.leaky_submit_sized, bell.ring):
-            await bell.wait(pause)
+        future = self.client.futures[self.tag] = loop.create_future()
+        wakeup = TaskWakeup(loop)
+        for pause in self.send_until_accepted(loop, lib.leaky_submit_sized, wakeup.wake):
+            await wakeup.wait(pause)
         # A free turn is used at once, not after a round of the loop.
         self.client.collect(loop)
         if not future.done():
             with self.client.watched(loop):
                 await future
-        self.leave_lobby()
+        self.leave_room_queue()
         outcome, reply = future.result()
         if outcome.result:
             raise failure(self.client.name, outcome.result)
         return outcome, reply
 
-    def enter(self, loop: Loop | None, send: Callable[[int, _abi.Call, int], int],
-              alarm: Callable[[], None]) -> Iterator[float | None]:
-        """Sends the call until there is room. Yields how long to wait for alarm in between."""
-        self.lobby = lobby = self.client.lobby(loop)
-        ticket = self.ticket
+    def send_until_accepted(self, loop: Loop | None, send: Callable[[int, _abi.Call, int], int],
+                            waker: Callable[[], None]) -> Iterator[float | None]:
+        """Sends the call until there is room. Yields how long to wait for waker in between."""
+        self.room_queue = room_queue = self.client.room_queue(loop)
+        tag = self.tag
         while True:
-            while self.patient and self.until_deadline(None) != 0 and lobby.defer(ticket, alarm):
+            while (self.waits_for_room and self.until_deadline(None) != 0
+                   and room_queue.queue_if_behind(tag, waker)):
                 yield self.until_deadline(None)
-                lobby.get_up(ticket)
+                room_queue.stop_sleeping(tag)
             # Python runs its signal handlers before an interrupted call goes round again.
             while (result := send(self.client.fd, self.call, CALL_SIZE)) == -errno.EINTR:
                 pass
             if not result:
                 return
-            if result != -errno.EBUSY or not self.patient:
+            if result != -errno.EBUSY or not self.waits_for_room:
                 raise failure(self.client.name, result, self.call.outcome)
             hint = self.call.outcome.retry_ns / _abi.SEC
-            yield self.until_deadline(lobby.refused(ticket, alarm, hint))
-            lobby.get_up(ticket)
+            yield self.until_deadline(room_queue.queue_refused(tag, waker, hint))
+            room_queue.stop_sleeping(tag)
 
     def until_deadline(self, pause: float | None) -> float | None:
         """Cuts a pause short at the deadline, after which the kernel says ETIMEDOUT."""
@@ -126,14 +127,14 @@ class Request:
         left = max(left_ns, 0) / _abi.SEC
         return left if pause is None else min(pause, left)
 
-    def leave_lobby(self) -> None:
+    def leave_room_queue(self) -> None:
         # In a forked child its lock may belong to a thread that is not there.
-        if self.lobby and self.client.fd >= 0:
-            self.lobby.leave(self.ticket)
-        self.lobby = None
+        if self.room_queue and self.client.fd >= 0:
+            self.room_queue.leave(self.tag)
+        self.room_queue = None
 
     def end(self) -> None:
-        """Gives back whatever it has: its bed in the lobby, its place, or its lease."""
+        """Gives back whatever it has: its bed in the room_queue, its place, or its lease."""
         if self.ended:
             return
         name, fd, job = self.client.name, self.client.fd, self.call.outcome.id
@@ -143,8 +144,8 @@ class Request:
             result = lib.leaky_finish_cost(fd, job, self.true_cost)
             if result == -errno.ERANGE:
                 lib.leaky_finish_cost(fd, job, self.call.cost)
-        self.client.futures.pop(self.ticket, None)
-        self.leave_lobby()
+        self.client.futures.pop(self.tag, None)
+        self.leave_room_queue()
         self.ended = True
         # A Turn or a traceback that outlives it must not keep the file open.
         del self.client

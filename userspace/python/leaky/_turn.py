@@ -52,7 +52,7 @@ class TurnContext:
         self._request = self._new_request()
         return self._request
 
-    def _hand_over(self, request: Request, outcome: _abi.Outcome) -> Turn:
+    def _start_turn(self, request: Request, outcome: _abi.Outcome) -> Turn:
         request.true_cost = request.call.cost
         return Turn(request, outcome)
 
@@ -67,7 +67,7 @@ class TurnContext:
     def __enter__(self) -> Turn:
         request = self._begin()
         try:
-            return self._hand_over(request, request.run()[0])
+            return self._start_turn(request, request.run()[0])
         except BaseException:
             request.end()
             raise
@@ -75,7 +75,7 @@ class TurnContext:
     async def __aenter__(self) -> Turn:
         request = self._begin()
         try:
-            return self._hand_over(request, (await request.run_async())[0])
+            return self._start_turn(request, (await request.run_async())[0])
         except BaseException:
             request.end()
             raise
