@@ -114,7 +114,7 @@ class Bucket:
         return f"leaky.Bucket({self._name!r})"
 
     def _open(self) -> Client:
-        # No lock in the usual case, so that an interrupt cannot leave one held.
+        # The usual case takes no lock, so that an interrupt cannot leave one held.
         if (client := self._client) and client.fd >= 0:
             return client
         with open_lock:

@@ -20,17 +20,17 @@ Answer = tuple[_abi.Outcome, bytes]
 
 BATCH_SIZE = 2 * _abi.COMPLETION_MAX
 
-# Held across fork(), so that a child inherits no file that the set lacks.
+# This lock is held across fork(), so that every file that a child inherits is in clients.
 open_lock = threading.RLock()
 clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
 
 
 class Client:
-    """Shared by all threads and event loops.
+    """An open file, which all threads and event loops share.
 
-    Its bucket and each request hold a reference, and the file closes with the
-    last, so a descriptor is never reused under a call. The exception is a forked
-    child, where fd is -1 at once and what the parent began touches nothing.
+    The Bucket and each request hold a reference to it. The file closes when the
+    last one goes, so its descriptor is never reused during a call. A forked child
+    closes it at once and sets fd to -1, so it cannot end its parent's requests.
     """
 
     fd = -1
@@ -38,7 +38,7 @@ class Client:
     def __init__(self, name: str) -> None:
         self.name = name
         self.futures: dict[int, asyncio.Future[Answer]] = {}  # by tag
-        self.watchers: Counter[Loop] = Counter()  # each entry is its own loop's to change
+        self.watchers: Counter[Loop] = Counter()  # only a loop's own thread changes its count
         self.room_queues: weakref.WeakValueDictionary[Loop | None, RoomQueue]
         self.room_queues = weakref.WeakValueDictionary()
         # A NUL would cut the name short, perhaps to another bucket's.
@@ -57,7 +57,7 @@ class Client:
     __del__ = close
 
     def room_queue(self, loop: Loop | None) -> RoomQueue:
-        """One for each loop, or a blocking call could wait behind the tasks that it blocks."""
+        """Each loop has its own, or a blocking call could wait behind tasks that it blocks."""
         return self.room_queues.get(loop) or self.room_queues.setdefault(loop, RoomQueue())
 
     def completions(self) -> Iterator[tuple[int, Answer]]:
@@ -71,7 +71,7 @@ class Client:
                 records = records[done.size:]
 
     def collect(self, loop: Loop) -> None:
-        """Hands out what is ready, from the thread of loop."""
+        """Passes each completion that is ready to its request. The caller is in loop's thread."""
         for tag, answer in self.completions():
             future = self.futures.pop(tag, None)
             if future and future.get_loop() is loop:
@@ -82,7 +82,7 @@ class Client:
 
     @contextlib.contextmanager
     def watched(self, loop: Loop) -> Iterator[None]:
-        """Has loop collect completions, for as long as any of its tasks is in here."""
+        """Makes loop collect completions for as long as any of its tasks is in this block."""
         if not self.watchers[loop]:
             loop.add_reader(self.fd, self.collect, loop)
         self.watchers[loop] += 1
@@ -102,7 +102,7 @@ def deliver(future: "asyncio.Future[Answer]", answer: Answer) -> None:
 
 
 def close_inherited_files() -> None:
-    """A copy of a file would keep the parent's places and leases past its death."""
+    """A child's copy of a file would keep the parent's places and leases after it died."""
     for client in clients:
         client.close()
     open_lock.release()

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
-"""A request, from the room_queue through the kernel's line to its end.
+"""A request, from its wait for room, through the kernel's line, to its end.
 
-KeyboardInterrupt can strike between any two steps, even on the way into a
+KeyboardInterrupt can be raised between any two steps, even on the way into a
 "finally". So the only record of a place or a lease is the id that the kernel
-itself writes into the call, end() may be repeated, and it is also the finalizer.
+itself writes into the call. For the same reason end() is safe to repeat, and
+is also the finalizer.
 """
 
 import asyncio
@@ -46,16 +47,16 @@ class TaskWakeup:
 
 
 class Request:
-    """Asks for a lease if it has no payload, not even an empty one."""
+    """One request. It asks for a lease if its payload is None."""
 
-    ended = True  # until there is something to end
+    ended = True  # so that the finalizer does nothing if __init__() fails
 
     def __init__(self, client: Client, terms: Terms, wait_for_room: bool,
                  payload: bytes | None = None) -> None:
         self.client = client
         self.tag = new_tag(terms.priority)
         self.room_queue: RoomQueue | None = None
-        # What the lease is finished at: nothing, until the caller has the use of it.
+        # The cost that the lease ends with. It is zero until the caller is given the turn.
         self.true_cost = 0
         self.call = _abi.Call(flags=terms.flags, cost=terms.cost, priority=terms.priority,
                               tag=self.tag)
@@ -134,7 +135,7 @@ class Request:
         self.room_queue = None
 
     def end(self) -> None:
-        """Gives back whatever it has: its bed in the room_queue, its place, or its lease."""
+        """Gives back whatever the request has: a place in either queue, or a lease."""
         if self.ended:
             return
         name, fd, job = self.client.name, self.client.fd, self.call.outcome.id

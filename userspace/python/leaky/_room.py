@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: MIT
-"""Where requests wait for room in a full bucket.
+"""The queue in which requests wait for room in a full bucket.
 
-The kernel does not announce room, and a crowd that all retried on its hint
-would spin. So the crowd sleeps, in the order of the kernel's line. Each request
-that leaves wakes two: one for its own place and one to look for more. For room
-that other clients make, a single request, the poller, retries on a timer.
+The kernel does not say when there is room, and if every request retried on its
+hint they would spin. So they sleep here, in the order of the kernel's line. A
+request that has its turn or gives up wakes two others: one to take its place,
+and one to find out whether there is more room. To notice room that other
+clients make, the first request, called the poller, retries on a timer.
 
-Nobody is forgotten, because a request sleeps without a timer only behind
-another that has yet to leave.
+No request sleeps for ever, because it sleeps without a timer only while there
+is one ahead of it that has yet to call leave().
 """
 
 import bisect
@@ -17,8 +18,8 @@ from collections.abc import Callable
 
 from . import _abi
 
-# The poller backs off while hints prove short, as they are behind a lease. It
-# distrusts a long one too, since those ahead may leave or a hold be lifted.
+# The poller backs off while the kernel's hints prove too short, as they do behind
+# a lease. It cuts a long hint short, since others may leave or a hold be lifted.
 PAUSE_MIN = 0.001
 BACKOFF_MAX = 0.1
 PAUSE_MAX = 1.0
@@ -29,24 +30,24 @@ arrivals = itertools.count(1)
 
 
 def new_tag(priority: int) -> int:
-    """A number for one request, which fits a tag. The lowest goes first."""
+    """Returns a number that names one request. A request with a lower number goes first."""
     return RANKS.index(_abi.PRIORITIES[priority]) << 62 | next(arrivals)
 
 
 class RoomQueue:
-    """The requests of one event loop, or those of threads. No method sleeps."""
+    """Keeps the order of the waiting requests, by tag. The callers do the sleeping."""
 
     def __init__(self) -> None:
-        # Guards the rest. Reentrant, for finalizers and signal handlers.
+        # Guards the other fields. It is reentrant, as a finalizer or a signal handler may call in.
         self.lock = threading.RLock()
         self.asleep: list[int] = []  # sorted
-        self.woken: set[int] = set()  # and not yet up
-        self.wakers: dict[int, Callable[[], None]] = {}  # of both
+        self.woken: set[int] = set()  # have been woken, but have not run yet
+        self.wakers: dict[int, Callable[[], None]] = {}  # for the asleep and the woken
         self.poller: int | None = None
         self.backoff = PAUSE_MIN
 
     def queue_if_behind(self, tag: int, waker: Callable[[], None]) -> bool:
-        """Lies down, and returns True, if somebody has a better claim to the next room."""
+        """Queues the request and returns True if another one should get the next room."""
         with self.lock:
             behind = any(other < tag for other in itertools.chain(self.asleep[:1], self.woken))
             if behind:
@@ -54,7 +55,7 @@ class RoomQueue:
             return behind
 
     def queue_refused(self, tag: int, waker: Callable[[], None], hint: float) -> float | None:
-        """Lies down, and returns how long to sleep if the waker does not ring."""
+        """Queues a request that found no room. Returns its longest sleep, or None for no limit."""
         with self.lock:
             self.add_sleeper(tag, waker)
             if self.poller and self.poller < tag:
@@ -70,7 +71,7 @@ class RoomQueue:
             self.wakers.pop(tag, None)
 
     def leave(self, tag: int) -> None:
-        """May be repeated, so an interrupted call can be made good."""
+        """Removes the request and wakes the next two. It is safe to repeat if interrupted."""
         with self.lock:
             self.stop_sleeping(tag)
             if self.poller == tag:

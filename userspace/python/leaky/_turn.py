@@ -14,7 +14,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Turn:
-    """What "as" binds. granted is its moment on CLOCK_BOOTTIME, and waited its time in the line."""
+    """A turn whose lease is held, as "with bucket.turn() as turn" binds it.
+
+    granted is its moment on CLOCK_BOOTTIME, and waited is its time in the line.
+    """
 
     __slots__ = "granted", "waited", "_request"
 
@@ -42,7 +45,7 @@ class TurnContext:
 
     def __init__(self, new_request: Callable[[], Request]) -> None:
         self._new_request = new_request
-        self._unused = [True]  # pop() is atomic
+        self._unused = [True]  # a list, because pop() tests and clears it atomically
 
     def _begin(self) -> Request:
         try:
@@ -60,8 +63,8 @@ class TurnContext:
         if self._request:
             self._request.end()
 
-    # An interrupt can keep __exit__() from starting, and the caller's variable
-    # keeps the request alive. But only the "with" statement refers to this.
+    # An interrupt can keep __exit__() from starting. The request's own finalizer is not
+    # enough then, because the caller's Turn keeps it alive. Nothing keeps this object.
     __del__ = _end
 
     def __enter__(self) -> Turn:

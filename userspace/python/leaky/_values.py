@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""From a caller's values to ones that fit their fields, or to an error."""
+"""Checks of a caller's values, which convert them to fit the kernel's fields."""
 
 import math
 from dataclasses import dataclass
