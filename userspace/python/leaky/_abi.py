@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
-"""libleaky and the structs of <linux/leaky.h>, as ctypes sees them.
+"""The constants and structs of <linux/leaky.h> and <leaky.h>, as ctypes sees them.
+
+Each has its name in C, less the prefix. "make lint" checks them all against the
+headers. A struct here may lack fields that were later added at its end.
 
 ctypes truncates integers in silence, so a caller's values go through _values first.
 """
 
-from ctypes import (CDLL, POINTER, Structure, c_char, c_char_p, c_int, c_int32, c_size_t,
-                    c_ssize_t, c_uint32, c_uint64, c_void_p)
+from ctypes import Structure, c_char, c_int32, c_uint32, c_uint64
 from typing import Any
 
 SEC = 10**9
@@ -24,8 +26,6 @@ INFO_GATE, INFO_UNKNOWN = 1, 8
 PRIORITIES = ("normal", "high", "low")
 KINDS = {1: "rate", 2: "quota", 3: "gap"}
 BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler"}
-COUNTERS = ("submitted served full not_free too_late timed_out abandoned cancelled interrupted "
-            "unfit removed revoked turns cost")
 
 
 def fields(*runs: tuple[Any, str]) -> list[tuple[str, Any]]:
@@ -57,7 +57,9 @@ class Settings(Structure):
 
 
 class Counters(Structure):
-    _fields_ = fields((c_uint64, COUNTERS), (c_uint64 * 2, "reserved"))
+    _fields_ = fields((c_uint64, "submitted served full not_free too_late timed_out abandoned"),
+                      (c_uint64, "cancelled interrupted unfit removed revoked turns cost"),
+                      (c_uint64 * 2, "reserved"))
 
 
 class Waits(Structure):
@@ -71,21 +73,3 @@ class Info(Structure):
                       (c_uint32, "hold_pid reserved"), (c_uint64, "expected_ns"),
                       (c_uint64 * LIMITS_MAX, "used"), (Settings, "settings"),
                       (Counters, "counters"), (Waits, "waits"))
-
-
-try:
-    lib = CDLL("libleaky.so.1")
-except OSError as error:
-    raise ImportError(f"{error}; install libleaky, then run ldconfig") from None
-
-lib.leaky_open.argtypes = c_char_p, c_int
-lib.leaky_set_timeout.argtypes = POINTER(Call), c_uint64
-lib.leaky_set_timeout.restype = None
-lib.leaky_do_sized.argtypes = c_int, POINTER(Call), c_size_t
-lib.leaky_submit_sized.argtypes = c_int, POINTER(Call), c_size_t
-lib.leaky_cancel.argtypes = c_int, c_uint64
-lib.leaky_finish_cost.argtypes = c_int, c_uint64, c_uint32
-lib.leaky_read.argtypes = c_int, c_void_p, c_size_t
-lib.leaky_read.restype = c_ssize_t
-lib.leaky_hold.argtypes = c_int, c_uint64
-lib.leaky_info_sized.argtypes = c_int, POINTER(Info), c_size_t

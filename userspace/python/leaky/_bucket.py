@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import _abi
-from ._abi import lib
 from ._client import Answer, Client, open_lock
 from ._errors import failure
 from ._info import Info, describe
+from ._library import library
 from ._request import Request
 from ._turn import TurnContext
 from ._values import Priority, Terms, check_payload, check_terms, nanoseconds
@@ -86,13 +86,13 @@ class Bucket:
     def hold(self, seconds: float) -> None:
         """Stop everybody's turns for a time, as after an HTTP 429. A longer hold stands."""
         client = self._open()
-        if result := lib.leaky_hold(client.fd, nanoseconds("a hold", seconds)):
+        if result := library().leaky_hold(client.fd, nanoseconds("a hold", seconds)):
             raise failure(self._name, result)
 
     def info(self) -> Info:
         """Take a snapshot, using no turn."""
         client, raw = self._open(), _abi.Info()
-        if result := lib.leaky_info_sized(client.fd, raw, ctypes.sizeof(raw)):
+        if result := library().leaky_info_sized(client.fd, raw, ctypes.sizeof(raw)):
             raise failure(self._name, result)
         return describe(raw)
 

@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from . import _abi
-from ._abi import lib
 from ._errors import open_failure
+from ._library import library
 from ._room import RoomQueue
 
 Loop = asyncio.AbstractEventLoop
@@ -45,7 +45,7 @@ class Client:
         encoded = name.encode(errors="replace").replace(b"\0", b"?")
         with open_lock:
             clients.add(self)
-            self.fd = lib.leaky_open(encoded, os.O_RDWR | os.O_NONBLOCK)
+            self.fd = library().leaky_open(encoded, os.O_RDWR | os.O_NONBLOCK)
         if self.fd < 0:
             raise open_failure(name, self.fd)
 
@@ -62,7 +62,7 @@ class Client:
 
     def completions(self) -> Iterator[tuple[int, Answer]]:
         batch = ctypes.create_string_buffer(BATCH_SIZE)
-        while (length := lib.leaky_read(self.fd, batch, BATCH_SIZE)) > 0:
+        while (length := library().leaky_read(self.fd, batch, BATCH_SIZE)) > 0:
             records = memoryview(batch)[:length]
             while records:
                 done = _abi.Completion.from_buffer_copy(records)

@@ -61,4 +61,5 @@ def describe(raw: _abi.Info) -> Info:
         blocked_for=raw.blocked_ns / _abi.SEC,
         expected_wait=raw.expected_ns / _abi.SEC,
         expected_unknown=bool(raw.flags & _abi.INFO_UNKNOWN),
-        counters={name: getattr(raw.counters, name) for name in _abi.COUNTERS.split()})
+        counters={name: getattr(raw.counters, name) for name, *_ in raw.counters._fields_
+                  if name != "reserved"})

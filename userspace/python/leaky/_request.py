@@ -16,9 +16,9 @@ import time
 from collections.abc import Callable, Iterator
 
 from . import _abi
-from ._abi import lib
 from ._client import Answer, Client, Loop
 from ._errors import failure
+from ._library import library
 from ._room import RoomQueue, new_tag
 from ._values import Terms
 
@@ -67,7 +67,7 @@ class Request:
             self.call.payload = ctypes.addressof(self.payload)
             self.call.payload_len = len(payload)
             self.call.reply_size = _abi.DATA_MAX
-        lib.leaky_set_timeout(self.call, terms.timeout_ns)
+        library().leaky_set_timeout(self.call, terms.timeout_ns)
         self.waits_for_room = wait_for_room and not self.call.flags & (_abi.TRY | _abi.FAIL_FAST)
         self.ended = False
 
@@ -76,7 +76,7 @@ class Request:
         self.call.reply = ctypes.addressof(reply)
         # Unlike an Event, it has no lock that an interrupt could leave held.
         wakeup: queue.SimpleQueue[None] = queue.SimpleQueue()
-        for pause in self.send_until_accepted(None, lib.leaky_do_sized, lambda: wakeup.put(None)):
+        for pause in self.send_until_accepted(None, library().leaky_do_sized, lambda: wakeup.put(None)):
             with contextlib.suppress(queue.Empty):
                 wakeup.get(timeout=pause)
         self.leave_room_queue()
@@ -86,7 +86,7 @@ class Request:
         loop = asyncio.get_running_loop()
         future = self.client.futures[self.tag] = loop.create_future()
         wakeup = TaskWakeup(loop)
-        for pause in self.send_until_accepted(loop, lib.leaky_submit_sized, wakeup.wake):
+        for pause in self.send_until_accepted(loop, library().leaky_submit_sized, wakeup.wake):
             await wakeup.wait(pause)
         # A free turn is used at once, not after a round of the loop.
         self.client.collect(loop)
@@ -141,10 +141,10 @@ class Request:
         name, fd, job = self.client.name, self.client.fd, self.call.outcome.id
         result = 0
         if job:
-            lib.leaky_cancel(fd, job)
-            result = lib.leaky_finish_cost(fd, job, self.true_cost)
+            library().leaky_cancel(fd, job)
+            result = library().leaky_finish_cost(fd, job, self.true_cost)
             if result == -errno.ERANGE:
-                lib.leaky_finish_cost(fd, job, self.call.cost)
+                library().leaky_finish_cost(fd, job, self.call.cost)
         self.client.futures.pop(self.tag, None)
         self.leave_room_queue()
         self.ended = True
