@@ -76,7 +76,8 @@ class Request:
         self.call.reply = ctypes.addressof(reply)
         # Unlike an Event, it has no lock that an interrupt could leave held.
         wakeup: queue.SimpleQueue[None] = queue.SimpleQueue()
-        for pause in self.send_until_accepted(None, library().leaky_do_sized, lambda: wakeup.put(None)):
+        for pause in self.send_until_accepted(None, library().leaky_do_sized,
+                                              lambda: wakeup.put(None)):
             with contextlib.suppress(queue.Empty):
                 wakeup.get(timeout=pause)
         self.leave_room_queue()
