@@ -12,11 +12,14 @@
 #include "client.h"
 #include "node.h"
 
-/* One layout for 32 and 64 bits. When one grows, copy_arg() must still take this size. */
-static_assert(sizeof(struct leaky_call) == 112);
-static_assert(sizeof(struct leaky_settings) == 192);
-static_assert(sizeof(struct leaky_create) == 272);
-static_assert(sizeof(struct leaky_info) == 1784);
+/* Each first size ends at the same field in the one layout for 32 and 64 bits. */
+static_assert(offsetofend(struct leaky_call, outcome) == LEAKY_CALL_SIZE_VER0);
+static_assert(offsetofend(struct leaky_finish, cost) == LEAKY_FINISH_SIZE_VER0);
+static_assert(offsetofend(struct leaky_hold, duration_ns) == LEAKY_HOLD_SIZE_VER0);
+static_assert(offsetofend(struct leaky_cancel, id) == LEAKY_CANCEL_SIZE_VER0);
+static_assert(offsetofend(struct leaky_info, waits) == LEAKY_INFO_SIZE_VER0);
+static_assert(sizeof(struct leaky_settings) == LEAKY_SETTINGS_SIZE_VER0);
+static_assert(offsetofend(struct leaky_create, settings) == LEAKY_CREATE_SIZE_VER0);
 
 /* A copied argument, and where it came from. */
 struct leaky_arg {
@@ -61,6 +64,15 @@ static int ioctl_hold(struct leaky_client *client, struct leaky_arg *arg)
 	return leaky_bucket_hold(client->bucket, arg->in.hold.duration_ns, task_tgid(current));
 }
 
+/* Writes as much of @from as the caller's struct holds, and zeroes the rest of that. */
+static int copy_result(const struct leaky_arg *arg, const void *from, size_t size)
+{
+	size = min(size, arg->size);
+	if (copy_to_user(arg->user, from, size) || clear_user(arg->user + size, arg->size - size))
+		return -EFAULT;
+	return 0;
+}
+
 static int ioctl_info(struct leaky_client *client, struct leaky_arg *arg)
 {
 	struct leaky_info *info = kmalloc(sizeof(*info), GFP_KERNEL_ACCOUNT);
@@ -72,9 +84,7 @@ static int ioctl_info(struct leaky_client *client, struct leaky_arg *arg)
 	err = leaky_bucket_info(client->bucket, info, task_active_pid_ns(current),
 				current_user_ns());
 	info->now_ns = leaky_moment_to_user(info->now_ns);
-	if (!err && (copy_to_user(arg->user, info, sizeof(*info)) ||
-		     clear_user(arg->user + sizeof(*info), arg->size - sizeof(*info))))
-		err = -EFAULT;
+	err = err ?: copy_result(arg, info, sizeof(*info));
 	kfree(info);
 	return err;
 }
@@ -169,24 +179,29 @@ static int ioctl_create(struct leaky_client *client, struct leaky_arg *arg)
 struct leaky_command {
 	int (*run)(struct leaky_client *client, struct leaky_arg *arg);
 	unsigned int cmd;
-	fmode_t mode;		/* all of which the file needs */
+	u16 first_size;		/* The shortest argument that is accepted. */
+	fmode_t mode;		/* The file must be open for all of these. */
 	bool authority;
-	bool request;		/* learns of a removal in the line, so its outcome says so too */
+	bool request;		/* The line reports a removal, so that the outcome does too. */
 };
 
-/* In the order of their numbers. */
+#define COMMAND(name, fn, ...) \
+	[_IOC_NR(LEAKY_IOC_##name)] = { fn, LEAKY_IOC_##name, __VA_ARGS__ }
+#define FMODE_BOTH	(FMODE_READ | FMODE_WRITE)
+
 static const struct leaky_command commands[] = {
-	{ ioctl_do,		LEAKY_IOC_DO,		FMODE_WRITE, .request = true },
-	{ ioctl_finish,		LEAKY_IOC_FINISH,	FMODE_WRITE },
-	{ ioctl_hold,		LEAKY_IOC_HOLD,		FMODE_WRITE },
-	{ ioctl_submit,		LEAKY_IOC_SUBMIT,	FMODE_WRITE | FMODE_READ, .request = true },
-	{ ioctl_cancel,		LEAKY_IOC_CANCEL,	FMODE_WRITE | FMODE_READ },
-	{ ioctl_info,		LEAKY_IOC_INFO,		0 },
-	{ ioctl_configure,	LEAKY_IOC_CONFIGURE,	FMODE_WRITE, .authority = true },
-	{ ioctl_resume,		LEAKY_IOC_RESUME,	FMODE_WRITE, .authority = true },
-	{ ioctl_reset,		LEAKY_IOC_RESET,	FMODE_WRITE, .authority = true },
-	{ ioctl_remove,		LEAKY_IOC_REMOVE,	FMODE_WRITE, .authority = true },
-	{ ioctl_create,		LEAKY_IOC_CREATE,	FMODE_WRITE },
+	COMMAND(DO,	   ioctl_do,	    LEAKY_CALL_SIZE_VER0, FMODE_WRITE, .request = true),
+	COMMAND(FINISH,	   ioctl_finish,    LEAKY_FINISH_SIZE_VER0, FMODE_WRITE),
+	COMMAND(HOLD,	   ioctl_hold,	    LEAKY_HOLD_SIZE_VER0, FMODE_WRITE),
+	COMMAND(SUBMIT,	   ioctl_submit,    LEAKY_CALL_SIZE_VER0, FMODE_BOTH, .request = true),
+	COMMAND(CANCEL,	   ioctl_cancel,    LEAKY_CANCEL_SIZE_VER0, FMODE_BOTH),
+	COMMAND(INFO,	   ioctl_info,	    LEAKY_INFO_SIZE_VER0),
+	COMMAND(CONFIGURE, ioctl_configure, LEAKY_SETTINGS_SIZE_VER0, FMODE_WRITE,
+		.authority = true),
+	COMMAND(RESUME,	   ioctl_resume,    0, FMODE_WRITE, .authority = true),
+	COMMAND(RESET,	   ioctl_reset,	    0, FMODE_WRITE, .authority = true),
+	COMMAND(REMOVE,	   ioctl_remove,    0, FMODE_WRITE, .authority = true),
+	COMMAND(CREATE,	   ioctl_create,    LEAKY_CREATE_SIZE_VER0, FMODE_WRITE),
 };
 
 /* Ignores the size, so that structs can grow. */
@@ -209,11 +224,13 @@ static bool has_authority(const struct leaky_origin *origin)
 	return capable(CAP_SYS_ADMIN);
 }
 
-static int copy_arg(struct leaky_arg *arg, unsigned int cmd)
+static int copy_arg(struct leaky_arg *arg, const struct leaky_command *command)
 {
+	unsigned int cmd = command->cmd;
+
 	if (_IOC_DIR(cmd) == _IOC_NONE)
 		return arg->user || arg->size ? -EINVAL : 0;
-	if (arg->size < _IOC_SIZE(cmd))
+	if (arg->size < command->first_size)
 		return -EINVAL;
 	if (!(_IOC_DIR(cmd) & _IOC_WRITE))
 		return 0;
@@ -230,7 +247,7 @@ static noinline long run_command(struct file *file, unsigned int cmd, void __use
 
 	if (!command)
 		return -ENOTTY;
-	if (command->mode & ~file->f_mode || !(file->f_mode & (FMODE_READ | FMODE_WRITE)))
+	if (command->mode & ~file->f_mode || !(file->f_mode & FMODE_BOTH))
 		return -EBADF;
 	if (!command->request && READ_ONCE(client->bucket->line.removed))
 		return -ENODEV;
@@ -239,7 +256,7 @@ static noinline long run_command(struct file *file, unsigned int cmd, void __use
 
 	arg.user = user;
 	arg.size = _IOC_SIZE(cmd);
-	return copy_arg(&arg, command->cmd) ?: command->run(client, &arg);
+	return copy_arg(&arg, command) ?: command->run(client, &arg);
 }
 
 static long ioctl_pass(struct file *file, unsigned long cost)
