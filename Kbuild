@@ -3,11 +3,11 @@
 obj-m := leaky.o
 
 # Pure logic, which is passed the time.
-leaky-y := $(addprefix kmod/,rate.o quota.o pace.o queue.o line.o forecast.o setup.o)
+leaky-y := $(addprefix kmod/core/,rate.o quota.o pace.o queue.o line.o forecast.o setup.o)
 # Buckets, and what other modules call.
 leaky-y += $(addprefix kmod/,dispatch.o bucket.o request.o driver.o handler.o)
 # Device files.
-leaky-y += $(addprefix kmod/,node.o client.o job.o call.o write.o ioctl.o main.o)
+leaky-y += $(addprefix kmod/dev/,node.o client.o job.o call.o write.o ioctl.o main.o)
 
 ifneq ($(CONFIG_KUNIT),)
 obj-m += kmod/tests/

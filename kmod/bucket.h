@@ -28,7 +28,7 @@
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
-#include "line.h"
+#include "core/line.h"
 
 struct pid;
 struct pid_namespace;

@@ -2,7 +2,7 @@
 /* What only other modules call: their own buckets, and requests in kernel memory. */
 #include <linux/export.h>
 
-#include "node.h"
+#include "dev/node.h"
 #include "request.h"
 
 /**

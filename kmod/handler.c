@@ -4,7 +4,7 @@
 #include <linux/string.h>
 #include <linux/wait_bit.h>
 
-#include "node.h"
+#include "dev/node.h"
 
 /* Held while a bucket is bound, so a handler that is off the list gains no more. */
 static DEFINE_MUTEX(handlers_lock);

@@ -56,7 +56,7 @@ install-module: module uninstall-dkms
 
 install-dkms-source: uninstall-dkms
 	@[ ! -e $(dkms_dir) ] || { echo "$(dkms_dir) is in the way: a package's, or a checkout?" >&2; false; }
-	for file in Kbuild kmod/*.[ch] kmod/include/linux/leaky.h uapi/linux/leaky.h; do \
+	for file in Kbuild kmod/*.[ch] kmod/core/*.[ch] kmod/dev/*.[ch] kmod/include/linux/leaky.h uapi/linux/leaky.h; do \
 		install -D -m 644 $$file $(dkms_dir)/$$file || exit; \
 	done
 	install system/keep-symvers $(dkms_dir)

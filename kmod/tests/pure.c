@@ -2,13 +2,13 @@
 /* The module's pure logic, compiled again so that it need not be exported. */
 #include <linux/module.h>
 
-#include "../rate.c"
-#include "../quota.c"
-#include "../pace.c"
-#include "../queue.c"
-#include "../line.c"
-#include "../forecast.c"
-#include "../setup.c"
+#include "../core/rate.c"
+#include "../core/quota.c"
+#include "../core/pace.c"
+#include "../core/queue.c"
+#include "../core/line.c"
+#include "../core/forecast.c"
+#include "../core/setup.c"
 
 MODULE_DESCRIPTION("KUnit tests of leaky");
 MODULE_LICENSE("GPL");

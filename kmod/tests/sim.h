@@ -6,7 +6,7 @@
 #include <kunit/test.h>
 #include <linux/prandom.h>
 
-#include "line.h"
+#include "core/line.h"
 
 /* Times in scenarios count from here. Zero is not a moment. */
 #define SIM_START	(1000ULL * NSEC_PER_SEC)
