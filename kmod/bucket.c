@@ -44,9 +44,9 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 		return ERR_PTR(err);
 	}
 
-	leaky_dispatch_start(bucket);
+	leaky_dispatch_init_bucket(bucket);
 	mutex_init(&bucket->setup_lock);
-	init_waitqueue_head(&bucket->stop_wait);
+	init_waitqueue_head(&bucket->drain_wait);
 	kref_init(&bucket->ref);
 	bucket->handler = config->handler;
 	bucket->context = config->context;
@@ -61,23 +61,23 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 }
 
 /* The first phase of the end, which does not wait: no more arrivals, and no more turns. */
-void leaky_bucket_shut(struct leaky_bucket *bucket)
+void leaky_bucket_remove(struct leaky_bucket *bucket)
 {
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 
-	leaky_enter(bucket, &visit);
+	leaky_lock_and_advance(bucket, &locked);
 	leaky_line_remove(&bucket->line);
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 }
 
 /* The second waits for the handler and the callbacks, and drops the maker's reference. */
-void leaky_bucket_stop(struct leaky_bucket *bucket)
+void leaky_bucket_drain(struct leaky_bucket *bucket)
 {
 	struct leaky_handler *handler = bucket->origin.handler;
 
-	leaky_dispatch_stop(bucket);
-	smp_store_release(&bucket->stopped, true); /* for leaky_bucket_stopped() */
-	wake_up_all(&bucket->stop_wait);
+	leaky_dispatch_drain(bucket);
+	smp_store_release(&bucket->drained, true); /* for leaky_bucket_drained() */
+	wake_up_all(&bucket->drain_wait);
 
 	if (handler && atomic_dec_and_test(&handler->buckets))
 		wake_up_var(&handler->buckets);
@@ -88,7 +88,7 @@ static void bucket_release(struct kref *ref)
 {
 	struct leaky_bucket *bucket = container_of(ref, struct leaky_bucket, ref);
 
-	WARN_ON_ONCE(!bucket->stopped);
+	WARN_ON_ONCE(!bucket->drained);
 	leaky_line_free(&bucket->line);
 	put_pid(bucket->holder);
 	mutex_destroy(&bucket->setup_lock);
@@ -102,10 +102,10 @@ void leaky_bucket_put(struct leaky_bucket *bucket)
 }
 
 /* Begins a visit, and tells whether the bucket is still there to act on. */
-static bool __must_check enter_live(struct leaky_bucket *bucket, struct leaky_visit *visit)
+static bool __must_check lock_if_live(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__acquires(&bucket->lock)
 {
-	leaky_enter(bucket, visit);
+	leaky_lock_and_advance(bucket, locked);
 	return !bucket->line.removed;
 }
 
@@ -120,7 +120,7 @@ static bool __must_check enter_live(struct leaky_bucket *bucket, struct leaky_vi
 int leaky_configure(struct leaky_bucket *bucket, const struct leaky_settings *change)
 {
 	struct leaky_setup setup;
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	int err;
 
 	mutex_lock(&bucket->setup_lock);
@@ -131,16 +131,16 @@ int leaky_configure(struct leaky_bucket *bucket, const struct leaky_settings *ch
 		leaky_queue_grow(&bucket->line.queue, &setup.rings);
 		spin_unlock_irq(&bucket->lock);
 
-		if (enter_live(bucket, &visit))
-			leaky_setup_commit(&setup, &bucket->line, visit.now);
+		if (lock_if_live(bucket, &locked))
+			leaky_setup_commit(&setup, &bucket->line, locked.now);
 		else
 			err = -ENODEV;
-		leaky_leave(bucket, &visit);
+		leaky_advance_and_unlock(bucket, &locked);
 	}
 	mutex_unlock(&bucket->setup_lock);
 
 	leaky_setup_free(&setup);
-	leaky_dispatch_settle(bucket);
+	leaky_dispatch_catch_up(bucket);
 	return err;
 }
 EXPORT_SYMBOL_GPL(leaky_configure);
@@ -148,18 +148,18 @@ EXPORT_SYMBOL_GPL(leaky_configure);
 /* @holder is NULL for the kernel's own hold, and only then may the context be atomic. */
 int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder)
 {
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	struct pid *former = NULL;
 	int err = -ENODEV;
 
-	if (enter_live(bucket, &visit))
-		err = leaky_line_hold(&bucket->line, duration, visit.now);
-	if (!err && holder && bucket->line.held_until == visit.now + duration) {
+	if (lock_if_live(bucket, &locked))
+		err = leaky_line_hold(&bucket->line, duration, locked.now);
+	if (!err && holder && bucket->line.held_until == locked.now + duration) {
 		former = bucket->holder;
 		bucket->holder = get_pid(holder);
 		bucket->holder_until = bucket->line.held_until;
 	}
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 
 	put_pid(former);
 	return err;
@@ -181,12 +181,12 @@ EXPORT_SYMBOL_GPL(leaky_hold);
 
 static int act_on_line(struct leaky_bucket *bucket, void (*act)(struct leaky_line *line, u64 now))
 {
-	struct leaky_visit visit;
-	bool live = enter_live(bucket, &visit);
+	struct leaky_locked locked;
+	bool live = lock_if_live(bucket, &locked);
 
 	if (live)
-		act(&bucket->line, visit.now);
-	leaky_leave(bucket, &visit);
+		act(&bucket->line, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
 	return live ? 0 : -ENODEV;
 }
 
@@ -223,7 +223,7 @@ int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
 		      struct pid_namespace *pid_ns, struct user_namespace *user_ns)
 {
 	const struct leaky_line *line = &bucket->line;
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	bool live;
 
 	memset(info, 0, sizeof(*info));
@@ -236,11 +236,11 @@ int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
 	if (bucket->origin.maker == LEAKY_BY_DRIVER)
 		info->flags |= LEAKY_INFO_DRIVER;
 
-	live = enter_live(bucket, &visit);
-	leaky_line_describe(&bucket->line, info, visit.now);
-	if (line->held_until > visit.now && line->held_until == bucket->holder_until)
+	live = lock_if_live(bucket, &locked);
+	leaky_line_describe(&bucket->line, info, locked.now);
+	if (line->held_until > locked.now && line->held_until == bucket->holder_until)
 		info->hold_pid = pid_nr_ns(bucket->holder, pid_ns);
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 	return live ? 0 : -ENODEV;
 }
 

@@ -4,7 +4,7 @@
  *
  * Lifetime. Its maker, or its node on the maker's behalf, holds one reference,
  * and each open file, leaky_lookup() and leaky_get() another. The maker's is
- * dropped only after leaky_bucket_stop(), when no timer or work is left and none
+ * dropped only after leaky_bucket_drain(), when no timer or work is left and none
  * can start, so those need no reference. What remains answers -ENODEV.
  *
  * Lock order:
@@ -65,8 +65,8 @@ struct leaky_bucket {
 	struct work_struct call_back;	/* empties @completed */
 
 	struct mutex setup_lock;	/* held from preparing a change to committing it */
-	bool stopped;			/* set once, when every request has ended */
-	wait_queue_head_t stop_wait;
+	bool drained;			/* set once, when every request has ended */
+	wait_queue_head_t drain_wait;
 	struct kref ref;
 
 	/* Constant once anyone else can reach the bucket. */
@@ -80,7 +80,7 @@ struct leaky_bucket {
 };
 
 /* One hold of a bucket's lock, all of which happens at one moment. */
-struct leaky_visit {
+struct leaky_locked {
 	unsigned long flags;
 	u64 now;
 };
@@ -90,18 +90,18 @@ static inline bool leaky_made_by_userspace(const struct leaky_bucket *bucket)
 	return bucket->origin.maker == LEAKY_BY_USER || bucket->origin.maker == LEAKY_BY_ADMIN;
 }
 
-/* Pairs with leaky_bucket_stop(): whoever sees true also sees every completion. */
-static inline bool leaky_bucket_stopped(const struct leaky_bucket *bucket)
+/* Pairs with leaky_bucket_drain(): whoever sees true also sees every completion. */
+static inline bool leaky_bucket_drained(const struct leaky_bucket *bucket)
 {
-	return smp_load_acquire(&bucket->stopped); /* see above */
+	return smp_load_acquire(&bucket->drained); /* see above */
 }
 
 /* bucket.c */
 bool leaky_name_valid(const char *name);
 struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 					 const struct leaky_origin *origin);
-void leaky_bucket_shut(struct leaky_bucket *bucket);
-void leaky_bucket_stop(struct leaky_bucket *bucket);
+void leaky_bucket_remove(struct leaky_bucket *bucket);
+void leaky_bucket_drain(struct leaky_bucket *bucket);
 void leaky_bucket_put(struct leaky_bucket *bucket);
 int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder);
 int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
@@ -110,14 +110,14 @@ int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
 /* dispatch.c */
 int leaky_dispatch_init(void);
 void leaky_dispatch_exit(void);
-void leaky_dispatch_start(struct leaky_bucket *bucket);
-void leaky_dispatch_settle(struct leaky_bucket *bucket);
-void leaky_dispatch_stop(struct leaky_bucket *bucket);
+void leaky_dispatch_init_bucket(struct leaky_bucket *bucket);
+void leaky_dispatch_catch_up(struct leaky_bucket *bucket);
+void leaky_dispatch_drain(struct leaky_bucket *bucket);
 void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_request *req);
 bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost);
 
-void leaky_enter(struct leaky_bucket *bucket, struct leaky_visit *visit) __acquires(&bucket->lock);
-void leaky_leave(struct leaky_bucket *bucket, struct leaky_visit *visit) __releases(&bucket->lock);
+void leaky_lock_and_advance(struct leaky_bucket *bucket, struct leaky_locked *locked) __acquires(&bucket->lock);
+void leaky_advance_and_unlock(struct leaky_bucket *bucket, struct leaky_locked *locked) __releases(&bucket->lock);
 
 /* Between those two. */
 int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_request *req, u64 now);

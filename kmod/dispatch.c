@@ -73,7 +73,7 @@ static void set_timer(struct leaky_bucket *bucket, u64 moment)
 /* No step remains at @now. */
 static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 {
-	const struct leaky_request *urgent = leaky_queue_most_urgent(&bucket->line.queue);
+	const struct leaky_request *urgent = leaky_queue_first_deadline(&bucket->line.queue);
 	u64 due = leaky_line_due(&bucket->line);
 
 	if (due <= now) {
@@ -83,43 +83,43 @@ static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 	set_timer(bucket, min(due, urgent ? leaky_deadline(urgent) : LEAKY_NEVER));
 }
 
-static void lock_bucket(struct leaky_bucket *bucket, struct leaky_visit *visit)
+static void lock_bucket(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__acquires(&bucket->lock)
 {
-	spin_lock_irqsave(&bucket->lock, visit->flags);
-	visit->now = ktime_get_boottime_ns();
+	spin_lock_irqsave(&bucket->lock, locked->flags);
+	locked->now = ktime_get_boottime_ns();
 }
 
-void leaky_enter(struct leaky_bucket *bucket, struct leaky_visit *visit)
+void leaky_lock_and_advance(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__acquires(&bucket->lock)
 {
-	lock_bucket(bucket, visit);
-	advance(bucket, visit->now);
+	lock_bucket(bucket, locked);
+	advance(bucket, locked->now);
 }
 
-void leaky_leave(struct leaky_bucket *bucket, struct leaky_visit *visit)
+void leaky_advance_and_unlock(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__releases(&bucket->lock)
 {
-	if (advance(bucket, visit->now))
-		plan_ahead(bucket, visit->now);
+	if (advance(bucket, locked->now))
+		plan_ahead(bucket, locked->now);
 	else
 		queue_work(service_wq, &bucket->catch_up);
-	spin_unlock_irqrestore(&bucket->lock, visit->flags);
+	spin_unlock_irqrestore(&bucket->lock, locked->flags);
 }
 
 /* Takes all the steps that are due, however many. */
-void leaky_dispatch_settle(struct leaky_bucket *bucket)
+void leaky_dispatch_catch_up(struct leaky_bucket *bucket)
 {
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	bool settled;
 
 	do {
 		cond_resched();
-		lock_bucket(bucket, &visit);
-		settled = advance(bucket, visit.now);
+		lock_bucket(bucket, &locked);
+		settled = advance(bucket, locked.now);
 		if (settled)
-			plan_ahead(bucket, visit.now);
-		spin_unlock_irqrestore(&bucket->lock, visit.flags);
+			plan_ahead(bucket, locked.now);
+		spin_unlock_irqrestore(&bucket->lock, locked.flags);
 	} while (!settled);
 }
 
@@ -129,7 +129,7 @@ void leaky_dispatch_settle(struct leaky_bucket *bucket)
  */
 bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 {
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	bool passed;
 
 	if (trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
@@ -138,9 +138,9 @@ bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 	if (data_race(bucket->line.queue.head || bucket->line.max_active))
 		return false;
 
-	lock_bucket(bucket, &visit);
-	passed = leaky_line_pass(&bucket->line, cost, visit.now);
-	spin_unlock_irqrestore(&bucket->lock, visit.flags);
+	lock_bucket(bucket, &locked);
+	passed = leaky_line_pass(&bucket->line, cost, locked.now);
+	spin_unlock_irqrestore(&bucket->lock, locked.flags);
 	return passed;
 }
 
@@ -189,11 +189,11 @@ int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_request *req
 static enum hrtimer_restart timer_fn(struct hrtimer *timer)
 {
 	struct leaky_bucket *bucket = container_of(timer, struct leaky_bucket, timer);
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 
-	lock_bucket(bucket, &visit);
+	lock_bucket(bucket, &locked);
 	bucket->armed = LEAKY_NEVER;
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 
 	/* Another CPU may have started it meanwhile, so only hrtimer_start() may set it. */
 	return HRTIMER_NORESTART;
@@ -202,31 +202,31 @@ static enum hrtimer_restart timer_fn(struct hrtimer *timer)
 static void serve_fn(struct work_struct *work)
 {
 	struct leaky_bucket *bucket = container_of(work, struct leaky_bucket, serve);
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	struct leaky_request *req;
 	int status;
 
-	leaky_enter(bucket, &visit);
-	req = leaky_line_start(&bucket->line, visit.now);
+	leaky_lock_and_advance(bucket, &locked);
+	req = leaky_line_start(&bucket->line, locked.now);
 	if (req)
 		trace_leaky_turn(bucket, req);
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 	if (!req)
 		return;
 
 	/* Nothing else ends a running request, so it stays valid without the lock. */
 	status = bucket->handler(bucket->context, &req->msg);
 
-	lock_bucket(bucket, &visit);
-	leaky_line_done(&bucket->line, req, status, visit.now);
+	lock_bucket(bucket, &locked);
+	leaky_line_done(&bucket->line, req, status, locked.now);
 	trace_leaky_end(bucket, req, req->outcome.result);
 	req->notify(bucket, req);
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 }
 
 static void catch_up_fn(struct work_struct *work)
 {
-	leaky_dispatch_settle(container_of(work, struct leaky_bucket, catch_up));
+	leaky_dispatch_catch_up(container_of(work, struct leaky_bucket, catch_up));
 }
 
 /* A notify() that has the request's complete() called from a worker. */
@@ -256,7 +256,7 @@ static void call_back_fn(struct work_struct *work)
 	}
 }
 
-void leaky_dispatch_start(struct leaky_bucket *bucket)
+void leaky_dispatch_init_bucket(struct leaky_bucket *bucket)
 {
 	spin_lock_init(&bucket->lock);
 	bucket->armed = LEAKY_NEVER;
@@ -268,9 +268,9 @@ void leaky_dispatch_start(struct leaky_bucket *bucket)
 }
 
 /* The line has been removed. Once it is also empty, no visit starts anything. */
-void leaky_dispatch_stop(struct leaky_bucket *bucket)
+void leaky_dispatch_drain(struct leaky_bucket *bucket)
 {
-	leaky_dispatch_settle(bucket);
+	leaky_dispatch_catch_up(bucket);
 	hrtimer_cancel(&bucket->timer);
 	cancel_work_sync(&bucket->catch_up);
 	cancel_work_sync(&bucket->serve);

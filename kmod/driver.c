@@ -40,8 +40,8 @@ void leaky_destroy(struct leaky_bucket *bucket)
 	if (bucket->node) {
 		WARN_ON_ONCE(leaky_node_remove(bucket));
 	} else {
-		leaky_bucket_shut(bucket);
-		leaky_bucket_stop(bucket);
+		leaky_bucket_remove(bucket);
+		leaky_bucket_drain(bucket);
 	}
 }
 EXPORT_SYMBOL_GPL(leaky_destroy);

@@ -91,7 +91,7 @@ void leaky_handler_unregister(struct leaky_handler *handler)
 }
 EXPORT_SYMBOL_GPL(leaky_handler_unregister);
 
-static int bind_locked(const char *name, struct leaky_config *config, struct leaky_origin *origin)
+static int create_locked(const char *name, struct leaky_config *config, struct leaky_origin *origin)
 {
 	struct leaky_handler *handler = find_handler(name);
 
@@ -107,7 +107,7 @@ static int bind_locked(const char *name, struct leaky_config *config, struct lea
 }
 
 /* Publishes a bucket with the handler called @name, or a gate if that is empty. */
-int leaky_handler_bind(const char *name, struct leaky_config *config, struct leaky_origin *origin)
+int leaky_create_with_handler(const char *name, struct leaky_config *config, struct leaky_origin *origin)
 {
 	int err;
 
@@ -115,7 +115,7 @@ int leaky_handler_bind(const char *name, struct leaky_config *config, struct lea
 		return PTR_ERR_OR_ZERO(leaky_node_create(config, origin));
 
 	mutex_lock(&handlers_lock);
-	err = bind_locked(name, config, origin);
+	err = create_locked(name, config, origin);
 	mutex_unlock(&handlers_lock);
 	return err;
 }

@@ -102,7 +102,7 @@ static bool keep_waiting(struct leaky_bucket *bucket, struct leaky_request *req,
  * queued request on time; the coarser one here bounds the handler call.
  */
 static void sleep_on(struct leaky_bucket *bucket, struct leaky_request *req,
-		     struct leaky_visit *visit)
+		     struct leaky_locked *locked)
 	__must_hold(&bucket->lock)
 {
 	/* The call of a handler cannot be restarted, so then only death interrupts. */
@@ -110,14 +110,14 @@ static void sleep_on(struct leaky_bucket *bucket, struct leaky_request *req,
 	long timeout = MAX_SCHEDULE_TIMEOUT;
 
 	if (leaky_deadline(req) != LEAKY_NEVER)
-		timeout = nsecs_to_jiffies(min(leaky_deadline(req) - visit->now, SLEEP_MAX_NS)) + 2;
+		timeout = nsecs_to_jiffies(min(leaky_deadline(req) - locked->now, SLEEP_MAX_NS)) + 2;
 
-	leaky_leave(bucket, visit);
+	leaky_advance_and_unlock(bucket, locked);
 	if (started)
 		wait_event_killable_timeout(*req->sleeper, !pending(req), timeout);
 	else
 		wait_event_interruptible_timeout(*req->sleeper, !pending(req), timeout);
-	leaky_enter(bucket, visit);
+	leaky_lock_and_advance(bucket, locked);
 }
 
 /* Makes @req and waits. @outcome is safe to read even if @req was abandoned. */
@@ -126,21 +126,21 @@ static void wait_for(struct leaky_bucket *bucket, struct leaky_request *req,
 {
 	/* Woken only under the bucket's lock, which we take again before it goes. */
 	DECLARE_WAIT_QUEUE_HEAD_ONSTACK(sleeper);
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 
 	req->sleeper = &sleeper;
 	req->notify = wake_sleeper;
 
-	leaky_enter(bucket, &visit);
-	leaky_dispatch_arrive(bucket, req, visit.now);
-	while (keep_waiting(bucket, req, visit.now))
-		sleep_on(bucket, req, &visit);
+	leaky_lock_and_advance(bucket, &locked);
+	leaky_dispatch_arrive(bucket, req, locked.now);
+	while (keep_waiting(bucket, req, locked.now))
+		sleep_on(bucket, req, &locked);
 
 	*outcome = req->outcome;
 	if (req->state == LEAKY_ABANDONED)
 		outcome->result = -EINPROGRESS;
 	req->sleeper = NULL;
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 }
 
 /*
@@ -183,14 +183,14 @@ int leaky_request_call(struct leaky_bucket *bucket, struct leaky_request *req,
 /* Makes a prepared request. Its notify() is called once if, and only if, this returns 0. */
 int leaky_request_submit(struct leaky_bucket *bucket, struct leaky_request *req)
 {
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	int err;
 
-	leaky_enter(bucket, &visit);
-	err = leaky_dispatch_arrive(bucket, req, visit.now);
+	leaky_lock_and_advance(bucket, &locked);
+	err = leaky_dispatch_arrive(bucket, req, locked.now);
 	if (!err && !pending(req))
 		req->notify(bucket, req);
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 	return err;
 }
 
@@ -200,18 +200,18 @@ int leaky_request_submit(struct leaky_bucket *bucket, struct leaky_request *req)
  */
 bool leaky_request_disown(struct leaky_bucket *bucket, struct leaky_request *req)
 {
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	bool running;
 
-	leaky_enter(bucket, &visit);
+	leaky_lock_and_advance(bucket, &locked);
 	running = req->state == LEAKY_RUNNING;
 	if (running)
 		abandon(req);
 	else if (req->state == LEAKY_WAITING)
-		leaky_dispatch_withdraw(bucket, req, -ECANCELED, visit.now);
+		leaky_dispatch_withdraw(bucket, req, -ECANCELED, locked.now);
 	else
-		leaky_dispatch_finish(bucket, req, req->cost, visit.now);
-	leaky_leave(bucket, &visit);
+		leaky_dispatch_finish(bucket, req, req->cost, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
 	return !running;
 }
 
@@ -227,14 +227,14 @@ bool leaky_request_disown(struct leaky_bucket *bucket, struct leaky_request *req
  */
 bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req)
 {
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	bool waiting;
 
-	leaky_enter(bucket, &visit);
+	leaky_lock_and_advance(bucket, &locked);
 	waiting = req->state == LEAKY_WAITING;
 	if (waiting)
-		leaky_dispatch_withdraw(bucket, req, -ECANCELED, visit.now);
-	leaky_leave(bucket, &visit);
+		leaky_dispatch_withdraw(bucket, req, -ECANCELED, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
 	return waiting;
 }
 EXPORT_SYMBOL_GPL(leaky_cancel);
@@ -253,12 +253,12 @@ EXPORT_SYMBOL_GPL(leaky_cancel);
  */
 int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost)
 {
-	struct leaky_visit visit;
+	struct leaky_locked locked;
 	int err;
 
-	leaky_enter(bucket, &visit);
-	err = leaky_dispatch_finish(bucket, req, cost, visit.now);
-	leaky_leave(bucket, &visit);
+	leaky_lock_and_advance(bucket, &locked);
+	err = leaky_dispatch_finish(bucket, req, cost, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
 	return err;
 }
 EXPORT_SYMBOL_GPL(leaky_release_cost);

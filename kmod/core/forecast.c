@@ -65,7 +65,7 @@ void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 n
 		info->flags |= LEAKY_INFO_GATE;
 
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
-		info->waiting[i] = line->queue.lanes[i].load.count;
+		info->waiting[i] = line->queue.subqueues[i].load.count;
 	info->active = line->active;
 	name_blocker(line, info, now);
 	leaky_pace_usage(line->pace, info->used, now);

@@ -49,7 +49,7 @@ static void end_lease(struct leaky_line *line, struct leaky_request *req, enum l
 /* Counts @req among the waiters, or with a @sign of -1 no longer. */
 static void count_waiter(struct leaky_line *line, const struct leaky_request *req, int sign)
 {
-	struct leaky_share *share = req->share;
+	struct leaky_line_client *share = req->share;
 
 	if (req->asked & LEAKY_LEASE)
 		line->want_lease += sign;
@@ -151,7 +151,7 @@ static bool lacks_lease(const struct leaky_line *line, const struct leaky_reques
 }
 
 /* Why @req can never have a turn here, or zero. */
-static int hopeless(const struct leaky_line *line, const struct leaky_request *req)
+static int never_fits(const struct leaky_line *line, const struct leaky_request *req)
 {
 	if (line->removed)
 		return -ENODEV;
@@ -167,7 +167,7 @@ int leaky_line_check(const struct leaky_line *line, const struct leaky_request *
 {
 	if (!line->removed && (lacks_lease(line, req) || leaky_since(req) > now))
 		return -EINVAL;
-	return hopeless(line, req);
+	return never_fits(line, req);
 }
 
 static void set_hint(struct leaky_request *req, struct leaky_forecast forecast, u64 from)
@@ -254,11 +254,11 @@ int leaky_line_arrive(struct leaky_line *line, struct leaky_request *req, u64 no
 
 static bool lease_revoked(const struct leaky_line *line, const struct leaky_request *req)
 {
-	return line->removed || req->turn <= line->revoked;
+	return line->removed || req->turn <= line->revoked_up_to;
 }
 
 /* Ends @req, a waiter or a lease, if it has no place in the line any more. */
-static bool weed(struct leaky_line *line, struct leaky_request *req, u64 now)
+static bool drop_if_unfit(struct leaky_line *line, struct leaky_request *req, u64 now)
 {
 	int err;
 
@@ -269,14 +269,14 @@ static bool weed(struct leaky_line *line, struct leaky_request *req, u64 now)
 		return true;
 	}
 
-	err = hopeless(line, req);
+	err = never_fits(line, req);
 	if (err)
 		leaky_line_withdraw(line, req, err, now);
 	return err;
 }
 
 /* Ends a try-only request that lost its turn before the worker came, and returns it. */
-static struct leaky_request *bounce(struct leaky_line *line, u64 now)
+static struct leaky_request *refuse_overtaken_try(struct leaky_line *line, u64 now)
 {
 	struct leaky_request *req = line->trying;
 	struct leaky_load ahead;
@@ -293,7 +293,7 @@ static struct leaky_request *bounce(struct leaky_line *line, u64 now)
 /* Ends a request whose deadline is before @moment, and returns it. */
 static struct leaky_request *expire(struct leaky_line *line, u64 moment)
 {
-	struct leaky_request *req = leaky_queue_most_urgent(&line->queue);
+	struct leaky_request *req = leaky_queue_first_deadline(&line->queue);
 
 	if (!req || leaky_deadline(req) >= moment)
 		return NULL;
@@ -315,10 +315,10 @@ static struct leaky_request *move_waiter(struct leaky_line *line, u64 now)
 {
 	struct leaky_request *req = line->queue.head;
 
-	if (weed(line, req, now))
+	if (drop_if_unfit(line, req, now))
 		return req;
 
-	req = expire(line, now) ?: bounce(line, now);
+	req = expire(line, now) ?: refuse_overtaken_try(line, now);
 	if (req)
 		return req;
 
@@ -339,7 +339,7 @@ bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_request **mo
 
 	if (req) {
 		list_move_tail(&req->link, &line->checked);
-		*moved = weed(line, req, now) ? req : NULL;
+		*moved = drop_if_unfit(line, req, now) ? req : NULL;
 		return true;
 	}
 
@@ -352,7 +352,7 @@ struct leaky_request *leaky_line_start(struct leaky_line *line, u64 now)
 {
 	struct leaky_request *req = line->queue.head;
 
-	if (leaky_line_due(line) > now || leaky_deadline(req) < now || hopeless(line, req))
+	if (leaky_line_due(line) > now || leaky_deadline(req) < now || never_fits(line, req))
 		return NULL;
 	return serve_head(line, now);
 }
@@ -383,7 +383,7 @@ void leaky_line_done(struct leaky_line *line, struct leaky_request *req, int sta
 /* Ends a lease whose true cost was @cost. It stays only on -ERANGE. */
 int leaky_line_finish(struct leaky_line *line, struct leaky_request *req, u32 cost, u64 now)
 {
-	if (req->state == LEAKY_REVOKED || (req->state == LEAKY_LEASED && weed(line, req, now))) {
+	if (req->state == LEAKY_REVOKED || (req->state == LEAKY_LEASED && drop_if_unfit(line, req, now))) {
 		WRITE_ONCE(req->state, LEAKY_IDLE);
 		return line->removed ? -ENODEV : -ECANCELED;
 	}

@@ -27,7 +27,7 @@ enum leaky_state {
 };
 
 /* One client's part of a line. It outlives the requests that wait or lease through it. */
-struct leaky_share {
+struct leaky_line_client {
 	struct leaky_load load;
 	u32 waiting[LEAKY_PRIORITIES];
 	u32 leases;
@@ -44,7 +44,7 @@ struct leaky_line {
 	u64 held_until;
 	u64 unblocked;			/* when the head last had more than limits to wait for */
 	u64 lateness;			/* of the handler call's start */
-	u64 revoked;			/* leases up to this turn are */
+	u64 revoked_up_to;			/* leases up to this turn are */
 	struct leaky_request *trying;	/* try-only, found free, and awaiting the worker */
 	struct leaky_queue queue;
 	/*

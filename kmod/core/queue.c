@@ -41,29 +41,29 @@ void leaky_rings_free(struct leaky_rings *rings)
 		kvfree(rings->ring[i]);
 }
 
-static __always_inline void lane_put(struct leaky_lane *lane, struct leaky_request *req)
+static __always_inline void subqueue_put(struct leaky_subqueue *sub, struct leaky_request *req)
 {
-	const struct __kfifo *fifo = &lane->fifo.kfifo;
+	const struct __kfifo *fifo = &sub->fifo.kfifo;
 
 	/* A kfifo has no call that tells where an element went. */
 	req->slot = (struct leaky_request **)fifo->data + (fifo->in & fifo->mask);
-	WARN_ON_ONCE(!kfifo_put(&lane->fifo, req));
+	WARN_ON_ONCE(!kfifo_put(&sub->fifo, req));
 }
 
 /* Closes the holes while moving the requests to @ring, which may be the one they are in. */
-static void lane_compact(struct leaky_lane *lane, struct leaky_request **ring, u32 size)
+static void subqueue_compact(struct leaky_subqueue *sub, struct leaky_request **ring, u32 size)
 {
-	typeof(lane->fifo) old = lane->fifo;
+	typeof(sub->fifo) old = sub->fifo;
 	struct leaky_request *req;
 
 	if (ring == old.kfifo.data)
-		kfifo_reset_out(&lane->fifo);
+		kfifo_reset_out(&sub->fifo);
 	else
-		WARN_ON_ONCE(kfifo_init(&lane->fifo, ring, size * sizeof(*ring)));
+		WARN_ON_ONCE(kfifo_init(&sub->fifo, ring, size * sizeof(*ring)));
 
 	while (kfifo_get(&old, &req))
 		if (req)
-			lane_put(lane, req);
+			subqueue_put(sub, req);
 }
 
 /* Moves to @rings if they are larger, and leaves there what is to be freed. */
@@ -75,16 +75,16 @@ void leaky_queue_grow(struct leaky_queue *queue, struct leaky_rings *rings)
 		return;
 
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
-		lane_compact(&queue->lanes[i], rings->ring[i], rings->size);
+		subqueue_compact(&queue->subqueues[i], rings->ring[i], rings->size);
 	swap(queue->rings, *rings);
 }
 
-static struct leaky_request *lane_first(struct leaky_lane *lane)
+static struct leaky_request *subqueue_first(struct leaky_subqueue *sub)
 {
-	struct timerqueue_node *back = timerqueue_getnext(&lane->returned);
+	struct timerqueue_node *back = timerqueue_getnext(&sub->returned);
 	struct leaky_request *req;
 
-	if (!kfifo_peek(&lane->fifo, &req))
+	if (!kfifo_peek(&sub->fifo, &req))
 		req = NULL;
 	if (back && (!req || back->expires <= req->since.expires))
 		return container_of(back, struct leaky_request, since);
@@ -100,24 +100,24 @@ static void find_head(struct leaky_queue *queue)
 		return;
 	}
 
-	while (!queue->lanes[*priority].load.count)
+	while (!queue->subqueues[*priority].load.count)
 		priority++;
-	queue->head = lane_first(&queue->lanes[*priority]);
+	queue->head = subqueue_first(&queue->subqueues[*priority]);
 }
 
 /* The depth must not exceed the largest capacity that the rings were sized for. */
 void leaky_queue_add(struct leaky_queue *queue, struct leaky_request *req, bool returning)
 {
-	struct leaky_lane *lane = &queue->lanes[req->priority];
+	struct leaky_subqueue *sub = &queue->subqueues[req->priority];
 
 	if (returning) {
 		req->slot = NULL;
 		timerqueue_init(&req->since);
-		timerqueue_add(&lane->returned, &req->since);
+		timerqueue_add(&sub->returned, &req->since);
 	} else {
-		if (kfifo_is_full(&lane->fifo))
-			lane_compact(lane, queue->rings.ring[req->priority], queue->rings.size);
-		lane_put(lane, req);
+		if (kfifo_is_full(&sub->fifo))
+			subqueue_compact(sub, queue->rings.ring[req->priority], queue->rings.size);
+		subqueue_put(sub, req);
 	}
 
 	if (leaky_deadline(req) != LEAKY_NEVER) {
@@ -125,22 +125,22 @@ void leaky_queue_add(struct leaky_queue *queue, struct leaky_request *req, bool 
 		timerqueue_add(&queue->deadlines, &req->deadline);
 	}
 
-	lane->load.count++;
-	lane->load.cost += req->cost;
+	sub->load.count++;
+	sub->load.cost += req->cost;
 	queue->depth++;
 	find_head(queue);
 }
 
 /* Drops the holes at the front. There may be thousands: too many for kfifo_skip(). */
-static void lane_trim(struct leaky_lane *lane)
+static void subqueue_trim(struct leaky_subqueue *sub)
 {
-	struct __kfifo *fifo = &lane->fifo.kfifo;
+	struct __kfifo *fifo = &sub->fifo.kfifo;
 	struct leaky_request **ring = fifo->data;
 	size_t start, end, i;
 
 	do {
 		start = fifo->out & fifo->mask;
-		end = min_t(size_t, start + kfifo_len(&lane->fifo), kfifo_size(&lane->fifo));
+		end = min_t(size_t, start + kfifo_len(&sub->fifo), kfifo_size(&sub->fifo));
 		for (i = start; i < end && !ring[i]; i++)
 			;
 		fifo->out += i - start;
@@ -149,19 +149,19 @@ static void lane_trim(struct leaky_lane *lane)
 
 void leaky_queue_remove(struct leaky_queue *queue, struct leaky_request *req)
 {
-	struct leaky_lane *lane = &queue->lanes[req->priority];
+	struct leaky_subqueue *sub = &queue->subqueues[req->priority];
 
 	if (req->slot)
 		*req->slot = NULL;
 	else
-		timerqueue_del(&lane->returned, &req->since);
-	lane_trim(lane);
+		timerqueue_del(&sub->returned, &req->since);
+	subqueue_trim(sub);
 
 	if (leaky_deadline(req) != LEAKY_NEVER)
 		timerqueue_del(&queue->deadlines, &req->deadline);
 
-	lane->load.count--;
-	lane->load.cost -= req->cost;
+	sub->load.count--;
+	sub->load.cost -= req->cost;
 	queue->depth--;
 	find_head(queue);
 }
@@ -173,16 +173,16 @@ void leaky_queue_remove(struct leaky_queue *queue, struct leaky_request *req)
 struct leaky_load leaky_queue_ahead(struct leaky_queue *queue, enum leaky_priority priority,
 				    u64 since)
 {
-	struct leaky_load ahead = {}, own = queue->lanes[priority].load;
+	struct leaky_load ahead = {}, own = queue->subqueues[priority].load;
 	const u8 *higher;
 
 	for (higher = priority_order; *higher != priority; higher++) {
-		ahead.count += queue->lanes[*higher].load.count;
-		ahead.cost += queue->lanes[*higher].load.cost;
+		ahead.count += queue->subqueues[*higher].load.count;
+		ahead.cost += queue->subqueues[*higher].load.cost;
 	}
 
 	if (since && own.count) {
-		const struct leaky_request *first = lane_first(&queue->lanes[priority]);
+		const struct leaky_request *first = subqueue_first(&queue->subqueues[priority]);
 
 		if (leaky_since(first) >= since)
 			return ahead;

@@ -8,7 +8,7 @@
 #include "pace.h"
 
 /* The requests of one priority. */
-struct leaky_lane {
+struct leaky_subqueue {
 	/* In order of arrival. NULL marks one that left, but never at the front. */
 	DECLARE_KFIFO_PTR(fifo, struct leaky_request *);
 	/* Those back from a signal, in order of their first arrival. */
@@ -27,7 +27,7 @@ struct leaky_queue {
 	struct leaky_request *head;	/* whose turn is next; NULL if it is empty */
 	u32 depth;
 	struct timerqueue_head deadlines;
-	struct leaky_lane lanes[LEAKY_PRIORITIES];
+	struct leaky_subqueue subqueues[LEAKY_PRIORITIES];
 	struct leaky_rings rings;
 };
 
@@ -43,7 +43,7 @@ static inline u64 leaky_deadline(const struct leaky_request *req)
 }
 
 /* The request whose deadline comes first, if any has one. */
-static inline struct leaky_request *leaky_queue_most_urgent(struct leaky_queue *queue)
+static inline struct leaky_request *leaky_queue_first_deadline(struct leaky_queue *queue)
 {
 	struct timerqueue_node *node = timerqueue_getnext(&queue->deadlines);
 

@@ -26,7 +26,7 @@ void leaky_rate_init(struct leaky_rate *rate, const struct leaky_limit *limit, u
 		.window = limit->window_ns,
 		.slack = slack,
 		.period = period,
-		.credit = exact_mul(period, max(limit->burst, 1ULL) - 1, limit->amount),
+		.burst_time = exact_mul(period, max(limit->burst, 1ULL) - 1, limit->amount),
 	};
 }
 
@@ -68,7 +68,7 @@ void leaky_rate_inherit(struct leaky_rate *rate, const struct leaky_rate *old, u
 {
 	struct leaky_exact before = debt_at(old, old->last);
 	struct leaky_exact after = units_to_time(rate, time_to_units(old, before), old->window);
-	u64 longest = exact_ceil(rate->credit) + max(max_stall, exact_ceil(rate->period));
+	u64 longest = exact_ceil(rate->burst_time) + max(max_stall, exact_ceil(rate->period));
 
 	longest = max(longest, exact_ceil(before));
 	if (after.whole >= longest)

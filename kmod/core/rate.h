@@ -12,7 +12,7 @@ struct leaky_rate {
 	u64 window;
 	u64 slack;
 	struct leaky_exact period;
-	struct leaky_exact credit;	/* the burst, less one, in periods */
+	struct leaky_exact burst_time;	/* the burst, less one, in periods */
 	u64 last;			/* when the latest turn is taken to have been */
 	struct leaky_exact paid_until;	/* when nothing will be owed; not before @last */
 };
@@ -20,7 +20,7 @@ struct leaky_rate {
 /* When the next turn may be, whatever its cost: a request pays afterwards. */
 static inline struct leaky_exact leaky_rate_due(const struct leaky_rate *rate)
 {
-	return exact_sub(rate->paid_until, rate->credit, rate->amount);
+	return exact_sub(rate->paid_until, rate->burst_time, rate->amount);
 }
 
 /*

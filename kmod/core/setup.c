@@ -190,7 +190,7 @@ void leaky_line_reset(struct leaky_line *line, u64 now)
 {
 	leaky_line_resume(line, now);
 	leaky_pace_reset(line->pace);
-	line->revoked = line->counters.turns;
+	line->revoked_up_to = line->counters.turns;
 	line->unblocked = now;
 	recheck_all(line);
 }

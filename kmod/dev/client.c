@@ -69,10 +69,10 @@ static int wait_readable(struct leaky_client *client)
 	DECLARE_WAITQUEUE(stop, current);
 	int err;
 
-	add_wait_queue(&bucket->stop_wait, &stop);
+	add_wait_queue(&bucket->drain_wait, &stop);
 	err = wait_event_interruptible(client->wait,
-				       READ_ONCE(client->unread) || leaky_bucket_stopped(bucket));
-	remove_wait_queue(&bucket->stop_wait, &stop);
+				       READ_ONCE(client->unread) || leaky_bucket_drained(bucket));
+	remove_wait_queue(&bucket->drain_wait, &stop);
 	return err;
 }
 
@@ -86,12 +86,12 @@ static ssize_t leaky_read(struct file *file, char __user *buf, size_t size, loff
 		return -EBADF;
 
 	do {
-		bool stopped = leaky_bucket_stopped(client->bucket);
+		bool drained = leaky_bucket_drained(client->bucket);
 
 		ret = leaky_job_read(client, buf, size);
 		if (ret)
 			return ret;
-		if (stopped)
+		if (drained)
 			return -ENODEV;
 		ret = file->f_flags & O_NONBLOCK ? -EAGAIN : wait_readable(client);
 	} while (!ret);
@@ -104,9 +104,9 @@ static __poll_t leaky_poll(struct file *file, poll_table *table)
 	__poll_t events;
 
 	poll_wait(file, &client->wait, table);
-	poll_wait(file, &client->bucket->stop_wait, table);
+	poll_wait(file, &client->bucket->drain_wait, table);
 
-	events = leaky_bucket_stopped(client->bucket) ? EPOLLHUP : EPOLLOUT | EPOLLWRNORM;
+	events = leaky_bucket_drained(client->bucket) ? EPOLLHUP : EPOLLOUT | EPOLLWRNORM;
 	if (READ_ONCE(client->unread))
 		events |= EPOLLIN | EPOLLRDNORM;
 	return events;
@@ -116,12 +116,12 @@ static void leaky_show_fdinfo(struct seq_file *m, struct file *file)
 {
 	struct leaky_client *client = file->private_data;
 	struct leaky_bucket *bucket = client->bucket;
-	struct leaky_visit visit;
-	struct leaky_share share;
+	struct leaky_locked locked;
+	struct leaky_line_client share;
 
-	leaky_enter(bucket, &visit);
+	leaky_lock_and_advance(bucket, &locked);
 	share = client->share;
-	leaky_leave(bucket, &visit);
+	leaky_advance_and_unlock(bucket, &locked);
 
 	seq_printf(m, "leaky-bucket:\t%s\n", bucket->name);
 	seq_printf(m, "leaky-id:\t%llu\n", bucket->id);

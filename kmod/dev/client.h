@@ -13,7 +13,7 @@ struct leaky_client {
 	struct leaky_bucket *bucket;	/* constant, with a reference */
 	atomic_t requests;		/* its jobs and blocked calls */
 	atomic64_t last_id;
-	struct leaky_share share;	/* under the bucket's lock */
+	struct leaky_line_client share;	/* under the bucket's lock */
 
 	struct mutex lock;		/* guards @jobs, and keeps each of them from being freed */
 	struct rb_root jobs;		/* by id */

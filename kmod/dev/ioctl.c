@@ -105,7 +105,7 @@ static int ioctl_reset(struct leaky_client *client, struct leaky_arg *arg)
 {
 	int err = leaky_reset(client->bucket);
 
-	leaky_dispatch_settle(client->bucket);
+	leaky_dispatch_catch_up(client->bucket);
 	return err;
 }
 
@@ -173,7 +173,7 @@ static int ioctl_create(struct leaky_client *client, struct leaky_arg *arg)
 	if (ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN))
 		origin.maker = LEAKY_BY_ADMIN;
 	return choose_group(create, &config.gid) ?:
-	       leaky_handler_bind(create->handler, &config, &origin);
+	       leaky_create_with_handler(create->handler, &config, &origin);
 }
 
 struct leaky_command {

@@ -34,7 +34,7 @@ static int __init create_default(void)
 		.mode = 0600,
 		.gid = GLOBAL_ROOT_GID,
 	};
-	int err = leaky_handler_bind(handler, &config, &origin);
+	int err = leaky_create_with_handler(handler, &config, &origin);
 
 	if (err == -EINVAL)
 		pr_err("capacity must be 1 to %d, and period_ms at least 1\n", LEAKY_CAPACITY_MAX);

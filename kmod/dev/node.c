@@ -264,8 +264,8 @@ struct leaky_bucket *leaky_node_create(const struct leaky_config *config,
 	err = publish(bucket, config->mode, config->gid);
 	mutex_unlock(&nodes_lock);
 	if (err) {
-		leaky_bucket_shut(bucket);
-		leaky_bucket_stop(bucket);
+		leaky_bucket_remove(bucket);
+		leaky_bucket_drain(bucket);
 		return ERR_PTR(err);
 	}
 	return bucket;
@@ -278,7 +278,7 @@ static void retire(struct leaky_node *node)
 
 	lockdep_assert_held(&nodes_lock);
 
-	leaky_bucket_shut(node->bucket);
+	leaky_bucket_remove(node->bucket);
 	device_unregister(node->dev);
 	node->dev = NULL;
 	set_bucket(node, NULL);
@@ -298,7 +298,7 @@ int leaky_node_remove(struct leaky_bucket *bucket)
 	if (!live)
 		return -ENODEV;
 
-	leaky_bucket_stop(bucket);
+	leaky_bucket_drain(bucket);
 	return 0;
 }
 
@@ -317,7 +317,7 @@ void leaky_node_remove_all(const struct leaky_handler *handler)
 
 		retire(node);
 		mutex_unlock(&nodes_lock);
-		leaky_bucket_stop(bucket);
+		leaky_bucket_drain(bucket);
 		mutex_lock(&nodes_lock);
 	}
 	mutex_unlock(&nodes_lock);

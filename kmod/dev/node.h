@@ -20,6 +20,6 @@ struct leaky_bucket *leaky_node_find(const char *name);
 /* handler.c */
 extern struct leaky_handler leaky_echo;
 
-int leaky_handler_bind(const char *name, struct leaky_config *config, struct leaky_origin *origin);
+int leaky_create_with_handler(const char *name, struct leaky_config *config, struct leaky_origin *origin);
 
 #endif /* LEAKY_NODE_H */

@@ -79,7 +79,7 @@ static void waits_fall_in_the_documented_bins(struct kunit *test)
 		for (j = 0; j < ARRAY_SIZE(edges); j++) {
 			sim_run(sim, sim->now + 1);
 			sim_submit(sim, sim->requests,
-				   (struct sim_wish){ .since = sim->now - edges[j] });
+				   (struct sim_terms){ .since = sim->now - edges[j] });
 		}
 		KUNIT_ASSERT_EQ_MSG(test, bins[i], 2, "bin %u", i);
 	}

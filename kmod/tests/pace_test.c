@@ -109,7 +109,7 @@ static u64 turns_in_ten_seconds(struct kunit *test, u64 amount, u32 cost)
 	struct sim_request *r = sim->requests;
 
 	do {
-		sim_submit(sim, r, (struct sim_wish){ .cost = cost });
+		sim_submit(sim, r, (struct sim_terms){ .cost = cost });
 		if (!r->ended)
 			sim_run(sim, sim->fires);
 	} while (r->ended < AT(10000));

@@ -34,7 +34,7 @@ struct model {
 	u64 held_until;
 	u32 waiting, active;
 	unsigned int oldest;	/* earlier requests have all ended */
-	struct leaky_share shares[2];
+	struct leaky_line_client shares[2];
 	struct record records[EVENTS];
 	struct oracle oracles[LEAKY_LIMITS_MAX];
 };
@@ -180,22 +180,22 @@ static struct leaky_limit random_limit(struct sim *sim, u32 kind, u32 flags, uns
 	return limit;
 }
 
-static void submit(struct sim *sim, struct sim_wish wish)
+static void submit(struct sim *sim, struct sim_terms terms)
 {
 	struct model *model = sim->context;
 	struct record *record = &model->records[sim->count];
-	struct leaky_load ahead = leaky_queue_ahead(&sim->line.queue, wish.priority, wish.since);
+	struct leaky_load ahead = leaky_queue_ahead(&sim->line.queue, terms.priority, terms.since);
 	u32 capacity = model->settings.capacity, per_client = model->settings.per_client ?: U32_MAX;
-	bool full = model->waiting >= capacity || wish.share->load.count >= per_client;
+	bool full = model->waiting >= capacity || terms.share->load.count >= per_client;
 	struct sim_request *r;
 
-	record->returned = wish.since;
-	record->since = wish.since ?: sim->now;
-	record->true_cost = wish.cost;
-	if (wish.cost <= sim->line.pace->max_cost)
-		record->forecast = leaky_line_forecast(&sim->line, ahead, wish.cost, sim->now).turn;
+	record->returned = terms.since;
+	record->since = terms.since ?: sim->now;
+	record->true_cost = terms.cost;
+	if (terms.cost <= sim->line.pace->max_cost)
+		record->forecast = leaky_line_forecast(&sim->line, ahead, terms.cost, sim->now).turn;
 
-	r = sim_ask(sim, 1, wish);
+	r = sim_ask(sim, 1, terms);
 	check(sim, r->req.outcome.result != -EBUSY || full, "no false EBUSY");
 	check(sim, r->req.state != LEAKY_WAITING || !full || !sim->line.gate, "no place too many");
 }
@@ -203,7 +203,7 @@ static void submit(struct sim *sim, struct sim_wish wish)
 static void arrive(struct sim *sim)
 {
 	struct model *model = sim->context;
-	struct sim_wish wish = {
+	struct sim_terms terms = {
 		.cost = 1 + sim_random(sim, 2) * sim_random(sim, 8),
 		.timeout = sim_random(sim, 2) * sim_random(sim, 400),
 		.work = sim_random(sim, 2) * sim_random(sim, 60),
@@ -214,13 +214,13 @@ static void arrive(struct sim *sim)
 
 	if (sim->line.gate && !model->rates_only &&
 	    (max_active(sim) != U32_MAX || sim_random(sim, 2)))
-		wish.flags |= LEAKY_LEASE;
+		terms.flags |= LEAKY_LEASE;
 
-	if (!wish.flags && leaky_line_pass(&sim->line, wish.cost, sim->now)) {
+	if (!terms.flags && leaky_line_pass(&sim->line, terms.cost, sim->now)) {
 		check(sim, !model->waiting, "the fast path overtakes nobody");
-		check_turn(sim, wish.cost, NULL);
+		check_turn(sim, terms.cost, NULL);
 	} else {
-		submit(sim, wish);
+		submit(sim, terms);
 	}
 }
 
@@ -249,7 +249,7 @@ static void leave(struct sim *sim)
 
 	sim_withdraw(sim, r, sim_random(sim, 2) ? -EINTR : -ECANCELED);
 	if (r->req.outcome.result == -EINTR)
-		submit(sim, (struct sim_wish){
+		submit(sim, (struct sim_terms){
 			.flags = r->req.asked, .cost = r->req.cost, .priority = r->req.priority,
 			.since = leaky_since(&r->req), .share = r->req.share });
 }

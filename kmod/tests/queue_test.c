@@ -68,7 +68,7 @@ static void a_cancelled_request_uses_no_turn(struct kunit *test)
 static void a_closing_client_takes_no_turn(struct kunit *test)
 {
 	struct sim *sim = GATE(test, PERIOD(1000));
-	struct leaky_share x = {};
+	struct leaky_line_client x = {};
 	struct sim_request *r = ASK(sim, 10, .share = &x);
 
 	ASK(sim, 1);
@@ -91,7 +91,7 @@ static void churn_keeps_the_order_and_the_room(struct kunit *test)
 
 	for (i = 0; i < 1001; i++) {
 		sim_withdraw(sim, &churn[i % 2], -ECANCELED);
-		KUNIT_ASSERT_EQ(test, sim_submit(sim, &churn[i % 2], (struct sim_wish){}), 0);
+		KUNIT_ASSERT_EQ(test, sim_submit(sim, &churn[i % 2], (struct sim_terms){}), 0);
 	}
 	KUNIT_ASSERT_EQ(test, CHANGE(sim, .capacity = 100), 0);
 	sim_withdraw(sim, r + 2, -ECANCELED);
@@ -164,7 +164,7 @@ static void a_caller_that_was_away_keeps_its_seniority(struct kunit *test)
 	sim_run(sim, AT(4990));
 	d = ASK(sim, 2);
 	sim_run(sim, AT(5000));
-	sim_submit(sim, r + 1, (struct sim_wish){ .since = leaky_since(&r[1].req) });
+	sim_submit(sim, r + 1, (struct sim_terms){ .since = leaky_since(&r[1].req) });
 	sim_run(sim, AT(9000));
 
 	EXPECT_TURNS(sim, r, 0, 5090, 100);
@@ -187,7 +187,7 @@ static void priorities_are_strict(struct kunit *test)
 static void one_client_cannot_take_every_place(struct kunit *test)
 {
 	struct sim *sim = GATE(test, PERIOD(100), .capacity = 50, .per_client = 10);
-	struct leaky_share x = {}, y = {};
+	struct leaky_line_client x = {}, y = {};
 	struct sim_request *r;
 
 	leaky_line_hold(&sim->line, MS(1000), sim->now);

@@ -102,7 +102,7 @@ void sim_settle(struct sim *sim)
 		next = LEAKY_NEVER;
 	}
 
-	req = leaky_queue_most_urgent(&sim->line.queue);
+	req = leaky_queue_first_deadline(&sim->line.queue);
 	if (req)
 		next = min(next, leaky_deadline(req));
 	if (next != sim->armed)
@@ -145,19 +145,19 @@ void sim_run(struct sim *sim, u64 until)
 	sim->now = until;
 }
 
-int sim_submit(struct sim *sim, struct sim_request *r, struct sim_wish wish)
+int sim_submit(struct sim *sim, struct sim_request *r, struct sim_terms terms)
 {
 	struct leaky_request *req = &r->req;
 	int err;
 
 	memset(r, 0, sizeof(*r));
-	r->work = wish.work;
-	req->asked = wish.flags;
-	req->cost = wish.cost ?: 1;
-	req->priority = wish.priority;
-	req->share = wish.share;
-	req->since.expires = wish.since;
-	req->deadline.expires = wish.timeout ? sim->now + wish.timeout : LEAKY_NEVER;
+	r->work = terms.work;
+	req->asked = terms.flags;
+	req->cost = terms.cost ?: 1;
+	req->priority = terms.priority;
+	req->share = terms.share;
+	req->since.expires = terms.since;
+	req->deadline.expires = terms.timeout ? sim->now + terms.timeout : LEAKY_NEVER;
 
 	sim_settle(sim);
 	err = leaky_line_check(&sim->line, req, sim->now);
@@ -171,13 +171,13 @@ int sim_submit(struct sim *sim, struct sim_request *r, struct sim_wish wish)
 }
 
 /* Makes @count requests, and returns the first. */
-struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_wish wish)
+struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_terms terms)
 {
 	struct sim_request *first = &sim->requests[sim->count];
 
 	KUNIT_ASSERT_LE(sim->test, sim->count + count, sim->room);
 	while (count--)
-		sim_submit(sim, &sim->requests[sim->count++], wish);
+		sim_submit(sim, &sim->requests[sim->count++], terms);
 	return first;
 }
 

@@ -25,14 +25,14 @@ struct sim_request {
 };
 
 /* What a test asks for. All zero is a plain request. */
-struct sim_wish {
+struct sim_terms {
 	u32 flags;
 	u32 cost;
 	enum leaky_priority priority;
 	u64 timeout;
 	u64 since;
 	u64 work;
-	struct leaky_share *share;
+	struct leaky_line_client *share;
 };
 
 /* The test's priv, made by sim_init() and freed by sim_exit(). */
@@ -61,8 +61,8 @@ struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool ga
 u32 sim_random(struct sim *sim, u32 bound);
 void sim_settle(struct sim *sim);
 void sim_run(struct sim *sim, u64 until);
-int sim_submit(struct sim *sim, struct sim_request *r, struct sim_wish wish);
-struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_wish wish);
+int sim_submit(struct sim *sim, struct sim_request *r, struct sim_terms terms);
+struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_terms terms);
 void sim_withdraw(struct sim *sim, struct sim_request *r, int result);
 int sim_finish(struct sim *sim, struct sim_request *r, u32 cost);
 int sim_change(struct sim *sim, struct leaky_settings change);
@@ -72,7 +72,7 @@ void sim_expect_balance(struct sim *sim);
 #define GATE(test, ...)		sim_open(test, (struct leaky_settings){ __VA_ARGS__ }, true, 64)
 #define SERVER(test, ...)	sim_open(test, (struct leaky_settings){ __VA_ARGS__ }, false, 64)
 #define CHANGE(sim, ...)	sim_change(sim, (struct leaky_settings){ __VA_ARGS__ })
-#define ASK(sim, count, ...)	sim_ask(sim, count, (struct sim_wish){ __VA_ARGS__ })
+#define ASK(sim, count, ...)	sim_ask(sim, count, (struct sim_terms){ __VA_ARGS__ })
 
 void sim_expect_turns(struct sim *sim, const struct sim_request *r, const u32 *ms,
 		      unsigned int count, int line);

@@ -19,7 +19,7 @@
 #include <uapi/linux/leaky.h>
 
 struct leaky_bucket;
-struct leaky_share;
+struct leaky_line_client;
 
 /* A timeout that never passes. A timeout of zero is the same as LEAKY_TRY. */
 #define LEAKY_FOREVER	KTIME_MAX
@@ -81,7 +81,7 @@ struct leaky_request {
 
 	/* private: */
 	u64 seq;				/* names it in traces */
-	struct leaky_share *share;		/* its client's, or NULL */
+	struct leaky_line_client *share;		/* its client's, or NULL */
 	struct timerqueue_node deadline;
 	union {
 		struct leaky_request **slot;	/* waiting: its place in a kfifo */
