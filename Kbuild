@@ -2,18 +2,18 @@
 
 obj-m := leaky.o
 
-# Pure logic, which is passed the time.
-leaky-y := $(addprefix kmod/core/,rate.o quota.o pace.o queue.o line.o forecast.o setup.o)
+# The line and its arithmetic, which are passed the time.
+leaky-y := $(addprefix kmod/core/,rate.o quota.o pace.o queue.o forecast.o line.o setup.o)
 # Buckets, and what other modules call.
-leaky-y += $(addprefix kmod/,dispatch.o bucket.o request.o driver.o handler.o)
-# Device files.
-leaky-y += $(addprefix kmod/dev/,node.o client.o job.o call.o write.o ioctl.o main.o)
+leaky-y += $(addprefix kmod/,account.o dispatch.o bucket.o request.o names.o handler.o driver.o)
+# What userspace touches.
+leaky-y += $(addprefix kmod/dev/,minor.o node.o client.o job.o call.o write.o ioctl.o file.o main.o)
 
 ifneq ($(CONFIG_KUNIT),)
 obj-m += kmod/tests/
 endif
 
-subdir-ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/include
+subdir-ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/core -I$(src)/kmod/include
 
 # For kmod/compat.h. Stable kernels gain interfaces too, so versions would not tell.
 leaky-probe = $(if $(shell grep -l '$(2)' $(srctree)/include/linux/$(1)),-DLEAKY_HAVE_$(3))

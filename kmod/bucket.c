@@ -7,7 +7,9 @@
 #include <linux/user_namespace.h>
 #include <linux/wait_bit.h>
 
-#include "bucket.h"
+#include "core/forecast.h"
+#include "core/setup.h"
+#include "dispatch.h"
 
 bool leaky_name_valid(const char *name)
 {
@@ -23,7 +25,7 @@ bool leaky_name_valid(const char *name)
 	return true;
 }
 
-/* Returns it unpublished, with the maker's reference. */
+/* Returns a bucket that is not yet published, with the maker's reference. */
 struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 					 const struct leaky_origin *origin)
 {
@@ -60,7 +62,7 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 	return bucket;
 }
 
-/* The first phase of the end, which does not wait: no more arrivals, and no more turns. */
+/* The first phase of the end stops arrivals and turns, and does not wait. */
 void leaky_bucket_remove(struct leaky_bucket *bucket)
 {
 	struct leaky_locked locked;
@@ -70,13 +72,13 @@ void leaky_bucket_remove(struct leaky_bucket *bucket)
 	leaky_advance_and_unlock(bucket, &locked);
 }
 
-/* The second waits for the handler and the callbacks, and drops the maker's reference. */
+/* The second phase waits for the handler and the callbacks, and drops the maker's reference. */
 void leaky_bucket_drain(struct leaky_bucket *bucket)
 {
 	struct leaky_handler *handler = bucket->origin.handler;
 
 	leaky_dispatch_drain(bucket);
-	smp_store_release(&bucket->drained, true); /* for leaky_bucket_drained() */
+	smp_store_release(&bucket->drained, true); /* See leaky_bucket_drained(). */
 	wake_up_all(&bucket->drain_wait);
 
 	if (handler && atomic_dec_and_test(&handler->buckets))
@@ -84,7 +86,7 @@ void leaky_bucket_drain(struct leaky_bucket *bucket)
 	leaky_bucket_put(bucket);
 }
 
-static void bucket_release(struct kref *ref)
+static void bucket_free(struct kref *ref)
 {
 	struct leaky_bucket *bucket = container_of(ref, struct leaky_bucket, ref);
 
@@ -98,11 +100,11 @@ static void bucket_release(struct kref *ref)
 void leaky_bucket_put(struct leaky_bucket *bucket)
 {
 	might_sleep();
-	kref_put(&bucket->ref, bucket_release);
+	kref_put(&bucket->ref, bucket_free);
 }
 
-/* Begins a visit, and tells whether the bucket is still there to act on. */
-static bool __must_check lock_if_live(struct leaky_bucket *bucket, struct leaky_locked *locked)
+/* Locks the bucket in any case, and returns false if it has been removed. */
+static bool __must_check lock_and_check(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__acquires(&bucket->lock)
 {
 	leaky_lock_and_advance(bucket, locked);
@@ -126,12 +128,11 @@ int leaky_configure(struct leaky_bucket *bucket, const struct leaky_settings *ch
 	mutex_lock(&bucket->setup_lock);
 	err = leaky_setup_prepare(&setup, &bucket->line, change);
 	if (!err) {
-		/* Ahead of the commit: both can be long, and larger rings change no result. */
 		spin_lock_irq(&bucket->lock);
-		leaky_queue_grow(&bucket->line.queue, &setup.rings);
+		leaky_setup_grow(&setup, &bucket->line);
 		spin_unlock_irq(&bucket->lock);
 
-		if (lock_if_live(bucket, &locked))
+		if (lock_and_check(bucket, &locked))
 			leaky_setup_commit(&setup, &bucket->line, locked.now);
 		else
 			err = -ENODEV;
@@ -152,7 +153,7 @@ int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *hol
 	struct pid *former = NULL;
 	int err = -ENODEV;
 
-	if (lock_if_live(bucket, &locked))
+	if (lock_and_check(bucket, &locked))
 		err = leaky_line_hold(&bucket->line, duration, locked.now);
 	if (!err && holder && bucket->line.held_until == locked.now + duration) {
 		former = bucket->holder;
@@ -182,7 +183,7 @@ EXPORT_SYMBOL_GPL(leaky_hold);
 static int act_on_line(struct leaky_bucket *bucket, void (*act)(struct leaky_line *line, u64 now))
 {
 	struct leaky_locked locked;
-	bool live = lock_if_live(bucket, &locked);
+	bool live = lock_and_check(bucket, &locked);
 
 	if (live)
 		act(&bucket->line, locked.now);
@@ -236,7 +237,7 @@ int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
 	if (bucket->origin.maker == LEAKY_BY_DRIVER)
 		info->flags |= LEAKY_INFO_DRIVER;
 
-	live = lock_if_live(bucket, &locked);
+	live = lock_and_check(bucket, &locked);
 	leaky_line_describe(&bucket->line, info, locked.now);
 	if (line->held_until > locked.now && line->held_until == bucket->holder_until)
 		info->hold_pid = pid_nr_ns(bucket->holder, pid_ns);

@@ -1,58 +1,77 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Runs a line in real time. Every visit begins and ends with the steps that are
- * due, so a late timer costs nobody their place, and leaves the timer or a
- * worker set for whatever comes next.
+ * Runs a line in real time. Each hold of the bucket's lock begins and ends with
+ * the steps that are due, so a late timer costs nobody their place. It leaves the
+ * timer or a worker set for whatever comes next.
  */
 #include <linux/sched.h>
 
-#include "bucket.h"
 #include "compat.h"
+#include "core/line.h"
+#include "dispatch.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"
 
-/* Steps in a row with interrupts off. A visit takes two batches at most. */
+/* The most steps in a row. One hold of the lock takes at most two such batches. */
 #define BATCH		16
 /* However short the period, a bucket's timer rests this long between firings. */
 #define TIMER_LEAD_NS	(10 * NSEC_PER_USEC)
 
-/* Apart, so that no number of slow handlers delays a deadline or a callback. */
+/* Handlers have a queue of their own, so that slow ones delay no deadline or callback. */
 static struct workqueue_struct *handler_wq, *service_wq;
 
-/* Traces how @req came by its state, where no handler or finish was involved. */
-static void trace_move(const struct leaky_bucket *bucket, const struct leaky_request *req)
+static struct leaky_request *request_of(struct leaky_waiter *w)
 {
-	if (req->outcome.turn_ns && req->state != LEAKY_REVOKED)
-		trace_leaky_turn(bucket, req);
-
-	if (req->state == LEAKY_IDLE)
-		trace_leaky_end(bucket, req, req->outcome.result);
-	else if (req->state == LEAKY_REVOKED)
-		trace_leaky_end(bucket, req, -ECANCELED);
+	return container_of(w, struct leaky_request, waiter);
 }
 
-/* Tells the owner, who may then free @req. A lease's owner hears only when it finishes. */
+/* Copies what the line has decided into the request's outcome, and traces it. */
+static void record_move(const struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	const struct leaky_waiter *w = &req->waiter;
+	struct leaky_outcome *outcome = &req->outcome;
+
+	if (w->turn_ns) {
+		outcome->turn_ns = w->turn_ns;
+		outcome->waited_ns = w->turn_ns - leaky_since(w);
+		trace_leaky_turn(bucket, req);
+	}
+	if (w->state == LEAKY_IDLE) {
+		outcome->result = w->result;
+		outcome->retry_ns = w->retry_ns;
+		outcome->flags = w->retry_unknown ? LEAKY_OUTCOME_UNKNOWN : 0;
+		trace_leaky_end(bucket, req, w->result);
+	}
+}
+
+/*
+ * Tells the owner, who may then free @req. The owner of a revoked lease may be
+ * reading its outcome, and learns of the revocation only by finishing it.
+ */
 static void announce(struct leaky_bucket *bucket, struct leaky_request *req)
 {
-	trace_move(bucket, req);
-	if (req->state != LEAKY_REVOKED)
-		req->notify(bucket, req);
+	if (req->waiter.state == LEAKY_REVOKED) {
+		trace_leaky_end(bucket, req, -ECANCELED);
+		return;
+	}
+	record_move(bucket, req);
+	req->notify(bucket, req);
 }
 
-/* Returns false if steps may remain. */
+/* Takes one batch of steps, and returns false if more may be due. */
 static bool advance(struct leaky_bucket *bucket, u64 now)
 {
-	struct leaky_request *req;
+	struct leaky_waiter *moved;
 	int i;
 
 	lockdep_assert_held(&bucket->lock);
 
 	for (i = 0; i < BATCH; i++) {
-		if (!leaky_line_step(&bucket->line, now, &req))
+		if (!leaky_line_step(&bucket->line, now, &moved))
 			return true;
-		if (req)
-			announce(bucket, req);
+		if (moved)
+			announce(bucket, request_of(moved));
 	}
 	return false;
 }
@@ -70,10 +89,10 @@ static void set_timer(struct leaky_bucket *bucket, u64 moment)
 			      HRTIMER_MODE_ABS);
 }
 
-/* No step remains at @now. */
+/* Sets the timer and starts the handler's worker, once no step remains at @now. */
 static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 {
-	const struct leaky_request *urgent = leaky_queue_first_deadline(&bucket->line.queue);
+	const struct leaky_waiter *urgent = leaky_queue_first_deadline(&bucket->line.queue);
 	u64 due = leaky_line_due(&bucket->line);
 
 	if (due <= now) {
@@ -124,8 +143,8 @@ void leaky_dispatch_catch_up(struct leaky_bucket *bucket)
 }
 
 /*
- * The fast path: takes an empty gate's free turn, or returns false for the
- * caller to make a request. Only a request can be traced.
+ * The short path takes an empty gate's free turn, or returns false for the caller
+ * to make a request. It stands aside for tracing, since only a request is traced.
  */
 bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 {
@@ -134,7 +153,7 @@ bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 
 	if (trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
 		return false;
-	/* Only a guess, to spare those who will queue a second round of the lock. */
+	/* This is only a guess. It spares a caller who will queue from locking twice. */
 	if (data_race(bucket->line.queue.head || bucket->line.max_active))
 		return false;
 
@@ -144,22 +163,22 @@ bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 	return passed;
 }
 
-/* Does not notify, even if @req has its turn at once. */
+/* Brings a prepared @req to the line. This does not notify, even of a turn at once. */
 int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_request *req, u64 now)
 {
 	int err;
 
 	lockdep_assert_held(&bucket->lock);
 
-	err = leaky_line_check(&bucket->line, req, now);
+	err = leaky_line_check(&bucket->line, &req->waiter, now);
 	if (err) {
 		req->outcome.result = err;
 		return err;
 	}
 
-	err = leaky_line_arrive(&bucket->line, req, now);
+	err = leaky_line_arrive(&bucket->line, &req->waiter, now);
 	trace_leaky_arrive(bucket, req);
-	trace_move(bucket, req);
+	record_move(bucket, req);
 	return err;
 }
 
@@ -168,20 +187,20 @@ void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_request *
 {
 	lockdep_assert_held(&bucket->lock);
 
-	leaky_line_withdraw(&bucket->line, req, result, now);
+	leaky_line_withdraw(&bucket->line, &req->waiter, result, now);
 	announce(bucket, req);
 }
 
 int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost,
 			  u64 now)
 {
-	bool leased = req->state == LEAKY_LEASED;
+	bool leased = req->waiter.state == LEAKY_LEASED;
 	int err;
 
 	lockdep_assert_held(&bucket->lock);
 
-	err = leaky_line_finish(&bucket->line, req, cost, now);
-	if (leased && req->state == LEAKY_IDLE)
+	err = leaky_line_finish(&bucket->line, &req->waiter, cost, now);
+	if (leased && req->waiter.state == LEAKY_IDLE)
 		trace_leaky_end(bucket, req, err ? -ECANCELED : 0);
 	return err;
 }
@@ -199,28 +218,42 @@ static enum hrtimer_restart timer_fn(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
+/* The handler has returned @status. */
+static void end_call(struct leaky_bucket *bucket, struct leaky_request *req, int status, u64 now)
+{
+	const struct leaky_message *msg = &req->msg;
+
+	leaky_line_done(&bucket->line, &req->waiter, now);
+	req->outcome.result = req->waiter.result;
+	req->outcome.status = status;
+	req->outcome.reply_len = min(msg->reply_len, msg->reply_size);
+	if (msg->reply_len > msg->reply_size)
+		req->outcome.flags |= LEAKY_OUTCOME_TRUNCATED;
+
+	trace_leaky_end(bucket, req, req->outcome.result);
+	req->notify(bucket, req);
+}
+
 static void serve_fn(struct work_struct *work)
 {
 	struct leaky_bucket *bucket = container_of(work, struct leaky_bucket, serve);
 	struct leaky_locked locked;
-	struct leaky_request *req;
+	struct leaky_waiter *w;
 	int status;
 
 	leaky_lock_and_advance(bucket, &locked);
-	req = leaky_line_start(&bucket->line, locked.now);
-	if (req)
-		trace_leaky_turn(bucket, req);
+	w = leaky_line_start(&bucket->line, locked.now);
+	if (w)
+		record_move(bucket, request_of(w));
 	leaky_advance_and_unlock(bucket, &locked);
-	if (!req)
+	if (!w)
 		return;
 
 	/* Nothing else ends a running request, so it stays valid without the lock. */
-	status = bucket->handler(bucket->context, &req->msg);
+	status = bucket->handler(bucket->context, &request_of(w)->msg);
 
 	lock_bucket(bucket, &locked);
-	leaky_line_done(&bucket->line, req, status, locked.now);
-	trace_leaky_end(bucket, req, req->outcome.result);
-	req->notify(bucket, req);
+	end_call(bucket, request_of(w), status, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 }
 
@@ -229,7 +262,7 @@ static void catch_up_fn(struct work_struct *work)
 	leaky_dispatch_catch_up(container_of(work, struct leaky_bucket, catch_up));
 }
 
-/* A notify() that has the request's complete() called from a worker. */
+/* This notify() has a worker call the request's complete(). */
 void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_request *req)
 {
 	lockdep_assert_held(&bucket->lock);
@@ -238,7 +271,7 @@ void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_request *
 	queue_work(service_wq, &bucket->call_back);
 }
 
-/* One batch a run, so that flushing ends even while callbacks resubmit. */
+/* Each run takes one batch, so that a flush ends even while callbacks resubmit. */
 static void call_back_fn(struct work_struct *work)
 {
 	struct leaky_bucket *bucket = container_of(work, struct leaky_bucket, call_back);
@@ -267,7 +300,7 @@ void leaky_dispatch_init_bucket(struct leaky_bucket *bucket)
 	INIT_WORK(&bucket->call_back, call_back_fn);
 }
 
-/* The line has been removed. Once it is also empty, no visit starts anything. */
+/* The line has been removed. Once it is also empty, nothing starts the timer or a worker. */
 void leaky_dispatch_drain(struct leaky_bucket *bucket)
 {
 	leaky_dispatch_catch_up(bucket);
@@ -277,7 +310,7 @@ void leaky_dispatch_drain(struct leaky_bucket *bucket)
 	flush_work(&bucket->call_back);
 }
 
-/* Handlers freeze, or programs' requests would reach suspended devices. Deadlines do not. */
+/* Only handlers freeze for suspend, so that no request reaches a suspended device. */
 int __init leaky_dispatch_init(void)
 {
 	handler_wq = alloc_workqueue("leaky_handler", WQ_UNBOUND | WQ_HIGHPRI | WQ_FREEZABLE,

@@ -2,7 +2,8 @@
 /* What only other modules call: their own buckets, and requests in kernel memory. */
 #include <linux/export.h>
 
-#include "dev/node.h"
+#include "dispatch.h"
+#include "names.h"
 #include "request.h"
 
 /**
@@ -20,7 +21,7 @@ struct leaky_bucket *leaky_create(const struct leaky_config *config)
 	const struct leaky_origin origin = { .maker = LEAKY_BY_DRIVER, .uid = GLOBAL_ROOT_UID };
 
 	if (config->mode)
-		return leaky_node_create(config, &origin);
+		return leaky_names_create(config, &origin);
 	return leaky_bucket_create(config, &origin);
 }
 EXPORT_SYMBOL_GPL(leaky_create);
@@ -37,8 +38,8 @@ EXPORT_SYMBOL_GPL(leaky_create);
  */
 void leaky_destroy(struct leaky_bucket *bucket)
 {
-	if (bucket->node) {
-		WARN_ON_ONCE(leaky_node_remove(bucket));
+	if (bucket->published) {
+		WARN_ON_ONCE(leaky_names_destroy(bucket));
 	} else {
 		leaky_bucket_remove(bucket);
 		leaky_bucket_drain(bucket);
@@ -58,7 +59,7 @@ EXPORT_SYMBOL_GPL(leaky_destroy);
  */
 struct leaky_bucket *leaky_lookup(const char *name)
 {
-	struct leaky_bucket *bucket = leaky_node_find(name);
+	struct leaky_bucket *bucket = leaky_names_find(name);
 
 	if (!bucket)
 		return ERR_PTR(-ENOENT);
@@ -106,7 +107,7 @@ static int prepare(struct leaky_bucket *bucket, struct leaky_request *req, u32 f
 	const struct leaky_message *msg = &req->msg;
 	u64 deadline = LEAKY_NEVER;
 
-	if (READ_ONCE(req->state) != LEAKY_IDLE || READ_ONCE(req->submitted))
+	if (READ_ONCE(req->waiter.state) != LEAKY_IDLE || READ_ONCE(req->submitted))
 		return -EALREADY;
 	if (timeout < 0 || (msg->payload_len && !msg->payload) || (msg->reply_size && !msg->reply))
 		return -EINVAL;

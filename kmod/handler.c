@@ -4,9 +4,10 @@
 #include <linux/string.h>
 #include <linux/wait_bit.h>
 
-#include "dev/node.h"
+#include "handler.h"
+#include "names.h"
 
-/* Held while a bucket is bound, so a handler that is off the list gains no more. */
+/* This is held while a bucket is made, so a handler that is off the list gains no more. */
 static DEFINE_MUTEX(handlers_lock);
 static LIST_HEAD(handlers);
 
@@ -85,7 +86,7 @@ void leaky_handler_unregister(struct leaky_handler *handler)
 	list_del(&handler->link);
 	mutex_unlock(&handlers_lock);
 
-	leaky_node_remove_all(handler);
+	leaky_names_destroy_all(handler);
 	/* Somebody else may be half way through removing one. */
 	wait_var_event(&handler->buckets, !atomic_read_acquire(&handler->buckets));
 }
@@ -103,16 +104,17 @@ static int create_locked(const char *name, struct leaky_config *config, struct l
 	origin->handler = handler;
 	config->handler = handler->fn;
 	config->context = handler->context;
-	return PTR_ERR_OR_ZERO(leaky_node_create(config, origin));
+	return PTR_ERR_OR_ZERO(leaky_names_create(config, origin));
 }
 
 /* Publishes a bucket with the handler called @name, or a gate if that is empty. */
-int leaky_create_with_handler(const char *name, struct leaky_config *config, struct leaky_origin *origin)
+int leaky_create_with_handler(const char *name, struct leaky_config *config,
+			      struct leaky_origin *origin)
 {
 	int err;
 
 	if (!*name)
-		return PTR_ERR_OR_ZERO(leaky_node_create(config, origin));
+		return PTR_ERR_OR_ZERO(leaky_names_create(config, origin));
 
 	mutex_lock(&handlers_lock);
 	err = create_locked(name, config, origin);

@@ -11,10 +11,12 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "core/line.h"
+#include "dispatch.h"
 #include "request.h"
 
 #define REQUEST_FLAGS	(LEAKY_TRY | LEAKY_FAIL_FAST | LEAKY_LEASE)
-/* Keeps the count of jiffies small; a longer wait sleeps again. */
+/* This keeps the count of jiffies small. A longer wait sleeps again. */
 #define SLEEP_MAX_NS	(86400ULL * NSEC_PER_SEC)
 
 /* Checks the public fields of an idle @req, adds @flags, and readies it as a new arrival. */
@@ -29,12 +31,10 @@ int leaky_request_prepare(const struct leaky_bucket *bucket, struct leaky_reques
 	if (bucket->handler ? flags & LEAKY_LEASE : req->msg.payload_len)
 		return -EINVAL;
 
-	req->asked = flags;
 	req->cost = req->cost ?: 1;
 	req->msg.reply_len = 0;
 	req->outcome = (struct leaky_outcome){};
-	req->deadline.expires = min(deadline, LEAKY_NEVER);
-	req->since.expires = 0;
+	leaky_waiter_init(&req->waiter, req->cost, req->priority, flags, deadline);
 	return 0;
 }
 
@@ -46,7 +46,7 @@ struct leaky_request *leaky_request_clone(const struct leaky_request *req, size_
 	struct leaky_request *clone;
 	void *data;
 
-	clone = kzalloc(size + len + req->msg.reply_size, GFP_KERNEL_ACCOUNT);
+	clone = kmalloc(size + len + req->msg.reply_size, GFP_KERNEL_ACCOUNT);
 	if (!clone)
 		return ERR_PTR(-ENOMEM);
 
@@ -58,7 +58,7 @@ struct leaky_request *leaky_request_clone(const struct leaky_request *req, size_
 
 	*clone = *req;
 	clone->msg.payload = data;
-	clone->msg.reply = data + len;
+	clone->msg.reply = memset(data + len, 0, req->msg.reply_size);
 	return clone;
 }
 
@@ -69,7 +69,7 @@ static void free_abandoned(struct leaky_bucket *bucket, struct leaky_request *re
 
 static void abandon(struct leaky_request *req)
 {
-	leaky_line_abandon(req);
+	leaky_line_abandon(&req->waiter);
 	req->notify = free_abandoned;
 }
 
@@ -80,37 +80,38 @@ static void wake_sleeper(struct leaky_bucket *bucket, struct leaky_request *req)
 
 static bool pending(const struct leaky_request *req)
 {
-	enum leaky_state state = READ_ONCE(req->state);
+	enum leaky_state state = READ_ONCE(req->waiter.state);
 
 	return state == LEAKY_WAITING || state == LEAKY_RUNNING;
 }
 
-/* Whether the caller should sleep on. If a signal or the deadline says no, acts on it. */
+/* Acts on a signal or a deadline that has passed, and returns whether to sleep again. */
 static bool keep_waiting(struct leaky_bucket *bucket, struct leaky_request *req, u64 now)
 {
-	bool late = now > leaky_deadline(req);
+	bool late = now > leaky_deadline(&req->waiter);
 
-	if (req->state == LEAKY_WAITING && (late || signal_pending(current)))
+	if (req->waiter.state == LEAKY_WAITING && (late || signal_pending(current)))
 		leaky_dispatch_withdraw(bucket, req, late ? -ETIMEDOUT : -EINTR, now);
-	else if (req->state == LEAKY_RUNNING && (late || fatal_signal_pending(current)))
+	else if (req->waiter.state == LEAKY_RUNNING && (late || fatal_signal_pending(current)))
 		abandon(req);
 	return pending(req);
 }
 
 /*
- * Leaves the bucket to sleep, and enters it again. The bucket's timer ends a
- * queued request on time; the coarser one here bounds the handler call.
+ * Drops the lock to sleep, and takes it again. The bucket's timer ends a queued
+ * request on time, and the coarser timeout here bounds the handler call.
  */
 static void sleep_on(struct leaky_bucket *bucket, struct leaky_request *req,
 		     struct leaky_locked *locked)
 	__must_hold(&bucket->lock)
 {
 	/* The call of a handler cannot be restarted, so then only death interrupts. */
-	bool started = req->state == LEAKY_RUNNING;
+	bool started = req->waiter.state == LEAKY_RUNNING;
+	u64 deadline = leaky_deadline(&req->waiter);
 	long timeout = MAX_SCHEDULE_TIMEOUT;
 
-	if (leaky_deadline(req) != LEAKY_NEVER)
-		timeout = nsecs_to_jiffies(min(leaky_deadline(req) - locked->now, SLEEP_MAX_NS)) + 2;
+	if (deadline != LEAKY_NEVER)
+		timeout = nsecs_to_jiffies(min(deadline - locked->now, SLEEP_MAX_NS)) + 2;
 
 	leaky_advance_and_unlock(bucket, locked);
 	if (started)
@@ -124,7 +125,7 @@ static void sleep_on(struct leaky_bucket *bucket, struct leaky_request *req,
 static void wait_for(struct leaky_bucket *bucket, struct leaky_request *req,
 		     struct leaky_outcome *outcome)
 {
-	/* Woken only under the bucket's lock, which we take again before it goes. */
+	/* This is woken only under the bucket's lock, which we take again before returning. */
 	DECLARE_WAIT_QUEUE_HEAD_ONSTACK(sleeper);
 	struct leaky_locked locked;
 
@@ -137,7 +138,7 @@ static void wait_for(struct leaky_bucket *bucket, struct leaky_request *req,
 		sleep_on(bucket, req, &locked);
 
 	*outcome = req->outcome;
-	if (req->state == LEAKY_ABANDONED)
+	if (req->waiter.state == LEAKY_ABANDONED)
 		outcome->result = -EINPROGRESS;
 	req->sleeper = NULL;
 	leaky_advance_and_unlock(bucket, &locked);
@@ -172,7 +173,7 @@ int leaky_request_call(struct leaky_bucket *bucket, struct leaky_request *req,
 	if (err == -EINPROGRESS)
 		return err;
 
-	req->since.expires = leaky_since(clone);
+	leaky_set_since(&req->waiter, leaky_since(&clone->waiter));
 	if (outcome->reply_len &&
 	    copy_to_iter(clone->msg.reply, outcome->reply_len, reply) != outcome->reply_len)
 		err = -EFAULT;
@@ -204,10 +205,10 @@ bool leaky_request_disown(struct leaky_bucket *bucket, struct leaky_request *req
 	bool running;
 
 	leaky_lock_and_advance(bucket, &locked);
-	running = req->state == LEAKY_RUNNING;
+	running = req->waiter.state == LEAKY_RUNNING;
 	if (running)
 		abandon(req);
-	else if (req->state == LEAKY_WAITING)
+	else if (req->waiter.state == LEAKY_WAITING)
 		leaky_dispatch_withdraw(bucket, req, -ECANCELED, locked.now);
 	else
 		leaky_dispatch_finish(bucket, req, req->cost, locked.now);
@@ -231,7 +232,7 @@ bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req)
 	bool waiting;
 
 	leaky_lock_and_advance(bucket, &locked);
-	waiting = req->state == LEAKY_WAITING;
+	waiting = req->waiter.state == LEAKY_WAITING;
 	if (waiting)
 		leaky_dispatch_withdraw(bucket, req, -ECANCELED, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);

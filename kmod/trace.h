@@ -23,10 +23,10 @@ TRACE_EVENT(leaky_arrive,
 			     __field(u8, priority)
 			     __field(u8, flags)),
 	    TP_fast_assign(memcpy(__entry->bucket, bucket->name, LEAKY_NAME_SIZE);
-			   __entry->seq = req->seq;
+			   __entry->seq = req->waiter.seq;
 			   __entry->cost = req->cost;
 			   __entry->priority = req->priority;
-			   __entry->flags = req->asked;),
+			   __entry->flags = req->waiter.flags;),
 	    TP_printk("bucket=%s seq=%llu cost=%u priority=%s flags=%s",
 		      __entry->bucket, __entry->seq, __entry->cost,
 		      __print_symbolic(__entry->priority,
@@ -48,7 +48,7 @@ TRACE_EVENT(leaky_turn,
 			     __field(u64, waited_ns)
 			     __field(u32, cost)),
 	    TP_fast_assign(memcpy(__entry->bucket, bucket->name, LEAKY_NAME_SIZE);
-			   __entry->seq = req->seq;
+			   __entry->seq = req->waiter.seq;
 			   __entry->turn_ns = req->outcome.turn_ns;
 			   __entry->waited_ns = req->outcome.waited_ns;
 			   __entry->cost = req->cost;),
@@ -66,7 +66,7 @@ TRACE_EVENT(leaky_end,
 			     __field(int, result)
 			     __field(int, status)),
 	    TP_fast_assign(memcpy(__entry->bucket, bucket->name, LEAKY_NAME_SIZE);
-			   __entry->seq = req->seq;
+			   __entry->seq = req->waiter.seq;
 			   __entry->result = result;
 			   __entry->status = req->outcome.status;),
 	    TP_printk("bucket=%s seq=%llu result=%d status=%d",

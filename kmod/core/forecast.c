@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a line can tell without changing: how long a wait will be, and why. */
-#include "line.h"
+#include "forecast.h"
 
 /*
  * The earliest turn for @cost behind @ahead, if none of those leaves. Takes

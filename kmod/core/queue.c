@@ -41,29 +41,29 @@ void leaky_rings_free(struct leaky_rings *rings)
 		kvfree(rings->ring[i]);
 }
 
-static __always_inline void subqueue_put(struct leaky_subqueue *sub, struct leaky_request *req)
+static __always_inline void subqueue_put(struct leaky_subqueue *sub, struct leaky_waiter *w)
 {
 	const struct __kfifo *fifo = &sub->fifo.kfifo;
 
 	/* A kfifo has no call that tells where an element went. */
-	req->slot = (struct leaky_request **)fifo->data + (fifo->in & fifo->mask);
-	WARN_ON_ONCE(!kfifo_put(&sub->fifo, req));
+	w->slot = (struct leaky_waiter **)fifo->data + (fifo->in & fifo->mask);
+	WARN_ON_ONCE(!kfifo_put(&sub->fifo, w));
 }
 
 /* Closes the holes while moving the requests to @ring, which may be the one they are in. */
-static void subqueue_compact(struct leaky_subqueue *sub, struct leaky_request **ring, u32 size)
+static void subqueue_compact(struct leaky_subqueue *sub, struct leaky_waiter **ring, u32 size)
 {
 	typeof(sub->fifo) old = sub->fifo;
-	struct leaky_request *req;
+	struct leaky_waiter *w;
 
 	if (ring == old.kfifo.data)
 		kfifo_reset_out(&sub->fifo);
 	else
 		WARN_ON_ONCE(kfifo_init(&sub->fifo, ring, size * sizeof(*ring)));
 
-	while (kfifo_get(&old, &req))
-		if (req)
-			subqueue_put(sub, req);
+	while (kfifo_get(&old, &w))
+		if (w)
+			subqueue_put(sub, w);
 }
 
 /* Moves to @rings if they are larger, and leaves there what is to be freed. */
@@ -79,16 +79,16 @@ void leaky_queue_grow(struct leaky_queue *queue, struct leaky_rings *rings)
 	swap(queue->rings, *rings);
 }
 
-static struct leaky_request *subqueue_first(struct leaky_subqueue *sub)
+static struct leaky_waiter *subqueue_first(struct leaky_subqueue *sub)
 {
 	struct timerqueue_node *back = timerqueue_getnext(&sub->returned);
-	struct leaky_request *req;
+	struct leaky_waiter *w;
 
-	if (!kfifo_peek(&sub->fifo, &req))
-		req = NULL;
-	if (back && (!req || back->expires <= req->since.expires))
-		return container_of(back, struct leaky_request, since);
-	return req;
+	if (!kfifo_peek(&sub->fifo, &w))
+		w = NULL;
+	if (back && (!w || back->expires <= w->since.expires))
+		return container_of(back, struct leaky_waiter, since);
+	return w;
 }
 
 static void find_head(struct leaky_queue *queue)
@@ -106,27 +106,27 @@ static void find_head(struct leaky_queue *queue)
 }
 
 /* The depth must not exceed the largest capacity that the rings were sized for. */
-void leaky_queue_add(struct leaky_queue *queue, struct leaky_request *req, bool returning)
+void leaky_queue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool returning)
 {
-	struct leaky_subqueue *sub = &queue->subqueues[req->priority];
+	struct leaky_subqueue *sub = &queue->subqueues[w->priority];
 
 	if (returning) {
-		req->slot = NULL;
-		timerqueue_init(&req->since);
-		timerqueue_add(&sub->returned, &req->since);
+		w->slot = NULL;
+		timerqueue_init(&w->since);
+		timerqueue_add(&sub->returned, &w->since);
 	} else {
 		if (kfifo_is_full(&sub->fifo))
-			subqueue_compact(sub, queue->rings.ring[req->priority], queue->rings.size);
-		subqueue_put(sub, req);
+			subqueue_compact(sub, queue->rings.ring[w->priority], queue->rings.size);
+		subqueue_put(sub, w);
 	}
 
-	if (leaky_deadline(req) != LEAKY_NEVER) {
-		timerqueue_init(&req->deadline);
-		timerqueue_add(&queue->deadlines, &req->deadline);
+	if (leaky_deadline(w) != LEAKY_NEVER) {
+		timerqueue_init(&w->deadline);
+		timerqueue_add(&queue->deadlines, &w->deadline);
 	}
 
 	sub->load.count++;
-	sub->load.cost += req->cost;
+	sub->load.cost += w->cost;
 	queue->depth++;
 	find_head(queue);
 }
@@ -135,7 +135,7 @@ void leaky_queue_add(struct leaky_queue *queue, struct leaky_request *req, bool 
 static void subqueue_trim(struct leaky_subqueue *sub)
 {
 	struct __kfifo *fifo = &sub->fifo.kfifo;
-	struct leaky_request **ring = fifo->data;
+	struct leaky_waiter **ring = fifo->data;
 	size_t start, end, i;
 
 	do {
@@ -147,21 +147,21 @@ static void subqueue_trim(struct leaky_subqueue *sub)
 	} while (i > fifo->mask);
 }
 
-void leaky_queue_remove(struct leaky_queue *queue, struct leaky_request *req)
+void leaky_queue_remove(struct leaky_queue *queue, struct leaky_waiter *w)
 {
-	struct leaky_subqueue *sub = &queue->subqueues[req->priority];
+	struct leaky_subqueue *sub = &queue->subqueues[w->priority];
 
-	if (req->slot)
-		*req->slot = NULL;
+	if (w->slot)
+		*w->slot = NULL;
 	else
-		timerqueue_del(&sub->returned, &req->since);
+		timerqueue_del(&sub->returned, &w->since);
 	subqueue_trim(sub);
 
-	if (leaky_deadline(req) != LEAKY_NEVER)
-		timerqueue_del(&queue->deadlines, &req->deadline);
+	if (leaky_deadline(w) != LEAKY_NEVER)
+		timerqueue_del(&queue->deadlines, &w->deadline);
 
 	sub->load.count--;
-	sub->load.cost -= req->cost;
+	sub->load.cost -= w->cost;
 	queue->depth--;
 	find_head(queue);
 }
@@ -182,7 +182,7 @@ struct leaky_load leaky_queue_ahead(struct leaky_queue *queue, enum leaky_priori
 	}
 
 	if (since && own.count) {
-		const struct leaky_request *first = subqueue_first(&queue->subqueues[priority]);
+		const struct leaky_waiter *first = subqueue_first(&queue->subqueues[priority]);
 
 		if (leaky_since(first) >= since)
 			return ahead;

@@ -3,12 +3,16 @@
 #include <linux/slab.h>
 #include <linux/string.h>
 
-#include "line.h"
+#include "setup.h"
 
 #define SET_ALL		(2 * LEAKY_SET_MAX_STALL - 1)
-#define SET_KIND(kind)	(LEAKY_SET_RATES << ((kind) - LEAKY_RATE))
 
-static_assert(SET_KIND(LEAKY_QUOTA) == LEAKY_SET_QUOTAS && SET_KIND(LEAKY_GAP) == LEAKY_SET_GAP);
+/* The bit of a mask that replaces the limits of each kind. */
+static const u32 kind_bits[] = {
+	[LEAKY_RATE] = LEAKY_SET_RATES,
+	[LEAKY_QUOTA] = LEAKY_SET_QUOTAS,
+	[LEAKY_GAP] = LEAKY_SET_GAP,
+};
 
 static bool burst_valid(const struct leaky_limit *limit)
 {
@@ -21,7 +25,7 @@ static bool limit_valid(const struct leaky_limit *limit, u32 mask)
 {
 	if (!limit->kind)
 		return !memchr_inv(limit, 0, sizeof(*limit));
-	if (limit->kind > LEAKY_GAP || !(mask & SET_KIND(limit->kind)))
+	if (limit->kind >= ARRAY_SIZE(kind_bits) || !(mask & kind_bits[limit->kind]))
 		return false;
 	if (limit->flags & ~LEAKY_LIMIT_REQUESTS)
 		return false;
@@ -45,7 +49,7 @@ static bool merge_limits(struct leaky_limit *merged, const struct leaky_settings
 			return false;
 
 	for (kind = LEAKY_RATE; kind <= LEAKY_GAP; kind++) {
-		const struct leaky_settings *from = change->mask & SET_KIND(kind) ? change : old;
+		const struct leaky_settings *from = change->mask & kind_bits[kind] ? change : old;
 
 		for (i = 0; i < LEAKY_LIMITS_MAX; i++) {
 			if (from->limits[i].kind != kind)
@@ -94,8 +98,8 @@ static bool merge_settings(struct leaky_settings *s, const struct leaky_settings
 }
 
 /*
- * Checks @change and allocates for it. Reads only what leaky_setup_commit()
- * alone writes. Follow with leaky_setup_free(), whatever the result.
+ * Checks @change and allocates for it. This reads only what changes write, so it
+ * needs no more than that they take turns. Call leaky_setup_free() even if it fails.
  */
 int leaky_setup_prepare(struct leaky_setup *setup, const struct leaky_line *line,
 			const struct leaky_settings *change)
@@ -116,6 +120,15 @@ int leaky_setup_prepare(struct leaky_setup *setup, const struct leaky_line *line
 	return leaky_rings_alloc(&setup->rings, &line->queue, settings->capacity);
 }
 
+/*
+ * Moves the waiters to larger rings, if the change needs them. That changes no
+ * result, and it is apart from the commit because both can take long.
+ */
+void leaky_setup_grow(struct leaky_setup *setup, struct leaky_line *line)
+{
+	leaky_queue_grow(&line->queue, &setup->rings);
+}
+
 static void recheck_all(struct leaky_line *line)
 {
 	list_splice_tail_init(&line->checked, &line->unchecked);
@@ -130,7 +143,6 @@ void leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 
 	if (line->pace)
 		leaky_pace_inherit(setup->pace, line->pace, now);
 	swap(line->pace, setup->pace);
-	leaky_queue_grow(&line->queue, &setup->rings);
 
 	line->settings = setup->settings;
 	line->max_active = !line->gate || line->pace->gap ? 1 : line->settings.max_active;
@@ -159,8 +171,10 @@ int leaky_line_init(struct leaky_line *line, const struct leaky_settings *settin
 	line->settings.max_stall_ns = LEAKY_MAX_STALL_DEFAULT;
 
 	err = leaky_setup_prepare(&setup, line, settings);
-	if (!err)
+	if (!err) {
+		leaky_setup_grow(&setup, line);
 		leaky_setup_commit(&setup, line, 0);
+	}
 	leaky_setup_free(&setup);
 	return err;
 }

@@ -2,12 +2,13 @@
 /*
  * Requests that come as a struct leaky_call.
  *
- * A bad pointer must take no turn, so all that will be written afterwards is
+ * A bad pointer must take no turn, so everything that the result will go to is
  * written to first. Only a program that unmaps it meanwhile can lose a turn.
  */
 #include <linux/uaccess.h>
 
-#include "client.h"
+#include "call.h"
+#include "job.h"
 
 /* The fields that the module writes, which follow each other in struct leaky_call. */
 struct leaky_answer {
@@ -36,13 +37,13 @@ static int put_ending(struct leaky_call __user *ucall, const struct leaky_reques
 	if (err && !answer.outcome.turn_ns)
 		answer.outcome.result = err;
 	if (err == -EINTR) {
-		answer.since_ns = leaky_moment_to_user(leaky_since(req));
+		answer.since_ns = leaky_moment_to_user(leaky_since(&req->waiter));
 		err = -ERESTARTSYS;
 	}
 	return put_answer(ucall, &answer) ?: err;
 }
 
-/* A moment on the host's clock, from 1 to LEAKY_NEVER. */
+/* Takes a moment out of the caller's time namespace. It is then from 1 to LEAKY_NEVER. */
 static u64 moment_from_user(u64 moment)
 {
 	s64 offset = timens_add_boottime_ns(0);
@@ -65,7 +66,7 @@ static int user_iter(struct iov_iter *iter, unsigned int direction, u64 address,
 	return 0;
 }
 
-/* Leaves the byte as it is: the payload may be there, and be read again by a restart. */
+/* This keeps the byte's value, since a restart may read it again as part of the payload. */
 static bool writable(u8 __user *byte)
 {
 	u8 value;
@@ -104,11 +105,11 @@ static int prepare_call(struct leaky_client *client, struct leaky_request *req,
 		return err;
 
 	if (call->since_ns)
-		req->since.expires = moment_from_user(call->since_ns);
+		leaky_set_since(&req->waiter, moment_from_user(call->since_ns));
 	return user_iter(payload, WRITE, call->payload, call->payload_len);
 }
 
-/* Names a job if @req is to be one, and writes an answer that says only that. */
+/* Gives @req an id if it is to be a job, and writes an answer that holds only that id. */
 static int put_id(struct leaky_client *client, struct leaky_request *req, bool job,
 		  struct leaky_call __user *ucall)
 {

@@ -9,8 +9,11 @@
 #include <linux/uaccess.h>
 #include <linux/user_namespace.h>
 
-#include "client.h"
-#include "node.h"
+#include "call.h"
+#include "handler.h"
+#include "ioctl.h"
+#include "job.h"
+#include "names.h"
 
 /* Each first size ends at the same field in the one layout for 32 and 64 bits. */
 static_assert(offsetofend(struct leaky_call, outcome) == LEAKY_CALL_SIZE_VER0);
@@ -113,7 +116,7 @@ static int ioctl_remove(struct leaky_client *client, struct leaky_arg *arg)
 {
 	if (!leaky_made_by_userspace(client->bucket))
 		return -EPERM;
-	return leaky_node_remove(client->bucket);
+	return leaky_names_destroy(client->bucket);
 }
 
 static bool zero_padded(const char name[LEAKY_NAME_SIZE])
@@ -169,7 +172,7 @@ static int ioctl_create(struct leaky_client *client, struct leaky_arg *arg)
 	if (!zero_padded(create->name) || !zero_padded(create->handler))
 		return -EINVAL;
 
-	/* Lacking it is no offence, so there is nothing to audit. */
+	/* A caller may well lack the capability, so that is not audited. */
 	if (ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN))
 		origin.maker = LEAKY_BY_ADMIN;
 	return choose_group(create, &config.gid) ?:
@@ -204,7 +207,7 @@ static const struct leaky_command commands[] = {
 	COMMAND(CREATE,	   ioctl_create,    LEAKY_CREATE_SIZE_VER0, FMODE_WRITE),
 };
 
-/* Ignores the size, so that structs can grow. */
+/* This ignores the size in @cmd, so that structs can grow. */
 static const struct leaky_command *find_command(unsigned int cmd)
 {
 	const struct leaky_command *command;
@@ -216,7 +219,7 @@ static const struct leaky_command *find_command(unsigned int cmd)
 	return (cmd ^ command->cmd) & ~IOCSIZE_MASK ? NULL : command;
 }
 
-/* Of the caller, not the opener, so that passing a descriptor passes no authority. */
+/* This asks about the caller, not the opener, so passing a descriptor passes no authority. */
 static bool has_authority(const struct leaky_origin *origin)
 {
 	if (origin->maker == LEAKY_BY_USER && uid_eq(origin->uid, current_euid()))
@@ -238,7 +241,7 @@ static int copy_arg(struct leaky_arg *arg, const struct leaky_command *command)
 				     arg->user, arg->size);
 }
 
-/* Out of line, or the fast path would pay for zeroing this frame. */
+/* This is out of line, or the short path would pay for zeroing its frame. */
 static noinline long run_command(struct file *file, unsigned int cmd, void __user *user)
 {
 	const struct leaky_command *command = find_command(cmd);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Jobs: the requests that outlive the system call that made them.
+ * A job is a request that outlives the system call that made it.
  *
  * A job is in its client's tree until its completion has been read and its lease
  * finished, in either order, or until the file closes. Its "done" link is on the
@@ -10,16 +10,15 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "client.h"
+#include "job.h"
 
 struct leaky_job {
-	struct leaky_request req;	/* first, as leaky_request_clone() makes it */
+	struct leaky_request req;	/* leaky_request_clone() needs this to be first. */
 	struct rb_node node;
 	u64 tag;
 };
 
 static_assert(offsetof(struct leaky_job, req) == 0);
-static_assert(sizeof(struct leaky_job) <= 256);
 static_assert(sizeof(struct leaky_completion) + LEAKY_DATA_MAX <= LEAKY_COMPLETION_MAX);
 
 static int job_cmp(const void *id, const struct rb_node *node)
@@ -81,10 +80,10 @@ int leaky_job_acquire(struct leaky_client *client, struct leaky_request *req)
 	if (IS_ERR(job))
 		return PTR_ERR(job);
 
-	/* Not in the tree yet, where another thread could finish and free it. */
+	/* The job stays out of the tree for now, where another thread could free it. */
 	err = leaky_request_call(client->bucket, &job->req, NULL, NULL);
 	req->outcome = job->req.outcome;
-	req->since.expires = leaky_since(&job->req);
+	leaky_set_since(&req->waiter, leaky_since(&job->req.waiter));
 	if (!err && mutex_lock_killable(&client->lock)) {
 		leaky_release(client->bucket, &job->req);
 		err = -EINTR;
@@ -102,7 +101,7 @@ int leaky_job_acquire(struct leaky_client *client, struct leaky_request *req)
 
 static void job_notify(struct leaky_bucket *bucket, struct leaky_request *req)
 {
-	struct leaky_client *client = container_of(req->share, struct leaky_client, share);
+	struct leaky_client *client = container_of(req->waiter.client, typeof(*client), in_line);
 
 	lockdep_assert_held(&bucket->lock);
 
@@ -157,7 +156,7 @@ int leaky_job_cancel(struct leaky_client *client, u64 id)
 	return err;
 }
 
-/* Only for a job that has been notified. */
+/* The job must have been notified. */
 static bool job_was_read(struct leaky_client *client, struct leaky_job *job)
 {
 	bool read;
@@ -168,7 +167,7 @@ static bool job_was_read(struct leaky_client *client, struct leaky_job *job)
 	return read;
 }
 
-/* @cost is the true cost, or NULL. */
+/* Ends a lease. @cost points to its true cost, or is NULL if there is none. */
 int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost)
 {
 	struct leaky_job *job;
@@ -247,7 +246,7 @@ ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t siz
 		copied += ret;
 		mark_read(client, job);
 		/* A lease becomes idle only under the lock that we hold. */
-		if (READ_ONCE(job->req.state) == LEAKY_IDLE)
+		if (READ_ONCE(job->req.waiter.state) == LEAKY_IDLE)
 			job_forget(client, job);
 		cond_resched();
 	}

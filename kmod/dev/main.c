@@ -4,7 +4,9 @@
 
 #include <linux/module.h>
 
-#include "client.h"
+#include "dispatch.h"
+#include "file.h"
+#include "handler.h"
 #include "node.h"
 
 static unsigned int capacity = 5;

@@ -6,6 +6,7 @@
 #include <linux/uaccess.h>
 
 #include "client.h"
+#include "write.h"
 
 /*
  * What is written to a gate: a decimal cost, a newline, or both. Nothing at all
@@ -35,14 +36,14 @@ static int parse_cost(struct iov_iter *from, u32 *cost)
 /* write() has no field for the arrival of an interrupted call, so the file keeps one. */
 static bool returning(const struct leaky_client *client)
 {
-	return READ_ONCE(client->away) == current->pid;
+	return READ_ONCE(client->interrupted) == current->pid;
 }
 
 static void keep_seniority(struct leaky_client *client, u64 since)
 {
 	spin_lock_irq(&client->wait.lock);
-	WRITE_ONCE(client->away, current->pid);
-	client->away_since = since;
+	WRITE_ONCE(client->interrupted, current->pid);
+	client->interrupted_since = since;
 	spin_unlock_irq(&client->wait.lock);
 }
 
@@ -52,8 +53,8 @@ static u64 take_seniority(struct leaky_client *client)
 
 	spin_lock_irq(&client->wait.lock);
 	if (returning(client)) {
-		WRITE_ONCE(client->away, 0);
-		since = client->away_since;
+		WRITE_ONCE(client->interrupted, 0);
+		since = client->interrupted_since;
 	}
 	spin_unlock_irq(&client->wait.lock);
 	return since;
@@ -68,10 +69,10 @@ static noinline int write_request(struct leaky_client *client, u32 cost, struct 
 		return err;
 
 	if (returning(client))
-		req.since.expires = take_seniority(client);
+		leaky_set_since(&req.waiter, take_seniority(client));
 	err = leaky_client_call(client, &req, payload, NULL);
 	if (err == -EINTR) {
-		keep_seniority(client, leaky_since(&req));
+		keep_seniority(client, leaky_since(&req.waiter));
 		return -ERESTARTSYS;
 	}
 	return err ?: (req.outcome.status < 0 ? -EIO : 0);

@@ -36,7 +36,7 @@ static void late_timers_do_not_add_up(struct kunit *test)
 {
 	struct sim_request *r = run_late(test, LEAKY_SLACK_AUTO);
 
-	KUNIT_EXPECT_EQ(test, r[1000].req.outcome.turn_ns, AT(10000) + LATE);
+	KUNIT_EXPECT_EQ(test, r[1000].w.turn_ns, AT(10000) + LATE);
 }
 
 static void no_slack_means_no_short_gap(struct kunit *test)
@@ -99,7 +99,7 @@ static void trying_on_the_beat_always_passes(struct kunit *test)
 	sim_run(sim, AT(999));
 	r = ASK(sim, 1, .flags = LEAKY_TRY);
 	EXPECT_END(sim, r, 1, -EAGAIN, 999);
-	KUNIT_EXPECT_EQ(test, r->req.outcome.retry_ns, MS(1));
+	KUNIT_EXPECT_EQ(test, r->w.retry_ns, MS(1));
 }
 
 /* The turns in ten seconds of backlog, the end excluded. The next must be exactly at the end. */

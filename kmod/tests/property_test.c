@@ -34,7 +34,7 @@ struct model {
 	u64 held_until;
 	u32 waiting, active;
 	unsigned int oldest;	/* earlier requests have all ended */
-	struct leaky_line_client shares[2];
+	struct leaky_line_client clients[2];
 	struct record records[EVENTS];
 	struct oracle oracles[LEAKY_LIMITS_MAX];
 };
@@ -51,16 +51,16 @@ static void check(struct sim *sim, bool holds, const char *promise)
 				      sim->now - SIM_START, promise);
 }
 
-static int rank(const struct leaky_request *req)
+static int rank(const struct leaky_waiter *w)
 {
-	return req->priority == LEAKY_PRIORITY_HIGH ? -1 : req->priority;
+	return w->priority == LEAKY_PRIORITY_HIGH ? -1 : w->priority;
 }
 
 static bool goes_before(struct sim *sim, unsigned int i, unsigned int j)
 {
 	const struct model *model = sim->context;
 	const struct record *a = &model->records[i], *b = &model->records[j];
-	int order = rank(&sim->requests[i].req) - rank(&sim->requests[j].req);
+	int order = rank(&sim->requests[i].w) - rank(&sim->requests[j].w);
 
 	if (order || a->since != b->since)
 		return order ? order < 0 : a->since < b->since;
@@ -95,7 +95,7 @@ static void check_order(struct sim *sim, unsigned int i)
 	const struct model *model = sim->context;
 	unsigned int j;
 
-	check(sim, sim->now <= leaky_deadline(&sim->requests[i].req), "no turn after the deadline");
+	check(sim, sim->now <= leaky_deadline(&sim->requests[i].w), "no turn after the deadline");
 	check(sim, sim->now >= model->records[i].forecast, "a forecast is a lower bound");
 	for (j = model->oldest; j < sim->count; j++)
 		if (j != i && model->records[j].state == LEAKY_WAITING)
@@ -119,31 +119,31 @@ static void moved(struct sim *sim, struct sim_request *r)
 {
 	struct model *model = sim->context;
 	struct record *record = &model->records[r - sim->requests];
-	const struct leaky_request *req = &r->req;
+	const struct leaky_waiter *w = &r->w;
 	struct oracle *oracle;
 
 	if (is_active(record->state)) {
-		if (req->state == LEAKY_IDLE)
+		if (w->state == LEAKY_IDLE)
 			for_each_oracle(oracle, model)
-				oracle_end(oracle, r, req->cost, record->true_cost, sim->now);
-	} else if (req->outcome.turn_ns) {
+				oracle_end(oracle, r, w->cost, record->true_cost, sim->now);
+	} else if (w->turn_ns) {
 		check_order(sim, r - sim->requests);
-		check_turn(sim, req->cost, r);
+		check_turn(sim, w->cost, r);
 	} else if (record->state == LEAKY_WAITING) {
 		void_forecasts(model);
 	}
-	if (req->outcome.result == -ETIMEDOUT)
-		check(sim, sim->now >= leaky_deadline(req), "no timeout is early");
+	if (w->result == -ETIMEDOUT)
+		check(sim, sim->now >= leaky_deadline(w), "no timeout is early");
 
-	model->waiting += (req->state == LEAKY_WAITING) - (record->state == LEAKY_WAITING);
-	model->active += is_active(req->state) - is_active(record->state);
-	record->state = req->state;
+	model->waiting += (w->state == LEAKY_WAITING) - (record->state == LEAKY_WAITING);
+	model->active += is_active(w->state) - is_active(record->state);
+	record->state = w->state;
 }
 
 /* Nobody waits, or will wait, for even a nanosecond that no limit asks for. */
 static void check_progress(struct sim *sim)
 {
-	const struct leaky_request *head = sim->line.queue.head;
+	const struct leaky_waiter *head = sim->line.queue.head;
 	const struct model *model = sim->context;
 	u64 due = leaky_line_due(&sim->line);
 	const struct oracle *oracle;
@@ -186,7 +186,7 @@ static void submit(struct sim *sim, struct sim_terms terms)
 	struct record *record = &model->records[sim->count];
 	struct leaky_load ahead = leaky_queue_ahead(&sim->line.queue, terms.priority, terms.since);
 	u32 capacity = model->settings.capacity, per_client = model->settings.per_client ?: U32_MAX;
-	bool full = model->waiting >= capacity || terms.share->load.count >= per_client;
+	bool full = model->waiting >= capacity || terms.client->load.count >= per_client;
 	struct sim_request *r;
 
 	record->returned = terms.since;
@@ -196,8 +196,8 @@ static void submit(struct sim *sim, struct sim_terms terms)
 		record->forecast = leaky_line_forecast(&sim->line, ahead, terms.cost, sim->now).turn;
 
 	r = sim_ask(sim, 1, terms);
-	check(sim, r->req.outcome.result != -EBUSY || full, "no false EBUSY");
-	check(sim, r->req.state != LEAKY_WAITING || !full || !sim->line.gate, "no place too many");
+	check(sim, r->w.result != -EBUSY || full, "no false EBUSY");
+	check(sim, r->w.state != LEAKY_WAITING || !full || !sim->line.gate, "no place too many");
 }
 
 static void arrive(struct sim *sim)
@@ -209,7 +209,7 @@ static void arrive(struct sim *sim)
 		.work = sim_random(sim, 2) * sim_random(sim, 60),
 		.flags = sim_random(sim, 4) ? 0 : sim_random(sim, 4),
 		.priority = model->rates_only ? 0 : sim_random(sim, LEAKY_PRIORITIES),
-		.share = &model->shares[sim_random(sim, 2)],
+		.client = &model->clients[sim_random(sim, 2)],
 	};
 
 	if (sim->line.gate && !model->rates_only &&
@@ -248,10 +248,10 @@ static void leave(struct sim *sim)
 		return;
 
 	sim_withdraw(sim, r, sim_random(sim, 2) ? -EINTR : -ECANCELED);
-	if (r->req.outcome.result == -EINTR)
+	if (r->w.result == -EINTR)
 		submit(sim, (struct sim_terms){
-			.flags = r->req.asked, .cost = r->req.cost, .priority = r->req.priority,
-			.since = leaky_since(&r->req), .share = r->req.share });
+			.flags = r->w.flags, .cost = r->w.cost, .priority = r->w.priority,
+			.since = leaky_since(&r->w), .client = r->w.client });
 }
 
 static void finish(struct sim *sim)

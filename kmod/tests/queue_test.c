@@ -69,11 +69,11 @@ static void a_closing_client_takes_no_turn(struct kunit *test)
 {
 	struct sim *sim = GATE(test, PERIOD(1000));
 	struct leaky_line_client x = {};
-	struct sim_request *r = ASK(sim, 10, .share = &x);
+	struct sim_request *r = ASK(sim, 10, .client = &x);
 
 	ASK(sim, 1);
 	sim_run(sim, AT(500));
-	x.closed = true;
+	leaky_line_close(&x);
 	sim_settle(sim);
 	KUNIT_EXPECT_EQ(test, sim->line.queue.depth, 1);
 	KUNIT_EXPECT_EQ(test, x.load.count + x.load.cost, 0);
@@ -115,10 +115,10 @@ static void a_retry_on_the_hint_is_accepted_however_late_the_timer(struct kunit 
 		sim_run(sim, AT(300));
 		r = ASK(sim, 1);
 		EXPECT_END(sim, r, 1, -EBUSY, 300);
-		KUNIT_EXPECT_EQ(test, r->req.outcome.retry_ns, MS(1700));
+		KUNIT_EXPECT_EQ(test, r->w.retry_ns, MS(1700));
 
 		sim_run(sim, AT(2000));
-		KUNIT_EXPECT_EQ(test, ASK(sim, 1)->req.state, LEAKY_WAITING);
+		KUNIT_EXPECT_EQ(test, ASK(sim, 1)->w.state, LEAKY_WAITING);
 	}
 }
 
@@ -134,7 +134,7 @@ static void fail_fast_refuses_only_what_cannot_be_in_time(struct kunit *test)
 	sim_run(sim, AT(9000));
 
 	EXPECT_END(sim, r, 2, -ETIME, 0);
-	KUNIT_EXPECT_EQ(test, r->req.outcome.retry_ns, MS(3000));
+	KUNIT_EXPECT_EQ(test, r->w.retry_ns, MS(3000));
 	EXPECT_TURNS(sim, r + 2, 5000);
 }
 
@@ -146,7 +146,7 @@ static void try_only_never_waits_for_more_than_the_worker(struct kunit *test)
 	EXPECT_END(sim, r + 1, 1, -EAGAIN, 0);
 	ASK(sim, 1, .priority = LEAKY_PRIORITY_HIGH);
 	EXPECT_END(sim, r, 1, -EAGAIN, 0);
-	KUNIT_EXPECT_EQ(test, r->req.outcome.retry_ns, MS(100));
+	KUNIT_EXPECT_EQ(test, r->w.retry_ns, MS(100));
 
 	sim_run(sim, AT(100));
 	r = ASK(sim, 1, .flags = LEAKY_TRY);
@@ -164,12 +164,12 @@ static void a_caller_that_was_away_keeps_its_seniority(struct kunit *test)
 	sim_run(sim, AT(4990));
 	d = ASK(sim, 2);
 	sim_run(sim, AT(5000));
-	sim_submit(sim, r + 1, (struct sim_terms){ .since = leaky_since(&r[1].req) });
+	sim_submit(sim, r + 1, (struct sim_terms){ .since = leaky_since(&r[1].w) });
 	sim_run(sim, AT(9000));
 
 	EXPECT_TURNS(sim, r, 0, 5090, 100);
 	EXPECT_TURNS(sim, d, 4990, 5190);
-	KUNIT_EXPECT_EQ(test, r[1].req.outcome.waited_ns, MS(5090));
+	KUNIT_EXPECT_EQ(test, r[1].w.turn_ns - leaky_since(&r[1].w), MS(5090));
 }
 
 static void priorities_are_strict(struct kunit *test)
@@ -191,8 +191,8 @@ static void one_client_cannot_take_every_place(struct kunit *test)
 	struct sim_request *r;
 
 	leaky_line_hold(&sim->line, MS(1000), sim->now);
-	r = ASK(sim, 50, .share = &x);
-	ASK(sim, 1, .share = &y);
+	r = ASK(sim, 50, .client = &x);
+	ASK(sim, 1, .client = &y);
 	EXPECT_END(sim, r + 10, 40, -EBUSY, 0);
 	KUNIT_EXPECT_EQ(test, x.load.count, 10);
 	sim_run(sim, AT(9000));
@@ -218,8 +218,8 @@ static void leases_are_capped_and_revoked(struct kunit *test)
 	struct sim *sim = GATE(test, .limits = { RATE(1, 1, .burst = 9) }, .max_active = 2);
 	struct sim_request *r = ASK(sim, 4, .flags = LEAKY_LEASE);
 
-	KUNIT_EXPECT_EQ(test, ASK(sim, 1, .flags = LEAKY_LEASE | LEAKY_TRY)->req.outcome.flags,
-			LEAKY_OUTCOME_UNKNOWN);
+	KUNIT_EXPECT_EQ(test, ASK(sim, 1, .flags = LEAKY_LEASE | LEAKY_TRY)->w.retry_unknown,
+			true);
 	sim_run(sim, AT(10));
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 1), 0);
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 1), -ENOENT);

@@ -73,13 +73,13 @@ static u64 lateness(struct sim *sim)
 	return sim->late + sim_random(sim, sim->jitter + 1);
 }
 
-static void note_move(struct sim *sim, struct leaky_request *req)
+static void note_move(struct sim *sim, struct leaky_waiter *w)
 {
-	struct sim_request *r = container_of(req, struct sim_request, req);
+	struct sim_request *r = container_of(w, struct sim_request, w);
 
-	if (req->state == LEAKY_IDLE || req->state == LEAKY_REVOKED) {
+	if (w->state == LEAKY_IDLE || w->state == LEAKY_REVOKED) {
 		if (r->ended)
-			KUNIT_FAIL(sim->test, "request %llu ended twice", req->seq);
+			KUNIT_FAIL(sim->test, "request %llu ended twice", w->seq);
 		r->ended = sim->now;
 	}
 	if (sim->moved)
@@ -89,12 +89,12 @@ static void note_move(struct sim *sim, struct leaky_request *req)
 /* Takes the steps that are due, then sets the timer and the worker. */
 void sim_settle(struct sim *sim)
 {
-	struct leaky_request *req;
+	struct leaky_waiter *w;
 	u64 next;
 
-	while (leaky_line_step(&sim->line, sim->now, &req))
-		if (req)
-			note_move(sim, req);
+	while (leaky_line_step(&sim->line, sim->now, &w))
+		if (w)
+			note_move(sim, w);
 
 	next = leaky_line_due(&sim->line);
 	if (next <= sim->now) {
@@ -102,9 +102,9 @@ void sim_settle(struct sim *sim)
 		next = LEAKY_NEVER;
 	}
 
-	req = leaky_queue_first_deadline(&sim->line.queue);
-	if (req)
-		next = min(next, leaky_deadline(req));
+	w = leaky_queue_first_deadline(&sim->line.queue);
+	if (w)
+		next = min(next, leaky_deadline(w));
 	if (next != sim->armed)
 		sim->fires = next + lateness(sim);
 	sim->armed = next;
@@ -112,22 +112,22 @@ void sim_settle(struct sim *sim)
 
 static void work(struct sim *sim)
 {
-	struct leaky_request *req;
+	struct leaky_waiter *w;
 
 	sim->worker = LEAKY_NEVER;
 	if (sim->running) {
-		req = &sim->running->req;
+		w = &sim->running->w;
 		sim->running = NULL;
-		leaky_line_done(&sim->line, req, 0, sim->now);
-		note_move(sim, req);
+		leaky_line_done(&sim->line, w, sim->now);
+		note_move(sim, w);
 		return;
 	}
 
-	req = leaky_line_start(&sim->line, sim->now);
-	if (req) {
-		sim->running = container_of(req, struct sim_request, req);
+	w = leaky_line_start(&sim->line, sim->now);
+	if (w) {
+		sim->running = container_of(w, struct sim_request, w);
 		sim->worker = sim->now + sim->running->work;
-		note_move(sim, req);
+		note_move(sim, w);
 	}
 }
 
@@ -147,25 +147,25 @@ void sim_run(struct sim *sim, u64 until)
 
 int sim_submit(struct sim *sim, struct sim_request *r, struct sim_terms terms)
 {
-	struct leaky_request *req = &r->req;
+	struct leaky_waiter *w = &r->w;
 	int err;
 
 	memset(r, 0, sizeof(*r));
 	r->work = terms.work;
-	req->asked = terms.flags;
-	req->cost = terms.cost ?: 1;
-	req->priority = terms.priority;
-	req->share = terms.share;
-	req->since.expires = terms.since;
-	req->deadline.expires = terms.timeout ? sim->now + terms.timeout : LEAKY_NEVER;
+	w->flags = terms.flags;
+	w->cost = terms.cost ?: 1;
+	w->priority = terms.priority;
+	w->client = terms.client;
+	w->since.expires = terms.since;
+	w->deadline.expires = terms.timeout ? sim->now + terms.timeout : LEAKY_NEVER;
 
 	sim_settle(sim);
-	err = leaky_line_check(&sim->line, req, sim->now);
+	err = leaky_line_check(&sim->line, w, sim->now);
 	if (err)
-		req->outcome.result = err;
+		w->result = err;
 	else
-		err = leaky_line_arrive(&sim->line, req, sim->now);
-	note_move(sim, req);
+		err = leaky_line_arrive(&sim->line, w, sim->now);
+	note_move(sim, w);
 	sim_settle(sim);
 	return err;
 }
@@ -185,11 +185,11 @@ struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_term
 void sim_withdraw(struct sim *sim, struct sim_request *r, int result)
 {
 	sim_settle(sim);
-	if (r->req.state != LEAKY_WAITING)
+	if (r->w.state != LEAKY_WAITING)
 		return;
 
-	leaky_line_withdraw(&sim->line, &r->req, result, sim->now);
-	note_move(sim, &r->req);
+	leaky_line_withdraw(&sim->line, &r->w, result, sim->now);
+	note_move(sim, &r->w);
 	sim_settle(sim);
 }
 
@@ -198,9 +198,9 @@ int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
 	int err;
 
 	sim_settle(sim);
-	err = leaky_line_finish(&sim->line, &r->req, cost, sim->now);
+	err = leaky_line_finish(&sim->line, &r->w, cost, sim->now);
 	if (!err)
-		note_move(sim, &r->req);
+		note_move(sim, &r->w);
 	sim_settle(sim);
 	return err;
 }
@@ -212,8 +212,10 @@ int sim_change(struct sim *sim, struct leaky_settings change)
 
 	complete_mask(&change);
 	err = leaky_setup_prepare(&setup, &sim->line, &change);
-	if (!err)
+	if (!err) {
+		leaky_setup_grow(&setup, &sim->line);
 		leaky_setup_commit(&setup, &sim->line, sim->now);
+	}
 	leaky_setup_free(&setup);
 	sim_settle(sim);
 	return err;
@@ -235,7 +237,7 @@ void sim_expect_turns(struct sim *sim, const struct sim_request *r, const u32 *m
 	unsigned int i;
 
 	for (i = 0; i < count; i++)
-		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].req.outcome.turn_ns, AT(ms[i]),
+		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].w.turn_ns, AT(ms[i]),
 				    "line %d, turn %u", line, i);
 }
 
@@ -245,7 +247,7 @@ void sim_expect_end(struct sim *sim, const struct sim_request *r, unsigned int c
 	unsigned int i;
 
 	for (i = 0; i < count; i++) {
-		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].req.outcome.result, result, "line %d, %u",
+		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].w.result, result, "line %d, %u",
 				    line, i);
 		KUNIT_EXPECT_EQ_MSG(sim->test, r[i].ended, AT(ms), "line %d, %u", line, i);
 	}

@@ -6,7 +6,9 @@
 #include <kunit/test.h>
 #include <linux/prandom.h>
 
+#include "core/forecast.h"
 #include "core/line.h"
+#include "core/setup.h"
 
 /* Times in scenarios count from here. Zero is not a moment. */
 #define SIM_START	(1000ULL * NSEC_PER_SEC)
@@ -19,7 +21,7 @@
 #define PERIOD(ms)		.limits = { RATE(1, MS(ms)) }
 
 struct sim_request {
-	struct leaky_request req;
+	struct leaky_waiter w;
 	u64 work;		/* how long the handler takes */
 	u64 ended;		/* when; zero until then */
 };
@@ -32,7 +34,7 @@ struct sim_terms {
 	u64 timeout;
 	u64 since;
 	u64 work;
-	struct leaky_line_client *share;
+	struct leaky_line_client *client;
 };
 
 /* The test's priv, made by sim_init() and freed by sim_exit(). */

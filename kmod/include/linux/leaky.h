@@ -13,13 +13,13 @@
 #include <linux/atomic.h>
 #include <linux/ktime.h>
 #include <linux/list.h>
-#include <linux/timerqueue.h>
 #include <linux/uidgid.h>
 #include <linux/wait.h>
 #include <uapi/linux/leaky.h>
 
+#include "leaky_waiter.h"
+
 struct leaky_bucket;
-struct leaky_line_client;
 
 /* A timeout that never passes. A timeout of zero is the same as LEAKY_TRY. */
 #define LEAKY_FOREVER	KTIME_MAX
@@ -36,7 +36,7 @@ struct leaky_message {
 	void *reply;
 	u32 payload_len;
 	u32 reply_size;
-	/* private: the reply's length before it was cut to fit */
+	/* private: This is the reply's length before it was cut to fit. */
 	u32 reply_len;
 };
 
@@ -53,7 +53,7 @@ struct leaky_message {
 typedef int (*leaky_handler_fn)(void *context, struct leaky_message *msg);
 
 /**
- * struct leaky_request - one wish for a turn
+ * struct leaky_request - a driver's request for a turn
  * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE
  * @cost: units to charge; zero means 1
  * @priority: which requests it goes before
@@ -70,31 +70,22 @@ struct leaky_request {
 	u32 flags;
 	u32 cost;
 	enum leaky_priority priority;
-	/* private: under the bucket's lock, as are the other private fields */
-	u8 state;
-	u8 asked;				/* the flags, with those the call implies */
-	bool submitted;				/* lockless; until @complete is called */
-	/* public: */
 	struct leaky_message msg;
 	void (*complete)(struct leaky_request *req);
 	struct leaky_outcome outcome;
 
-	/* private: */
-	u64 seq;				/* names it in traces */
-	struct leaky_line_client *share;		/* its client's, or NULL */
-	struct timerqueue_node deadline;
-	union {
-		struct leaky_request **slot;	/* waiting: its place in a kfifo */
-		u64 turn;			/* active: its turn's number */
-	};
-	union {
-		struct timerqueue_node since;	/* its arrival; queued if it has no slot */
-		struct list_head done;		/* after notify(), which says what locks it */
-	};
-	struct list_head link;			/* while it waits or has a lease */
-	/* Tells the caller of an ending or a lease, with the lock held. */
+	/* private: The bucket's lock guards these, unless they say otherwise. */
+	struct leaky_waiter waiter;
+	/* This tells the owner of an ending or a lease, with the lock held. */
 	void (*notify)(struct leaky_bucket *bucket, struct leaky_request *req);
-	wait_queue_head_t *sleeper;
+	union {
+		/* A blocked caller sleeps here. */
+		wait_queue_head_t *sleeper;
+		/* A notify() may put the request on a list, and says what guards that. */
+		struct list_head done;
+	};
+	/* This is set until @complete is called, and is read without the lock. */
+	bool submitted;
 };
 
 /**

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the line knows of a request. Drivers get this header only because a
+ * struct leaky_request contains a waiter; they must not touch it.
+ */
+#ifndef _LINUX_LEAKY_WAITER_H
+#define _LINUX_LEAKY_WAITER_H
+
+#include <linux/list.h>
+#include <linux/timerqueue.h>
+
+struct leaky_line_client;
+
+/*
+ * The owner fills in the first group of fields while the waiter is idle. From
+ * its arrival until it is idle again, only the line writes to it.
+ */
+struct leaky_waiter {
+	u32 cost;
+	u8 priority;
+	u8 flags;
+	struct leaky_line_client *client;	/* This is NULL for the kernel's requests. */
+	/* Its moment is LEAKY_NEVER if there is no deadline. */
+	struct timerqueue_node deadline;
+	/* Its moment is the first arrival, or zero before that. */
+	struct timerqueue_node since;
+
+	u8 state;			/* This is an enum leaky_state. */
+	bool retry_unknown;		/* The retry hint depends on a lease. */
+	int result;
+	u64 turn_ns;			/* This is zero until it has had its turn. */
+	u64 retry_ns;
+	u64 seq;			/* This number names the request in traces. */
+	union {
+		/* While it waits, this is its place in a kfifo, or NULL if it has none. */
+		struct leaky_waiter **slot;
+		/* While it has a lease, this is the number of its turn. */
+		u64 turn;
+	};
+	struct list_head link;		/* This is in use while it waits or has a lease. */
+};
+
+#endif /* _LINUX_LEAKY_WAITER_H */

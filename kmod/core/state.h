@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The state of a line, which is a bucket's whole logic: its queue, its pace, and
+ * every change of a request's state. The core reads no clock, takes no lock and
+ * wakes nobody, so the tests can run it on a clock of their own. Its caller
+ * serialises all calls, and passes a "now" that is not zero and never goes back.
+ * Other layers may read these fields, but only the core changes them.
+ *
+ *	IDLE -+-> WAITING -+-> IDLE		a gate's turn, or it left early
+ *	      |            +-> RUNNING -+-> IDLE
+ *	      |            |            +-> ABANDONED -> IDLE
+ *	      +------------+-> LEASED --+-> IDLE
+ *	                                +-> REVOKED -> IDLE
+ */
+#ifndef LEAKY_STATE_H
+#define LEAKY_STATE_H
+
+#include "queue.h"
+
+/* A state is set with WRITE_ONCE(), since a request's owner may read it without the lock. */
+enum leaky_state {
+	LEAKY_IDLE,		/* It is new or has ended, and belongs to its owner. */
+	LEAKY_WAITING,
+	LEAKY_RUNNING,		/* The handler is working on it. */
+	LEAKY_ABANDONED,	/* The handler is working on it, and its caller has gone. */
+	LEAKY_LEASED,
+	LEAKY_REVOKED,		/* Its lease has ended, but its owner has yet to learn that. */
+};
+
+/* What the line knows of one client. It must outlive the client's waiters and leases. */
+struct leaky_line_client {
+	struct leaky_load load;
+	u32 waiting[LEAKY_PRIORITIES];
+	u32 leases;
+	bool closed;		/* Its requests are to have no more turns. */
+};
+
+struct leaky_line {
+	struct leaky_pace *pace;
+	bool gate;		/* This never changes. */
+	bool removed;		/* This is set once, and may be read without the lock. */
+	u32 active;		/* The number of leases out, or 1 during a handler call. */
+	u32 max_active;		/* The cap that is in effect, or zero if there is none. */
+	u32 want_lease;		/* The number of waiters that ask for a lease. */
+	u64 held_until;
+	/* The last moment at which the head had more than the limits to wait for. */
+	u64 unblocked;
+	/* How long after its planned moment the running handler call started. */
+	u64 lateness;
+	/* Leases with a turn number up to this one were revoked by a reset. */
+	u64 revoked_up_to;
+	/* A try-only request that found its turn free, and now waits for the worker. */
+	struct leaky_waiter *trying;
+	struct leaky_queue queue;
+	/*
+	 * Every waiter and lease is on one of these lists. A change that may end
+	 * many of them only moves them to @unchecked, and later steps do the rest.
+	 */
+	struct list_head checked, unchecked;
+	struct leaky_settings settings;
+	struct leaky_counters counters;
+	struct leaky_waits waits;
+};
+
+/* Whether the next turn must wait for a lease or a handler call to end. */
+static inline bool leaky_line_busy(const struct leaky_line *line)
+{
+	return line->max_active && line->active >= line->max_active;
+}
+
+#endif /* LEAKY_STATE_H */

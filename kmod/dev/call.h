@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_CALL_H
+#define LEAKY_CALL_H
+
+#include "client.h"
+
+int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
+		  struct leaky_call __user *ucall);
+int leaky_call_submit(struct leaky_client *client, const struct leaky_call *call,
+		      struct leaky_call __user *ucall);
+
+#endif /* LEAKY_CALL_H */

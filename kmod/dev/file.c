@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The file operations of a bucket's node. */
+#include <linux/module.h>
+#include <linux/poll.h>
+#include <linux/seq_file.h>
+#include <linux/slab.h>
+
+#include "core/line.h"
+#include "file.h"
+#include "ioctl.h"
+#include "job.h"
+#include "minor.h"
+#include "write.h"
+
+static int leaky_open(struct inode *inode, struct file *file)
+{
+	struct leaky_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+
+	if (!client)
+		return -ENOMEM;
+
+	client->minor = iminor(inode);
+	client->bucket = leaky_minor_get_bucket(client->minor);
+	if (!client->bucket) {
+		kfree(client);
+		return -ENODEV;
+	}
+
+	mutex_init(&client->lock);
+	client->jobs = RB_ROOT;
+	init_waitqueue_head(&client->wait);
+	INIT_LIST_HEAD(&client->done);
+	file->private_data = client;
+	return stream_open(inode, file);
+}
+
+static int leaky_close(struct inode *inode, struct file *file)
+{
+	struct leaky_client *client = file->private_data;
+	struct leaky_bucket *bucket = client->bucket;
+
+	/* Taking the lock also waits out the notify() of a job that was already read. */
+	spin_lock_irq(&bucket->lock);
+	leaky_line_close(&client->in_line);
+	spin_unlock_irq(&bucket->lock);
+
+	leaky_job_close_all(client);
+	leaky_bucket_put(bucket);
+	mutex_destroy(&client->lock);
+	kfree(client);
+	return 0;
+}
+
+static int wait_readable(struct leaky_client *client)
+{
+	struct leaky_bucket *bucket = client->bucket;
+	DECLARE_WAITQUEUE(drain, current);
+	int err;
+
+	add_wait_queue(&bucket->drain_wait, &drain);
+	err = wait_event_interruptible(client->wait,
+				       READ_ONCE(client->unread) || leaky_bucket_drained(bucket));
+	remove_wait_queue(&bucket->drain_wait, &drain);
+	return err;
+}
+
+static ssize_t leaky_read(struct file *file, char __user *buf, size_t size, loff_t *pos)
+{
+	struct leaky_client *client = file->private_data;
+	ssize_t ret;
+
+	/* A file that can submit nothing would wait for ever. */
+	if (!(file->f_mode & FMODE_WRITE))
+		return -EBADF;
+
+	do {
+		bool drained = leaky_bucket_drained(client->bucket);
+
+		ret = leaky_job_read(client, buf, size);
+		if (ret)
+			return ret;
+		if (drained)
+			return -ENODEV;
+		ret = file->f_flags & O_NONBLOCK ? -EAGAIN : wait_readable(client);
+	} while (!ret);
+	return ret;
+}
+
+static __poll_t leaky_poll(struct file *file, poll_table *table)
+{
+	struct leaky_client *client = file->private_data;
+	__poll_t events;
+
+	poll_wait(file, &client->wait, table);
+	poll_wait(file, &client->bucket->drain_wait, table);
+
+	events = leaky_bucket_drained(client->bucket) ? EPOLLHUP : EPOLLOUT | EPOLLWRNORM;
+	if (READ_ONCE(client->unread))
+		events |= EPOLLIN | EPOLLRDNORM;
+	return events;
+}
+
+static void leaky_show_fdinfo(struct seq_file *m, struct file *file)
+{
+	struct leaky_client *client = file->private_data;
+	struct leaky_bucket *bucket = client->bucket;
+	struct leaky_locked locked;
+	struct leaky_line_client counts;
+
+	leaky_lock_and_advance(bucket, &locked);
+	counts = client->in_line;
+	leaky_advance_and_unlock(bucket, &locked);
+
+	seq_printf(m, "leaky-bucket:\t%s\n", bucket->name);
+	seq_printf(m, "leaky-id:\t%llu\n", bucket->id);
+	seq_printf(m, "leaky-waiting:\t%u\n", counts.load.count);
+	seq_printf(m, "leaky-waiting-high:\t%u\n", counts.waiting[LEAKY_PRIORITY_HIGH]);
+	seq_printf(m, "leaky-waiting-normal:\t%u\n", counts.waiting[LEAKY_PRIORITY_NORMAL]);
+	seq_printf(m, "leaky-waiting-low:\t%u\n", counts.waiting[LEAKY_PRIORITY_LOW]);
+	seq_printf(m, "leaky-waiting-cost:\t%llu\n", counts.load.cost);
+	seq_printf(m, "leaky-leases:\t%u\n", counts.leases);
+	seq_printf(m, "leaky-unread:\t%u\n", READ_ONCE(client->unread));
+}
+
+const struct file_operations leaky_fops = {
+	.owner		= THIS_MODULE,
+	.open		= leaky_open,
+	.release	= leaky_close,
+	.read		= leaky_read,
+	.write		= leaky_write,
+	.write_iter	= leaky_write_iter,
+	.poll		= leaky_poll,
+	.unlocked_ioctl	= leaky_ioctl,
+	.compat_ioctl	= leaky_compat_ioctl,
+	.show_fdinfo	= leaky_show_fdinfo,
+};

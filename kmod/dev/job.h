@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_JOB_H
+#define LEAKY_JOB_H
+
+#include "client.h"
+
+int leaky_job_acquire(struct leaky_client *client, struct leaky_request *req);
+int leaky_job_submit(struct leaky_client *client, struct leaky_request *req, u64 tag,
+		     struct iov_iter *payload);
+int leaky_job_cancel(struct leaky_client *client, u64 id);
+int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost);
+ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t size);
+void leaky_job_close_all(struct leaky_client *client);
+
+#endif /* LEAKY_JOB_H */

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_MINOR_H
+#define LEAKY_MINOR_H
+
+#include <linux/kdev_t.h>
+
+#include "bucket.h"
+
+#define LEAKY_MINORS	(MINORMASK + 1)
+
+void leaky_minor_exit(void);
+int leaky_minor_claim(struct leaky_bucket *bucket);
+void leaky_minor_release(unsigned int number);
+struct leaky_bucket *leaky_minor_get_bucket(unsigned int number);
+
+#endif /* LEAKY_MINOR_H */
