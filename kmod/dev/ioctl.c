@@ -13,6 +13,7 @@
 #include "handler.h"
 #include "ioctl.h"
 #include "job.h"
+#include "minor.h"
 #include "names.h"
 
 /* Each first size ends at the same field in the one layout for 32 and 64 bits. */
@@ -87,6 +88,8 @@ static int ioctl_info(struct leaky_client *client, struct leaky_arg *arg)
 	err = leaky_bucket_info(client->bucket, info, task_active_pid_ns(current),
 				current_user_ns());
 	info->now_ns = leaky_moment_to_user(info->now_ns);
+	if (leaky_minor_displaced(client->bucket, client->minor))
+		info->flags |= LEAKY_INFO_OTHER_MINOR;
 	err = err ?: copy_result(arg, info, sizeof(*info));
 	kfree(info);
 	return err;

@@ -2,13 +2,23 @@
 /*
  * The minor numbers of nodes.
  *
- * Containers keep copies of nodes, so a minor never passes to another user while
- * the module is loaded. A name that is made again gets its old minor back.
+ * Containers keep copies of nodes, even across a reboot, and a copy that came to
+ * open another bucket would let its writes through at the wrong pace. So a
+ * privileged bucket's minor is a hash of its name. Other users' minors are in a
+ * range of their own, start at a random place, and never pass to another user
+ * while the module is loaded. A name that is made again gets its old minor back.
  */
+#include <linux/jhash.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
 
 #include "minor.h"
+
+/* Minor 0 is the default bucket's. */
+#define USERS_FIRST		(LEAKY_MINORS / 2)
+#define PRIVILEGED_RANGE	XA_LIMIT(1, USERS_FIRST - 1)
+#define USERS_RANGE		XA_LIMIT(USERS_FIRST, MINORMASK)
 
 /* A user keeps this many names of removed buckets, before the oldest makes way. */
 #define UNUSED_MAX		512
@@ -25,17 +35,47 @@ struct leaky_minor {
 	struct list_head link;		/* This is on the list while the minor is unused. */
 	u32 number;
 	kuid_t uid, account;
-	bool privileged;
 	char name[LEAKY_NAME_SIZE];
 };
 
 static DEFINE_XARRAY_ALLOC(minors);
 static LIST_HEAD(unused);		/* The oldest comes first. */
+static u32 next_privileged, next_user;
 
 /* Root without its capability is a user like any other. */
 static bool privileged(const struct leaky_bucket *bucket)
 {
 	return bucket->origin.maker != LEAKY_BY_USER;
+}
+
+/* Copies of nodes depend on this, so it must never change. */
+static u32 hashed_minor(const struct leaky_bucket *bucket)
+{
+	if (bucket->origin.maker == LEAKY_BY_MODULE)
+		return 0;
+	return 1 + jhash(bucket->name, strlen(bucket->name), 0) % (USERS_FIRST - 1);
+}
+
+/* Whether @bucket should have had a minor that lasts, but another name had taken that. */
+bool leaky_minor_displaced(const struct leaky_bucket *bucket, unsigned int number)
+{
+	return privileged(bucket) && number != hashed_minor(bucket);
+}
+
+static int choose_number(struct leaky_minor *minor, const struct leaky_bucket *bucket)
+{
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT;
+	int err;
+
+	if (!privileged(bucket))
+		return xa_alloc_cyclic(&minors, &minor->number, minor, USERS_RANGE, &next_user, gfp);
+
+	minor->number = hashed_minor(bucket);
+	err = xa_insert(&minors, minor->number, minor, gfp);
+	if (err != -EBUSY)
+		return err;
+	return xa_alloc_cyclic(&minors, &minor->number, minor, PRIVILEGED_RANGE, &next_privileged,
+			       gfp);
 }
 
 static struct leaky_minor *minor_alloc(const struct leaky_bucket *bucket)
@@ -47,7 +87,7 @@ static struct leaky_minor *minor_alloc(const struct leaky_bucket *bucket)
 		return ERR_PTR(-ENOMEM);
 
 	INIT_LIST_HEAD(&minor->link);
-	err = xa_alloc(&minors, &minor->number, minor, XA_LIMIT(0, MINORMASK), GFP_KERNEL_ACCOUNT);
+	err = choose_number(minor, bucket);
 	if (err < 0) {
 		kfree(minor);
 		return ERR_PTR(err == -EBUSY ? -ENOSPC : err);
@@ -62,9 +102,12 @@ static void minor_free(struct leaky_minor *minor)
 	kfree(minor);
 }
 
+/* All privileged makers count as one user. */
 static bool same_user(const struct leaky_minor *minor, const struct leaky_bucket *bucket)
 {
-	return minor->privileged == privileged(bucket) && uid_eq(minor->uid, bucket->origin.uid);
+	if (minor->number < USERS_FIRST)
+		return privileged(bucket);
+	return !privileged(bucket) && uid_eq(minor->uid, bucket->origin.uid);
 }
 
 static struct leaky_minor *find_or_alloc(const struct leaky_bucket *bucket)
@@ -82,8 +125,12 @@ static struct leaky_minor *find_or_alloc(const struct leaky_bucket *bucket)
 			oldest = minor;
 	}
 
-	if (of_user >= UNUSED_MAX || of_account >= ACCOUNT_UNUSED_MAX)
+	if (privileged(bucket)) {
+		if (of_user >= UNUSED_MAX)
+			minor_free(oldest);
+	} else if (of_user >= UNUSED_MAX || of_account >= ACCOUNT_UNUSED_MAX) {
 		return oldest ?: ERR_PTR(-EDQUOT);
+	}
 	return minor_alloc(bucket);
 }
 
@@ -104,7 +151,6 @@ int leaky_minor_claim(struct leaky_bucket *bucket)
 
 	list_del_init(&minor->link);
 	memcpy(minor->name, bucket->name, sizeof(minor->name));
-	minor->privileged = privileged(bucket);
 	minor->uid = bucket->origin.uid;
 	minor->account = bucket->origin.account;
 	set_bucket(minor, bucket);
@@ -132,6 +178,12 @@ struct leaky_bucket *leaky_minor_get_bucket(unsigned int number)
 		kref_get(&bucket->ref);
 	xa_unlock(&minors);
 	return bucket;
+}
+
+void __init leaky_minor_init(void)
+{
+	next_privileged = get_random_u32() % USERS_FIRST;
+	next_user = USERS_FIRST + get_random_u32() % USERS_FIRST;
 }
 
 /* Every minor has been released. */

@@ -8,9 +8,11 @@
 
 #define LEAKY_MINORS	(MINORMASK + 1)
 
+void leaky_minor_init(void);
 void leaky_minor_exit(void);
 int leaky_minor_claim(struct leaky_bucket *bucket);
 void leaky_minor_release(unsigned int number);
 struct leaky_bucket *leaky_minor_get_bucket(unsigned int number);
+bool leaky_minor_displaced(const struct leaky_bucket *bucket, unsigned int number);
 
 #endif /* LEAKY_MINOR_H */

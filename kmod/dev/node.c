@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The device nodes of published buckets. */
 #include <linux/device.h>
+#include <linux/moduleparam.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 
@@ -10,6 +11,8 @@
 #include "node.h"
 
 static unsigned int major;
+module_param(major, uint, 0444);
+MODULE_PARM_DESC(major, "the major number of the nodes, 1 to 511 (default 0, any free one)");
 
 /* A node lives as long as its device, which readers of sysfs may keep past its removal. */
 struct leaky_node {
@@ -148,6 +151,7 @@ int __init leaky_node_init(const struct file_operations *fops)
 	}
 
 	major = major ?: ret;
+	leaky_minor_init();
 	leaky_names_init(&node_ops);
 	return 0;
 }

@@ -34,7 +34,7 @@ TEST_F(leaky, bad_parameters_load_nothing)
 {
 	static const char *const bad[] = {
 		"capacity=0", "capacity=4097", "capacity=-1", "period_ms=0", "period_ms=1s",
-		"handler=none", "max_buckets=-1",
+		"handler=none", "max_buckets=-1", "major=512", "major=-1",
 	};
 
 	ASSERT_EQ(0, unload_module("leaky"));
@@ -43,6 +43,9 @@ TEST_F(leaky, bad_parameters_load_nothing)
 			TH_LOG("%s", bad[i]);
 		EXPECT_TRUE(leaky_is_gone());
 	}
+	/* This major is that of /dev/null. */
+	EXPECT_EQ(-EBUSY, try_module("leaky", "major=1"));
+	EXPECT_TRUE(leaky_is_gone());
 	load_module("leaky");
 }
 
