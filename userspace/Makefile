@@ -19,7 +19,7 @@ BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 LIB_OBJS := $(call objects,lib)
-CLI_OBJS := $(call objects,cli)
+CLI_OBJS := $(call objects,cli) $(call objects,lib/common)
 EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
 MAN_PAGES := $(wildcard $(addprefix ../docs/man/*.,1 3 4 5))
 
@@ -100,4 +100,4 @@ cflags:
 
 # A directory's rules.mk may add targets, and extend all, install:: and uninstall::.
 include $(wildcard */rules.mk)
--include $(wildcard $(O)/obj/*/*.d)
+-include $(wildcard $(O)/obj/*/*.d $(O)/obj/*/*/*.d)

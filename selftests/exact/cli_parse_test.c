@@ -7,7 +7,7 @@
 #include "../../userspace/cli/conf.c"
 #undef BLANKS
 #include "../../userspace/cli/options.c"
-#include "../../userspace/cli/units.c"
+#include "../../userspace/lib/common/units.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
 #define SEC LEAKY_SEC

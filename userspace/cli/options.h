@@ -3,7 +3,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "units.h"
+#include "common/units.h"
 
 enum option_id {
 	OPT_NONBLOCK,

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
-FUZZED := cli/units.c cli/options.c cli/conf.c $(wildcard lib/*.c)
+FUZZED := lib/common/units.c cli/options.c cli/conf.c $(wildcard lib/*.c)
 
 .PHONY: fuzzers
 fuzzers: $(FUZZERS)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Amounts and times, from text and to text. Nothing here does I/O or reads a clock. */
-#ifndef CLI_UNITS_H
-#define CLI_UNITS_H
+#ifndef COMMON_UNITS_H
+#define COMMON_UNITS_H
 
 #include <leaky.h>
 #include <stdbool.h>
