@@ -183,12 +183,12 @@ TEST_F(leaky, completions_come_in_a_batch)
 TEST_F(leaky, a_bucket_is_made_changed_and_removed)
 {
 	struct leaky_settings change = SETTINGS(.capacity = 7);
-	struct leaky_create wish = plan(NAME);
+	struct leaky_create wanted = plan(NAME);
 	struct leaky_info in;
 	int fd;
 
-	ASSERT_EQ(0, leaky_create(&wish));
-	EXPECT_EQ(-EEXIST, leaky_create(&wish));
+	ASSERT_EQ(0, leaky_create(&wanted));
+	EXPECT_EQ(-EEXIST, leaky_create(&wanted));
 	fd = leaky_open(NAME, O_WRONLY);
 	EXPECT_EQ(0, leaky_configure(fd, &change));
 	EXPECT_EQ(0, leaky_hold(fd, HOUR));

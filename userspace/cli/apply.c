@@ -34,15 +34,15 @@ static int load(const char *path, struct conf *conf)
 }
 
 /* A line states the whole bucket, so what it leaves out goes back to the default. */
-static struct leaky_create whole_wish(const struct options *opts, gid_t default_gid)
+static struct leaky_create whole_bucket(const struct options *opts, gid_t default_gid)
 {
-	struct leaky_create wish = opts->bucket;
+	struct leaky_create wanted = opts->bucket;
 
-	wish.settings = with_defaults(wish.settings);
-	wish.mode = wish.mode ?: DEFAULT_MODE;
-	wish.gid = opts->group ? wish.gid : default_gid;
-	wish.flags |= LEAKY_CREATE_GID;
-	return wish;
+	wanted.settings = with_defaults(wanted.settings);
+	wanted.mode = wanted.mode ?: DEFAULT_MODE;
+	wanted.gid = opts->group ? wanted.gid : default_gid;
+	wanted.flags |= LEAKY_CREATE_GID;
+	return wanted;
 }
 
 void warn_if_undone(const struct bucket *bucket)
@@ -53,12 +53,12 @@ void warn_if_undone(const struct bucket *bucket)
 	entry = load(CONF_PATH, &conf) ? NULL : find_entry(&conf, bucket->name);
 	if (entry && !(entry->opts.given & OPT(IF_MISSING))) {
 		struct options opts = entry->opts;
-		struct leaky_create wish;
+		struct leaky_create wanted;
 
 		set_place(CONF_PATH, entry->line);
 		resolve_group(&opts);
-		wish = whole_wish(&opts, 0);
-		if (differences(bucket, &wish, false))
+		wanted = whole_bucket(&opts, 0);
+		if (differences(bucket, &wanted, false))
 			say("warning: this line undoes the change at the next %s",
 			    "boot or 'leaky apply'; edit it too");
 		set_place(NULL, 0);
@@ -71,7 +71,7 @@ static int check_text(struct conf_entry *entry, enum action *action __always_unu
 	return entry->valid ? resolve_group(&entry->opts) : fail("%s", entry->opts.error.s);
 }
 
-static int check_update(const struct bucket *bucket, const struct leaky_create *wish)
+static int check_update(const struct bucket *bucket, const struct leaky_create *wanted)
 {
 	const struct leaky_info *info = &bucket->info;
 
@@ -79,11 +79,11 @@ static int check_update(const struct bucket *bucket, const struct leaky_create *
 		return EXIT_FAILURE;
 	if (!made_by_us_or_root(info))
 		return fail("'%s' belongs to %s, who could change it back; 'leaky rm' it first",
-			    wish->name, user_text(info->uid).s);
-	if (strcmp(info->handler, wish->handler) != 0)
-		return fail("the handler of '%s' cannot change; 'leaky rm' it first", wish->name);
-	if (wish->gid != bucket->gid && geteuid() && !in_group(wish->gid))
-		return fail("you are not in group %s; use sudo", group_text(wish->gid).s);
+			    wanted->name, user_text(info->uid).s);
+	if (strcmp(info->handler, wanted->handler) != 0)
+		return fail("the handler of '%s' cannot change; 'leaky rm' it first", wanted->name);
+	if (wanted->gid != bucket->gid && geteuid() && !in_group(wanted->gid))
+		return fail("you are not in group %s; use sudo", group_text(wanted->gid).s);
 	return 0;
 }
 
@@ -101,24 +101,24 @@ static int check_authority(const char *name)
 
 static int plan(struct conf_entry *entry, enum action *action)
 {
-	struct leaky_create wish = whole_wish(&entry->opts, getegid());
+	struct leaky_create wanted = whole_bucket(&entry->opts, getegid());
 	struct bucket bucket;
-	int err = look_at(wish.name, &bucket);
+	int err = look_at(wanted.name, &bucket);
 
 	if (err == -ENOENT || err == -ENODEV) {
 		*action = CREATE;
 		return 0;
 	}
 	if (err)
-		return explain_open(wish.name, err);
+		return explain_open(wanted.name, err);
 	if (entry->opts.given & OPT(IF_MISSING))
 		return 0;
-	if (check_update(&bucket, &wish))
+	if (check_update(&bucket, &wanted))
 		return EXIT_FAILURE;
-	if (!differences(&bucket, &wish, false))
+	if (!differences(&bucket, &wanted, false))
 		return 0;
 	*action = UPDATE;
-	return check_authority(wish.name);
+	return check_authority(wanted.name);
 }
 
 static int create(struct conf_entry *entry, enum action *action)
@@ -147,15 +147,15 @@ static int undo_create(struct conf_entry *entry, enum action *action)
 
 static int update(struct conf_entry *entry, enum action *action)
 {
-	struct leaky_create wish = whole_wish(&entry->opts, getegid());
+	struct leaky_create wanted = whole_bucket(&entry->opts, getegid());
 	int fd, status;
 
 	if (*action != UPDATE)
 		return 0;
-	fd = open_bucket(wish.name);
+	fd = open_bucket(wanted.name);
 	if (fd < 0)
 		return EXIT_FAILURE;
-	status = change_bucket(fd, &wish);
+	status = change_bucket(fd, &wanted);
 	close(fd);
 	return status;
 }

@@ -85,20 +85,20 @@ void point_out_strays(void);
 int resolve_group(struct options *opts);
 /* Fills in the default of every setting that is absent. */
 struct leaky_settings with_defaults(struct leaky_settings settings);
-/* Counts the differences, with the node's only where @wish has a mode or a group. */
-unsigned int differences(const struct bucket *bucket, const struct leaky_create *wish, bool show);
+/* Counts the differences, with the node's only where @wanted has a mode or a group. */
+unsigned int differences(const struct bucket *bucket, const struct leaky_create *wanted, bool show);
 bool in_group(gid_t gid);
 bool made_by_us_or_root(const struct leaky_info *info);
 
 /* create.c */
 /* Returns 0, -EEXIST in silence, or an exit status. */
-int make_bucket(const struct leaky_create *wish);
+int make_bucket(const struct leaky_create *wanted);
 int create_as_asked(struct options *opts);
 
 /* control.c */
 int check_configurable(const struct leaky_info *info);
 int configure(int fd, const struct leaky_settings *settings);
-int change_bucket(int fd, const struct leaky_create *wish);
+int change_bucket(int fd, const struct leaky_create *wanted);
 
 /* apply.c */
 void warn_if_undone(const struct bucket *bucket);

@@ -48,25 +48,25 @@ int configure(int fd, const struct leaky_settings *settings)
 	return explain_control(fd, "change", leaky_configure(fd, settings));
 }
 
-static int change_node(int fd, const struct leaky_create *wish)
+static int change_node(int fd, const struct leaky_create *wanted)
 {
-	if (wish->flags & LEAKY_CREATE_GID && fchown(fd, -1, wish->gid))
+	if (wanted->flags & LEAKY_CREATE_GID && fchown(fd, -1, wanted->gid))
 		return fail("cannot give '%s' to group %s; its owner may pick one that 'id' lists",
-			    wish->name, group_text(wish->gid).s);
-	if (wish->mode && fchmod(fd, wish->mode))
+			    wanted->name, group_text(wanted->gid).s);
+	if (wanted->mode && fchmod(fd, wanted->mode))
 		return fail("cannot change the mode of '%s': %m; ask its owner, or use sudo",
-			    wish->name);
+			    wanted->name);
 	return 0;
 }
 
 /* The node goes first, as the likelier to be refused. */
-int change_bucket(int fd, const struct leaky_create *wish)
+int change_bucket(int fd, const struct leaky_create *wanted)
 {
-	int status = change_node(fd, wish);
+	int status = change_node(fd, wanted);
 
-	if (status || !wish->settings.mask)
+	if (status || !wanted->settings.mask)
 		return status;
-	return configure(fd, &wish->settings);
+	return configure(fd, &wanted->settings);
 }
 
 /* Adds to @change the limits that it leaves alone, so that the result can be checked. */

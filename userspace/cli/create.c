@@ -7,47 +7,47 @@
 
 #include "cli.h"
 
-static int explain_create(const struct leaky_create *wish, int err)
+static int explain_create(const struct leaky_create *wanted, int err)
 {
-	bool foreign_group = wish->flags & LEAKY_CREATE_GID && !in_group(wish->gid);
+	bool foreign_group = wanted->flags & LEAKY_CREATE_GID && !in_group(wanted->gid);
 	int control = try_open(LEAKY_DEFAULT_NAME, O_WRONLY);
 
 	if (control < 0)
 		return explain_open(LEAKY_DEFAULT_NAME, control);
 	close(control);
 	if (err == -ENOENT)
-		return fail("no handler '%s'; load the module that provides it", wish->handler);
+		return fail("no handler '%s'; load the module that provides it", wanted->handler);
 	if (err == -EDQUOT)
 		return fail("you have too many buckets; remove one, or raise max_buckets");
 	if (err == -EPERM && foreign_group)
 		return fail("you are not in group %s; choose one that 'id' lists, or use sudo",
-			    group_text(wish->gid).s);
-	if (err == -EPERM && wish->handler[0])
-		return fail("handler '%s' is not public; use sudo", wish->handler);
-	return fail("cannot create '%s': %s", wish->name, strerror(-err));
+			    group_text(wanted->gid).s);
+	if (err == -EPERM && wanted->handler[0])
+		return fail("handler '%s' is not public; use sudo", wanted->handler);
+	return fail("cannot create '%s': %s", wanted->name, strerror(-err));
 }
 
-int make_bucket(const struct leaky_create *wish)
+int make_bucket(const struct leaky_create *wanted)
 {
-	struct leaky_create create = *wish;
+	struct leaky_create create = *wanted;
 	int err;
 
-	create.mode = wish->mode ?: DEFAULT_MODE;
+	create.mode = wanted->mode ?: DEFAULT_MODE;
 	err = leaky_create(&create);
-	return !err || err == -EEXIST ? err : explain_create(wish, err);
+	return !err || err == -EEXIST ? err : explain_create(wanted, err);
 }
 
-static int check_existing(const struct bucket *bucket, const struct leaky_create *wish)
+static int check_existing(const struct bucket *bucket, const struct leaky_create *wanted)
 {
 	if (!made_by_us_or_root(&bucket->info))
-		return fail("'%s' belongs to %s, who can change it; %s", wish->name,
+		return fail("'%s' belongs to %s, who can change it; %s", wanted->name,
 			    user_text(bucket->info.uid).s,
 			    "choose another name, or accept it with --if-missing");
-	if (!differences(bucket, wish, false))
+	if (!differences(bucket, wanted, false))
 		return 0;
-	say("'%s' exists with other settings; %s", wish->name,
+	say("'%s' exists with other settings; %s", wanted->name,
 	    "change it with 'leaky set', or accept it with --if-missing");
-	differences(bucket, wish, true);
+	differences(bucket, wanted, true);
 	return EXIT_FAILURE;
 }
 
@@ -61,24 +61,24 @@ static bool worth_creating(int err)
 /* It looks before it creates, as using a bucket needs no access to /dev/leaky. */
 static int ensure_bucket(struct options *opts)
 {
-	const struct leaky_create *wish = &opts->bucket;
+	const struct leaky_create *wanted = &opts->bucket;
 	struct bucket bucket;
 	int err;
 
 	if (resolve_group(opts))
 		return EXIT_FAILURE;
-	err = look_at(wish->name, &bucket);
+	err = look_at(wanted->name, &bucket);
 	if (worth_creating(err)) {
-		err = make_bucket(wish);
+		err = make_bucket(wanted);
 		if (err != -EEXIST)
 			return err;
-		err = look_at(wish->name, &bucket);
+		err = look_at(wanted->name, &bucket);
 		if (err == -ENOENT)
-			return explain_no_node(wish->name);
+			return explain_no_node(wanted->name);
 	}
 	if (err)
-		return explain_open(wish->name, err);
-	return opts->given & OPT(IF_MISSING) ? 0 : check_existing(&bucket, wish);
+		return explain_open(wanted->name, err);
+	return opts->given & OPT(IF_MISSING) ? 0 : check_existing(&bucket, wanted);
 }
 
 int create_as_asked(struct options *opts)

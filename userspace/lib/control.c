@@ -3,7 +3,7 @@
 #include <leaky.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "ioctl.h"
 
 const char *leaky_version(void)
 {
@@ -12,7 +12,7 @@ const char *leaky_version(void)
 
 int leaky_info_sized(int fd, struct leaky_info *info, size_t size)
 {
-	return command_sized(fd, LEAKY_IOC_INFO, info, size);
+	return send_sized(fd, LEAKY_IOC_INFO, info, size);
 }
 
 int leaky_create_sized(const struct leaky_create *create, size_t size)
@@ -23,34 +23,34 @@ int leaky_create_sized(const struct leaky_create *create, size_t size)
 	/* ENOENT is taken: it means no such handler. */
 	if (fd < 0)
 		return fd == -ENOENT ? -ENODEV : fd;
-	err = command_sized(fd, LEAKY_IOC_CREATE, create, size);
+	err = send_sized(fd, LEAKY_IOC_CREATE, create, size);
 	close(fd);
 	return err;
 }
 
 int leaky_configure_sized(int fd, const struct leaky_settings *settings, size_t size)
 {
-	return command_sized(fd, LEAKY_IOC_CONFIGURE, settings, size);
+	return send_sized(fd, LEAKY_IOC_CONFIGURE, settings, size);
 }
 
 int leaky_hold(int fd, uint64_t duration_ns)
 {
 	struct leaky_hold hold = { .duration_ns = duration_ns };
 
-	return command(fd, LEAKY_IOC_HOLD, &hold);
+	return send_ioctl(fd, LEAKY_IOC_HOLD, &hold);
 }
 
 int leaky_resume(int fd)
 {
-	return command(fd, LEAKY_IOC_RESUME, NULL);
+	return send_ioctl(fd, LEAKY_IOC_RESUME, NULL);
 }
 
 int leaky_reset(int fd)
 {
-	return command(fd, LEAKY_IOC_RESET, NULL);
+	return send_ioctl(fd, LEAKY_IOC_RESET, NULL);
 }
 
 int leaky_remove(int fd)
 {
-	return command(fd, LEAKY_IOC_REMOVE, NULL);
+	return send_ioctl(fd, LEAKY_IOC_REMOVE, NULL);
 }

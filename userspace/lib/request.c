@@ -4,7 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "ioctl.h"
 
 /* Zero, no deadline, for one that the kernel's signed clock never reaches. */
 static uint64_t deadline_after(uint64_t timeout_ns)
@@ -38,7 +38,7 @@ static int wait_through_signals(int fd, struct leaky_call *call, uint64_t timeou
 
 	set_timeout(call, timeout_ns);
 	do
-		err = command(fd, LEAKY_IOC_DO, call);
+		err = send_ioctl(fd, LEAKY_IOC_DO, call);
 	while (err == -EINTR);
 	return err;
 }
@@ -70,31 +70,31 @@ int leaky_finish(int fd, uint64_t lease)
 {
 	struct leaky_finish finish = { .id = lease };
 
-	return command(fd, LEAKY_IOC_FINISH, &finish);
+	return send_ioctl(fd, LEAKY_IOC_FINISH, &finish);
 }
 
 int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost)
 {
 	struct leaky_finish finish = { .id = lease, .flags = LEAKY_FINISH_COST, .cost = cost };
 
-	return command(fd, LEAKY_IOC_FINISH, &finish);
+	return send_ioctl(fd, LEAKY_IOC_FINISH, &finish);
 }
 
 int leaky_do_sized(int fd, struct leaky_call *call, size_t size)
 {
-	return command_sized(fd, LEAKY_IOC_DO, call, size);
+	return send_sized(fd, LEAKY_IOC_DO, call, size);
 }
 
 int leaky_submit_sized(int fd, struct leaky_call *call, size_t size)
 {
-	return command_sized(fd, LEAKY_IOC_SUBMIT, call, size);
+	return send_sized(fd, LEAKY_IOC_SUBMIT, call, size);
 }
 
 int leaky_cancel(int fd, uint64_t id)
 {
 	struct leaky_cancel cancel = { .id = id };
 
-	return command(fd, LEAKY_IOC_CANCEL, &cancel);
+	return send_ioctl(fd, LEAKY_IOC_CANCEL, &cancel);
 }
 
 ssize_t leaky_read(int fd, void *batch, size_t size)
