@@ -2,6 +2,7 @@
 /* Every function of libleaky. */
 #include <leaky.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 #include <time.h>
@@ -215,6 +216,43 @@ TEST_F(leaky, a_newer_programs_structs_are_understood)
 	newer.future = 1;
 	EXPECT_EQ(-E2BIG, leaky_do_sized(fd, &newer.call, sizeof(newer)));
 	EXPECT_EQ(-E2BIG, leaky_do_sized(fd, &newer.call, 1 << 20));
+}
+
+/* Returns a copy of @size bytes that ends where an inaccessible page begins. */
+static void *at_end_of_page(const void *data, size_t size)
+{
+	size_t page = getpagesize();
+	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			   -1, 0);
+
+	must(pages != MAP_FAILED && !mprotect(pages + page, page, PROT_NONE));
+	return memcpy(pages + page - size, data, size);
+}
+
+TEST_F(leaky, each_struct_works_at_its_first_size_and_no_smaller)
+{
+	struct leaky_settings change = SETTINGS(.capacity = 7);
+	struct leaky_create wanted = plan(NAME);
+	struct leaky_create *create = at_end_of_page(&wanted, LEAKY_CREATE_SIZE_VER0);
+	struct leaky_settings *settings = at_end_of_page(&change, LEAKY_SETTINGS_SIZE_VER0);
+	struct leaky_call *call = at_end_of_page(&(struct leaky_call){}, LEAKY_CALL_SIZE_VER0);
+	struct leaky_info *in = at_end_of_page(&(struct leaky_info){}, LEAKY_INFO_SIZE_VER0);
+	int fd;
+
+	EXPECT_EQ(-EINVAL, leaky_create_sized(create, LEAKY_CREATE_SIZE_VER0 - 1));
+	ASSERT_EQ(0, leaky_create_sized(create, LEAKY_CREATE_SIZE_VER0));
+	fd = leaky_open(NAME, O_RDWR);
+	EXPECT_EQ(-EINVAL, leaky_configure_sized(fd, settings, LEAKY_SETTINGS_SIZE_VER0 - 1));
+	EXPECT_EQ(0, leaky_configure_sized(fd, settings, LEAKY_SETTINGS_SIZE_VER0));
+	leaky_set_timeout(call, LEAKY_FOREVER);
+	EXPECT_EQ(-EINVAL, leaky_do_sized(fd, call, LEAKY_CALL_SIZE_VER0 - 1));
+	EXPECT_EQ(0, leaky_do_sized(fd, call, LEAKY_CALL_SIZE_VER0));
+	EXPECT_EQ(-EINVAL, leaky_submit_sized(fd, call, LEAKY_CALL_SIZE_VER0 - 1));
+	EXPECT_EQ(0, leaky_submit_sized(fd, call, LEAKY_CALL_SIZE_VER0));
+	EXPECT_EQ(-EINVAL, leaky_info_sized(fd, in, LEAKY_INFO_SIZE_VER0 - 1));
+	EXPECT_EQ(0, leaky_info_sized(fd, in, LEAKY_INFO_SIZE_VER0));
+	EXPECT_EQ(7, in->settings.capacity);
+	EXPECT_EQ(2, in->counters.submitted);
 }
 
 TEST_HARNESS_MAIN

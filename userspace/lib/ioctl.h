@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How the library sends an ioctl. */
+/* How the library sends an ioctl. Both functions return 0 or a negative errno. */
 #ifndef LIBLEAKY_IOCTL_H
 #define LIBLEAKY_IOCTL_H
 
@@ -7,15 +7,20 @@
 #include <stddef.h>
 #include <sys/ioctl.h>
 
-static inline int send_ioctl(int fd, unsigned long cmd, const void *arg)
+static inline int send_ioctl(int fd, unsigned int cmd, const void *arg)
 {
 	return ioctl(fd, cmd, arg) ? -errno : 0;
 }
 
-/* The caller's struct may be older or newer than ours; the module copes. */
-static inline int send_sized(int fd, unsigned long cmd, const void *arg,
-			     size_t size)
+/*
+ * Sends a struct of the caller's, which may be older or newer than ours. The
+ * library never looks inside it, and the module stays within @size.
+ */
+static inline int send_sized(int fd, unsigned int cmd, const void *arg, size_t size,
+			     size_t first_size)
 {
+	if (size < first_size)
+		return -EINVAL;
 	if (size > _IOC_SIZEMASK)
 		return -E2BIG;
 	return send_ioctl(fd, _IOC(_IOC_DIR(cmd), _IOC_TYPE(cmd), _IOC_NR(cmd), size), arg);

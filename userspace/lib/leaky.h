@@ -14,6 +14,9 @@
  * The structs are those of <linux/leaky.h>, which documents their fields. Zero
  * one before filling it in. They may grow, so each function that takes one is
  * an inline wrapper that passes its size to an exported *_sized() function.
+ * Those accept any size from the struct's LEAKY_*_SIZE_VER0 up, give -EINVAL for
+ * less, and touch nothing past it. -E2BIG or -ENOTTY from an open bucket means
+ * that the loaded module is too old for what was asked.
  */
 #ifndef LIBLEAKY_H
 #define LIBLEAKY_H

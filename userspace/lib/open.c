@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From a name to a descriptor that is certainly that bucket. */
+/* Opening a bucket by name, and making sure that the node is that bucket's. */
 #include <errno.h>
 #include <leaky.h>
 #include <limits.h>
@@ -50,7 +50,7 @@ static int check_node(const char *path)
 
 	snprintf(link, sizeof(link), SYSFS_CHAR "%u:%u", major(st.st_rdev), minor(st.st_rdev));
 	len = readlink(link, target, sizeof(target) - 1);
-	/* If even /dev/null is not listed, sysfs has nothing to say. */
+	/* If sysfs does not even list /dev/null, it is absent, and the node has to be opened. */
 	if (len < 0)
 		return access(SYSFS_CHAR "1:3", F_OK) ? 0 : -ENODEV;
 	target[len] = '\0';

@@ -6,7 +6,7 @@
 
 #include "ioctl.h"
 
-/* Zero, no deadline, for one that the kernel's signed clock never reaches. */
+/* Returns zero, which means no deadline, if the kernel's signed clock would never get there. */
 static uint64_t deadline_after(uint64_t timeout_ns)
 {
 	struct timespec ts;
@@ -25,6 +25,7 @@ static void set_timeout(struct leaky_call *call, uint64_t timeout_ns)
 		call->deadline_ns = deadline_after(timeout_ns);
 }
 
+/* This function is not told the struct's size, so it may touch only the first fields. */
 void leaky_set_timeout(struct leaky_call *call, uint64_t timeout_ns)
 {
 	call->flags &= ~LEAKY_TRY;
@@ -82,12 +83,12 @@ int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost)
 
 int leaky_do_sized(int fd, struct leaky_call *call, size_t size)
 {
-	return send_sized(fd, LEAKY_IOC_DO, call, size);
+	return send_sized(fd, LEAKY_IOC_DO, call, size, LEAKY_CALL_SIZE_VER0);
 }
 
 int leaky_submit_sized(int fd, struct leaky_call *call, size_t size)
 {
-	return send_sized(fd, LEAKY_IOC_SUBMIT, call, size);
+	return send_sized(fd, LEAKY_IOC_SUBMIT, call, size, LEAKY_CALL_SIZE_VER0);
 }
 
 int leaky_cancel(int fd, uint64_t id)
