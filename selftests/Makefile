@@ -34,6 +34,11 @@ suites := exact faults command stock smp slow
 find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))
 
 programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))
+# musl-gcc builds only for the host's own architecture.
+machine := $(shell gcc -dumpmachine)
+ifneq ($(shell $(CC) -dumpmachine),$(machine))
+programs := $(filter-out command/cli_musl_test,$(programs))
+endif
 scripts := $(filter-out %_test.sh %_test.py,$(call find,*.sh *.py)) $(wildcard lib/*.sh)
 helpers := $(patsubst %.c,$(O)/%.o,$(wildcard lib/*.c))
 archives := $(O)/lib/helpers.a $(wildcard $(USERSPACE)/lib/libleaky.a)
@@ -62,6 +67,18 @@ parts = $(patsubst %.c,$(O)/%.o,$(wildcard $1/*.c))
 $(O)/smp/torture_test: $(call parts,torture)
 $(O)/slow/fuzz: $(call parts,fuzz)
 
+# The command's parsers are called directly.
+$(O)/exact/cli_parse_test: $(USERSPACE)/obj/command.a
+$(O)/exact/cli_parse_test: private archives := $(USERSPACE)/obj/command.a $(archives)
+
+# The command again, built with musl, which brings none of the kernel's headers.
+$(O)/command/cli_musl_test: | musl
+musl:
+	mkdir -p $(O)/musl/include
+	ln -sf /usr/include/linux /usr/include/asm-generic /usr/include/$(machine)/asm $(O)/musl/include
+	$(MAKE) -C ../userspace O=$(O)/musl CC=musl-gcc WERROR=1 CFLAGS=-O1 LDFLAGS=-static \
+		CPPFLAGS='-isystem $(O)/musl/include' $(O)/musl/bin/leaky
+
 $(O)/%: %.go
 	CGO_ENABLED=0 go build -o $@ $<
 
@@ -80,6 +97,6 @@ clean:
 -include $(wildcard $(O)/*/*.d)
 
 MAKEFLAGS += --no-builtin-rules
-.PHONY: all clean
+.PHONY: all clean musl
 .SECONDARY:
 .DELETE_ON_ERROR:

@@ -11,6 +11,7 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 CFLAGS ?= -O2 -g
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 # WERROR=1 makes warnings fatal, as lint and the tests do.
 BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
@@ -18,14 +19,21 @@ BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
 	-Wall -Wextra -Wshadow -Wmissing-prototypes $(if $(WERROR),-Werror)
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
+COMMON_OBJS := $(call objects,lib/common)
 LIB_OBJS := $(call objects,lib)
-CLI_OBJS := $(call objects,cli) $(call objects,lib/common)
+CLI_OBJS := $(call objects,cli)
 EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
 MAN_PAGES := $(wildcard $(addprefix ../docs/man/*.,1 3 4 5))
 
 define link
 @mkdir -p $(@D)
 $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+endef
+
+define archive
+@mkdir -p $(@D)
+$(RM) $@
+$(AR) qcs $@ $^
 endef
 
 .PHONY: all install uninstall clean version cflags
@@ -38,24 +46,33 @@ $(O)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(LIB_OBJS): BASE_CFLAGS += -fPIC -fno-semantic-interposition
+$(LIB_OBJS) $(COMMON_OBJS): BASE_CFLAGS += -fPIC -fno-semantic-interposition
 
-$(O)/lib/libleaky.a: $(LIB_OBJS)
-	@mkdir -p $(@D)
-	$(RM) $@
-	$(AR) rcs $@ $^
+# The names in lib/common must not clash with those of a program that links
+# statically. So it is joined to the one file that uses it, and they are made local.
+$(O)/obj/lib/from_text.o $(COMMON_OBJS): override CFLAGS += -fno-lto
+$(O)/obj/from_text_joined.o: $(O)/obj/lib/from_text.o $(COMMON_OBJS)
+	$(CC) -r -nostdlib -o $@ $^
+	$(OBJCOPY) --wildcard --keep-global-symbol='leaky_*' --keep-global-symbol='__*' $@
+
+$(O)/lib/libleaky.a: $(filter-out %/from_text.o,$(LIB_OBJS)) $(O)/obj/from_text_joined.o
+	$(archive)
 
 # LDFLAGS=-static is meant for the programs.
-$(O)/lib/$(SONAME): $(LIB_OBJS) lib/libleaky.map
+$(O)/lib/$(SONAME): $(LIB_OBJS) $(COMMON_OBJS) lib/libleaky.map
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(filter-out -static,$(LDFLAGS)) -shared -o $@ $(LIB_OBJS) \
+	$(CC) $(CFLAGS) $(filter-out -static,$(LDFLAGS)) -shared -o $@ $(filter %.o,$^) \
 		-Wl,-soname,$(SONAME),--version-script=lib/libleaky.map
 
 $(O)/lib/libleaky.so: $(O)/lib/$(SONAME)
 	ln -sf $(SONAME) $@
 
+# All of the command but main(), which the tests of its parsers link too.
+$(O)/obj/command.a: $(filter-out %/main.o,$(CLI_OBJS)) $(COMMON_OBJS)
+	$(archive)
+
 # Loading one more shared library would cost "leaky wait" more than its work.
-$(O)/bin/leaky: $(CLI_OBJS) $(O)/lib/libleaky.a
+$(O)/bin/leaky: $(O)/obj/cli/main.o $(O)/obj/command.a $(O)/lib/libleaky.a
 	$(link)
 
 $(O)/examples/%: $(O)/obj/examples/%.o $(O)/lib/libleaky.a

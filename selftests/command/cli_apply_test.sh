@@ -43,4 +43,12 @@ test_a_user_is_told_before_anything_changes() {
 	gives 0 'limit +rate 1/s' leaky stat a
 }
 
+test_only_the_first_errors_are_printed() {
+	printf 'b%d --rate 5\n' {1..500} >bad
+	gives 1 $'bad:20: [^\n]*\nleaky: and 480 more, not shown\nleaky: nothing was changed$' \
+		leaky apply bad
+	printf 'b%d --rate 5/s --handler absent\n' {1..25} >bad
+	gives 1 $'bad:20: no handler[^\n]*\nleaky: and 5 more, not shown\n' leaky apply bad
+}
+
 run_tests "$@"

@@ -6,16 +6,23 @@
 # shellcheck source=selftests/lib/cli.sh
 . ../lib/cli.sh
 
-test_the_symbols_are_pinned() {
-	local name wanted=LIBLEAKY_1.0
+symbols_1_0=(acquire cancel configure_sized create_sized do_sized finish finish_cost hold info_sized
+	next open path read remove reply reset resume set_timeout submit_sized version wait)
+symbols_1_1=(check_options open_with parse_delay)
 
-	for name in acquire cancel configure_sized create_sized do_sized finish finish_cost hold \
-		info_sized next open path read remove reply reset resume set_timeout submit_sized \
-		version wait; do
-		wanted+=$'\n'leaky_$name@@LIBLEAKY_1.0
-	done
-	gives 0 '' env LC_ALL=C nm -Dj --defined-only "$userspace/lib/libleaky.so.1"
-	expect_eq "$wanted" "$text"
+test_the_symbols_are_pinned() {
+	{
+		printf '%s\n' LIBLEAKY_1.0 LIBLEAKY_1.1
+		printf 'leaky_%s@@LIBLEAKY_1.0\n' "${symbols_1_0[@]}"
+		printf 'leaky_%s@@LIBLEAKY_1.1\n' "${symbols_1_1[@]}"
+	} | sort >wanted
+	nm -Dj --defined-only "$userspace/lib/libleaky.so.1" | sort | diff wanted -
+}
+
+# Any other name could clash with one of the program's own. The compiler's start with "__".
+test_the_static_library_defines_no_others() {
+	printf 'leaky_%s\n' "${symbols_1_0[@]}" "${symbols_1_1[@]}" | sort >wanted
+	nm -gj --defined-only "$userspace/lib/libleaky.a" | grep -v ^__ | sort | diff wanted -
 }
 
 run_tests "$@"

@@ -1,22 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The command's parsers, called directly: a process for each case would take minutes. */
 #include <kselftest_harness.h>
+#include <sys/ioctl.h>
 
-#undef ARRAY_SIZE
-/* NOLINTBEGIN(bugprone-suspicious-include) */
-#include "../../userspace/cli/conf.c"
-#undef BLANKS
-#include "../../userspace/cli/options.c"
-#include "../../userspace/lib/common/units.c"
-/* NOLINTEND(bugprone-suspicious-include) */
+#include "../../userspace/cli/cli.h"
+#include "../../userspace/cli/conf.h"
+#include "common/delay.h"
 
-#define SEC LEAKY_SEC
+#define SEC	LEAKY_SEC
+/* This is Sunday, 6 November 2033, 08:49:07 UTC, which is 30 s before the moments below. */
+#define NOW_NS	(2014879747 * SEC)
 
-static bool says(const char *input, const char *seen, const char *wanted)
+static struct text why;
+
+/* Checks that a parser succeeded if @wanted is NULL, and otherwise gave that in its reason. */
+static bool says(const char *input, bool parsed, const char *wanted)
 {
-	if (seen && wanted ? !!strstr(seen, wanted) : seen == wanted)
+	if (wanted ? !parsed && strstr(why.s, wanted) : parsed)
 		return true;
-	printf("# '%s': wanted '%s', saw '%s'\n", input, wanted ?: "success", seen ?: "success");
+	printf("# '%s': wanted '%s', saw '%s'\n", input, wanted ?: "success",
+	       parsed ? "success" : why.s);
+	return false;
+}
+
+static bool same(const char *input, const char *seen, const char *wanted)
+{
+	if (!strcmp(seen, wanted))
+		return true;
+	printf("# '%s': wanted '%s', saw '%s'\n", input, wanted, seen);
 	return false;
 }
 
@@ -24,29 +35,43 @@ static bool is_time(const char *text, uint64_t wanted)
 {
 	uint64_t ns;
 
-	return says(text, parse_time(text, &ns), NULL) && ns == wanted;
+	return says(text, parse_time(text, &ns, &why), NULL) && ns == wanted;
 }
 
-static bool bad_time(const char *text, const char *why)
+static bool bad_time(const char *text, const char *reason)
 {
 	uint64_t ns;
 
-	return says(text, parse_time(text, &ns), why);
+	return says(text, parse_time(text, &ns, &why), reason);
 }
 
 static bool is_rate(const char *text, uint64_t amount, uint64_t window_ns, uint32_t flags)
 {
-	struct leaky_limit rate;
+	struct leaky_settings settings = {};
+	const struct leaky_limit *rate = settings.limits;
 
-	return says(text, parse_limit(text, LEAKY_RATE, &rate), NULL) && rate.amount == amount &&
-	       rate.window_ns == window_ns && rate.flags == flags;
+	return says(text, parse_limits(text, LEAKY_RATE, &settings, &why), NULL) &&
+	       rate->amount == amount && rate->window_ns == window_ns && rate->flags == flags;
 }
 
-static bool bad_limit(const char *text, const char *why)
+static bool bad_limit(const char *text, const char *reason)
 {
-	struct leaky_limit limit;
+	return says(text, parse_limits(text, LEAKY_RATE, &(struct leaky_settings){}, &why), reason);
+}
 
-	return says(text, parse_limit(text, LEAKY_RATE, &limit), why);
+static bool is_delay(const char *text, uint64_t wanted)
+{
+	uint64_t ns;
+
+	return says(text, parse_delay(text, NOW_NS, &ns, &why), NULL) &&
+	       same(text, time_text(ns).s, time_text(wanted).s);
+}
+
+static bool bad_delay(const char *text, const char *reason)
+{
+	uint64_t ns;
+
+	return says(text, parse_delay(text, NOW_NS, &ns, &why), reason);
 }
 
 TEST(times_are_exact)
@@ -55,6 +80,8 @@ TEST(times_are_exact)
 	EXPECT_TRUE(is_time(".1", SEC / 10));
 	EXPECT_TRUE(is_time("010", 10 * SEC));
 	EXPECT_TRUE(is_time("0", 0));
+	EXPECT_TRUE(is_time("1e-05", 10000));
+	EXPECT_TRUE(is_time("1.5E+3ms", 1500 * LEAKY_MSEC));
 	EXPECT_TRUE(is_time("250US", 250000));
 	EXPECT_TRUE(is_time("250\u00b5s", 250000));
 	EXPECT_TRUE(is_time("100MS", SEC / 10));
@@ -71,8 +98,9 @@ TEST(bad_times_are_refused_by_name)
 	EXPECT_TRUE(bad_time("inf", "expected a number"));
 	EXPECT_TRUE(bad_time("-1", "negative"));
 	EXPECT_TRUE(bad_time("1,5", "comma"));
-	EXPECT_TRUE(bad_time("1e3", "unknown unit"));
-	EXPECT_TRUE(bad_time("1:30", "unknown unit"));
+	EXPECT_TRUE(bad_time("1e", "unknown unit"));
+	EXPECT_TRUE(bad_time("1e99", "too large"));
+	EXPECT_TRUE(bad_time("1:30", "needs a unit"));
 	EXPECT_TRUE(bad_time("1h30", "needs a unit"));
 	EXPECT_TRUE(bad_time("1 000ms", "needs a unit"));
 	EXPECT_TRUE(bad_time("1.2.3s", "needs a unit"));
@@ -103,12 +131,12 @@ TEST(amounts_are_exact)
 
 TEST(bad_amounts_are_refused_by_name)
 {
-	struct leaky_limit quota;
+	struct leaky_settings quota = {};
 
 	EXPECT_TRUE(bad_limit("10", "AMOUNT/TIME"));
-	EXPECT_TRUE(bad_limit("1 000/s", "AMOUNT/TIME"));
-	EXPECT_TRUE(bad_limit("10/", "after the slash"));
-	EXPECT_TRUE(bad_limit("10/s/s", "expected a number"));
+	EXPECT_TRUE(bad_limit("1 000/s", "splits the number; write"));
+	EXPECT_TRUE(bad_limit("10/", "the time is missing"));
+	EXPECT_TRUE(bad_limit("10/s/s", "leave out '/s'"));
 	EXPECT_TRUE(bad_limit("0/s", "above zero"));
 	EXPECT_TRUE(bad_limit("1/0s", "1ns to 366d"));
 	EXPECT_TRUE(bad_limit("1/366d1ns", "1ns to 366d"));
@@ -119,71 +147,204 @@ TEST(bad_amounts_are_refused_by_name)
 	EXPECT_TRUE(bad_limit("500m/s", "milli or mega"));
 	EXPECT_TRUE(bad_limit("10Mb/s", "bits or bytes"));
 	EXPECT_TRUE(bad_limit("1000/M", "minutes or months"));
-	EXPECT_TRUE(bad_limit("5x/s", "unknown suffix"));
-	EXPECT_TRUE(says("2.5/s", parse_limit("2.5/s", LEAKY_QUOTA, &quota), "must be whole"));
+	EXPECT_TRUE(bad_limit("5x/s", "unknown word 'x'"));
+	EXPECT_TRUE(says("2.5/s", parse_limits("2.5/s", LEAKY_QUOTA, &quota, &why), "be whole"));
 }
 
-TEST(a_hold_takes_every_http_date)
+TEST(limits_are_read_as_services_state_them)
 {
-	static const char *const dates[] = {
-		"Sun, 06 Nov 1994 08:49:37 GMT", " SUN, 06 NOV 1994 08:49:37 gmt\r",
-		"Sunday, 06-Nov-94 08:49:37 GMT", "Sun Nov  6 08:49:37 1994",
+	static const char *const cases[][2] = {
+		{ "10 per minute", "10/min" },
+		{ "100 requests per 15 minutes", "100req/15min" },
+		{ "60rpm", "60req/min" },
+		{ "1000 calls/day", "1000req/d" },
+		{ "200k tokens/min", "200k/min" },
+		{ "10/hour;100/day", "10/h, rate 100/d" },
+		{ "10 per hour, 100 per day | 1/s", "10/h, rate 100/d, rate 1/s" },
+		{ "10/s,100/m;", "10/s, rate 100/min" },
+		{ "20 requests every 1 seconds and 100 every 2 minutes",
+		  "20req/s, rate 100/2min" },
+		{ "30 RPM, 14.4K RPD, 60K TPM", "30req/min, rate 14400req/d, rate 60k/min" },
+		{ "10 Requests Per Second.", "10req/s" },
+		{ "50 QPS", "50req/s" },
+		{ "14 TPS", "14/s" },
+		{ "1M TPD", "1M/d" },
+		{ "200kTPM", "200k/min" },
+		{ "30r/m", "30req/min" },
+		{ "5 req/sec.", "5req/s" },
+		{ "1000-H", "1000/h" },
+		{ "100;w=60", "100/min" },
+		{ "5 API calls a minute", "5req/min" },
+		{ "5 times an hour", "5req/h" },
+		{ "1 request every 3 seconds", "1req/3s" },
+		{ "300 requests in any 5-minute window", "300req/5min" },
+		{ "100 per rolling 24 hours", "100/d" },
+		{ "10 requests-per-second", "10req/s" },
+		{ "500 queries daily", "500req/d" },
+		{ "2 million characters per day", "2M/d" },
+		{ "1,000,000 tokens per day", "1M/d" },
+		{ "10_000/h", "10k/h" },
+		{ "1e6/day", "1M/d" },
+		{ "40k input tokens per minute", "40k/min" },
+		{ "6000 weight/1m", "6000/min" },
+		{ "1 message per second", "1/s" },
+		{ "0.5 requests per second", "1req/2s" },
+		{ "10\u00a0per\u202fminute\r\n", "10/min" },
+		{ "1Breq/s", "1req/s" },
 	};
-	struct timespec now = { 784111777 - 10, 250000000 };
-	uint64_t ns = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(dates); i++) {
-		EXPECT_TRUE(says(dates[i], parse_delay(dates[i], &now, &ns), NULL));
-		EXPECT_EQ(9750000000, ns);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct leaky_settings settings = {};
+		const char *text = cases[i][0];
+
+		EXPECT_TRUE(says(text, parse_limits(text, LEAKY_RATE, &settings, &why), NULL));
+		EXPECT_TRUE(same(text, describe_limits(&settings, 0).s,
+				 textf("rate %s", cases[i][1]).s));
 	}
-	EXPECT_TRUE(says("past", parse_delay("Sat, 05 Nov 1994 08:49:37 GMT", &now, &ns), NULL));
-	EXPECT_EQ(0, ns);
-	EXPECT_NE(NULL, parse_delay("Sun, 06 Nov 1994 08:49:37 EST", &now, &ns));
-	EXPECT_NE(NULL, parse_delay("Sun, 06 Nov 95 08:49:37 GMT", &now, &ns));
-	EXPECT_NE(NULL, parse_delay("Thu, 31 Nov 1994 08:49:37 GMT", &now, &ns));
 }
 
-/* The result lasts until the next call. */
-static const struct options *parsed(const char *line, const struct syntax *syntax)
+TEST(a_doubtful_limit_is_refused_with_its_cause_and_a_cure)
 {
-	static char *words[WORDS_MAX + 1];
-	static struct options opts;
+	static const char *const cases[][2] = {
+		{ "1,500/h", "a comma is ambiguous; write 1500 or 1.5" },
+		{ "10,000 per day", "write 10000 or 10" },
+		{ "5 per", "the time is missing; write" },
+		{ "10 bananas/s", "unknown word 'bananas'; write 10req/s" },
+		{ "10 requests", "AMOUNT/TIME" },
+		{ "10 seconds", "AMOUNT/TIME" },
+		{ "ten per minute", "AMOUNT/TIME" },
+		{ "1B tokens/day", "bytes or billions; write G" },
+		{ "1Btokens/day", "bytes or billions" },
+		{ "5m requests/day", "milli or mega" },
+		{ "10 Mbps", "write bytes" },
+		{ "10-M", "minutes or months" },
+		{ "10k per month", "vary in length" },
+		{ "10k calls monthly", "vary in length" },
+		{ "5 concurrent requests", "--max-active" },
+		{ "10/s per user", "leave out 'per user'" },
+		{ "60rpm/s", "one time" },
+		{ "10/s, burst 20", "--burst 20" },
+		{ "10/s 100/min", "semicolon" },
+		{ "10/s;;1/h", "AMOUNT/TIME" },
+		{ "10-20/s", "AMOUNT/TIME" },
+		{ "1/s;1/m;1/h;1/d;1/w", "at most four" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		EXPECT_TRUE(bad_limit(cases[i][0], cases[i][1]));
+}
+
+TEST(a_hold_takes_every_usual_form_of_a_reset_time)
+{
+	static const char *const in_30_seconds[] = {
+		"30", "30.0", " 30\r", "0m30s", "30000ms", "3e1", "PT30S", "pt0.5m", "P0DT0H0M30S",
+		"Sun, 06 Nov 2033 08:49:37 GMT", " SUN, 06 NOV 2033 08:49:37 gmt\r",
+		"Sunday, 06-Nov-33 08:49:37 GMT", "Sun Nov  6 08:49:37 2033",
+		"Sun, 06 Nov 2033 08:49:37 UTC", "Sun, 06 Nov 2033 08:49:37 +0000",
+		"6 Nov 2033 03:49:37 -0500", "Sun, 06-Nov-2033 08:49:37 GMT",
+		"2033-11-06T08:49:37Z", "2033-11-06t08:49:37.000z", "2033-11-06T14:19:37+05:30",
+		"2033-11-05T23:49:37-09", "2033-11-06 08:49:37 UTC", "2033-11-06 08:49:37+00:00",
+		"2033-11-06 09:49:37 +0100 CET", "Sun Nov  6 08:49:37 UTC 2033",
+		"Sun Nov 06 09:49:37 +0100 2033",
+		"Sun Nov 06 2033 09:49:37 GMT+0100 (Central European Standard Time)",
+		"2014879777", "@2014879777", "2014879777.000", "2014879777000", "2014879777000000",
+		"2014879777000000000", "2.014879777e+09",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(in_30_seconds); i++)
+		EXPECT_TRUE(is_delay(in_30_seconds[i], 30 * SEC));
+	EXPECT_TRUE(is_delay("2033-11-06T08:50Z", 53 * SEC));
+	EXPECT_TRUE(is_delay("2033-11-06T08:49:37.25Z", 30250 * LEAKY_MSEC));
+	EXPECT_TRUE(is_delay("2014879777250", 30250 * LEAKY_MSEC));
+}
+
+TEST(a_moment_that_is_past_holds_nothing)
+{
+	EXPECT_TRUE(is_delay("Sat, 05 Nov 1994 08:49:37 GMT", 0));
+	EXPECT_TRUE(is_delay("1960-01-01T00:00:00Z", 0));
+	EXPECT_TRUE(is_delay("2014879746", 0));
+	EXPECT_TRUE(is_delay("@30", 0));
+}
+
+TEST(a_hold_is_rounded_up_and_any_that_can_be_made_is_in_seconds)
+{
+	EXPECT_TRUE(is_delay("0.30000000000000004", 300 * LEAKY_MSEC + 1));
+	EXPECT_TRUE(is_delay("0.000000000000000000000000000001", 1));
+	EXPECT_TRUE(is_delay("2033-11-06T08:49:37.0000000001Z", 30 * SEC + 1));
+	EXPECT_TRUE(is_delay("2.0", 2 * SEC));
+	EXPECT_TRUE(is_delay("31622400", LEAKY_WINDOW_MAX));
+	EXPECT_TRUE(is_delay("2014879777ns", 2014879777));
+}
+
+TEST(a_doubtful_moment_is_refused_by_name)
+{
+	EXPECT_TRUE(bad_delay("2033-11-06T08:49:37", "zone is missing"));
+	EXPECT_TRUE(bad_delay("Sun, 06 Nov 2033 08:49:37", "zone is missing"));
+	EXPECT_TRUE(bad_delay("Sun, 06 Nov 2033 08:49:37 EST", "zone is missing or ambiguous"));
+	EXPECT_TRUE(bad_delay("Sun Nov  6 08:49:37 CST 2033", "zone is missing or ambiguous"));
+	EXPECT_TRUE(bad_delay("2033-11-06 08:49:37 PM UTC", "24-hour"));
+	EXPECT_TRUE(bad_delay("2033-11-06 08:49:37 +00 PM", "unexpected 'PM'"));
+	EXPECT_TRUE(bad_delay("2033-11-06T08:49:37+25:00", "zone is missing"));
+	EXPECT_TRUE(bad_delay("2033-11-06 08:49:37 GMT+1", "unexpected '+1'"));
+	EXPECT_TRUE(bad_delay("Sun, 06 Nov 95 08:49:37 GMT", "four digits"));
+	EXPECT_TRUE(bad_delay("Thu, 31 Nov 2033 08:49:37 GMT", "no such day"));
+	EXPECT_TRUE(bad_delay("2033-11-06", "a moment such as"));
+	EXPECT_TRUE(bad_delay("00:00:30", "a time such as 1h30min"));
+	EXPECT_TRUE(bad_delay("P1M", "such as PT30S"));
+	EXPECT_TRUE(bad_delay("9999-01-01T00:00:00Z", "too large"));
+	EXPECT_TRUE(bad_delay("201487977700", "too large"));
+}
+
+static const struct syntax *syntax_of(const char *name)
+{
+	const struct verb *verb = verbs;
+
+	while (strcmp(verb->name, name) != 0)
+		verb++;
+	return &verb->syntax;
+}
+
+static struct options opts;
+
+/* Fills in opts from words that are separated by spaces. */
+static bool parse(const struct syntax *syntax, const char *line)
+{
+	static char *words[32];
 	static struct text copy;
-	int count = 1;
+	char *rest = copy.s;
+	int count = 0;
 
 	copy = textf("%s", line);
-	split(copy.s, words, &count);
-	words[0] = "verb";
+	while (rest)
+		words[count++] = strsep(&rest, " ");
 	words[count] = NULL;
-	parse_options(count, words, syntax, &opts);
-	return &opts;
+	return parse_options(words, syntax, &opts, &why);
 }
 
-static const struct syntax run = { TURN_OPTIONS | CREATE_OPTIONS, { "NAME", "COMMAND" },
-				   .command = true };
-
-static bool bad_run(const char *line, const char *why)
+static bool bad_run(const char *line, const char *reason)
 {
-	return says(line, parsed(line, &run)->error.s, why);
+	return says(line, parse(syntax_of("run"), line), reason);
 }
 
 TEST(options_go_either_side_of_the_name_and_stop_at_the_command)
 {
-	const struct options *opts = parsed("-w2 b --cost=3k curl -n --cost 4 -- x", &run);
+	const struct leaky_limit *limits = opts.bucket.create.settings.limits;
+	const struct syntax *run = syntax_of("run");
 
-	EXPECT_STREQ("", opts->error.s);
-	EXPECT_EQ(OPT(TIMEOUT) | OPT(COST), opts->given);
-	EXPECT_EQ(2 * SEC, opts->timeout_ns);
-	EXPECT_EQ(3000, opts->call.cost);
-	EXPECT_STREQ("curl", opts->operands[1]);
-	EXPECT_STREQ("--", opts->operands[5]);
-	EXPECT_EQ(NULL, opts->operands[7]);
+	ASSERT_TRUE(parse(run, "-qw2 b --cost=3k curl -n --cost 4 -- x"));
+	EXPECT_TRUE(opts.given[OPT_QUIET] && !opts.given[OPT_NONBLOCK]);
+	EXPECT_EQ(2 * SEC, opts.timeout_ns);
+	EXPECT_EQ(3000, opts.call.cost);
+	EXPECT_STREQ("curl", opts.operands[1]);
+	EXPECT_STREQ("--", opts.operands[5]);
+	EXPECT_EQ(NULL, opts.operands[7]);
 
-	opts = parsed("b --rate 1/s --burst 2 --rate 9/h --burst 3 -- -x", &run);
-	EXPECT_EQ(2, opts->bucket.settings.limits[0].burst);
-	EXPECT_EQ(3, opts->bucket.settings.limits[1].burst);
-	EXPECT_STREQ("-x", opts->operands[1]);
-	EXPECT_EQ(366, parsed("b --burst 366 --rate 1/d x", &run)->bucket.settings.limits[0].burst);
+	ASSERT_TRUE(parse(run, "b --rate 1/s --burst 2 --rate 9/h --burst 3 -- -x"));
+	EXPECT_EQ(2, limits[0].burst);
+	EXPECT_EQ(3, limits[1].burst);
+	EXPECT_STREQ("-x", opts.operands[1]);
+	ASSERT_TRUE(parse(run, "b --burst 366 --rate 1/d x"));
+	EXPECT_EQ(366, limits[0].burst);
 }
 
 TEST(bad_options_are_refused_by_name)
@@ -193,6 +354,12 @@ TEST(bad_options_are_refused_by_name)
 	EXPECT_TRUE(bad_run("../b x", "bad name '../b'"));
 	EXPECT_TRUE(bad_run("b --json x", "unknown option '--json'"));
 	EXPECT_TRUE(bad_run("b -w", "-w needs a value"));
+	EXPECT_TRUE(bad_run("b --rate", "--rate needs a value"));
+	EXPECT_TRUE(bad_run("b --quiet=no x", "--quiet takes no value"));
+	EXPECT_TRUE(bad_run("b -nd x", "unknown option '-nd'"));
+	EXPECT_TRUE(bad_run("b --max 1 x", "several options"));
+	EXPECT_TRUE(bad_run("b --rate 10 per minute x", "in quotes"));
+	EXPECT_TRUE(bad_run("b --rate 1/s;9/h --burst 2 x", "a --rate of its own"));
 	EXPECT_TRUE(bad_run("b -w 1 -w 2 x", "given twice"));
 	EXPECT_TRUE(bad_run("b --fail-fast x", "needs a deadline"));
 	EXPECT_TRUE(bad_run("b --cost 0 x", "from 1 to"));
@@ -210,30 +377,132 @@ TEST(bad_options_are_refused_by_name)
 	EXPECT_TRUE(bad_run("b --gap 1 --period 1 --period 2 --period 3 --period 4 x", "four"));
 }
 
-/* Each entry as "LINE NAME LIMIT;" or "LINE ERROR;". */
-static struct text summary(struct text text, size_t len)
+/* The options of 1.0, each with a value that it takes. These tables must never change. */
+#define REQUEST	"nonblock", "timeout=1", "fail-fast", "cost=1", "priority=low", "quiet"
+#define SET	"rate=1/s", "period=1", "burst=1", "slack=1", "quota=1/s", "gap=1", "capacity=1", \
+		"per-client=1", "max-active=1", "max-stall=1", "mode=600", "group=g"
+#define CREATE	SET, "handler=h", "if-missing"
+
+static const struct old_verb {
+	const char *name;
+	const char *options[22];
+} old_verbs[] = {
+	{ "wait", { REQUEST, CREATE, "help" } },
+	{ "run", { REQUEST, CREATE, "help" } },
+	{ "do", { REQUEST, "help" } },
+	{ "create", { CREATE, "help" } },
+	{ "set", { SET, "help" } },
+	{ "rm", { "help" } },
+	{ "apply", { "check", "help" } },
+	{ "hold", { "help" } },
+	{ "resume", { "help" } },
+	{ "reset", { "help" } },
+	{ "ls", { "help" } },
+	{ "stat", { "json", "prometheus", "help" } },
+	{ "who", { "help" } },
+	{ "top", { "interval=1", "count=1", "help" } },
+}, old_conf = { "leaky.conf", { CREATE } };
+
+static bool is_unique(const struct old_verb *verb, const char *prefix, int len)
 {
-	struct text result = {};
-	struct conf conf;
+	int count = 0;
 
-	parse_conf(text.s, len, &conf);
-	for (size_t i = 0; i < conf.count; i++) {
-		const struct conf_entry *entry = &conf.entries[i];
-		const struct leaky_create *bucket = &entry->opts.bucket;
+	for (const char *const *option = verb->options; *option; option++)
+		count += !strncmp(*option, prefix, len);
+	return count == 1;
+}
 
-		if (entry->valid)
-			append(&result, "%u %s %s;", entry->line, bucket->name,
-			       limit_text(bucket->settings.limits).s);
-		else
-			append(&result, "%u %s;", entry->line, entry->opts.error.s);
+/* Returns the names of the options that were taken. Missing operands make no difference. */
+static struct text options_taken(const struct syntax *syntax, const char *line)
+{
+	struct text names = {};
+
+	parse(syntax, line);
+	for (enum option_id id = 0; id < OPTION_COUNT; id++)
+		append(&names, "%s", opts.given[id] ? command_options[id].usage.name : "");
+	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++)
+		append(&names, "%s", opts.bucket.given[id] ? bucket_options[id].usage.name : "");
+	return names;
+}
+
+/* Returns how many of the verb's unique prefixes still mean their option, or -1 if one does not. */
+static int count_prefixes(const struct old_verb *verb, const struct syntax *syntax)
+{
+	int count = 0;
+
+	for (const char *const *option = verb->options; *option; option++) {
+		int whole = (int)strcspn(*option, "=");
+
+		for (int len = whole; len && is_unique(verb, *option, len); len--, count++) {
+			struct text word = textf("--%.*s%s", len, *option, *option + whole);
+
+			if (!same(textf("%s %s", verb->name, word.s).s,
+				  options_taken(syntax, word.s).s, textf("%.*s", whole, *option).s))
+				return -1;
+		}
 	}
-	free(conf.entries);
+	return count;
+}
+
+TEST(every_prefix_that_was_unique_keeps_its_meaning)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(old_verbs); i++)
+		EXPECT_LE(4, count_prefixes(&old_verbs[i], syntax_of(old_verbs[i].name)));
+	EXPECT_LE(4, count_prefixes(&old_conf, &conf_syntax));
+}
+
+/* Here create gains --quiet, for one, and its --q must still mean --quota. */
+TEST(a_prefix_keeps_its_meaning_when_a_verb_gains_options)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(old_verbs); i++) {
+		struct syntax grown = *syntax_of(old_verbs[i].name);
+
+		memset(grown.accepts, true, sizeof(grown.accepts));
+		grown.scopes = SCOPE_ALL;
+		EXPECT_LE(4, count_prefixes(&old_verbs[i], &grown));
+		EXPECT_STREQ("quiet", options_taken(&grown, "--quiet").s);
+	}
+}
+
+/* A field or an ioctl that this module does not know is what an older one sees in ours. */
+TEST(an_older_module_is_named_as_the_cause)
+{
+	struct {
+		struct leaky_create create;
+		__u64 future;
+	} newer = { .future = 1 };
+	int fd = leaky_open(LEAKY_DEFAULT_NAME, O_WRONLY);
+
+	why = explain_ioctl(leaky_create_sized(&newer.create, sizeof(newer)));
+	EXPECT_TRUE(says("a new field", false, "the loaded module is older"));
+	ASSERT_EQ(-1, ioctl(fd, _IO(LEAKY_IOC_TYPE, 255), 0));
+	why = explain_ioctl(-errno);
+	EXPECT_TRUE(says("a new ioctl", false, "modprobe -r leaky"));
+}
+
+/* Gives each entry as "LINE NAME LIMIT;" or "LINE ERROR;". */
+static struct text summary(const char *file, size_t len)
+{
+	struct conf_reader reader;
+	struct conf_entry entry;
+	struct text result = {};
+
+	start_conf(&reader, memcpy(allocated(malloc(len + 1)), file, len + 1), len);
+	while (next_entry(&reader, &entry, &why)) {
+		if (entry.valid)
+			append(&result, "%u %s %s;", entry.line, entry.spec.create.name,
+			       limit_text(entry.spec.create.settings.limits).s);
+		else
+			append(&result, "%u %s;", entry.line, why.s);
+	}
+	close_conf(&reader);
 	return result;
 }
 
 static bool reads_as(const char *file, const char *wanted)
 {
-	return says(file, summary(textf("%s", file), strlen(file)).s, wanted);
+	why = summary(file, strlen(file));
+	return says(file, false, wanted);
 }
 
 TEST(a_file_as_people_save_it_reads_like_a_clean_one)
@@ -247,6 +516,7 @@ TEST(a_file_as_people_save_it_reads_like_a_clean_one)
 	EXPECT_TRUE(reads_as(" # Jos\xe9's\n\tweb\t--rate=10/S # it's\n\t\nllm  --quota 200K/MIN ",
 			     clean));
 	EXPECT_TRUE(reads_as("\n'web' --rate \"10 / s\"\n\n--quota '200k/min' llm\n\n", clean));
+	EXPECT_TRUE(reads_as("\u00a0\nweb\u00a0--rate '10 a second'\n\nllm --q 200kTPM", clean));
 }
 
 TEST(a_bad_file_is_reported_by_line_and_cause)
@@ -259,7 +529,7 @@ TEST(a_bad_file_is_reported_by_line_and_cause)
 	EXPECT_TRUE(reads_as("a --rate 1/s \u2013quota 5/h", "1 unexpected '\u2013quota'"));
 	EXPECT_TRUE(reads_as("a --gap 1 --help", "1 unknown option '--help'"));
 	EXPECT_TRUE(reads_as("leaky create a --gap 1", "1 leave out 'leaky create'"));
-	EXPECT_TRUE(says("UTF-16", summary((struct text){ "\xff\xfe#" }, 4).s, "1 a NUL byte"));
+	EXPECT_TRUE(strstr(summary("\xff\xfe#\0", 4).s, "1 a NUL byte") != NULL);
 }
 
 TEST_HARNESS_MAIN

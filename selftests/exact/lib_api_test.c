@@ -255,4 +255,79 @@ TEST_F(leaky, each_struct_works_at_its_first_size_and_no_smaller)
 	EXPECT_EQ(2, in->counters.submitted);
 }
 
+static char message[LEAKY_MESSAGE_SIZE];
+
+#define OPTIONS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define OPEN_WITH(...) leaky_open_with(NAME, O_RDWR, OPTIONS(__VA_ARGS__), message, sizeof(message))
+#define EXPECT_SAID(text) EXPECT_STREQ(text, strstr(message, text) ? (text) : message)
+
+TEST_F(leaky, open_with_creates_a_bucket_or_checks_it)
+{
+	int fd = OPEN_WITH("burst=5", "rate=10 per minute", "quota=9/h; 99/d", "mode=666");
+
+	ASSERT_LE(0, fd);
+	EXPECT_STREQ("", message);
+	EXPECT_EQ(5, info(fd).settings.limits[0].burst);
+	EXPECT_EQ(99, info(fd).settings.limits[2].amount);
+	EXPECT_EQ(0666, node_of(NAME).st_mode & 0777);
+	EXPECT_EQ(0, leaky_wait(fd, 1, 0));
+
+	fd = OPEN_WITH("period=6s", "burst=5", "quota=99/d", "quota=9/h");
+	EXPECT_STREQ("", message);
+	EXPECT_EQ(1, info(fd).counters.turns);
+	EXPECT_EQ(-EEXIST, OPEN_WITH("rate=1/s"));
+	EXPECT_SAID("it has rate 10/min burst 5, not rate 1/s");
+	EXPECT_LE(0, OPEN_WITH("rate=1/s", "if-missing"));
+	EXPECT_LE(0, leaky_open_with(NAME, O_RDONLY, NULL, NULL, 0));
+}
+
+TEST_F(leaky, open_with_does_not_trust_a_strangers_bucket)
+{
+	ASSERT_EQ(0, seteuid(1001));
+	ASSERT_LE(0, OPEN_WITH("rate=1/s"));
+	ASSERT_EQ(0, seteuid(0));
+	EXPECT_EQ(-EEXIST, OPEN_WITH("rate=1/s"));
+	EXPECT_SAID("belongs to 1001");
+}
+
+TEST_F(leaky, open_with_explains_each_failure)
+{
+	char cut[5];
+
+	EXPECT_EQ(-ENOENT, leaky_open_with(NAME, O_RDWR, NULL, message, sizeof(message)));
+	EXPECT_SAID("(there is only default); make it with 'leaky create");
+	EXPECT_EQ(-EINVAL, OPEN_WITH("rate=1,500/h"));
+	EXPECT_SAID("write 1500 or 1.5");
+	EXPECT_EQ(-EINVAL, OPEN_WITH("rat=1/s"));
+	EXPECT_SAID("unknown option 'rat'");
+	EXPECT_EQ(-EINVAL, OPEN_WITH("rate"));
+	EXPECT_SAID("needs a value");
+	EXPECT_EQ(-EINVAL, OPEN_WITH("capacity=5"));
+	EXPECT_SAID("needs a limit");
+	EXPECT_EQ(-EINVAL, OPEN_WITH("rate=1/s", "group=absent"));
+	EXPECT_SAID("no group 'absent'");
+	EXPECT_EQ(-ENOENT, OPEN_WITH("rate=1/s", "handler=absent"));
+	EXPECT_SAID("no handler 'absent'");
+	EXPECT_EQ(-EINVAL, leaky_open_with(NAME, O_CREAT, OPTIONS("rate=1/s"), NULL, 0));
+	EXPECT_EQ(-EINVAL, leaky_open_with("../b", O_RDWR, NULL, cut, sizeof(cut)));
+	EXPECT_STREQ("bad ", cut);
+	EXPECT_EQ(-ENOENT, leaky_open(NAME, O_RDWR));
+}
+
+TEST_F(leaky, text_is_checked_with_no_bucket)
+{
+	uint64_t ns;
+
+	EXPECT_EQ(0, leaky_check_options(NAME, OPTIONS("rate=60rpm"), message, sizeof(message)));
+	EXPECT_EQ(-ENOENT, leaky_open(NAME, O_RDWR));
+	EXPECT_EQ(-EINVAL, leaky_check_options(NAME, OPTIONS("gap=0"), message, sizeof(message)));
+	EXPECT_SAID("from 1ns");
+
+	snprintf(message, sizeof(message), "%lld", (long long)time(NULL) + 31);
+	EXPECT_EQ(0, leaky_parse_delay(message, &ns, NULL, 0));
+	EXPECT_TRUE(ns > 29 * SEC && ns <= 31 * SEC);
+	EXPECT_EQ(-EINVAL, leaky_parse_delay("2033-11-06T08:49", &ns, message, sizeof(message)));
+	EXPECT_SAID("zone is missing");
+}
+
 TEST_HARNESS_MAIN

@@ -1,74 +1,64 @@
 // SPDX-License-Identifier: MIT
-/* Making the buckets agree with a configuration file. */
+/* The verb apply, which makes the buckets agree with a configuration file. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli.h"
 #include "conf.h"
 
-#define CONF_PATH	"/etc/leaky.conf"
-#define CONF_SIZE_MAX	(1 << 20)
-
 enum action { KEEP, CREATE, CREATED, UPDATE };
 
-/* Silent; returns a negative errno. The entries last until the next call. */
-static int load(const char *path, struct conf *conf)
+/* A valid line of the file, and what is to be done about it. */
+struct line {
+	struct conf_entry entry;
+	enum action action;
+};
+
+struct file {
+	const char *path;
+	struct line *lines;
+	size_t count;
+	size_t room;
+};
+
+static void add_line(struct file *file, const struct conf_entry *entry)
 {
-	static char text[CONF_SIZE_MAX + 1];
-	FILE *file = strcmp(path, "-") ? fopen(path, "re") : stdin;
-	size_t len;
-	int err;
-
-	*conf = (struct conf){};
-	if (!file)
-		return -errno;
-	len = fread(text, 1, sizeof(text), file);
-	err = ferror(file) ? -errno : 0;
-	fclose(file);
-	if (err || len > CONF_SIZE_MAX)
-		return err ?: -EFBIG;
-	text[len] = '\0';
-	return parse_conf(text, len, conf) ? 0 : -ENOMEM;
-}
-
-/* A line states the whole bucket, so what it leaves out goes back to the default. */
-static struct leaky_create whole_bucket(const struct options *opts, gid_t default_gid)
-{
-	struct leaky_create wanted = opts->bucket;
-
-	wanted.settings = with_defaults(wanted.settings);
-	wanted.mode = wanted.mode ?: DEFAULT_MODE;
-	wanted.gid = opts->group ? wanted.gid : default_gid;
-	wanted.flags |= LEAKY_CREATE_GID;
-	return wanted;
-}
-
-void warn_if_undone(const struct bucket *bucket)
-{
-	const struct conf_entry *entry;
-	struct conf conf;
-
-	entry = load(CONF_PATH, &conf) ? NULL : find_entry(&conf, bucket->name);
-	if (entry && !(entry->opts.given & OPT(IF_MISSING))) {
-		struct options opts = entry->opts;
-		struct leaky_create wanted;
-
-		set_place(CONF_PATH, entry->line);
-		resolve_group(&opts);
-		wanted = whole_bucket(&opts, 0);
-		if (differences(bucket, &wanted, false))
-			say("warning: this line undoes the change at the next %s",
-			    "boot or 'leaky apply'; edit it too");
-		set_place(NULL, 0);
+	if (file->count == file->room) {
+		file->room = 2 * file->room + 16;
+		file->lines = allocated(reallocarray(file->lines, file->room, sizeof(struct line)));
 	}
-	free(conf.entries);
+	file->lines[file->count++] = (struct line){ *entry, KEEP };
 }
 
-static int check_text(struct conf_entry *entry, enum action *action __always_unused)
+/* This and each_line() go on after a failure, so that one run shows many bad lines. */
+static int read_lines(struct file *file, struct conf_reader *reader)
 {
-	return entry->valid ? resolve_group(&entry->opts) : fail("%s", entry->opts.error.s);
+	struct conf_entry entry;
+	struct text why;
+	int status = 0;
+
+	while (next_entry(reader, &entry, &why)) {
+		set_place(file->path, entry.line);
+		if (entry.valid && resolve_group(&entry.spec, &why))
+			add_line(file, &entry);
+		else
+			status = fail("%s", why.s);
+	}
+	clear_place();
+	return status;
+}
+
+static int each_line(struct file *file, int (*step)(const struct bucket_spec *, enum action *))
+{
+	int status = 0;
+
+	for (size_t i = 0; i < file->count; i++) {
+		set_place(file->path, file->lines[i].entry.line);
+		status |= step(&file->lines[i].entry.spec, &file->lines[i].action);
+	}
+	clear_place();
+	return status;
 }
 
 static int check_update(const struct bucket *bucket, const struct leaky_create *wanted)
@@ -87,21 +77,20 @@ static int check_update(const struct bucket *bucket, const struct leaky_create *
 	return 0;
 }
 
-/* Configuring nothing shows whether we have the authority. */
-static int check_authority(const char *name)
+static int check_authority_over(const char *name)
 {
 	int fd = open_bucket(name), status;
 
 	if (fd < 0)
 		return EXIT_FAILURE;
-	status = configure(fd, &(struct leaky_settings){});
+	status = check_authority(fd);
 	close(fd);
 	return status;
 }
 
-static int plan(struct conf_entry *entry, enum action *action)
+static int plan(const struct bucket_spec *spec, enum action *action)
 {
-	struct leaky_create wanted = whole_bucket(&entry->opts, getegid());
+	struct leaky_create wanted = whole_bucket(spec, getegid());
 	struct bucket bucket;
 	int err = look_at(wanted.name, &bucket);
 
@@ -110,44 +99,48 @@ static int plan(struct conf_entry *entry, enum action *action)
 		return 0;
 	}
 	if (err)
-		return explain_open(wanted.name, err);
-	if (entry->opts.given & OPT(IF_MISSING))
+		return fail_to_open(wanted.name, err);
+	if (spec->given[BUCKET_IF_MISSING])
 		return 0;
 	if (check_update(&bucket, &wanted))
 		return EXIT_FAILURE;
-	if (!differences(&bucket, &wanted, false))
+	if (!differences(&bucket, &wanted).s[0])
 		return 0;
 	*action = UPDATE;
-	return check_authority(wanted.name);
+	return check_authority_over(wanted.name);
 }
 
-static int create(struct conf_entry *entry, enum action *action)
+static int create(const struct bucket_spec *spec, enum action *action)
 {
-	int status = *action == CREATE ? make_bucket(&entry->opts.bucket) : 0;
+	struct text message;
+	int err;
 
-	if (status == -EEXIST)
-		return explain_no_node(entry->opts.bucket.name);
-	if (*action == CREATE && !status)
+	if (*action != CREATE)
+		return 0;
+	err = make_bucket(&spec->create, &message);
+	if (err == -EEXIST)
+		message = explain_no_node(spec->create.name);
+	if (!err)
 		*action = CREATED;
-	return status;
+	return report_creation(err, &message);
 }
 
-static int undo_create(struct conf_entry *entry, enum action *action)
+static int undo_create(const struct bucket_spec *spec, enum action *action)
 {
 	int fd, err;
 
 	if (*action != CREATED)
 		return 0;
-	fd = try_open(entry->opts.bucket.name, O_WRONLY);
+	fd = try_open(spec->create.name, O_WRONLY);
 	err = fd < 0 ? fd : leaky_remove(fd);
 	if (fd >= 0)
 		close(fd);
-	return err ? fail("cannot take back '%s': %s", entry->opts.bucket.name, strerror(-err)) : 0;
+	return err ? fail("cannot take back '%s': %s", spec->create.name, strerror(-err)) : 0;
 }
 
-static int update(struct conf_entry *entry, enum action *action)
+static int update(const struct bucket_spec *spec, enum action *action)
 {
-	struct leaky_create wanted = whole_bucket(&entry->opts, getegid());
+	struct leaky_create wanted = whole_bucket(spec, getegid());
 	int fd, status;
 
 	if (*action != UPDATE)
@@ -160,48 +153,29 @@ static int update(struct conf_entry *entry, enum action *action)
 	return status;
 }
 
-struct job {
-	const char *path;
-	struct conf conf;
-	enum action *actions;	/* one for each entry */
-};
-
-/* Goes on after a failure, so that one run shows every bad line. */
-static int each_line(struct job *job, int (*step)(struct conf_entry *, enum action *))
+/*
+ * Only the module knows whether a bucket can be created. So creations come before
+ * updates, because they can be undone if one of them fails.
+ */
+static int carry_out(struct file *file, struct conf_reader *reader)
 {
-	int status = 0;
-
-	for (size_t i = 0; i < job->conf.count; i++) {
-		set_place(job->path, job->conf.entries[i].line);
-		status |= step(&job->conf.entries[i], &job->actions[i]);
-	}
-	set_place(NULL, 0);
-	return status;
-}
-
-/* Only the module knows whether a creation can succeed, so those go first, to be undone. */
-static int carry_out(struct job *job)
-{
-	if (each_line(job, check_text) || each_line(job, plan))
+	if (read_lines(file, reader) || each_line(file, plan))
 		return fail("nothing was changed");
-	if (each_line(job, create))
-		return each_line(job, undo_create) ?: fail("nothing was changed");
-	return each_line(job, update);
+	if (each_line(file, create))
+		return each_line(file, undo_create) ?: fail("nothing was changed");
+	return each_line(file, update);
 }
 
 int verb_apply(struct options *opts)
 {
-	struct job job = { .path = opts->operands[0] ?: CONF_PATH };
-	int status = load(job.path, &job.conf);
+	struct file file = { .path = opts->operands[0] ?: CONF_PATH };
+	struct conf_reader reader;
+	int err = open_conf(&reader, file.path), status;
 
-	job.actions = allocated(calloc(job.conf.count + 1, sizeof(*job.actions)));
-	if (status)
-		status = fail("cannot read %s: %s", job.path, strerror(-status));
-	else if (opts->given & OPT(CHECK))
-		status = each_line(&job, check_text);
-	else
-		status = carry_out(&job);
-	free(job.actions);
-	free(job.conf.entries);
+	if (err)
+		return fail("cannot read %s: %s", file.path, strerror(-err));
+	status = opts->given[OPT_CHECK] ? read_lines(&file, &reader) : carry_out(&file, &reader);
+	free(file.lines);
+	close_conf(&reader);
 	return status;
 }

@@ -6,15 +6,11 @@
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
-#include <stdio.h>
-
+#include "common/account.h"
+#include "common/create.h"
+#include "common/explain.h"
+#include "message.h"
 #include "options.h"
-
-#define EXIT_USAGE	2
-#define EXIT_NO_TURN	75
-#define DEFAULT_MODE	0600
-
-#define __always_unused	__attribute__((unused))
 
 struct verb {
 	const char *name;
@@ -26,7 +22,8 @@ struct verb {
 	const char *examples;
 };
 
-/* verbs.c; the table ends with an empty entry */
+/* verbs.c */
+/* The table ends with an empty entry. */
 extern const struct verb verbs[];
 void print_overview(FILE *out);
 void print_help(const struct verb *verb);
@@ -46,62 +43,27 @@ int verb_stat(struct options *opts);
 int verb_who(struct options *opts);
 int verb_top(struct options *opts);
 
-/* message.c */
-__attribute__((format(printf, 1, 2))) void say(const char *format, ...);
-#define fail(...)	(say(__VA_ARGS__), EXIT_FAILURE)
-#define misuse(...)	(say(__VA_ARGS__), EXIT_USAGE)
-/* Later messages are about this line of a file, or with NULL about none. */
-void set_place(const char *file, unsigned int line);
-/* Prints text from outside, with escapes for whatever is not printable. */
-void put_text(const char *text, FILE *out);
-/* Exits if an allocation failed. */
-void *allocated(void *memory);
-
-/* node.c */
-struct bucket {
-	char name[LEAKY_NAME_SIZE];
-	int err;			/* if not zero, a negative errno, and no more is known */
-	mode_t mode;
-	gid_t gid;
-	struct leaky_info info;
-};
-
-/* These three are silent, and return a negative errno. */
-int try_open(const char *name, int flags);
-int snapshot(int fd, struct bucket *bucket);
-int look_at(const char *name, struct bucket *bucket);
-/* Says why one of them failed. */
-int explain_open(const char *name, int err);
-/* For a bucket that exists although its node does not. */
-int explain_no_node(const char *name);
+/* buckets.c */
+/* Says why a bucket could not be opened. @err is a negative errno. */
+int fail_to_open(const char *name, int err);
 int open_bucket(const char *name);
-/* Silent. Returns the length, which is zero for a file that cannot be read. */
-size_t read_text(const char *path, char *text, size_t size);
-/* Looks at every node. Returns how many, in an array to free(); silent. */
+int open_and_look(const char *name, struct bucket *bucket);
+/* Looks at every node, and returns how many there are. The caller frees the array. */
 size_t list_buckets(struct bucket **buckets);
 void point_out_strays(void);
 
-/* settings.c */
-int resolve_group(struct options *opts);
-/* Fills in the default of every setting that is absent. */
-struct leaky_settings with_defaults(struct leaky_settings settings);
-/* Counts the differences, with the node's only where @wanted has a mode or a group. */
-unsigned int differences(const struct bucket *bucket, const struct leaky_create *wanted, bool show);
-bool in_group(gid_t gid);
-bool made_by_us_or_root(const struct leaky_info *info);
-
 /* create.c */
-/* Returns 0, -EEXIST in silence, or an exit status. */
-int make_bucket(const struct leaky_create *wanted);
-int create_as_asked(struct options *opts);
+/* Passes on what make_bucket() or ensure_bucket() had to say. */
+int report_creation(int err, const struct text *message);
+int create_as_asked(struct bucket_spec *spec);
 
-/* control.c */
+/* change.c */
+/* Returns 0 if @err is zero, and otherwise says why @action, such as "reset", failed. */
+int report_control(int fd, const char *action, int err);
 int check_configurable(const struct leaky_info *info);
-int configure(int fd, const struct leaky_settings *settings);
+int check_authority(int fd);
+/* Changes what @wanted gives: the node's group and mode, and the settings in its mask. */
 int change_bucket(int fd, const struct leaky_create *wanted);
-
-/* apply.c */
-void warn_if_undone(const struct bucket *bucket);
 
 /* child.c */
 /* Returns the exit status of the command, or dies of the signal that it died of. */
@@ -117,23 +79,16 @@ struct ending {
 	size_t offset;
 };
 
-/* The ways in which a request ends, up to an empty entry. */
+/* These are the ways in which a request can end. The table ends with an empty entry. */
 extern const struct ending endings[];
 unsigned long long ended(const struct leaky_info *info, const struct ending *ending);
-const char *kind_name(enum leaky_kind kind);
 const char *priority_name(enum leaky_priority priority);
 const char *blocker_name(enum leaky_blocker blocker);
 unsigned int depth(const struct leaky_info *info);
 unsigned long long count_waits(const struct leaky_waits *waits);
-/* Never under the true figure by a microsecond, nor over it by more than a quarter. */
+/* The result is at most a microsecond under the true figure, and at most a quarter over it. */
 unsigned long long percentile(const struct leaky_waits *waits, unsigned int percent);
-struct text user_text(uid_t uid);
-struct text group_text(gid_t gid);
-/* Such as "rate 10/s burst 5". */
-struct text describe_limit(const struct leaky_limit *limit);
-/* Those of one kind, or with zero all. */
-struct text describe_limits(const struct leaky_settings *settings, unsigned int kind);
-/* Such as "held for 28 s more, by pid 812". */
+/* Returns a text such as "held for 28 s more, by pid 812". */
 struct text describe_state(const struct leaky_info *info);
 
 /* stat.c */

@@ -1,20 +1,41 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/create.h"
 #include "conf.h"
+#include "message.h"
 
-#define BOM		"\xef\xbb\xbf"
-#define BLANKS		" \t\f\v"
-#define WORDS_MAX	64
+#define CONF_SIZE_MAX	(1 << 20)
+#define WORDS_MAX	128
+
+const struct syntax conf_syntax = {
+	.scopes = SCOPE_ALL,
+	.may_shorten = CREATE_NAMES_1_0,
+	.operands = { "NAME" },
+};
+
+struct seen_name {
+	char name[LEAKY_NAME_SIZE];
+	unsigned int line;
+};
+
+/* A byte-order mark counts as a blank on any line, since files get concatenated. */
+static bool at_end_of_line(const char *text)
+{
+	text = skip_blanks(text);
+	return !*text || *text == '#';
+}
 
 /* Ends the word at *@text, dropping quotes as a shell would, and moves past it. */
-static const char *cut_word(char **text)
+static bool cut_word(char **text, struct text *why)
 {
 	char *in = *text, *out = in;
 	char quote = 0;
 
-	for (; *in && (quote || !strchr(BLANKS, *in)); in++) {
+	for (; *in && (quote || !blank_len(in)); in++) {
 		if (*in == quote)
 			quote = 0;
 		else if (!quote && (*in == '"' || *in == '\''))
@@ -22,102 +43,119 @@ static const char *cut_word(char **text)
 		else
 			*out++ = *in;
 	}
-	*text = *in ? in + 1 : in;
+	*text = in + blank_len(in);
 	*out = '\0';
-	return quote ? "a quote is not closed" : NULL;
+	return !quote || refuse(why, "a quote is not closed");
 }
 
-static const char *split(char *line, char **words, int *count)
+static bool split(char *line, char *words[WORDS_MAX], struct text *why)
 {
-	const char *why = NULL;
-
-	while (!why) {
-		line += strspn(line, BLANKS);
-		if (!*line || *line == '#')
-			break;
-		if (*count == WORDS_MAX)
-			return "too many words";
-		words[(*count)++] = line;
-		why = cut_word(&line);
-	}
-	return why;
-}
-
-const struct conf_entry *find_entry(const struct conf *conf, const char *name)
-{
-	for (size_t i = 0; i < conf->count; i++)
-		if (conf->entries[i].valid && !strcmp(conf->entries[i].opts.bucket.name, name))
-			return &conf->entries[i];
-	return NULL;
-}
-
-static void parse_words(const struct conf *conf, int count, char **words, struct conf_entry *entry)
-{
-	static const struct syntax syntax = { .options = CREATE_OPTIONS, .operands = { "NAME" } };
-	struct options *opts = &entry->opts;
-	bool parsed = parse_options(count, words, &syntax, opts);
-	const struct conf_entry *earlier = find_entry(conf, opts->bucket.name);
-	const char *why = check_new_bucket(opts);
-
-	opts->operands = NULL;
-	if (!parsed)
-		return;
-	if (why)
-		opts->error = textf("%s", why);
-	else if (earlier)
-		opts->error = textf("'%s' is already on line %u", opts->bucket.name, earlier->line);
-	else
-		entry->valid = true;
-}
-
-/* Returns whether the line says anything. */
-static bool parse_line(const struct conf *conf, char *line, struct conf_entry *entry)
-{
-	char *words[WORDS_MAX + 1] = { "create" };
-	int count = 1;
-	const char *why;
-
-	/* Not only on the first line, since files get concatenated. */
-	if (!strncmp(line, BOM, strlen(BOM)))
-		line += strlen(BOM);
-	why = split(line, words, &count);
-	if (count > 2 && !strcmp(words[1], "leaky") && !strcmp(words[2], "create"))
-		why = "leave out 'leaky create'; a line starts with the bucket's name";
-	if (why)
-		entry->opts.error = textf("%s", why);
-	else if (count > 1)
-		parse_words(conf, count, words, entry);
-	return count > 1;
-}
-
-static bool add_entry(struct conf *conf, const struct conf_entry *entry)
-{
-	struct conf_entry *entries = reallocarray(conf->entries, conf->count + 1, sizeof(*entry));
-
-	if (!entries)
-		return false;
-	entries[conf->count++] = *entry;
-	conf->entries = entries;
-	return true;
-}
-
-bool parse_conf(char *text, size_t len, struct conf *conf)
-{
-	const char *end = text + len;
-
-	*conf = (struct conf){};
-	for (unsigned int number = 1; text < end; number++) {
-		struct conf_entry entry = { .line = number };
-		char *line = text, *stop = text + strcspn(text, "\r\n");
-
-		if (!*stop && stop < end) {
-			entry.opts.error = textf("a NUL byte, as in UTF-16; save it as UTF-8");
-			return add_entry(conf, &entry);
-		}
-		text = stop + (strncmp(stop, "\r\n", 2) ? 1 : 2);
-		*stop = '\0';
-		if (parse_line(conf, line, &entry) && !add_entry(conf, &entry))
+	for (int count = 0; !at_end_of_line(line); count++) {
+		if (count == WORDS_MAX)
+			return refuse(why, "too many words");
+		line += skip_blanks(line) - line;
+		words[count] = line;
+		if (!cut_word(&line, why))
 			return false;
 	}
 	return true;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct seen_name *)a)->name, ((const struct seen_name *)b)->name);
+}
+
+static bool check_unique(struct conf_reader *reader, const char *name, struct text *why)
+{
+	struct seen_name *seen = allocated(malloc(sizeof(*seen))), **found;
+
+	memcpy(seen->name, name, sizeof(seen->name));
+	seen->line = reader->line;
+	found = allocated(tsearch(seen, &reader->names, compare_names));
+	if (*found == seen)
+		return true;
+	free(seen);
+	return refuse(why, "'%s' is already on line %u", name, (*found)->line);
+}
+
+static bool parse_line(struct conf_reader *reader, char *line, struct bucket_spec *spec,
+		       struct text *why)
+{
+	char *words[WORDS_MAX + 1] = {};
+	struct options opts;
+
+	if (!split(line, words, why))
+		return false;
+	if (words[1] && !strcmp(words[0], "leaky") && !strcmp(words[1], "create"))
+		return refuse(why, "leave out 'leaky create'; a line starts with the bucket's name");
+	if (!parse_options(words, &conf_syntax, &opts, why))
+		return false;
+	*spec = opts.bucket;
+	return check_new_bucket(spec, why) && check_unique(reader, spec->create.name, why);
+}
+
+bool next_entry(struct conf_reader *reader, struct conf_entry *entry, struct text *why)
+{
+	while (reader->next < reader->end) {
+		char *line = reader->next, *stop = line + strcspn(line, "\r\n");
+
+		*entry = (struct conf_entry){ .line = ++reader->line };
+		if (!*stop && stop < reader->end) {
+			reader->next = reader->end;
+			*why = textf("a NUL byte, as in UTF-16; save it as UTF-8");
+			return true;
+		}
+		reader->next = stop + (strncmp(stop, "\r\n", 2) ? 1 : 2);
+		*stop = '\0';
+		if (!at_end_of_line(line)) {
+			entry->valid = parse_line(reader, line, &entry->spec, why);
+			return true;
+		}
+	}
+	return false;
+}
+
+void start_conf(struct conf_reader *reader, char *text, size_t len)
+{
+	*reader = (struct conf_reader){ .text = text, .next = text, .end = text + len };
+}
+
+int open_conf(struct conf_reader *reader, const char *path)
+{
+	FILE *file = strcmp(path, "-") ? fopen(path, "re") : stdin;
+	size_t len;
+	char *text;
+	int err;
+
+	if (!file)
+		return -errno;
+	text = allocated(malloc(CONF_SIZE_MAX + 1));
+	len = fread(text, 1, CONF_SIZE_MAX + 1, file);
+	err = ferror(file) ? -errno : 0;
+	fclose(file);
+	if (err || len > CONF_SIZE_MAX) {
+		free(text);
+		return err ?: -EFBIG;
+	}
+	text[len] = '\0';
+	start_conf(reader, text, len);
+	return 0;
+}
+
+void close_conf(struct conf_reader *reader)
+{
+	tdestroy(reader->names, free);
+	free(reader->text);
+}
+
+struct leaky_create whole_bucket(const struct bucket_spec *spec, gid_t default_gid)
+{
+	struct leaky_create whole = spec->create;
+
+	fill_defaults(&whole);
+	whole.mode = whole.mode ?: DEFAULT_MODE;
+	whole.gid = spec->group ? whole.gid : default_gid;
+	whole.flags |= LEAKY_CREATE_GID;
+	return whole;
 }

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A snapshot in words and figures, for every kind of output. */
-#include <grp.h>
-#include <pwd.h>
-
 #include "cli.h"
 
 #define ENDING(field) { #field, offsetof(struct leaky_counters, field) }
@@ -24,23 +21,26 @@ static const char *name_in(const char *const *names, size_t count, size_t i)
 	return i < count ? names[i] : "unknown";
 }
 
-const char *kind_name(enum leaky_kind kind)
-{
-	static const char *const names[] = { "limit", "rate", "quota", "gap" };
-
-	return name_in(names, ARRAY_SIZE(names), kind);
-}
-
 const char *priority_name(enum leaky_priority priority)
 {
-	static const char *const names[] = { "normal", "high", "low" };
+	static const char *const names[] = {
+		[LEAKY_PRIORITY_NORMAL] = "normal",
+		[LEAKY_PRIORITY_HIGH] = "high",
+		[LEAKY_PRIORITY_LOW] = "low",
+	};
 
 	return name_in(names, ARRAY_SIZE(names), priority);
 }
 
 const char *blocker_name(enum leaky_blocker blocker)
 {
-	static const char *const names[] = { "none", "limit", "hold", "leases", "handler" };
+	static const char *const names[] = {
+		[LEAKY_BLOCKED_NONE] = "none",
+		[LEAKY_BLOCKED_LIMIT] = "limit",
+		[LEAKY_BLOCKED_HOLD] = "hold",
+		[LEAKY_BLOCKED_LEASES] = "leases",
+		[LEAKY_BLOCKED_HANDLER] = "handler",
+	};
 
 	return name_in(names, ARRAY_SIZE(names), blocker);
 }
@@ -73,40 +73,6 @@ unsigned long long percentile(const struct leaky_waits *waits, unsigned int perc
 	return waits->max_ns;
 }
 
-struct text user_text(uid_t uid)
-{
-	const struct passwd *user = getpwuid(uid);
-
-	return user ? textf("%s", user->pw_name) : textf("%u", uid);
-}
-
-struct text group_text(gid_t gid)
-{
-	const struct group *group = getgrgid(gid);
-
-	return group ? textf("%s", group->gr_name) : textf("%u", gid);
-}
-
-struct text describe_limit(const struct leaky_limit *limit)
-{
-	struct text text = textf("%s %s", kind_name(limit->kind), limit_text(limit).s);
-
-	if (limit->burst > 1)
-		append(&text, " burst %llu", limit->burst);
-	return text;
-}
-
-struct text describe_limits(const struct leaky_settings *settings, unsigned int kind)
-{
-	struct text text = {};
-
-	for (unsigned int i = 0; i < count_limits(settings); i++)
-		if (!kind || settings->limits[i].kind == kind)
-			append(&text, "%s%s", text.s[0] ? ", " : "",
-			       describe_limit(&settings->limits[i]).s);
-	return text.s[0] ? text : textf("no %s", kind_name(kind));
-}
-
 struct text describe_state(const struct leaky_info *info)
 {
 	const struct leaky_limit *limit = &info->settings.limits[info->blocked_limit];
@@ -126,6 +92,6 @@ struct text describe_state(const struct leaky_info *info)
 	case LEAKY_BLOCKED_HANDLER:
 		return textf("blocked until the handler returns");
 	default:
-		return textf("blocked");
+		return textf("blocked by something that this command is too old to name");
 	}
 }

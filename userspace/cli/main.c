@@ -24,22 +24,21 @@ static int help(const char *name)
 	return name && !verb ? EXIT_USAGE : EXIT_SUCCESS;
 }
 
-static int run_verb(int argc, char **argv)
+/* @words are the verb and what follows it, up to a NULL. */
+static int run_verb(char **words)
 {
-	const struct verb *verb = find_verb(argv[0]);
+	const struct verb *verb = find_verb(words[0]);
 	struct options opts;
-	struct syntax syntax;
+	struct text why;
 
 	if (!verb)
 		return EXIT_USAGE;
-	syntax = verb->syntax;
-	syntax.options |= OPT(HELP);
-	if (!parse_options(argc, argv, &syntax, &opts)) {
-		say("%s", opts.error.s);
+	if (!parse_options(words + 1, &verb->syntax, &opts, &why)) {
+		say("%s", why.s);
 		return misuse("usage: leaky %s %s; see 'leaky %s --help'", verb->name, verb->usage,
 			      verb->name);
 	}
-	return opts.given & OPT(HELP) ? help(verb->name) : verb->run(&opts);
+	return opts.given[OPT_HELP] ? help(verb->name) : verb->run(&opts);
 }
 
 static int dispatch(int argc, char **argv)
@@ -54,7 +53,7 @@ static int dispatch(int argc, char **argv)
 		printf("leaky %s\n", leaky_version());
 		return EXIT_SUCCESS;
 	}
-	return run_verb(argc - 1, argv + 1);
+	return run_verb(argv + 1);
 }
 
 int main(int argc, char **argv)

@@ -7,10 +7,13 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "cli.h"
+#include "message.h"
+
+#define PLACED_MESSAGES_MAX 20
 
 static const char *place_file;
 static unsigned int place_line;
+static unsigned int placed_messages;
 
 void set_place(const char *file, unsigned int line)
 {
@@ -18,9 +21,17 @@ void set_place(const char *file, unsigned int line)
 	place_line = line;
 }
 
+void clear_place(void)
+{
+	place_file = NULL;
+	if (placed_messages > PLACED_MESSAGES_MAX)
+		say("and %u more, not shown", placed_messages - PLACED_MESSAGES_MAX);
+	placed_messages = 0;
+}
+
 void put_text(const char *text, FILE *out)
 {
-	/* Loaded only now, to keep start-up short, and only here, to keep parsing in "C". */
+	/* The user's locale is loaded only when there is text to print, to keep start-up short. */
 	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
 	locale_t before = uselocale(locale);
 
@@ -47,12 +58,14 @@ void say(const char *format, ...)
 	char text[BUFSIZ];
 	va_list args;
 
+	if (place_file && ++placed_messages > PLACED_MESSAGES_MAX)
+		return;
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 
 	fflush(stdout);
-	/* One write a message, since many of us may share a terminal. */
+	/* Each message is one write, since many processes may share a terminal. */
 	setvbuf(stderr, line, _IOLBF, sizeof(line));
 	fputs("leaky: ", stderr);
 	if (place_file) {

@@ -6,11 +6,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli.h"
 
-#define PATIENCE_SEC	2
+#define NOTE_AFTER_SEC	2
 
 static pthread_t watcher;
 static bool watching;
@@ -21,15 +22,18 @@ static bool still_waiting(void)
 {
 	struct timespec until;
 
-	clock_gettime(CLOCK_MONOTONIC, &until);
-	until.tv_sec += PATIENCE_SEC;
-	while (sem_clockwait(&wait_over, CLOCK_MONOTONIC, &until))
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec += NOTE_AFTER_SEC;
+	while (sem_timedwait(&wait_over, &until))
 		if (errno != EINTR)
 			return true;
 	return false;
 }
 
-/* Under xargs, which takes away stdin, a long line is normal for as long as it moves. */
+/*
+ * Under xargs, standard input is no terminal, and a long wait is normal. The note
+ * then comes only once the line has stopped moving.
+ */
 static void *watch(void *unused)
 {
 	struct leaky_info info;

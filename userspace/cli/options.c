@@ -1,415 +1,225 @@
 // SPDX-License-Identifier: MIT
-#include <getopt.h>
-#include <stdlib.h>
+/* getopt_long() is not used, since it would let a new option take an old one's prefix. */
 #include <string.h>
 
 #include "options.h"
 
-/* getopt_long() returns a long option's id plus this, clear of every letter. */
-#define LONG_BASE	256
-#define REPEATABLE	(OPT(RATE) | OPT(PERIOD) | OPT(BURST) | OPT(QUOTA))
-#define NAME_RULE	"a name is 1 to 31 of A-Za-z0-9_.- and starts with a letter or digit"
-
-const struct option_spec option_specs[OPT_END] = {
-	[OPT_NONBLOCK]	 = { "nonblock", 'n', NULL, "give up unless the turn is free now" },
-	[OPT_TIMEOUT]	 = { "timeout", 'w', "TIME", "give up after this long" },
-	[OPT_FAIL_FAST]	 = { "fail-fast", 0, NULL, "with -w, give up now if the wait is longer" },
-	[OPT_COST]	 = { "cost", 0, "N", "units to charge (default 1)" },
-	[OPT_PRIORITY]	 = { "priority", 0, "P", "high, normal or low" },
-	[OPT_QUIET]	 = { "quiet", 'q', NULL, "say nothing of a long wait or of giving up" },
-	[OPT_RATE]	 = { "rate", 0, "N/TIME", "space turns evenly, as in 10/s; may repeat" },
-	[OPT_PERIOD]	 = { "period", 0, "TIME", "the same as --rate 1/TIME" },
-	[OPT_BURST]	 = { "burst", 0, "N", "units the last --rate passes at once (default 1)" },
-	[OPT_SLACK]	 = { "slack", 0, "TIME", "timer lateness to make up (default auto)" },
-	[OPT_QUOTA]	 = { "quota", 0, "N/TIME", "at most N in any such window; may repeat" },
-	[OPT_GAP]	 = { "gap", 0, "TIME", "one request at a time, and this rest after each" },
-	[OPT_CAPACITY]	 = { "capacity", 0, "N", "how many requests may wait (default 1024)" },
-	[OPT_PER_CLIENT] = { "per-client", 0, "N", "how many of them may be one client's" },
-	[OPT_MAX_ACTIVE] = { "max-active", 0, "N", "how many leases may be out at once" },
-	[OPT_MAX_STALL]	 = { "max-stall", 0, "TIME", "the longest hold or debt (default 1d)" },
-	[OPT_MODE]	 = { "mode", 0, "MODE", "the node's permissions (default 600)" },
-	[OPT_GROUP]	 = { "group", 0, "GROUP", "the node's group" },
-	[OPT_HANDLER]	 = { "handler", 0, "NAME", "the kernel handler to run at each turn" },
-	[OPT_IF_MISSING] = { "if-missing", 0, NULL, "accept an existing bucket as it is" },
-	[OPT_CHECK]	 = { "check", 0, NULL, "only check the file; needs no module" },
-	[OPT_JSON]	 = { "json", 0, NULL, "print JSON" },
-	[OPT_PROMETHEUS] = { "prometheus", 0, NULL, "print Prometheus metrics" },
-	[OPT_INTERVAL]	 = { "interval", 'd', "TIME", "time between updates (default 1s)" },
-	[OPT_FRAMES]	 = { "count", 0, "N", "stop after this many updates" },
-	[OPT_HELP]	 = { "help", 'h', NULL, "show this help" },
-};
-
-#define refuse(opts, ...) ((opts)->error = textf(__VA_ARGS__), false)
-
-unsigned int count_limits(const struct leaky_settings *settings)
+static bool take_timeout(struct options *opts, const char *text, struct text *why)
 {
-	unsigned int count = 0;
-
-	while (count < LEAKY_LIMITS_MAX && settings->limits[count].kind)
-		count++;
-	return count;
+	return parse_time(text, &opts->timeout_ns, why);
 }
 
-uint32_t kind_mask(enum leaky_kind kind)
+static bool take_cost(struct options *opts, const char *text, struct text *why)
 {
-	if (kind == LEAKY_GAP)
-		return LEAKY_SET_GAP;
-	return kind == LEAKY_RATE ? LEAKY_SET_RATES : LEAKY_SET_QUOTAS;
+	return parse_positive(text, UINT32_MAX, &opts->call.cost, why);
 }
 
-/* Returns how many limits are of @kind, and the last of them. */
-static unsigned int find_kind(struct leaky_settings *settings, enum leaky_kind kind,
-			      struct leaky_limit **last)
+static bool take_priority(struct options *opts, const char *text, struct text *why)
 {
-	unsigned int count = 0;
-
-	for (int i = 0; i < LEAKY_LIMITS_MAX; i++) {
-		if (settings->limits[i].kind == kind) {
-			*last = &settings->limits[i];
-			count++;
-		}
-	}
-	return count;
-}
-
-/* Whether a/b <= c/d, by continued fractions, since the products may not fit. */
-static bool at_most(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
-{
-	while (a / b == c / d && a % b && c % d) {
-		uint64_t rest_a = a % b, rest_c = c % d;
-
-		a = d;
-		c = b;
-		b = rest_c;
-		d = rest_a;
-	}
-	return a / b == c / d ? !(a % b) : a / b < c / d;
-}
-
-static const char *set_burst(struct leaky_limit *rate, uint64_t burst)
-{
-	if (!at_most(burst, rate->amount, LEAKY_WINDOW_MAX, rate->window_ns))
-		return "the burst takes over 366 days to earn at that rate";
-	rate->burst = burst;
-	return NULL;
-}
-
-const char *apply_burst(struct leaky_settings *settings, uint64_t burst)
-{
-	struct leaky_limit *rate;
-
-	if (find_kind(settings, LEAKY_RATE, &rate) != 1)
-		return "--burst must follow the --rate that it is for";
-	return set_burst(rate, burst);
-}
-
-static const char *take_burst(struct options *opts, const char *text)
-{
-	struct leaky_limit *rate = NULL;
-	uint64_t burst;
-	const char *why = parse_count(text, &burst);
-
-	if (why || !burst)
-		return why ?: "must be at least 1";
-	find_kind(&opts->bucket.settings, LEAKY_RATE, &rate);
-	if (opts->burst || (rate && rate->burst))
-		return "each --burst must follow a --rate of its own";
-	if (rate)
-		return set_burst(rate, burst);
-	opts->burst = burst;
-	return NULL;
-}
-
-static bool is_none(const char *text)
-{
-	return !strcasecmp(text, "none");
-}
-
-static const char *parse_one_per(const char *text, enum leaky_kind kind, struct leaky_limit *limit)
-{
-	uint64_t ns;
-	const char *why = parse_time(text, &ns);
-
-	if (why || !ns || ns > LEAKY_WINDOW_MAX)
-		return why ?: "must be from 1ns to 366d";
-	*limit = (struct leaky_limit){ .kind = kind, .amount = 1, .window_ns = ns };
-	return NULL;
-}
-
-static const char *take_limit(struct leaky_settings *settings, enum leaky_kind kind,
-			      const char *text, typeof(parse_limit) *parse)
-{
-	unsigned int count = count_limits(settings);
-	struct leaky_limit *last;
-	bool some = find_kind(settings, kind, &last);
-	bool none = !some && settings->mask & kind_mask(kind);
-
-	settings->mask |= kind_mask(kind);
-	if (is_none(text) ? some : none)
-		return "'none' contradicts another limit of this kind";
-	if (is_none(text))
-		return NULL;
-	if (count == LEAKY_LIMITS_MAX)
-		return "a bucket has at most four limits";
-	return parse(text, kind, &settings->limits[count]);
-}
-
-static const char *take_count(const char *text, uint32_t max, uint32_t *field)
-{
-	uint64_t count;
-	const char *why = parse_count(text, &count);
-
-	if (why)
-		return why;
-	if (!count || count > max)
-		return max == UINT32_MAX ? "must be from 1 to 2^32-1" : "must be from 1 to 4096";
-	*field = count;
-	return NULL;
-}
-
-/* The ABI's zero means no cap, which is not what somebody who types 0 expects. */
-static const char *take_cap(const char *text, uint32_t max, uint32_t *field)
-{
-	if (!strcmp(text, "0"))
-		return "must be at least 1, or 'none' for no cap";
-	return is_none(text) ? NULL : take_count(text, max, field);
-}
-
-static const char *take_span(const char *text, __u64 *field)
-{
-	uint64_t ns;
-	const char *why = parse_time(text, &ns);
-
-	if (why || ns > LEAKY_WINDOW_MAX)
-		return why ?: "must be at most 366d";
-	*field = ns;
-	return NULL;
-}
-
-static const char *take_interval(const char *text, uint64_t *ns)
-{
-	const char *why = parse_time(text, ns);
-
-	if (!why && (*ns < LEAKY_MSEC || *ns > 3600 * LEAKY_SEC))
-		return "must be from 1ms to 1h";
-	return why;
-}
-
-static const char *take_mode(const char *text, __u32 *field)
-{
-	unsigned long mode = strtoul(text, NULL, 8);
-
-	if (text[strspn(text, "01234567")] || !mode || mode & ~0666UL)
-		return "expected octal read and write permissions, such as 660";
-	*field = mode;
-	return NULL;
-}
-
-static const char *take_name(const char *text, char name[LEAKY_NAME_SIZE])
-{
-	char path[LEAKY_PATH_SIZE];
-
-	if (leaky_path(text, path, sizeof(path)))
-		return NAME_RULE;
-	memcpy(name, text, strlen(text) + 1);
-	return NULL;
-}
-
-static const char *take_priority(const char *text, __u32 *field)
-{
-	if (!strcasecmp(text, "high"))
-		*field = LEAKY_PRIORITY_HIGH;
-	else if (!strcasecmp(text, "low"))
-		*field = LEAKY_PRIORITY_LOW;
-	else if (strcasecmp(text, "normal") != 0)
-		return "expected high, normal or low";
-	return NULL;
-}
-
-static const char *take_setting(struct leaky_settings *s, enum option_id id, const char *text)
-{
-	switch (id) {
-	case OPT_RATE:
-		return take_limit(s, LEAKY_RATE, text, parse_limit);
-	case OPT_PERIOD:
-		return take_limit(s, LEAKY_RATE, text, parse_one_per);
-	case OPT_QUOTA:
-		return take_limit(s, LEAKY_QUOTA, text, parse_limit);
-	case OPT_GAP:
-		return take_limit(s, LEAKY_GAP, text, parse_one_per);
-	case OPT_CAPACITY:
-		s->mask |= LEAKY_SET_CAPACITY;
-		return take_count(text, LEAKY_CAPACITY_MAX, &s->capacity);
-	case OPT_PER_CLIENT:
-		s->mask |= LEAKY_SET_PER_CLIENT;
-		return take_cap(text, LEAKY_CAPACITY_MAX, &s->per_client);
-	case OPT_MAX_ACTIVE:
-		s->mask |= LEAKY_SET_MAX_ACTIVE;
-		return take_cap(text, UINT32_MAX, &s->max_active);
-	case OPT_SLACK:
-		s->mask |= LEAKY_SET_SLACK;
-		s->slack_ns = LEAKY_SLACK_AUTO;
-		return strcasecmp(text, "auto") ? take_span(text, &s->slack_ns) : NULL;
-	default:
-		s->mask |= LEAKY_SET_MAX_STALL;
-		return take_span(text, &s->max_stall_ns);
-	}
-}
-
-static const char *take_value(struct options *opts, enum option_id id, const char *text)
-{
-	switch (id) {
-	case OPT_TIMEOUT:
-		return parse_time(text, &opts->timeout_ns);
-	case OPT_COST:
-		return take_count(text, UINT32_MAX, &opts->call.cost);
-	case OPT_PRIORITY:
-		return take_priority(text, &opts->call.priority);
-	case OPT_BURST:
-		return take_burst(opts, text);
-	case OPT_MODE:
-		return take_mode(text, &opts->bucket.mode);
-	case OPT_GROUP:
-		opts->group = text;
-		return NULL;
-	case OPT_HANDLER:
-		return take_name(text, opts->bucket.handler);
-	case OPT_INTERVAL:
-		return take_interval(text, &opts->interval_ns);
-	case OPT_FRAMES:
-		return take_count(text, UINT32_MAX, &opts->frames);
-	default:
-		return take_setting(&opts->bucket.settings, id, text);
-	}
-}
-
-static bool take_option(struct options *opts, int code, const char *text)
-{
-	int id = code < LONG_BASE ? 0 : code - LONG_BASE;
-	const char *why = NULL;
-
-	while (code < LONG_BASE && option_specs[id].letter != code)
-		id++;
-	if (option_specs[id].value) {
-		if (opts->given & ~REPEATABLE & 1U << id)
-			return refuse(opts, "--%s is given twice", option_specs[id].name);
-		why = take_value(opts, id, text);
-	}
-	opts->given |= 1U << id;
-	return !why || refuse(opts, "--%s '%.80s': %s", option_specs[id].name, text, why);
-}
-
-struct getopt_tables {
-	struct option longs[OPT_END + 1];
-	char shorts[2 * OPT_END];
-};
-
-static void fill_tables(struct getopt_tables *tables, uint32_t accepted)
-{
-	struct option *next = tables->longs;
-	/* Operands come in order, and a missing value is told from an unknown option. */
-	char *letter = stpcpy(tables->shorts, "-:");
-
-	for (int id = 0; id < OPT_END; id++) {
-		const struct option_spec *spec = &option_specs[id];
-
-		if (!(accepted & 1U << id))
-			continue;
-		*next++ = (struct option){ spec->name, !!spec->value, NULL, LONG_BASE + id };
-		if (spec->letter)
-			*letter++ = spec->letter;
-		if (spec->letter && spec->value)
-			*letter++ = ':';
-	}
-}
-
-/* Takes the options, and gathers the operands after argv[0]. */
-static bool scan(int argc, char **argv, const struct syntax *syntax, struct options *opts)
-{
-	struct getopt_tables tables = {};
-	int count = 0, code;
-
-	fill_tables(&tables, syntax->options);
-	optind = 0;
-	while (!(syntax->command && count == 2)) {
-		const char *word = argv[optind ?: 1];
-
-		code = getopt_long(argc, argv, tables.shorts, tables.longs, NULL);
-		if (code == -1)
-			break;
-		if (code == ':')
-			return refuse(opts, "%.80s needs a value", word);
-		if (code == '?')
-			return refuse(opts, "unknown option '%.80s'", word);
-		if (code == 1)
-			opts->operands[count++] = optarg;
-		else if (!take_option(opts, code, optarg))
-			return false;
-	}
-	/* Or the command's first word would be taken for the name. */
-	if (syntax->command && !count)
-		optind = argc;
-	memmove(opts->operands + count, argv + optind, (argc - optind + 1) * sizeof(*argv));
+	if (is_word(text, "high"))
+		opts->call.priority = LEAKY_PRIORITY_HIGH;
+	else if (is_word(text, "low"))
+		opts->call.priority = LEAKY_PRIORITY_LOW;
+	else if (!is_word(text, "normal"))
+		return refuse(why, "expected high, normal or low");
 	return true;
 }
 
-static bool check_operands(const struct syntax *syntax, struct options *opts)
+static bool take_interval(struct options *opts, const char *text, struct text *why)
+{
+	if (!parse_time(text, &opts->interval_ns, why))
+		return false;
+	return (opts->interval_ns >= LEAKY_MSEC && opts->interval_ns <= HOUR_NS) ||
+	       refuse(why, "must be from 1ms to 1h");
+}
+
+static bool take_updates(struct options *opts, const char *text, struct text *why)
+{
+	return parse_positive(text, UINT32_MAX, &opts->updates, why);
+}
+
+const struct command_option command_options[OPTION_COUNT] = {
+	[OPT_NONBLOCK] = {
+		{ "nonblock", 'n', NULL, "give up unless the turn is free now" }, NULL },
+	[OPT_TIMEOUT] = {
+		{ "timeout", 'w', "TIME", "give up after this long" }, take_timeout },
+	[OPT_FAIL_FAST] = {
+		{ "fail-fast", 0, NULL, "with -w, give up now if the wait is longer" }, NULL },
+	[OPT_COST] = {
+		{ "cost", 0, "N", "units to charge (default 1)" }, take_cost },
+	[OPT_PRIORITY] = {
+		{ "priority", 0, "P", "high, normal or low" }, take_priority },
+	[OPT_QUIET] = {
+		{ "quiet", 'q', NULL, "say nothing of a long wait or of giving up" }, NULL },
+	[OPT_CHECK] = {
+		{ "check", 0, NULL, "only check the file; needs no module" }, NULL },
+	[OPT_JSON] = {
+		{ "json", 0, NULL, "print JSON" }, NULL },
+	[OPT_PROMETHEUS] = {
+		{ "prometheus", 0, NULL, "print Prometheus metrics" }, NULL },
+	[OPT_INTERVAL] = {
+		{ "interval", 'd', "TIME", "time between updates (default 1s)" }, take_interval },
+	[OPT_UPDATES] = {
+		{ "count", 0, "N", "stop after this many updates" }, take_updates },
+	[OPT_HELP] = {
+		{ "help", 'h', NULL, "show this help" }, NULL },
+};
+
+struct parser {
+	const struct syntax *syntax;
+	struct options *opts;
+	char **next;		/* This is the first word that has not been read. */
+	struct text *why;
+};
+
+/* Returns @text, or else the next word if the option needs a value. */
+static const char *value_for(struct parser *parser, const struct option_usage *usage,
+			     const char *text)
+{
+	return !text && usage->value && *parser->next ? *parser->next++ : text;
+}
+
+static bool take_command_option(struct parser *parser, enum option_id id, const char *text)
+{
+	const struct command_option *option = &command_options[id];
+
+	if (!check_option_use(&option->usage, text, parser->opts->given[id], parser->why))
+		return false;
+	parser->opts->given[id] = true;
+	return !text || option->take(parser->opts, text, parser->why) ||
+	       blame_option(&option->usage, text, parser->why);
+}
+
+/* Returns how many of @names start with @word. If just one does, @word becomes that name. */
+static int complete(struct word *word, const char *names)
+{
+	struct word found = *word;
+	int count = 0;
+
+	while (*names) {
+		struct word name = { names, (int)strcspn(names, " ") };
+
+		if (word->len && !strncmp(name.start, word->start, word->len) &&
+		    word->len <= name.len) {
+			found = name;
+			count++;
+		}
+		names += name.len + (names[name.len] == ' ');
+	}
+	if (count == 1)
+		*word = found;
+	return count;
+}
+
+/* @word is "--NAME" or "--NAME=VALUE". */
+static bool take_long_option(struct parser *parser, const char *word)
+{
+	const struct syntax *syntax = parser->syntax;
+	struct word name = { word + 2, (int)strcspn(word + 2, "=") };
+	const char *text = name.start[name.len] ? name.start + name.len + 1 : NULL;
+	int matches = complete(&name, syntax->may_shorten ?: "");
+
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+		const struct option_usage *usage = &command_options[id].usage;
+
+		if (syntax->accepts[id] && option_is_named(usage, name.start, name.len))
+			return take_command_option(parser, id, value_for(parser, usage, text));
+	}
+	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++) {
+		const struct option_usage *usage = &bucket_options[id].usage;
+
+		if (syntax->scopes & bucket_options[id].scope &&
+		    option_is_named(usage, name.start, name.len))
+			return take_bucket_option(&parser->opts->bucket, id,
+						  value_for(parser, usage, text), parser->why);
+	}
+	if (matches > 1)
+		return refuse(parser->why, "'%.80s' may mean several options; spell it out", word);
+	return refuse(parser->why, "unknown option '%.80s'", word);
+}
+
+/* @word is a dash and letters, of which the last may be followed by its value, as in "-qw5". */
+static bool take_short_options(struct parser *parser, const char *word)
+{
+	for (const char *letter = word + 1; *letter; letter++) {
+		enum option_id id = 0;
+		const char *text;
+
+		while (id < OPTION_COUNT && command_options[id].usage.letter != *letter)
+			id++;
+		if (id == OPTION_COUNT || !parser->syntax->accepts[id])
+			return refuse(parser->why, "unknown option '%.80s'", word);
+		if (command_options[id].usage.value) {
+			text = value_for(parser, &command_options[id].usage,
+					 letter[1] ? letter + 1 : NULL);
+			return text ? take_command_option(parser, id, text) :
+				      refuse(parser->why, "-%c needs a value", *letter);
+		}
+		parser->opts->given[id] = true;
+	}
+	return true;
+}
+
+/* Takes the options, and gathers the operands. */
+static bool take_words(struct parser *parser)
+{
+	char **operands = parser->opts->operands;
+	bool command = parser->syntax->command;
+	int count = 0;
+
+	while (*parser->next && !(command && count == 2)) {
+		char *word = *parser->next++;
+
+		if (!strcmp(word, "--"))
+			break;
+		if (word[0] != '-' || !word[1])
+			operands[count++] = word;
+		else if (!(word[1] == '-' ? take_long_option : take_short_options)(parser, word))
+			return false;
+	}
+	/* If the name is missing, the command's first word must not be taken for it. */
+	while (*parser->next && (count || !command))
+		operands[count++] = *parser->next++;
+	operands[count] = NULL;
+	return true;
+}
+
+static bool check_operands(const struct syntax *syntax, struct options *opts, struct text *why)
 {
 	char **next = opts->operands;
 
 	for (size_t i = 0; i < ARRAY_SIZE(syntax->operands) && syntax->operands[i]; i++, next++) {
 		if (!*next)
-			return syntax->optional || refuse(opts, "missing %s", syntax->operands[i]);
-		if (!strcmp(syntax->operands[i], "NAME") && take_name(*next, opts->bucket.name))
-			return refuse(opts, "bad name '%.80s': " NAME_RULE, *next);
+			return syntax->optional || refuse(why, "missing %s", syntax->operands[i]);
+		if (!strcmp(syntax->operands[i], "NAME") &&
+		    !set_bucket_name(&opts->bucket, *next, why))
+			return false;
 	}
-	return !*next || syntax->command || refuse(opts, "unexpected '%.80s'", *next);
+	return !*next || syntax->command || refuse(why, "unexpected '%.80s'", *next);
 }
 
-static const char *check_together(struct options *opts)
+static bool check_together(const struct options *opts, struct text *why)
 {
-	uint64_t burst = opts->burst;
-
-	if (opts->given & OPT(FAIL_FAST) && !(opts->given & OPT(TIMEOUT)))
-		return "--fail-fast needs a deadline; add -w TIME";
-	if (opts->given & OPT(JSON) && opts->given & OPT(PROMETHEUS))
-		return "choose one of --json and --prometheus";
-	if (!burst || !(opts->bucket.settings.mask & LEAKY_SET_RATES))
-		return NULL;
-	opts->burst = 0;
-	return apply_burst(&opts->bucket.settings, burst);
+	if (opts->given[OPT_FAIL_FAST] && !opts->given[OPT_TIMEOUT])
+		return refuse(why, "--fail-fast needs a deadline; add -w TIME");
+	if (opts->given[OPT_JSON] && opts->given[OPT_PROMETHEUS])
+		return refuse(why, "choose one of --json and --prometheus");
+	return true;
 }
 
-bool parse_options(int argc, char **argv, const struct syntax *syntax, struct options *opts)
+bool parse_options(char **words, const struct syntax *syntax, struct options *opts,
+		   struct text *why)
 {
-	const char *why;
+	struct parser parser = { syntax, opts, words, why };
 
 	*opts = (struct options){
-		.operands = argv + 1,
+		.operands = words,
 		.timeout_ns = LEAKY_FOREVER,
 		.interval_ns = LEAKY_SEC,
 	};
-	if (!scan(argc, argv, syntax, opts))
+	if (!take_words(&parser))
 		return false;
-	if (opts->given & OPT(HELP))
-		return true;
-	if (!check_operands(syntax, opts))
-		return false;
-	why = check_together(opts);
-	return !why || refuse(opts, "%s", why);
-}
-
-const char *check_new_bucket(const struct options *opts)
-{
-	const struct leaky_create *bucket = &opts->bucket;
-
-	if (!strcmp(bucket->name, LEAKY_DEFAULT_NAME))
-		return "'default' is the module's own bucket; choose another name";
-	if (!count_limits(&bucket->settings))
-		return "a bucket needs a limit; add --rate, --period, --quota or --gap";
-	if (opts->burst)
-		return "--burst needs a --rate";
-	if (bucket->handler[0] && bucket->settings.max_active)
-		return "--max-active counts leases, which a bucket with a --handler does not give";
-	return NULL;
+	return opts->given[OPT_HELP] ||
+	       (check_operands(syntax, opts, why) && check_together(opts, why) &&
+		finish_spec(&opts->bucket, why));
 }

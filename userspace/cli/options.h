@@ -3,8 +3,9 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "common/units.h"
+#include "common/spec.h"
 
+/* The command's own options. Those that describe a bucket are in common/spec.h. */
 enum option_id {
 	OPT_NONBLOCK,
 	OPT_TIMEOUT,
@@ -12,78 +13,56 @@ enum option_id {
 	OPT_COST,
 	OPT_PRIORITY,
 	OPT_QUIET,
-
-	OPT_RATE,
-	OPT_PERIOD,
-	OPT_BURST,
-	OPT_SLACK,
-	OPT_QUOTA,
-	OPT_GAP,
-	OPT_CAPACITY,
-	OPT_PER_CLIENT,
-	OPT_MAX_ACTIVE,
-	OPT_MAX_STALL,
-	OPT_MODE,
-	OPT_GROUP,
-	OPT_HANDLER,
-	OPT_IF_MISSING,
-
 	OPT_CHECK,
 	OPT_JSON,
 	OPT_PROMETHEUS,
 	OPT_INTERVAL,
-	OPT_FRAMES,
+	OPT_UPDATES,
 	OPT_HELP,
-	OPT_END
+	OPTION_COUNT
 };
 
-#define OPT(name)		(1U << OPT_##name)
-#define OPTS(first, last)	(2 * OPT(last) - OPT(first))
-#define TURN_OPTIONS		OPTS(NONBLOCK, QUIET)
-#define SET_OPTIONS		OPTS(RATE, GROUP)
-#define CREATE_OPTIONS		OPTS(RATE, IF_MISSING)
-
-struct option_spec {
-	const char *name;
-	char letter;
-	const char *value;	/* what help calls its argument; NULL if it takes none */
-	const char *help;
-};
-
-extern const struct option_spec option_specs[OPT_END];
+/*
+ * Only the options that a verb had in 1.0 may be shortened, and a prefix is
+ * compared with those alone. So no option added later can change what a prefix
+ * means. These lists, and each syntax's use of them, must never change.
+ */
+#define REQUEST_NAMES_1_0	"nonblock timeout fail-fast cost priority quiet "
+#define SET_NAMES_1_0		"rate period burst slack quota gap capacity per-client " \
+				"max-active max-stall mode group "
+#define CREATE_NAMES_1_0	SET_NAMES_1_0 "handler if-missing "
 
 /* What a verb accepts. */
 struct syntax {
-	uint32_t options;
-	const char *operands[2];	/* their names; "NAME" is a bucket's */
-	bool optional;			/* they may be left out */
-	bool command;			/* the second starts a command, which takes the rest */
+	bool accepts[OPTION_COUNT];
+	unsigned int scopes;		/* It accepts the bucket options with these SCOPE_*. */
+	const char *may_shorten;	/* These names are separated by spaces. */
+	const char *operands[2];	/* These are their names, and "NAME" is a bucket's. */
+	bool optional;			/* The operands may be left out. */
+	bool command;			/* The second starts a command, which takes the rest. */
 };
 
 /* The pointers lead into the argv that was parsed. */
 struct options {
-	uint32_t given;			/* OPT() of each option seen */
-	char **operands;		/* ends with NULL */
-	struct leaky_create bucket;	/* only what was given; never the gid */
-	const char *group;
-	uint64_t burst;			/* given with no rate to apply it to */
+	bool given[OPTION_COUNT];
+	char **operands;		/* This list ends with NULL. */
+	struct bucket_spec bucket;
 	struct leaky_call call;
 	uint64_t timeout_ns;
 	uint64_t interval_ns;
-	uint32_t frames;
-	struct text error;
+	uint32_t updates;
 };
 
-/* Skips argv[0] and reorders the rest. If it returns false, opts->error says why. */
-bool parse_options(int argc, char **argv, const struct syntax *syntax, struct options *opts);
+struct command_option {
+	struct option_usage usage;
+	/* It is NULL for an option without a value. */
+	bool (*take)(struct options *opts, const char *text, struct text *why);
+};
 
-/* These return NULL, or what is wrong. */
-const char *check_new_bucket(const struct options *opts);
-/* Gives @burst to the only rate of @settings. */
-const char *apply_burst(struct leaky_settings *settings, uint64_t burst);
+extern const struct command_option command_options[OPTION_COUNT];
 
-unsigned int count_limits(const struct leaky_settings *settings);
-/* The LEAKY_SET_* that replaces limits of this kind. */
-uint32_t kind_mask(enum leaky_kind kind);
+/* @words ends with NULL. The operands are moved to its start. */
+bool parse_options(char **words, const struct syntax *syntax, struct options *opts,
+		   struct text *why);
 
 #endif

@@ -2,7 +2,7 @@
 /* Buckets in Prometheus's text format. Label values are names, which need no escapes. */
 #include "cli.h"
 
-/* The histogram's bounds: every doubling from about 1 ms to about 73 min. */
+/* The histogram has a bound at every doubling, from about 1 ms to about 73 min. */
 #define FIRST_BOUND	36
 #define LAST_BOUND	124
 #define BOUND_STEP	4
@@ -11,7 +11,7 @@ struct family {
 	const char *name;
 	const char *type;
 	const char *help;
-	/* @series is the sample's start, up to and with the bucket's label. */
+	/* @series is the start of a sample's line, up to the end of the bucket's label. */
 	void (*print)(const char *series, const struct leaky_info *info);
 };
 

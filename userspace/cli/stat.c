@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* ls and stat. */
+/* The verbs ls and stat. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +49,7 @@ int verb_ls(struct options *opts __always_unused)
 		print_row(&buckets[i], width);
 	free(buckets);
 	point_out_strays();
-	return count ? 0 : explain_open(LEAKY_DEFAULT_NAME, -ENOENT);
+	return count ? 0 : fail_to_open(LEAKY_DEFAULT_NAME, -ENOENT);
 }
 
 static void print_settings(const struct leaky_info *info)
@@ -122,11 +122,11 @@ static void print_words(const struct bucket *bucket)
 	print_history(info);
 }
 
-static void print_all(const struct bucket *buckets, size_t count, uint32_t given)
+static void print_all(const struct bucket *buckets, size_t count, const bool *given)
 {
-	bool json = given & OPT(JSON);
+	bool json = given[OPT_JSON];
 
-	if (given & OPT(PROMETHEUS)) {
+	if (given[OPT_PROMETHEUS]) {
 		print_metrics(buckets, count);
 		return;
 	}
@@ -137,26 +137,26 @@ static void print_all(const struct bucket *buckets, size_t count, uint32_t given
 	}
 }
 
-/* Other people's buckets are normal, so they fail nothing unless there is no other. */
-static int stat_all(uint32_t given)
+/* It is normal to be denied other people's buckets, so that is an error only if all are. */
+static int stat_all(const bool *given)
 {
 	struct bucket *buckets;
 	size_t count = list_buckets(&buckets), kept = 0;
-	int status = count ? 0 : explain_open(LEAKY_DEFAULT_NAME, -ENOENT);
+	int status = count ? 0 : fail_to_open(LEAKY_DEFAULT_NAME, -ENOENT);
 
 	for (size_t i = 0; i < count; i++) {
 		if (!buckets[i].err)
 			buckets[kept++] = buckets[i];
 		else if (!forbidden(&buckets[i]))
-			status = explain_open(buckets[i].name, buckets[i].err);
+			status = fail_to_open(buckets[i].name, buckets[i].err);
 	}
 	if (!kept && !status)
-		status = explain_open(buckets[0].name, buckets[0].err);
-	if (kept && given & OPT(JSON))
+		status = fail_to_open(buckets[0].name, buckets[0].err);
+	if (kept && given[OPT_JSON])
 		putchar('[');
 	if (kept)
 		print_all(buckets, kept, given);
-	if (kept && given & OPT(JSON))
+	if (kept && given[OPT_JSON])
 		puts("]");
 	free(buckets);
 	return status;
@@ -168,10 +168,10 @@ int verb_stat(struct options *opts)
 
 	if (!opts->operands[0])
 		return stat_all(opts->given);
-	if (look_at(opts->bucket.name, &bucket))
-		return explain_open(bucket.name, bucket.err);
+	if (look_at(opts->bucket.create.name, &bucket))
+		return fail_to_open(bucket.name, bucket.err);
 	print_all(&bucket, 1, opts->given);
-	if (opts->given & OPT(JSON))
+	if (opts->given[OPT_JSON])
 		putchar('\n');
 	return 0;
 }

@@ -11,7 +11,7 @@
 
 #include "cli.h"
 
-/* The other screen, with no cursor, and back. */
+/* These switch to the terminal's alternate screen and hide the cursor, and undo that. */
 #define ENTER_SCREEN	"\033[?1049h\033[?25l"
 #define LEAVE_SCREEN	"\033[?25h\033[?1049l"
 #define HOME		"\033[H"
@@ -28,8 +28,8 @@ struct sample {
 struct top {
 	struct sample now;
 	struct sample before;
-	bool screen;		/* the output is a terminal */
-	bool keys;		/* so is the input, whose settings were @saved */
+	bool screen;		/* The output is a terminal. */
+	bool keys;		/* The input is one too, and its settings are in @saved. */
 	struct termios saved;
 	int signals;
 };
@@ -187,7 +187,7 @@ static int catch_signals(void)
 int verb_top(struct options *opts)
 {
 	struct top top = { .screen = isatty(STDOUT_FILENO), .signals = catch_signals() };
-	uint32_t frames = 0;
+	uint32_t shown = 0;
 	struct bucket first;
 
 	if (top.signals < 0)
@@ -195,11 +195,11 @@ int verb_top(struct options *opts)
 	update(&top);
 	if (!top.now.count) {
 		free(top.now.buckets);
-		return explain_open(LEAKY_DEFAULT_NAME, look_at(LEAKY_DEFAULT_NAME, &first));
+		return fail_to_open(LEAKY_DEFAULT_NAME, look_at(LEAKY_DEFAULT_NAME, &first));
 	}
 	enter_screen(&top);
 	draw(&top);
-	while (++frames != opts->frames && !ferror(stdout) && pause_for(&top, opts->interval_ns)) {
+	while (++shown != opts->updates && !ferror(stdout) && pause_for(&top, opts->interval_ns)) {
 		update(&top);
 		draw(&top);
 	}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Taking a turn: wait, run and do. */
+/* The verbs that take a turn: wait, run and do. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,9 +19,9 @@ static struct text retry_text(const struct leaky_outcome *outcome)
 static int explain_no_turn(const struct options *opts, const struct leaky_info *info, int err)
 {
 	struct text retry = retry_text(&opts->call.outcome);
-	const char *name = opts->bucket.name;
+	const char *name = opts->bucket.create.name;
 
-	if (opts->given & OPT(QUIET))
+	if (opts->given[OPT_QUIET])
 		return EXIT_NO_TURN;
 	if (err == -EBUSY)
 		say("%s: full, at capacity %u; %s", name, info->settings.capacity, retry.s);
@@ -50,7 +50,7 @@ static int explain_mismatch(const struct leaky_call *call, const struct leaky_in
 
 static int explain_turn(int fd, const struct options *opts, int err)
 {
-	const char *name = opts->bucket.name;
+	const char *name = opts->bucket.create.name;
 	struct leaky_info info;
 
 	if (leaky_info(fd, &info))
@@ -70,7 +70,7 @@ static int explain_turn(int fd, const struct options *opts, int err)
 	case EINVAL:
 		return explain_mismatch(&opts->call, &info);
 	default:
-		return fail("%s: %s", name, strerror(-err));
+		return fail("%s: %s", name, explain_ioctl(err).s);
 	}
 }
 
@@ -80,19 +80,19 @@ static int take_turn(struct options *opts)
 	struct leaky_call *call = &opts->call;
 	int fd, err;
 
-	if (opts->given & CREATE_OPTIONS) {
-		err = create_as_asked(opts);
+	if (opts->bucket.scopes) {
+		err = create_as_asked(&opts->bucket);
 		if (err)
 			return err;
 	}
-	fd = open_bucket(opts->bucket.name);
+	fd = open_bucket(opts->bucket.create.name);
 	if (fd < 0)
 		return EXIT_FAILURE;
 
-	if (opts->given & OPT(FAIL_FAST))
+	if (opts->given[OPT_FAIL_FAST])
 		call->flags |= LEAKY_FAIL_FAST;
-	leaky_set_timeout(call, opts->given & OPT(NONBLOCK) ? 0 : opts->timeout_ns);
-	if (!(opts->given & OPT(QUIET)))
+	leaky_set_timeout(call, opts->given[OPT_NONBLOCK] ? 0 : opts->timeout_ns);
+	if (!opts->given[OPT_QUIET])
 		start_note(fd);
 	do
 		err = leaky_do(fd, call);
@@ -145,7 +145,7 @@ int verb_do(struct options *opts)
 		return status;
 	print_reply(reply, call->outcome.reply_len);
 	if (call->outcome.status < 0)
-		return fail("%s: the handler failed: %s", opts->bucket.name,
+		return fail("%s: the handler failed: %s", opts->bucket.create.name,
 			    strerror(-call->outcome.status));
 	return 0;
 }

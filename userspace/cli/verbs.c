@@ -2,13 +2,22 @@
 /* The verbs: what each accepts, and its help. */
 #include "cli.h"
 
+#define ACCEPT(name)	[OPT_##name] = true
+#define REQUEST_OPTIONS	ACCEPT(NONBLOCK), ACCEPT(TIMEOUT), ACCEPT(FAIL_FAST), ACCEPT(COST), \
+			ACCEPT(PRIORITY), ACCEPT(QUIET)
+
 #define CREATES	"Given a limit, it first creates the bucket, as 'leaky create' would.\n"
 
 const struct verb verbs[] = {
 	{
 		.name = "wait",
 		.run = verb_wait,
-		.syntax = { .options = TURN_OPTIONS | CREATE_OPTIONS, .operands = { "NAME" } },
+		.syntax = {
+			.accepts = { REQUEST_OPTIONS, ACCEPT(HELP) },
+			.scopes = SCOPE_ALL,
+			.may_shorten = REQUEST_NAMES_1_0 CREATE_NAMES_1_0 "help",
+			.operands = { "NAME" },
+		},
 		.usage = "NAME [OPTION...]",
 		.summary = "Wait for a turn",
 		.details = CREATES "The status is 75 if it had no turn, so always check it.\n",
@@ -18,8 +27,13 @@ const struct verb verbs[] = {
 	}, {
 		.name = "run",
 		.run = verb_run,
-		.syntax = { .options = TURN_OPTIONS | CREATE_OPTIONS,
-			    .operands = { "NAME", "COMMAND" }, .command = true },
+		.syntax = {
+			.accepts = { REQUEST_OPTIONS, ACCEPT(HELP) },
+			.scopes = SCOPE_ALL,
+			.may_shorten = REQUEST_NAMES_1_0 CREATE_NAMES_1_0 "help",
+			.operands = { "NAME", "COMMAND" },
+			.command = true,
+		},
 		.usage = "NAME [OPTION...] [--] COMMAND...",
 		.summary = "Wait for a turn, then run a command under a lease",
 		.details = CREATES "Signals go on to the command, and its status comes back.\n"
@@ -29,7 +43,11 @@ const struct verb verbs[] = {
 	}, {
 		.name = "do",
 		.run = verb_do,
-		.syntax = { .options = TURN_OPTIONS, .operands = { "NAME", "PAYLOAD" } },
+		.syntax = {
+			.accepts = { REQUEST_OPTIONS, ACCEPT(HELP) },
+			.may_shorten = REQUEST_NAMES_1_0 "help",
+			.operands = { "NAME", "PAYLOAD" },
+		},
 		.usage = "NAME [OPTION...] PAYLOAD",
 		.summary = "Send a payload to a bucket's handler and print the reply",
 		.details = "A PAYLOAD of - is read from standard input.\n",
@@ -38,11 +56,17 @@ const struct verb verbs[] = {
 	}, {
 		.name = "create",
 		.run = verb_create,
-		.syntax = { .options = CREATE_OPTIONS, .operands = { "NAME" } },
+		.syntax = {
+			.accepts = { ACCEPT(HELP) },
+			.scopes = SCOPE_ALL,
+			.may_shorten = CREATE_NAMES_1_0 "help",
+			.operands = { "NAME" },
+		},
 		.usage = "NAME OPTION...",
 		.summary = "Make a bucket, with one to four limits",
 		.details = "If you or root already made it with these settings, nothing changes.\n"
-			   "Amounts: 10/s, 0.5/s, 100/15min, 200k/min, 1MiB/s; 500req/min ignores cost.\n"
+			   "Limits: 10/s, 0.5/s, 100/15min, 1MiB/s, '200k tokens per minute', '10/s; 99/h'.\n"
+			   "500req/min, '500 calls a minute' and 500rpm count requests, and ignore cost.\n"
 			   "Times: 250us, 100ms, 30 (seconds), 1h30min, 7d.\n",
 		.examples = "  leaky create web --rate 10/s --burst 5 --quota 1000/h\n"
 			    "  leaky create llm --rate 500req/min --quota 200k/min\n"
@@ -50,7 +74,12 @@ const struct verb verbs[] = {
 	}, {
 		.name = "set",
 		.run = verb_set,
-		.syntax = { .options = SET_OPTIONS, .operands = { "NAME" } },
+		.syntax = {
+			.accepts = { ACCEPT(HELP) },
+			.scopes = SCOPE_SETTINGS | SCOPE_NODE,
+			.may_shorten = SET_NAMES_1_0 "help",
+			.operands = { "NAME" },
+		},
 		.usage = "NAME OPTION...",
 		.summary = "Change a bucket, at once for those who wait",
 		.details = "--rate, --quota and --gap replace all limits of their kind.\n"
@@ -60,7 +89,11 @@ const struct verb verbs[] = {
 	}, {
 		.name = "rm",
 		.run = verb_rm,
-		.syntax = { .operands = { "NAME" } },
+		.syntax = {
+			.accepts = { ACCEPT(HELP) },
+			.may_shorten = "help",
+			.operands = { "NAME" },
+		},
 		.usage = "NAME",
 		.summary = "Remove a bucket",
 		.details = "Those who wait fail, with no turn.\n",
@@ -68,7 +101,12 @@ const struct verb verbs[] = {
 	}, {
 		.name = "apply",
 		.run = verb_apply,
-		.syntax = { .options = OPT(CHECK), .operands = { "FILE" }, .optional = true },
+		.syntax = {
+			.accepts = { ACCEPT(CHECK), ACCEPT(HELP) },
+			.may_shorten = "check help",
+			.operands = { "FILE" },
+			.optional = true,
+		},
 		.usage = "[--check] [FILE]",
 		.summary = "Create or update the buckets of /etc/leaky.conf",
 		.details = "Each line is what follows 'leaky create'. A bad file changes nothing.\n"
@@ -78,16 +116,27 @@ const struct verb verbs[] = {
 	}, {
 		.name = "hold",
 		.run = verb_hold,
-		.syntax = { .operands = { "NAME", "TIME" } },
+		.syntax = {
+			.accepts = { ACCEPT(HELP) },
+			.may_shorten = "help",
+			.operands = { "NAME", "TIME" },
+		},
 		.usage = "NAME TIME",
-		.summary = "Stop all turns for a time, or until an HTTP date",
-		.details = "It takes whatever Retry-After gives. A hold that ends later stands.\n",
+		.summary = "Stop all turns for a time, or until a moment",
+		.details = "A moment is an HTTP date, an RFC 3339 time with its zone, or a Unix time.\n"
+			   "One that is past holds nothing. A hold that ends later stands.\n",
 		.examples = "  leaky hold web 30\n"
+			    "  leaky hold web 2033-11-06T08:49:37Z\n"
+			    "  leaky hold web @2014879777\n"
 			    "  leaky hold web 'Sun, 06 Nov 2033 08:49:37 GMT'\n",
 	}, {
 		.name = "resume",
 		.run = verb_resume,
-		.syntax = { .operands = { "NAME" } },
+		.syntax = {
+			.accepts = { ACCEPT(HELP) },
+			.may_shorten = "help",
+			.operands = { "NAME" },
+		},
 		.usage = "NAME",
 		.summary = "Lift a hold",
 		.details = "The limits still apply.\n",
@@ -95,7 +144,11 @@ const struct verb verbs[] = {
 	}, {
 		.name = "reset",
 		.run = verb_reset,
-		.syntax = { .operands = { "NAME" } },
+		.syntax = {
+			.accepts = { ACCEPT(HELP) },
+			.may_shorten = "help",
+			.operands = { "NAME" },
+		},
 		.usage = "NAME",
 		.summary = "Lift a hold, forget past use and revoke leases",
 		.details = "Those who wait stay in line.\n",
@@ -103,6 +156,10 @@ const struct verb verbs[] = {
 	}, {
 		.name = "ls",
 		.run = verb_ls,
+		.syntax = {
+			.accepts = { ACCEPT(HELP) },
+			.may_shorten = "help",
+		},
 		.usage = "[--help]",
 		.summary = "List the buckets",
 		.details = "It also points out files in " LEAKY_DIR " that are not buckets.\n",
@@ -110,8 +167,12 @@ const struct verb verbs[] = {
 	}, {
 		.name = "stat",
 		.run = verb_stat,
-		.syntax = { .options = OPT(JSON) | OPT(PROMETHEUS), .operands = { "NAME" },
-			    .optional = true },
+		.syntax = {
+			.accepts = { ACCEPT(JSON), ACCEPT(PROMETHEUS), ACCEPT(HELP) },
+			.may_shorten = "json prometheus help",
+			.operands = { "NAME" },
+			.optional = true,
+		},
 		.usage = "[NAME] [--json | --prometheus]",
 		.summary = "Show what blocks a bucket, its counters and its waits",
 		.details = "Without NAME it shows all that you may open, in JSON as an array.\n",
@@ -121,7 +182,11 @@ const struct verb verbs[] = {
 	}, {
 		.name = "who",
 		.run = verb_who,
-		.syntax = { .operands = { "NAME" } },
+		.syntax = {
+			.accepts = { ACCEPT(HELP) },
+			.may_shorten = "help",
+			.operands = { "NAME" },
+		},
 		.usage = "NAME",
 		.summary = "List the processes that wait or hold a lease",
 		.details = "Each line is one descriptor. Only root sees other users' processes.\n",
@@ -129,7 +194,10 @@ const struct verb verbs[] = {
 	}, {
 		.name = "top",
 		.run = verb_top,
-		.syntax = { .options = OPT(INTERVAL) | OPT(FRAMES) },
+		.syntax = {
+			.accepts = { ACCEPT(INTERVAL), ACCEPT(UPDATES), ACCEPT(HELP) },
+			.may_shorten = "interval count help",
+		},
 		.usage = "[OPTION...]",
 		.summary = "Watch the depth and rate of every bucket",
 		.details = "q quits. Into a pipe it prints one table after another.\n",
@@ -149,18 +217,22 @@ void print_overview(FILE *out)
 	      "See also 'leaky VERB --help', 'leaky --version' and 'man leaky'.\n", out);
 }
 
-static void print_option(const struct option_spec *spec)
+static void print_option(const struct option_usage *option)
 {
-	printf("  %3s --%-17s%s\n", spec->letter ? textf("-%c,", spec->letter).s : "",
-	       textf("%s %s", spec->name, spec->value ?: "").s, spec->help);
+	printf("  %3s --%-17s%s\n", option->letter ? textf("-%c,", option->letter).s : "",
+	       textf("%s %s", option->name, option->value ?: "").s, option->help);
 }
 
 void print_help(const struct verb *verb)
 {
 	printf("usage: leaky %s %s\n\n%s.\n%s\nOptions:\n", verb->name, verb->usage, verb->summary,
 	       verb->details);
-	for (int id = 0; id < OPT_END; id++)
-		if ((verb->syntax.options | OPT(HELP)) & 1U << id)
-			print_option(&option_specs[id]);
+	for (enum option_id id = 0; id < OPTION_COUNT; id++)
+		if (verb->syntax.accepts[id] && id != OPT_HELP)
+			print_option(&command_options[id].usage);
+	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++)
+		if (verb->syntax.scopes & bucket_options[id].scope)
+			print_option(&bucket_options[id].usage);
+	print_option(&command_options[OPT_HELP].usage);
 	printf("\nExamples:\n%s", verb->examples);
 }

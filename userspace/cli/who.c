@@ -73,8 +73,8 @@ int verb_who(struct options *opts)
 	unsigned long long seen, all;
 	struct bucket bucket;
 
-	if (look_at(opts->bucket.name, &bucket))
-		return explain_open(bucket.name, bucket.err);
+	if (look_at(opts->bucket.create.name, &bucket))
+		return fail_to_open(bucket.name, bucket.err);
 	seen = print_clients(bucket.info.id);
 	all = depth(&bucket.info) + (bucket.info.flags & LEAKY_INFO_GATE ? bucket.info.active : 0);
 	if (all > seen)

@@ -22,20 +22,20 @@ static void check_bucket(const struct leaky_create *bucket)
 
 int fuzz_one(const uint8_t *data, size_t size)
 {
-	char *text = terminated(data, size);
-	struct conf conf;
+	struct conf_reader reader;
+	struct conf_entry entry;
+	struct text why = {}, names = textf(" ");
 
-	assert(parse_conf(text, size, &conf));
-	for (size_t i = 0; i < conf.count; i++) {
-		const struct conf_entry *entry = &conf.entries[i];
-
-		assert(entry->valid == !entry->opts.error.s[0]);
-		if (!entry->valid)
-			continue;
-		assert(find_entry(&conf, entry->opts.bucket.name) == entry);
-		check_bucket(&entry->opts.bucket);
+	start_conf(&reader, terminated(data, size), size);
+	while (next_entry(&reader, &entry, &why)) {
+		if (entry.valid) {
+			check_bucket(&entry.spec.create);
+			assert(!strstr(names.s, textf(" %s ", entry.spec.create.name).s));
+			append(&names, "%s ", entry.spec.create.name);
+		}
+		assert(entry.valid || why.s[0]);
+		why.s[0] = '\0';
 	}
-	free(conf.entries);
-	free(text);
+	close_conf(&reader);
 	return 0;
 }

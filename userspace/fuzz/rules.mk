@@ -1,13 +1,19 @@
 # SPDX-License-Identifier: MIT
 
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
-FUZZED := lib/common/units.c cli/options.c cli/conf.c $(wildcard lib/*.c)
+FUZZED := $(patsubst %.c,$(O)/obj/fuzzed/%.o,cli/options.c cli/conf.c cli/message.c \
+	$(wildcard lib/*.c lib/common/*.c))
+# An unsigned wrap is legal C, but in a parser it turns one limit into another.
+FUZZ_CC = clang $(BASE_CFLAGS) -O1 -g -fno-sanitize-recover=all \
+	-fsanitize=fuzzer,address,undefined,unsigned-integer-overflow
 
 .PHONY: fuzzers
 fuzzers: $(FUZZERS)
 
-# An unsigned wrap is legal C, but in a parser it turns one limit into another.
-$(FUZZERS): $(O)/%: %.c $(FUZZED) $(wildcard */*.h)
+$(O)/obj/fuzzed/%.o: %.c $(wildcard */*.h */*/*.h ../uapi/linux/*.h)
 	@mkdir -p $(@D)
-	clang $(BASE_CFLAGS) -O1 -g -fno-sanitize-recover=all -o $@ $(filter %.c,$^) \
-		-fsanitize=fuzzer,address,undefined,unsigned-integer-overflow
+	$(FUZZ_CC) -c -o $@ $<
+
+$(FUZZERS): $(O)/%: $(O)/obj/fuzzed/%.o $(FUZZED)
+	@mkdir -p $(@D)
+	$(FUZZ_CC) -o $@ $^

@@ -40,6 +40,7 @@ extern "C" {
 #define LEAKY_DEFAULT_PATH	"/dev/leaky"
 #define LEAKY_DIR		"/dev/leaky.d"
 #define LEAKY_PATH_SIZE		(sizeof(LEAKY_DIR) + LEAKY_NAME_SIZE)
+#define LEAKY_MESSAGE_SIZE	1024
 
 /**
  * leaky_version() - tell which library is running
@@ -319,6 +320,55 @@ int leaky_reset(int fd);
  * Return: 0, or -EPERM without authority, for "default" and for a driver's.
  */
 int leaky_remove(int fd);
+
+/**
+ * leaky_open_with() - open a bucket as "leaky wait" does, creating it if need be
+ * @name: the bucket
+ * @flags: as for leaky_open()
+ * @options: the bucket options of leaky(1), without their dashes, up to a NULL:
+ *	{ "rate=10 per minute", "burst=5", "if-missing", NULL }. Names are spelled
+ *	in full. @options may itself be NULL, which is the same as none.
+ * @message: receives the cause of a failure and its cure, as the command would
+ *	say them. After a success it holds a warning, or is empty.
+ * @size: room at @message; LEAKY_MESSAGE_SIZE is always enough, and zero is allowed
+ *
+ * With no options it only opens the bucket. With any, it creates the bucket if
+ * it is missing, and otherwise checks that it has those settings and that the
+ * caller or root made it.
+ *
+ * A message is one line, for people. It may quote bytes of @name and @options,
+ * so need not be valid UTF-8.
+ *
+ * Return: a close-on-exec descriptor, or
+ * -EINVAL for a bad name, flag or option,
+ * -EEXIST if the bucket has other settings or another owner,
+ * or another error of leaky_open() or leaky_create().
+ */
+int leaky_open_with(const char *name, int flags, const char *const *options, char *message,
+		    size_t size);
+
+/**
+ * leaky_check_options() - check the text of a bucket, with no need of the module
+ * @name: the bucket
+ * @options: as for leaky_open_with(); a group is not looked up
+ * @message: receives the cause of a failure, or is left empty
+ * @size: room at @message
+ *
+ * Return: 0, or -EINVAL if leaky_open_with() would refuse the name or the options.
+ */
+int leaky_check_options(const char *name, const char *const *options, char *message, size_t size);
+
+/**
+ * leaky_parse_delay() - read when a server says to come back, as "leaky hold" does
+ * @text: a time such as "30" or "6m0s", or a moment: an HTTP date, an RFC 3339
+ *	time or a Unix time
+ * @delay_ns: receives the time from now, rounded up; zero for a moment that is past
+ * @message: receives the cause of a failure, or is left empty
+ * @size: room at @message
+ *
+ * Return: 0, or -EINVAL.
+ */
+int leaky_parse_delay(const char *text, uint64_t *delay_ns, char *message, size_t size);
 
 #ifdef __cplusplus
 }

@@ -10,6 +10,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "open.h"
+
 #define ALNUM		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define SYSFS_CHAR	"/sys/dev/char/"
 
@@ -72,7 +74,7 @@ int leaky_open(const char *name, int flags)
 	char path[LEAKY_PATH_SIZE];
 	int fd, err;
 
-	if (flags & ~(O_ACCMODE | O_NONBLOCK | O_CLOEXEC) || (flags & O_ACCMODE) == O_ACCMODE)
+	if (!flags_valid(flags))
 		return -EINVAL;
 	err = leaky_path(name, path, sizeof(path));
 	if (!err)

@@ -1,35 +1,44 @@
 /* SPDX-License-Identifier: MIT */
-/* Amounts and times, from text and to text. Nothing here does I/O or reads a clock. */
+/*
+ * Counts and times, from text and to text. Letter case never changes a value,
+ * and the few spellings that people use for two different things are refused.
+ */
 #ifndef COMMON_UNITS_H
 #define COMMON_UNITS_H
 
-#include <leaky.h>
-#include <stdbool.h>
-#include <time.h>
+#include "scan.h"
 
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define MINUTE_NS	(60 * LEAKY_SEC)
+#define HOUR_NS		(60 * MINUTE_NS)
+#define DAY_NS		(24 * HOUR_NS)
+#define WEEK_NS		(7 * DAY_NS)
 
-/* Each returns NULL, or why the text is refused. A value is exact or refused, never rounded. */
-const char *parse_count(const char *text, uint64_t *count);
-const char *parse_time(const char *text, uint64_t *ns);
-const char *parse_limit(const char *text, enum leaky_kind kind, struct leaky_limit *limit);
-/* A time, or an HTTP date as the time left from @now. */
-const char *parse_delay(const char *text, const struct timespec *now, uint64_t *ns);
+/* What to do with a time that is not a whole number of nanoseconds. */
+enum rounding { MUST_BE_EXACT, ROUND_UP };
 
-uint64_t gcd(uint64_t a, uint64_t b);
+/* A multiple is a word such as k, MiB or million. An empty word has the size 1. */
+bool is_multiple(struct word word);
+bool size_of_multiple(struct word word, uint64_t *size, struct text *why);
+bool is_time_unit(struct word word);
+bool size_of_time_unit(struct word word, uint64_t *ns, struct text *why);
 
-/* Returned by value, so that a call can be an argument of printf(). */
-struct text {
-	char s[320];
-};
+/* Adds @number times @unit_ns to @ns. */
+bool add_time(struct decimal number, uint64_t unit_ns, enum rounding rounding, uint64_t *ns,
+	      struct text *why);
+bool scan_time(const char **text, enum rounding rounding, uint64_t *ns, struct text *why);
+/* Refuses anything that is left of a text. */
+bool expect_end(const char *text, struct text *why);
 
-__attribute__((format(printf, 1, 2))) struct text textf(const char *format, ...);
-__attribute__((format(printf, 2, 3))) void append(struct text *text, const char *format, ...);
+/* These read all of @text, and never round. */
+bool parse_count(const char *text, uint64_t *count, struct text *why);
+bool parse_time(const char *text, uint64_t *ns, struct text *why);
 
-/* These two are exact, and parse back. A limit's burst is left out. */
+/* These are exact, and parse back to the same value. */
+struct text count_text(uint64_t count);
 struct text time_text(uint64_t ns);
-struct text limit_text(const struct leaky_limit *limit);
-/* About three digits, for people. */
+/* This is as time_text(), but gives "s" in place of "1s". */
+struct text window_text(uint64_t ns);
+/* This gives about three digits, for people to read. */
 struct text rough_time(uint64_t ns);
 
 #endif

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The options that describe a bucket. The command line, leaky.conf and
+ * leaky_open_with() all use this one table, so a new row reaches all three.
+ */
+#ifndef COMMON_SPEC_H
+#define COMMON_SPEC_H
+
+#include "limit.h"
+
+#define DEFAULT_MODE	0600
+
+/* The order is that of the help. */
+enum bucket_option_id {
+	BUCKET_RATE,
+	BUCKET_PERIOD,
+	BUCKET_BURST,
+	BUCKET_SLACK,
+	BUCKET_QUOTA,
+	BUCKET_GAP,
+	BUCKET_CAPACITY,
+	BUCKET_PER_CLIENT,
+	BUCKET_MAX_ACTIVE,
+	BUCKET_MAX_STALL,
+	BUCKET_MODE,
+	BUCKET_GROUP,
+	BUCKET_HANDLER,
+	BUCKET_IF_MISSING,
+	BUCKET_OPTION_COUNT
+};
+
+/* What an option affects. A verb accepts all the options of some of these scopes. */
+#define SCOPE_SETTINGS	(1U << 0)	/* what LEAKY_IOC_CONFIGURE changes */
+#define SCOPE_NODE	(1U << 1)	/* the node's mode and group */
+#define SCOPE_CREATION	(1U << 2)	/* what is fixed when the bucket is made */
+#define SCOPE_ALL	(SCOPE_SETTINGS | SCOPE_NODE | SCOPE_CREATION)
+
+/* A bucket as its options describe it. It starts zeroed. */
+struct bucket_spec {
+	struct leaky_create create;	/* It holds only what was given. */
+	const char *group;		/* resolve_group() turns this into create.gid. */
+	uint64_t burst;			/* This burst has no rate to go with yet. */
+	bool several_rates;		/* The last --rate stated more than one. */
+	bool given[BUCKET_OPTION_COUNT];
+	unsigned int scopes;		/* These are the scopes of the options given. */
+};
+
+/* How an option is spelled and explained. */
+struct option_usage {
+	const char *name;
+	char letter;
+	const char *value;	/* The help calls its value this. It is NULL if there is none. */
+	const char *help;
+};
+
+struct bucket_option {
+	struct option_usage usage;
+	unsigned int scope;
+	/* It is NULL for an option without a value. @spec may keep a pointer to @text. */
+	bool (*take)(struct bucket_spec *spec, const char *text, struct text *why);
+	bool repeats;
+};
+
+extern const struct bucket_option bucket_options[BUCKET_OPTION_COUNT];
+
+/* Whether the @len bytes at @name are the option's whole name. */
+bool option_is_named(const struct option_usage *usage, const char *name, size_t len);
+/* Checks that @text is NULL just if the option has no value, and that a value is not repeated. */
+bool check_option_use(const struct option_usage *usage, const char *text, bool repeated,
+		      struct text *why);
+/* Puts the option and its value in front of the reason in @why, and returns false. */
+bool blame_option(const struct option_usage *usage, const char *text, struct text *why);
+/* Reads a count from 1 to @max. */
+bool parse_positive(const char *text, uint32_t max, uint32_t *count, struct text *why);
+
+/* To fill in a spec, set its name, take each option in order, and then finish it. */
+bool set_bucket_name(struct bucket_spec *spec, const char *name, struct text *why);
+bool take_bucket_option(struct bucket_spec *spec, enum bucket_option_id id, const char *text,
+			struct text *why);
+bool finish_spec(struct bucket_spec *spec, struct text *why);
+
+/* Checks that a finished spec says enough to make a bucket. */
+bool check_new_bucket(const struct bucket_spec *spec, struct text *why);
+/* Gives @burst to the only rate of @settings. */
+bool apply_burst(struct leaky_settings *settings, uint64_t burst, struct text *why);
+
+#endif
