@@ -28,6 +28,7 @@ struct leaky_client {
 	/* The thread whose write() a signal ended last. It may be read without the lock. */
 	pid_t interrupted;
 	u64 interrupted_since;		/* The moment at which that write() first arrived. */
+	u64 interrupted_until;		/* A later write() of that thread is a new request. */
 };
 
 int leaky_client_admit(struct leaky_client *client, struct leaky_request *req);

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* write(): one blocking request a call, for any language. */
+/* Each write() is one blocking request, which any language can make. */
 #include <linux/ctype.h>
 #include <linux/kstrtox.h>
-#include <linux/sched.h>
+#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "client.h"
 #include "write.h"
 
+/* After a signal handler, a write() counts as a restart if it comes this soon. */
+#define RESTART_NS	NSEC_PER_SEC
+
 /*
- * What is written to a gate: a decimal cost, a newline, or both. Nothing at all
- * is refused, since libraries and writev() may skip such a write and succeed.
+ * A gate takes a decimal cost, a newline, or both. An empty write is refused,
+ * since libraries and writev() may skip such a write and succeed.
  */
 static int parse_cost(struct iov_iter *from, u32 *cost)
 {
@@ -39,14 +42,42 @@ static bool returning(const struct leaky_client *client)
 	return READ_ONCE(client->interrupted) == current->pid;
 }
 
+static bool signal_handler_pending(void)
+{
+	const struct k_sigaction *actions = current->sighand->action;
+	bool found = false;
+	sigset_t pending;
+	int sig;
+
+	spin_lock_irq(&current->sighand->siglock);
+	sigorsets(&pending, &current->pending.signal, &current->signal->shared_pending.signal);
+	sigandnsets(&pending, &pending, &current->blocked);
+	for (sig = 1; sig <= _NSIG && !found; sig++)
+		found = sigismember(&pending, sig) && actions[sig - 1].sa.sa_handler != SIG_DFL &&
+			actions[sig - 1].sa.sa_handler != SIG_IGN;
+	spin_unlock_irq(&current->sighand->siglock);
+	return found;
+}
+
+/*
+ * After a stop or a freeze, however long, the kernel itself restarts the call.
+ * After a signal handler the program may give up instead, and nothing tells us.
+ */
 static void keep_seniority(struct leaky_client *client, u64 since)
 {
+	u64 until = signal_handler_pending() ? ktime_get_boottime_ns() + RESTART_NS : LEAKY_NEVER;
+
+	if (fatal_signal_pending(current))
+		return;
+
 	spin_lock_irq(&client->wait.lock);
 	WRITE_ONCE(client->interrupted, current->pid);
 	client->interrupted_since = since;
+	client->interrupted_until = until;
 	spin_unlock_irq(&client->wait.lock);
 }
 
+/* Returns the first arrival if this call is a restart, and otherwise zero. */
 static u64 take_seniority(struct leaky_client *client)
 {
 	u64 since = 0;
@@ -54,7 +85,8 @@ static u64 take_seniority(struct leaky_client *client)
 	spin_lock_irq(&client->wait.lock);
 	if (returning(client)) {
 		WRITE_ONCE(client->interrupted, 0);
-		since = client->interrupted_since;
+		if (ktime_get_boottime_ns() <= client->interrupted_until)
+			since = client->interrupted_since;
 	}
 	spin_unlock_irq(&client->wait.lock);
 	return since;
@@ -103,7 +135,7 @@ static ssize_t write_from(struct leaky_client *client, struct iov_iter *from)
 /* Without this, writev() would take a turn for each piece, and some libcs' stdio uses it. */
 ssize_t leaky_write_iter(struct kiocb *iocb, struct iov_iter *from)
 {
-	/* io_uring's first attempt, which it repeats where it can sleep. */
+	/* io_uring's first attempt must not sleep. It repeats the call from a worker. */
 	if (iocb->ki_flags & IOCB_NOWAIT)
 		return -EAGAIN;
 	return write_from(iocb->ki_filp->private_data, from);
@@ -118,7 +150,7 @@ static noinline ssize_t write_buffer(struct leaky_client *client, const char __u
 	return write_from(client, &from);
 }
 
-/* The same, but a newline to a free gate costs as little as it can. */
+/* This does the same, but a newline to a free gate costs as little as it can. */
 ssize_t leaky_write(struct file *file, const char __user *buf, size_t len, loff_t *pos)
 {
 	struct leaky_client *client = file->private_data;

@@ -59,6 +59,41 @@ TEST_F(leaky, stopped_caller_gets_no_turn_and_keeps_its_seniority)
 	}
 }
 
+/* The writer gives up, and after @away_ms writes again behind ten others. Returns its place. */
+static __u64 place_of_second_write(int fd, __u64 away_ms)
+{
+	__u64 resumed = 200 + away_ms, turns = info(fd).counters.turns;
+	pid_t writer;
+
+	must(!hold(fd, DAY));
+	start_clock_soon();
+	writer = spawn();
+	if (!writer) {
+		must(write(fd, "\n", 1) < 0 && errno == EINTR);
+		sleep_to(100 + away_ms);
+		must(write(fd, "\n", 1) == 1);
+		must(!hold(fd, DAY));
+		_exit(0);
+	}
+	sleep_to(100);
+	kill(writer, SIGUSR2);
+	sleep_to(50 + away_ms);
+	ENQUEUE(fd, 10);
+	sleep_to(resumed);
+	must(!ctl(fd, LEAKY_IOC_RESUME, NULL));
+	join(writer);
+	return info(fd).counters.turns - turns;
+}
+
+TEST_F_TIMEOUT(leaky, write_that_is_not_restarted_loses_its_seniority, 4000)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS) });
+
+	EXPECT_EQ(11, place_of_second_write(fd, (instrumented() ? 10 * SEC : HOUR) / MS));
+	EXPECT_GT(2 * SEC, info(fd).waits.max_ns);
+	EXPECT_EQ(1, place_of_second_write(fd, 500));
+}
+
 TEST_F(leaky, restarts_do_not_extend_a_deadline)
 {
 	int fd = GATE(.limits = { EVERY(HOUR) });
