@@ -12,6 +12,9 @@
 #include "minor.h"
 #include "write.h"
 
+/* io_uring polls for exactly these when it wants to try a write again. */
+#define URING_WRITE_EVENTS	(EPOLLOUT | EPOLLWRNORM | EPOLLERR | EPOLLET | EPOLLONESHOT)
+
 static int leaky_open(struct inode *inode, struct file *file)
 {
 	struct leaky_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
@@ -90,6 +93,14 @@ static __poll_t leaky_poll(struct file *file, poll_table *table)
 {
 	struct leaky_client *client = file->private_data;
 	__poll_t events;
+
+	/*
+	 * A write may block although the file is always writable. Told that it is,
+	 * io_uring would try over a hundred times. Given no queue to wait on, it
+	 * hands the write to a worker at once.
+	 */
+	if (poll_requested_events(table) == URING_WRITE_EVENTS)
+		return 0;
 
 	poll_wait(file, &client->wait, table);
 	poll_wait(file, &client->bucket->drain_wait, table);

@@ -109,6 +109,7 @@ TEST_F(leaky, io_uring_write_waits_but_its_submitter_does_not)
 	};
 	*(__u32 *)(rings + layout.sq_off.tail) = 1;
 
+	start_trace("io_uring_task_add");
 	start_clock();
 	DO(fd);
 	ASSERT_EQ(1, syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0UL));
@@ -117,6 +118,8 @@ TEST_F(leaky, io_uring_write_waits_but_its_submitter_does_not)
 	EXPECT_AT(1000, now());
 	EXPECT_EQ(1, ((struct io_uring_cqe *)(rings + layout.cq_off.cqes))->res);
 	EXPECT_EQ(2, info(fd).counters.turns);
+	/* This event marks each further attempt that comes before the worker's. */
+	EXPECT_EQ(0, count_of(stop_trace(), "io_uring_task_add"));
 }
 
 TEST_HARNESS_MAIN
