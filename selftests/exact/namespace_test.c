@@ -37,6 +37,37 @@ TEST_F(leaky, root_of_a_user_namespace_is_no_administrator)
 	EXPECT_TRUE(unchanged());
 }
 
+/* Creates two buckets, as two uids of a namespace that @owner makes. Returns the second result. */
+static int create_as_two_uids(uid_t owner)
+{
+	pid_t child = spawn();
+	char path[64];
+	int status;
+
+	if (!child) {
+		must(!seteuid(owner) && !unshare(CLONE_NEWUSER) && !raise(SIGSTOP));
+		must(!setuid(0) && !seteuid(1) && !create(plan("first")));
+		must(!seteuid(0) && !seteuid(2));
+		_exit(-create(plan("second")));
+	}
+	must(waitpid(child, &status, WUNTRACED) == child);
+	snprintf(path, sizeof(path), "/proc/%d/uid_map", child);
+	must(!write_file(path, "0 100000 3") && !kill(child, SIGCONT));
+	must(waitpid(child, &status, 0) == child && WIFEXITED(status));
+	remove_buckets();
+	return -WEXITSTATUS(status);
+}
+
+TEST_F(leaky, uids_of_a_namespace_share_its_makers_limits_unless_root_made_it)
+{
+	const char *max_buckets = "/sys/module/leaky/parameters/max_buckets";
+
+	ASSERT_EQ(0, write_file(max_buckets, "1"));
+	EXPECT_EQ(-EDQUOT, create_as_two_uids(ALICE));
+	EXPECT_EQ(0, create_as_two_uids(0));
+	ASSERT_EQ(0, write_file(max_buckets, "256"));
+}
+
 TEST_F(leaky, ids_are_mapped_through_a_user_namespace)
 {
 	struct leaky_create wish = plan(NAME);
