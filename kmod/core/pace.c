@@ -118,7 +118,7 @@ static __always_inline struct leaky_exact meter_due(const struct leaky_meter *me
 {
 	if (meter->quota)
 		return exact_int(leaky_quota_due(meter->quota, meter_units(meter, cost)));
-	return leaky_rate_due(&meter->rate);
+	return leaky_rate_due(&meter->rate, meter_units(meter, cost));
 }
 
 /* The first nanosecond at which every limit allows a turn of @cost. */
@@ -166,7 +166,7 @@ static bool would_stall(const struct leaky_meter *meter, u32 cost, u32 extra, u6
 {
 	if (meter->quota)
 		return cost > meter->quota->amount && meter->quota->window > longest;
-	return leaky_rate_expect(&meter->rate, extra, now, now) > now + longest;
+	return leaky_rate_expect(&meter->rate, extra, 1, now, now) > now + longest;
 }
 
 /* Charges the @extra by which a lease's true @cost passed its estimate. */
@@ -219,7 +219,8 @@ u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead, u3
 		u64 bound = 0;
 
 		if (!meter->quota)
-			bound = leaky_rate_expect(&meter->rate, units, plan, now);
+			bound = leaky_rate_expect(&meter->rate, units, meter_units(meter, cost),
+						  plan, now);
 		else if (!refunds || !meter->counts_cost)
 			bound = leaky_quota_expect(meter->quota, units + meter_units(meter, cost),
 						   max(plan, now));

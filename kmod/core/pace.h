@@ -58,7 +58,7 @@ static __always_inline bool leaky_pace_take(struct leaky_pace *pace, u32 cost, u
 		return true;
 	}
 
-	if (rate->paid_until.whole >= now && exact_ceil(leaky_rate_due(rate)) > now)
+	if (rate->paid_until.whole >= now && exact_ceil(leaky_rate_due(rate, cost)) > now)
 		return false;
 	leaky_rate_charge(rate, cost, now, now);
 	return true;

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Rates. For any turn i before a turn j,
+ * A rate promises that, for any turn i at or before a turn j,
  *
- *	t[j] - t[i] >= (cost[i] + ... + cost[j-1] - (burst - 1)) * period - slack
+ *	cost[i] + ... + cost[j-1] + min(cost[j], burst)
+ *		<= burst + (t[j] - t[i] + slack) / period
  *
- * because turn i leaves paid_until no earlier than t[i] - slack + its cost,
- * each later turn adds its own, and turn j waits for paid_until - credit.
+ * Turn i leaves paid_until no earlier than t[i] - slack plus its cost, each later
+ * turn adds its own, and turn j waits until what is still owed leaves it room.
  */
 #include <linux/time64.h>
 
@@ -90,11 +91,11 @@ u64 leaky_rate_owed(const struct leaky_rate *rate, u64 now)
 }
 
 /* The earliest turn after @ahead units, the first of which is planned for @plan or later. */
-u64 leaky_rate_expect(const struct leaky_rate *rate, u64 ahead, u64 plan, u64 now)
+u64 leaky_rate_expect(const struct leaky_rate *rate, u64 ahead, u32 units, u64 plan, u64 now)
 {
 	struct leaky_rate future = *rate;
 
 	if (ahead)
 		leaky_rate_charge(&future, ahead, plan, max(plan, now));
-	return exact_ceil(leaky_rate_due(&future));
+	return exact_ceil(leaky_rate_due(&future, units));
 }

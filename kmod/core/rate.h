@@ -17,10 +17,15 @@ struct leaky_rate {
 	struct leaky_exact paid_until;	/* when nothing will be owed; not before @last */
 };
 
-/* When the next turn may be, whatever its cost: a request pays afterwards. */
-static inline struct leaky_exact leaky_rate_due(const struct leaky_rate *rate)
+/* When the burst has room for @units or, if they are more than the burst, nothing is owed. */
+static inline struct leaky_exact leaky_rate_due(const struct leaky_rate *rate, u32 units)
 {
-	return exact_sub(rate->paid_until, rate->burst_time, rate->amount);
+	struct leaky_exact spare = rate->burst_time;
+
+	if (units > 1)
+		spare = exact_sub(spare, exact_mul(rate->period, units - 1, rate->amount),
+				  rate->amount);
+	return exact_sub(rate->paid_until, spare, rate->amount);
 }
 
 /*
@@ -43,6 +48,6 @@ void leaky_rate_inherit(struct leaky_rate *rate, const struct leaky_rate *old, u
 void leaky_rate_reset(struct leaky_rate *rate);
 u64 leaky_rate_units(const struct leaky_rate *rate, u64 time);
 u64 leaky_rate_owed(const struct leaky_rate *rate, u64 now);
-u64 leaky_rate_expect(const struct leaky_rate *rate, u64 ahead, u64 plan, u64 now);
+u64 leaky_rate_expect(const struct leaky_rate *rate, u64 ahead, u32 units, u64 plan, u64 now);
 
 #endif /* LEAKY_RATE_H */

@@ -47,9 +47,12 @@ static s64 owed(const struct oracle *oracle, unsigned int first, s64 now)
 	return most;
 }
 
-static s64 credit(const struct oracle *oracle)
+/* What may still be owed when a request of @cost passes, times the window. */
+static s64 spare(const struct oracle *oracle, u32 cost)
 {
-	return (max(oracle->limit.burst, 1ULL) - 1) * oracle->limit.window_ns;
+	s64 burst = max(oracle->limit.burst, 1ULL), units = counts_cost(oracle) ? cost : 1;
+
+	return (burst - min(units, burst)) * oracle->limit.window_ns;
 }
 
 /* Whether the charges from @first on that are later than @after leave room for @cost. */
@@ -70,14 +73,14 @@ bool oracle_forbids(const struct oracle *oracle, u32 cost, s64 slack, s64 now)
 		return !fits(oracle, oracle->binding, now - oracle->limit.window_ns, cost);
 	if (oracle->limit.kind == LEAKY_GAP)
 		slack = 0;
-	return owed(oracle, oracle->binding, now + slack) > credit(oracle);
+	return owed(oracle, oracle->binding, now + slack) > spare(oracle, cost);
 }
 
 bool oracle_allows(const struct oracle *oracle, u32 cost, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
 		return fits(oracle, 0, now - oracle->limit.window_ns - oracle->blur, cost);
-	return owed(oracle, 0, now) <= credit(oracle);
+	return owed(oracle, 0, now) <= spare(oracle, cost);
 }
 
 void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now)

@@ -81,6 +81,28 @@ static void a_burst_comes_back_with_rest(struct kunit *test)
 	EXPECT_TURNS(sim, r, 0, 0, 0, 100, 200, 10200, 10200, 10200, 10300, 10400);
 }
 
+static void a_cost_must_fit_the_burst(struct kunit *test)
+{
+	struct sim *sim = GATE(test, .limits = { RATE(50, MS(1000), .burst = 1000) });
+	struct sim_request *r = ASK(sim, 3, .cost = 502);
+
+	KUNIT_EXPECT_FALSE(test, leaky_line_pass(&sim->line, 502, sim->now));
+	KUNIT_EXPECT_EQ(test, ASK(sim, 1, .cost = 502, .flags = LEAKY_TRY)->w.retry_ns, MS(20160));
+	sim_run(sim, AT(90000));
+	EXPECT_TURNS(sim, r, 0, 80, 10120);
+}
+
+static void a_cost_above_the_burst_waits_until_nothing_is_owed(struct kunit *test)
+{
+	struct sim *sim = GATE(test, .limits = { RATE(50, MS(1000), .burst = 1000) });
+	struct sim_request *r = ASK(sim, 1);
+
+	ASK(sim, 1, .cost = 5000);
+	ASK(sim, 1);
+	sim_run(sim, AT(90000));
+	EXPECT_TURNS(sim, r, 0, 20, 80040);
+}
+
 static void trying_on_the_beat_always_passes(struct kunit *test)
 {
 	struct sim *sim = GATE(test, PERIOD(100));
@@ -304,6 +326,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_stalled_timer_is_made_up_only_by_the_slack),
 	KUNIT_CASE(a_slow_handler_leaves_no_clump),
 	KUNIT_CASE(a_burst_comes_back_with_rest),
+	KUNIT_CASE(a_cost_must_fit_the_burst),
+	KUNIT_CASE(a_cost_above_the_burst_waits_until_nothing_is_owed),
 	KUNIT_CASE(trying_on_the_beat_always_passes),
 	KUNIT_CASE(awkward_rates_are_exact),
 	KUNIT_CASE(bad_settings_change_nothing),

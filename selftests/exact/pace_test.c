@@ -2,6 +2,8 @@
 /* Rates, with a real timer. */
 #include <time.h>
 
+#include <sys/param.h>
+
 #include "fixture.h"
 
 TEST_F(leaky, period_counts_from_the_last_turn)
@@ -193,6 +195,42 @@ TEST_F(leaky, setting_the_date_changes_nothing)
 	date.tv_sec -= 3600 - 1;
 	ASSERT_EQ(0, clock_settime(CLOCK_REALTIME, &date));
 	EXPECT_TURN(fd, 0, 2000);
+}
+
+/* A server that refuses whatever its tokens do not cover. They are counted in nanoseconds. */
+struct server {
+	__u64 period, burst, tokens, last;
+};
+
+static bool server_accepts(struct server *server, __u32 cost, __u64 moment)
+{
+	server->tokens = MIN(server->tokens + moment - server->last, server->burst * server->period);
+	server->last = moment;
+	if (server->tokens < cost * server->period)
+		return false;
+	server->tokens -= cost * server->period;
+	return true;
+}
+
+TEST_F_TIMEOUT(leaky, servers_token_bucket_refuses_no_turn_and_is_kept_busy, 600)
+{
+	int fd = GATE(.mask = LEAKY_SET_SLACK, .limits = { EVERY(2 * MS, .burst = 1000) });
+	struct server server = { 2 * MS, 1000, 2000 * MS, now() };
+	__u64 start = now(), spent = 0;
+	unsigned int seed = 1;
+
+	for (int i = 0; i < 100; i++) {
+		__u32 cost = 1 + rand_r(&seed) % 1000;
+
+		ASSERT_TRUE(server_accepts(&server, cost, DO(fd, .cost = cost).turn_ns));
+		spent += cost;
+	}
+	EXPECT_GE(spent * server.period, now() - start);
+	/* The short path has the same rule. */
+	sleep_for(server.burst * server.period);
+	EXPECT_EQ(0, pass(fd, 502));
+	EXPECT_EQ(-EAGAIN, pass(fd, 600));
+	EXPECT_EQ(0, pass(fd, 498));
 }
 
 TEST_HARNESS_MAIN

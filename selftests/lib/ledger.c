@@ -70,7 +70,7 @@ static int order(__u64 a, __u64 b)
 	return (a > b) - (a < b);
 }
 
-/* The order within a moment is not known. A rate is paid afterwards, so try the dearest last. */
+/* The order within a moment is not known. A cost above the burst can only have been last. */
 static int compare_turns(const void *left, const void *right)
 {
 	const struct turn *a = left, *b = right;
@@ -120,14 +120,16 @@ static __u32 units(const struct span *span, __u32 cost)
 static void audit_rate(const struct span *span, __u64 slack)
 {
 	long double period = (long double)span->limit->window_ns / span->limit->amount;
-	long double credit = (MAX(span->limit->burst, 1) - 1) * period, paid = 0;
+	long double late = slack == LEAKY_SLACK_AUTO ? MIN(MAX(period / 2, 100 * US), MS) : slack;
+	__u64 burst = MAX(span->limit->burst, 1);
+	long double paid = 0;
 
-	credit += slack == LEAKY_SLACK_AUTO ? MIN(MAX(period / 2, 100 * US), MS) : slack;
 	for (const struct turn *turn = span->first; turn < span->end; turn++) {
+		long double spare = (burst - MIN(units(span, turn->cost), burst)) * period;
 		long double at = turn->at - span->first->at;
 
 		if (turn != span->first)
-			judge(span, turn, at - paid + credit, period);
+			judge(span, turn, at - paid + spare + late, period);
 		paid = MAX(paid, at) + units(span, turn->cost) * period;
 	}
 }

@@ -63,8 +63,9 @@ enum leaky_kind {
  * @flags: LEAKY_LIMIT_*; zero counts cost, and is all that a gap takes
  * @amount: 1 to LEAKY_AMOUNT_MAX
  * @window_ns: 1 to LEAKY_WINDOW_MAX
- * @burst: for a rate, a request passes while at most @burst - 1 units are owed.
- *	Zero means 1, and is reported as 1. Zero for the other kinds.
+ * @burst: for a rate, a request passes when its units and those still owed are at
+ *	most this, or when none are owed. Zero means 1, and is reported as 1. Zero
+ *	for the other kinds.
  */
 struct leaky_limit {
 	__u32 kind;
