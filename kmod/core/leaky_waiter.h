@@ -19,6 +19,7 @@ struct leaky_waiter {
 	u32 cost;
 	u8 priority;
 	u8 flags;
+	bool client_full;		/* Its client has all the requests that it may have. */
 	struct leaky_line_client *client;	/* This is NULL for the kernel's requests. */
 	/* Its moment is LEAKY_NEVER if there is no deadline. */
 	struct timerqueue_node deadline;

@@ -238,6 +238,11 @@ int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	w->since.expires = since ?: now;
 	if (leaky_deadline(w) < now)
 		return end_request(line, w, -ETIMEDOUT);
+	if (w->client_full) {
+		/* Only the client can make room, and nobody knows when it will. */
+		set_hint(w, (struct leaky_forecast){ .unknown = true }, now);
+		return end_request(line, w, -EBUSY);
+	}
 
 	err = free && line->gate ? 0 : refusal(line, w, ahead, free, now);
 	if (err)

@@ -13,6 +13,7 @@ static inline void leaky_waiter_init(struct leaky_waiter *w, u32 cost, u8 priori
 	w->cost = cost;
 	w->priority = priority;
 	w->flags = flags;
+	w->client_full = false;
 	w->client = NULL;
 	w->deadline.expires = min(deadline, LEAKY_NEVER);
 	w->since.expires = 0;

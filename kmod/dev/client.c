@@ -2,23 +2,18 @@
 /* The bound on a client's requests, and the blocking requests that leave nothing behind. */
 #include "client.h"
 
-/* Counts one more request of the client's, or refuses @req. */
+/* Counts one more request of the client's, or has the line refuse @req and returns why. */
 int leaky_client_admit(struct leaky_client *client, struct leaky_request *req)
 {
-	if (atomic_add_unless(&client->requests, 1, LEAKY_CLIENT_MAX)) {
-		req->waiter.client = &client->in_line;
-		return 0;
-	}
+	int count = atomic_read(&client->requests);
 
-	if (READ_ONCE(client->bucket->line.removed)) {
-		req->outcome.result = -ENODEV;
-	} else {
-		/* Only the client can make room, and nobody knows when it will. */
-		req->outcome.result = -EBUSY;
-		req->outcome.retry_ns = 1;
-		req->outcome.flags = LEAKY_OUTCOME_UNKNOWN;
-	}
-	return req->outcome.result;
+	req->waiter.client = &client->in_line;
+	while (count < LEAKY_CLIENT_MAX)
+		if (atomic_try_cmpxchg(&client->requests, &count, count + 1))
+			return 0;
+
+	req->waiter.client_full = true;
+	return leaky_request_submit(client->bucket, req);
 }
 
 /* Makes a blocking request that takes no lease. */

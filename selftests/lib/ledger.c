@@ -70,7 +70,7 @@ static int order(__u64 a, __u64 b)
 	return (a > b) - (a < b);
 }
 
-/* The order within a moment is not known. A cost above the burst can only have been last. */
+/* The order within a moment is not known. It is kindest to a rate if the dearest was last. */
 static int compare_turns(const void *left, const void *right)
 {
 	const struct turn *a = left, *b = right;

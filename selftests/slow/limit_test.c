@@ -44,11 +44,13 @@ TEST_F_TIMEOUT(leaky, client_has_8192_leases_completions_and_waiters, PATIENCE)
 	/* No request can be smaller than its outcome and its tag. */
 	EXPECT_GE(charged_bytes(), before + 8192 * (long long)sizeof(struct leaky_completion));
 
-	watch(fd);
 	out = SUBMIT(fd);
-	EXPECT_REFUSED(-EBUSY, out.result);
+	EXPECT_EQ(-EBUSY, out.result);
 	EXPECT_EQ(LEAKY_OUTCOME_UNKNOWN, out.flags);
-	EXPECT_REFUSED(-EBUSY, DO(fd, .flags = LEAKY_LEASE | LEAKY_TRY).result);
+	EXPECT_EQ(-EBUSY, DO(fd, .flags = LEAKY_LEASE | LEAKY_TRY).result);
+	EXPECT_EQ(-ETIMEDOUT, DO(fd, .deadline_ns = 1).result);
+	EXPECT_EQ(2, info(fd).counters.full);
+	EXPECT_EQ(192, depth(fd));
 	EXPECT_EQ(0, SUBMIT(other).result);
 
 	EXPECT_EQ(0, finish(fd, lease));
