@@ -7,7 +7,8 @@ leaky-y := $(addprefix kmod/core/,rate.o quota.o pace.o queue.o forecast.o line.
 # Buckets, and what other modules call.
 leaky-y += $(addprefix kmod/,account.o dispatch.o bucket.o request.o names.o handler.o driver.o)
 # What userspace touches.
-leaky-y += $(addprefix kmod/dev/,minor.o node.o client.o job.o call.o write.o ioctl.o file.o main.o)
+leaky-y += $(addprefix kmod/dev/,minor.o node.o client.o answer.o job.o call.o text.o write.o \
+			       ioctl.o file.o main.o)
 
 ifneq ($(CONFIG_KUNIT),)
 obj-m += kmod/tests/

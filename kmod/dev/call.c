@@ -11,36 +11,36 @@
 #include "job.h"
 
 /* The fields that the module writes, which follow each other in struct leaky_call. */
-struct leaky_answer {
+struct call_result {
 	u64 since_ns;
 	struct leaky_outcome outcome;
 };
 
-static_assert(offsetof(struct leaky_call, since_ns) + sizeof(struct leaky_answer) ==
+static_assert(offsetof(struct leaky_call, since_ns) + sizeof(struct call_result) ==
 	      offsetofend(struct leaky_call, outcome));
 
-static int put_answer(struct leaky_call __user *ucall, const struct leaky_answer *answer)
+static int put_result(struct leaky_call __user *ucall, const struct call_result *result)
 {
 	void __user *to = (void __user *)ucall + offsetof(struct leaky_call, since_ns);
 
-	return copy_to_user(to, answer, sizeof(*answer)) ? -EFAULT : 0;
+	return copy_to_user(to, result, sizeof(*result)) ? -EFAULT : 0;
 }
 
 /* Tells the caller how @req ended, and returns what the ioctl should. */
 static int put_ending(struct leaky_call __user *ucall, const struct leaky_request *req, int err)
 {
-	struct leaky_answer answer = { .outcome = req->outcome };
+	struct call_result result = { .outcome = req->outcome };
 
-	answer.outcome.turn_ns = leaky_moment_to_user(answer.outcome.turn_ns);
+	result.outcome.turn_ns = leaky_moment_to_user(result.outcome.turn_ns);
 	if (err)
-		answer.outcome.id = 0;
-	if (err && !answer.outcome.turn_ns)
-		answer.outcome.result = err;
+		result.outcome.id = 0;
+	if (err && !result.outcome.turn_ns)
+		result.outcome.result = err;
 	if (err == -EINTR) {
-		answer.since_ns = leaky_moment_to_user(leaky_since(&req->waiter));
+		result.since_ns = leaky_moment_to_user(leaky_since(&req->waiter));
 		err = -ERESTARTSYS;
 	}
-	return put_answer(ucall, &answer) ?: err;
+	return put_result(ucall, &result) ?: err;
 }
 
 /* Takes a moment out of the caller's time namespace. It is then from 1 to LEAKY_NEVER. */
@@ -109,16 +109,19 @@ static int prepare_call(struct leaky_client *client, struct leaky_request *req,
 	return user_iter(payload, WRITE, call->payload, call->payload_len);
 }
 
-/* Gives @req an id if it is to be a job, and writes an answer that holds only that id. */
+/* Gives @req an id if it is to be a job, and writes a result that holds only that id. */
 static int put_id(struct leaky_client *client, struct leaky_request *req, bool job,
 		  struct leaky_call __user *ucall)
 {
-	struct leaky_answer answer = {};
+	struct call_result result = {};
 
-	if (job)
+	if (job) {
+		if (leaky_client_use(client, LEAKY_USES_IOCTLS))
+			return -EINVAL;
 		req->outcome.id = atomic64_inc_return(&client->last_id);
-	answer.outcome.id = req->outcome.id;
-	return put_answer(ucall, &answer);
+	}
+	result.outcome.id = req->outcome.id;
+	return put_result(ucall, &result);
 }
 
 int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,

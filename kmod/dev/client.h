@@ -10,15 +10,25 @@
 #include "dispatch.h"
 #include "request.h"
 
+/* The ids of a client's jobs are all the module's choice, or all the caller's in text. */
+enum leaky_use {
+	LEAKY_USES_NEITHER,
+	LEAKY_USES_IOCTLS,
+	LEAKY_USES_TEXT,
+};
+
 struct leaky_client {
 	struct leaky_bucket *bucket;	/* This is constant, and holds a reference. */
 	unsigned int minor;		/* This is constant too. */
 	atomic_t requests;		/* The number of its jobs and blocked calls. */
+	atomic_t use;			/* This is an enum leaky_use, and is set once. */
 	atomic64_t last_id;
 	struct leaky_line_client in_line;	/* The bucket's lock guards this. */
 
-	struct mutex lock;		/* This guards @jobs, and keeps each from being freed. */
+	/* This guards the next two fields, and keeps each job from being freed. */
+	struct mutex lock;
 	struct rb_root jobs;		/* They are ordered by id. */
+	u8 answer_offset;		/* This much of the next answer has been read. */
 
 	/* This is woken for completions. Its lock guards the fields below. */
 	wait_queue_head_t wait;
@@ -34,6 +44,19 @@ struct leaky_client {
 int leaky_client_admit(struct leaky_client *client, struct leaky_request *req);
 int leaky_client_call(struct leaky_client *client, struct leaky_request *req,
 		      struct iov_iter *payload, struct iov_iter *reply);
+
+static inline bool leaky_client_uses_text(const struct leaky_client *client)
+{
+	return atomic_read(&client->use) == LEAKY_USES_TEXT;
+}
+
+/* Settles the client's use, or returns -EINVAL if it already has the other. */
+static inline int leaky_client_use(struct leaky_client *client, enum leaky_use use)
+{
+	int before = atomic_read(&client->use) ?: atomic_cmpxchg(&client->use, 0, use);
+
+	return !before || before == use ? 0 : -EINVAL;
+}
 
 /* Takes a free turn by the short path, or returns false. */
 static inline bool leaky_client_pass(struct leaky_client *client, u32 cost)

@@ -80,7 +80,7 @@ static ssize_t leaky_read(struct file *file, char __user *buf, size_t size, loff
 		bool drained = leaky_bucket_drained(client->bucket);
 
 		ret = leaky_job_read(client, buf, size);
-		if (ret)
+		if (ret || (!size && leaky_client_uses_text(client)))
 			return ret;
 		if (drained)
 			return -ENODEV;

@@ -8,9 +8,12 @@
  */
 #include <linux/poll.h>
 #include <linux/slab.h>
-#include <linux/uaccess.h>
 
+#include "answer.h"
 #include "job.h"
+
+/* A full client is still owed an answer to each line, and has room for this many more. */
+#define EXTRA_ANSWERS	LEAKY_CLIENT_MAX
 
 struct leaky_job {
 	struct leaky_request req;	/* leaky_request_clone() needs this to be first. */
@@ -19,7 +22,6 @@ struct leaky_job {
 };
 
 static_assert(offsetof(struct leaky_job, req) == 0);
-static_assert(sizeof(struct leaky_completion) + LEAKY_DATA_MAX <= LEAKY_COMPLETION_MAX);
 
 static int job_cmp(const void *id, const struct rb_node *node)
 {
@@ -99,6 +101,15 @@ int leaky_job_acquire(struct leaky_client *client, struct leaky_request *req)
 	return 0;
 }
 
+static void mark_unread(struct leaky_client *client, struct leaky_request *req)
+{
+	lockdep_assert_held(&client->wait.lock);
+
+	list_add_tail(&req->done, &client->done);
+	WRITE_ONCE(client->unread, client->unread + 1);
+	wake_up_locked_poll(&client->wait, EPOLLIN | EPOLLRDNORM);
+}
+
 static void job_notify(struct leaky_bucket *bucket, struct leaky_request *req)
 {
 	struct leaky_client *client = container_of(req->waiter.client, typeof(*client), in_line);
@@ -106,9 +117,7 @@ static void job_notify(struct leaky_bucket *bucket, struct leaky_request *req)
 	lockdep_assert_held(&bucket->lock);
 
 	spin_lock(&client->wait.lock);
-	list_add_tail(&req->done, &client->done);
-	WRITE_ONCE(client->unread, client->unread + 1);
-	wake_up_locked_poll(&client->wait, EPOLLIN | EPOLLRDNORM);
+	mark_unread(client, req);
 	spin_unlock(&client->wait.lock);
 }
 
@@ -136,6 +145,47 @@ int leaky_job_submit(struct leaky_client *client, struct leaky_request *req, u64
 		req->outcome = job->req.outcome;
 		job_free(client, job);
 	}
+	return err;
+}
+
+static int ask_locked(struct leaky_client *client, struct leaky_request *req)
+{
+	struct leaky_request *clone;
+	struct leaky_job *job;
+
+	if (job_find(client, req->outcome.id))
+		return -EINVAL;
+	if (atomic_read(&client->requests) >= LEAKY_CLIENT_MAX + EXTRA_ANSWERS)
+		return -ENOBUFS;
+
+	clone = leaky_request_clone(req, sizeof(*job), NULL);
+	if (IS_ERR(clone))
+		return PTR_ERR(clone);
+
+	job = container_of(clone, struct leaky_job, req);
+	rb_add(&job->node, &client->jobs, job_less);
+	clone->notify = job_notify;
+	clone->waiter.client = &client->in_line;
+	clone->waiter.client_full = atomic_inc_return(&client->requests) > LEAKY_CLIENT_MAX;
+	if (leaky_request_submit(client->bucket, clone)) {
+		spin_lock_irq(&client->wait.lock);
+		mark_unread(client, clone);
+		spin_unlock_irq(&client->wait.lock);
+	}
+	return 0;
+}
+
+/* Submits a copy of @req under the caller's own @id. Even a refusal becomes an answer. */
+int leaky_job_ask(struct leaky_client *client, struct leaky_request *req, u64 id)
+{
+	int err = mutex_lock_killable(&client->lock);
+
+	if (err)
+		return err;
+
+	req->outcome.id = id;
+	err = ask_locked(client, req);
+	mutex_unlock(&client->lock);
 	return err;
 }
 
@@ -205,27 +255,12 @@ static void mark_read(struct leaky_client *client, struct leaky_job *job)
 	spin_unlock_irq(&client->wait.lock);
 }
 
-/* Returns the size of the record. */
-static ssize_t copy_completion(const struct leaky_job *job, char __user *buf, size_t room)
+static ssize_t job_copy(struct leaky_client *client, const struct leaky_job *job, char __user *buf,
+			size_t room)
 {
-	u32 len = job->req.outcome.reply_len;
-	struct leaky_completion head = {
-		.size = sizeof(head) + ALIGN(len, 8),
-		.reply_offset = sizeof(head),
-		.tag = job->tag,
-		.outcome = job->req.outcome,
-	};
-
-	if (head.size > room)
-		return -EMSGSIZE;
-
-	head.outcome.turn_ns = leaky_moment_to_user(head.outcome.turn_ns);
-	if (copy_to_user(buf, &head, sizeof(head)))
-		return -EFAULT;
-	if (len && (copy_to_user(buf + sizeof(head), job->req.msg.reply, len) ||
-		    clear_user(buf + sizeof(head) + len, ALIGN(len, 8) - len)))
-		return -EFAULT;
-	return head.size;
+	if (leaky_client_uses_text(client))
+		return leaky_copy_answer(&job->req.outcome, &client->answer_offset, buf, room);
+	return leaky_copy_completion(&job->req, job->tag, buf, room);
 }
 
 /* Returns zero if none is ready. A completion stays unread until all of it is copied. */
@@ -239,11 +274,14 @@ ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t siz
 		return ret;
 
 	while ((job = first_unread(client))) {
-		ret = copy_completion(job, buf + copied, size - copied);
-		if (ret < 0)
+		ret = job_copy(client, job, buf + copied, size - copied);
+		if (ret <= 0)
 			break;
 
 		copied += ret;
+		if (client->answer_offset)
+			break;
+
 		mark_read(client, job);
 		/* A lease becomes idle only under the lock that we hold. */
 		if (READ_ONCE(job->req.waiter.state) == LEAKY_IDLE)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each write() is one blocking request, which any language can make. */
+/* A write() is one blocking request, which any language can make, unless it is text. */
 #include <linux/ctype.h>
 #include <linux/kstrtox.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "client.h"
+#include "text.h"
 #include "write.h"
 
 /* After a signal handler, a write() counts as a restart if it comes this soon. */
@@ -110,17 +110,35 @@ static noinline int write_request(struct leaky_client *client, u32 cost, struct 
 	return err ?: (req.outcome.status < 0 ? -EIO : 0);
 }
 
-static bool pass(struct leaky_client *client, u32 cost)
+static __always_inline bool pass(struct leaky_client *client, u32 cost)
 {
 	return !returning(client) && leaky_client_pass(client, cost);
 }
 
-static ssize_t write_from(struct leaky_client *client, struct iov_iter *from)
+/* Every line of text begins with a letter, and no cost does. */
+static bool is_text(const struct leaky_client *client, const struct iov_iter *from)
 {
+	struct iov_iter peek = *from;
+	char first;
+
+	if (client->bucket->handler)
+		return false;
+	if (leaky_client_uses_text(client))
+		return true;
+	return copy_from_iter(&first, 1, &peek) && first >= 'a' && first <= 'z';
+}
+
+static ssize_t write_from(struct file *file, struct iov_iter *from, bool may_block)
+{
+	struct leaky_client *client = file->private_data;
 	size_t len = iov_iter_count(from);
 	u32 cost;
 	int err;
 
+	if (is_text(client, from))
+		return leaky_text_write(file, from);
+	if (!may_block)
+		return -EAGAIN;
 	if (len > LEAKY_DATA_MAX)
 		return -EMSGSIZE;
 	if (client->bucket->handler)
@@ -135,19 +153,16 @@ static ssize_t write_from(struct leaky_client *client, struct iov_iter *from)
 /* Without this, writev() would take a turn for each piece, and some libcs' stdio uses it. */
 ssize_t leaky_write_iter(struct kiocb *iocb, struct iov_iter *from)
 {
-	/* io_uring's first attempt must not sleep. It repeats the call from a worker. */
-	if (iocb->ki_flags & IOCB_NOWAIT)
-		return -EAGAIN;
-	return write_from(iocb->ki_filp->private_data, from);
+	/* io_uring's first attempt must not block. It repeats the call from a worker. */
+	return write_from(iocb->ki_filp, from, !(iocb->ki_flags & IOCB_NOWAIT));
 }
 
-static noinline ssize_t write_buffer(struct leaky_client *client, const char __user *buf,
-				     size_t len)
+static noinline ssize_t write_buffer(struct file *file, const char __user *buf, size_t len)
 {
 	struct iov_iter from;
 
 	iov_iter_ubuf(&from, WRITE, (void __user *)buf, len);
-	return write_from(client, &from);
+	return write_from(file, &from, true);
 }
 
 /* This does the same, but a newline to a free gate costs as little as it can. */
@@ -156,7 +171,8 @@ ssize_t leaky_write(struct file *file, const char __user *buf, size_t len, loff_
 	struct leaky_client *client = file->private_data;
 	char byte;
 
-	if (len == 1 && !get_user(byte, buf) && byte == '\n' && pass(client, 1))
+	if (len == 1 && !get_user(byte, buf) && byte == '\n' && !leaky_client_uses_text(client) &&
+	    pass(client, 1))
 		return 1;
-	return write_buffer(client, buf, len);
+	return write_buffer(file, buf, len);
 }

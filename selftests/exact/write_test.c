@@ -6,11 +6,6 @@
 
 #include "fixture.h"
 
-static long put(int fd, const char *text)
-{
-	return or_errno(write(fd, text, strlen(text)));
-}
-
 TEST_F(leaky, gate_takes_a_newline_or_a_cost)
 {
 	static const struct {

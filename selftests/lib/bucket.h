@@ -91,6 +91,11 @@ bool paced(int fd, unsigned int count, __u64 ms, __u64 period_ms);
 /* Whether the next @count are served, however late, and none within @gap_ns of another. */
 bool spaced(int fd, unsigned int count, __u64 gap_ns);
 
+/* Writes @text, and returns the count or a negative errno. */
+long put(int fd, const char *text);
+/* Waits for a line, and returns it without its newline. It lasts until the next call. */
+const char *next_answer(int fd);
+
 /* A process that makes one blocking request. It shares this struct with its parent. */
 struct caller {
 	struct leaky_call call;

@@ -62,6 +62,25 @@ TEST_F_TIMEOUT(leaky, client_has_8192_leases_completions_and_waiters, PATIENCE)
 	EXPECT_EQ(0, info(other).active);
 }
 
+TEST_F_TIMEOUT(leaky, full_client_gets_8192_more_answers_in_text, PATIENCE)
+{
+	int fd = GATE(.limits = { QUOTA(99999, DAY) });
+
+	for (int id = 0; id < 2 * 8192; id++)
+		ASSERT_LT(0, dprintf(fd, "ask %d\n", id));
+	EXPECT_EQ(8192, info(fd).counters.served);
+	EXPECT_EQ(8192, info(fd).counters.full);
+	EXPECT_EQ(-ENOBUFS, put(fd, "ask 99999\n"));
+	EXPECT_EQ(-EAGAIN, pass(fd, 1));
+	EXPECT_EQ(-EBUSY, DO(fd).result);
+
+	for (int id = 0; id < 8192; id++)
+		next_answer(fd);
+	EXPECT_STREQ("8192 full retry_ms=1", next_answer(fd));
+	EXPECT_LT(0, put(fd, "ask 99999\n"));
+	EXPECT_EQ(8193, info(fd).counters.served);
+}
+
 TEST_F_TIMEOUT(leaky, user_has_256_buckets, PATIENCE)
 {
 	as_user(BOB)

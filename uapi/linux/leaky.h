@@ -435,7 +435,9 @@ struct leaky_info {
  *
  * write() does the same, with no deadline and no reply, even under O_NONBLOCK.
  * On a gate the bytes are a decimal cost from 1, a newline, or both; otherwise
- * they are the payload, and EIO means the handler failed.
+ * they are the payload, and EIO means the handler failed. A gate also takes lines
+ * of text, which leaky(4) describes. A file that has used them gets EINVAL for
+ * SUBMIT and for a lease.
  *
  * FINISH gives ENOENT for no such lease, ECANCELED for one that a reset revoked
  * (it is gone all the same), and ERANGE, keeping the lease, for a true cost that

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What read() gives for a job: a completion for the submit ioctl, or an answer in text. */
+#include <linux/uaccess.h>
+
+#include "answer.h"
+
+static_assert(sizeof(struct leaky_completion) + LEAKY_DATA_MAX <= LEAKY_COMPLETION_MAX);
+
+/* Copies a whole record or nothing, and returns its size. */
+ssize_t leaky_copy_completion(const struct leaky_request *req, u64 tag, char __user *buf,
+			      size_t room)
+{
+	u32 len = req->outcome.reply_len;
+	struct leaky_completion head = {
+		.size = sizeof(head) + ALIGN(len, 8),
+		.reply_offset = sizeof(head),
+		.tag = tag,
+		.outcome = req->outcome,
+	};
+
+	if (head.size > room)
+		return -EMSGSIZE;
+
+	head.outcome.turn_ns = leaky_moment_to_user(head.outcome.turn_ns);
+	if (copy_to_user(buf, &head, sizeof(head)))
+		return -EFAULT;
+	if (len && (copy_to_user(buf + sizeof(head), req->msg.reply, len) ||
+		    clear_user(buf + sizeof(head) + len, ALIGN(len, 8) - len)))
+		return -EFAULT;
+	return head.size;
+}
+
+static const char *result_word(int result)
+{
+	switch (result) {
+	case 0:			return "ok";
+	case -EBUSY:		return "full";
+	case -EAGAIN:		return "not_free";
+	case -ETIME:		return "too_late";
+	case -ETIMEDOUT:	return "timed_out";
+	case -ECANCELED:	return "cancelled";
+	case -ENODEV:		return "removed";
+	}
+	/* EINVAL means that the gate requires a lease. */
+	WARN_ON_ONCE(result != -ERANGE && result != -EINVAL);
+	return "unfit";
+}
+
+/*
+ * Copies as much of a line as fits, from *@offset on, and returns that length.
+ * It moves the offset on, and back to zero once the line is finished.
+ */
+ssize_t leaky_copy_answer(const struct leaky_outcome *outcome, u8 *offset, char __user *buf,
+			  size_t room)
+{
+	char line[64];
+	size_t len = scnprintf(line, sizeof(line), "%llu %s", outcome->id,
+			       result_word(outcome->result));
+
+	if (outcome->retry_ns)
+		len += scnprintf(line + len, sizeof(line) - len, " retry_ms=%llu",
+				 DIV_ROUND_UP_ULL(outcome->retry_ns, NSEC_PER_MSEC));
+	line[len++] = '\n';
+
+	room = min(room, len - *offset);
+	if (copy_to_user(buf, line + *offset, room))
+		return -EFAULT;
+	*offset = (*offset + room) % len;
+	return room;
+}

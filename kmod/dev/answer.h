@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_ANSWER_H
+#define LEAKY_ANSWER_H
+
+#include "client.h"
+
+ssize_t leaky_copy_completion(const struct leaky_request *req, u64 tag, char __user *buf,
+			      size_t room);
+ssize_t leaky_copy_answer(const struct leaky_outcome *outcome, u8 *offset, char __user *buf,
+			  size_t room);
+
+#endif /* LEAKY_ANSWER_H */

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The lines of text that a language with no ioctl writes to a gate. None of them blocks. */
+#include <linux/ctype.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/string.h>
+
+#include "job.h"
+#include "text.h"
+
+/* The longest line, with its newline. */
+#define LINE_SIZE	1024
+/* A carriage return is a blank, so that lines may end as they do on Windows. */
+#define BLANKS		" \t\r"
+
+enum word {
+	WORD_COST,
+	WORD_PRIORITY,
+	WORD_TIMEOUT,
+	WORD_MS,
+	WORD_LEASE,
+	WORD_TRY,
+	WORD_FAIL_FAST,
+	WORDS
+};
+
+static const char *const word_names[WORDS] = {
+	[WORD_COST] = "cost",
+	[WORD_PRIORITY] = "priority",
+	[WORD_TIMEOUT] = "timeout_ms",
+	[WORD_MS] = "ms",
+	[WORD_LEASE] = "lease",
+	[WORD_TRY] = "try",
+	[WORD_FAIL_FAST] = "fail_fast",
+};
+
+static const char *const priority_names[LEAKY_PRIORITIES] = {
+	[LEAKY_PRIORITY_NORMAL] = "normal",
+	[LEAKY_PRIORITY_HIGH] = "high",
+	[LEAKY_PRIORITY_LOW] = "low",
+};
+
+/* What one line says after its verb. */
+struct terms {
+	u64 id;
+	unsigned long given;	/* This has the bit of each word that was there. */
+	u32 cost;
+	u32 priority;
+	u32 flags;
+	u64 ns;
+};
+
+struct verb {
+	const char *name;
+	int (*run)(struct leaky_client *client, const struct terms *terms);
+	unsigned long allowed, required;	/* These have a bit for each word. */
+	bool has_id;
+	u32 min_cost;
+};
+
+/* Returns the next word, or NULL after the last. */
+static char *next_word(char **rest)
+{
+	if (*rest)
+		*rest += strspn(*rest, BLANKS);
+	return *rest && **rest ? strsep(rest, BLANKS) : NULL;
+}
+
+/* kstrtou64() alone would take a sign. */
+static int parse_number(const char *text, u64 max, u64 *number)
+{
+	if (!text || !isdigit(*text))
+		return -EINVAL;
+	return kstrtou64(text, 10, number) ?: (*number > max ? -ERANGE : 0);
+}
+
+static int parse_flag(struct terms *terms, const char *value, u32 flag)
+{
+	terms->flags |= flag;
+	return value ? -EINVAL : 0;
+}
+
+/* @value is what followed an equals sign, or NULL if there was none. */
+static int parse_value(struct terms *terms, enum word word, char *value)
+{
+	u64 number = 0;
+	int ret = -EINVAL;
+
+	switch (word) {
+	case WORD_COST:
+		ret = parse_number(value, U32_MAX, &number);
+		terms->cost = number;
+		break;
+	case WORD_PRIORITY:
+		ret = match_string(priority_names, LEAKY_PRIORITIES, value ?: "");
+		terms->priority = ret;
+		break;
+	case WORD_TIMEOUT:
+	case WORD_MS:
+		ret = parse_number(value, U64_MAX, &number);
+		terms->ns = min_t(u64, number, LEAKY_NEVER / NSEC_PER_MSEC) * NSEC_PER_MSEC;
+		break;
+	case WORD_LEASE:
+		return parse_flag(terms, value, LEAKY_LEASE);
+	case WORD_TRY:
+		return parse_flag(terms, value, LEAKY_TRY);
+	case WORD_FAIL_FAST:
+		return parse_flag(terms, value, LEAKY_FAIL_FAST);
+	case WORDS:
+		break;
+	}
+	return min(ret, 0);
+}
+
+static int parse_terms(struct terms *terms, const struct verb *verb, char *rest)
+{
+	int word, err = verb->has_id ? parse_number(next_word(&rest), U64_MAX, &terms->id) : 0;
+	char *value;
+
+	while (!err && (value = next_word(&rest))) {
+		word = match_string(word_names, WORDS, strsep(&value, "="));
+		if (word < 0 || !(verb->allowed & BIT(word)) || terms->given & BIT(word))
+			return -EINVAL;
+		terms->given |= BIT(word);
+		err = parse_value(terms, word, value);
+	}
+	if (!err && (verb->required & ~terms->given || terms->cost < verb->min_cost))
+		return -EINVAL;
+	return err;
+}
+
+static int run_ask(struct leaky_client *client, const struct terms *terms)
+{
+	struct leaky_request req = {
+		.flags = terms->flags,
+		.cost = terms->cost,
+		.priority = terms->priority,
+	};
+	u64 deadline = terms->ns ? ktime_get_boottime_ns() + terms->ns : LEAKY_NEVER;
+	/* A timeout of zero only tries, as it does everywhere else. */
+	u32 flags = terms->given & BIT(WORD_TIMEOUT) && !terms->ns ? LEAKY_TRY : 0;
+
+	return leaky_request_prepare(client->bucket, &req, flags, deadline) ?:
+	       leaky_job_ask(client, &req, terms->id);
+}
+
+static int run_cancel(struct leaky_client *client, const struct terms *terms)
+{
+	int err = leaky_job_cancel(client, terms->id);
+
+	if (err == -EALREADY)
+		err = leaky_job_finish(client, terms->id, NULL);
+	/* Any other error means that the id holds nothing any more. */
+	return err == -EINTR ? err : 0;
+}
+
+static int run_done(struct leaky_client *client, const struct terms *terms)
+{
+	int err;
+
+	if (!(terms->given & BIT(WORD_COST)))
+		return run_cancel(client, terms);
+
+	err = leaky_job_finish(client, terms->id, &terms->cost);
+	/* A lease that was revoked can no longer be charged. */
+	return err == -ECANCELED || err == -ENODEV ? -ENOENT : err;
+}
+
+static int run_hold(struct leaky_client *client, const struct terms *terms)
+{
+	return leaky_bucket_hold(client->bucket, terms->ns, task_tgid(current));
+}
+
+#define ASK_WORDS	(BIT(WORD_COST) | BIT(WORD_PRIORITY) | BIT(WORD_TIMEOUT) | \
+			 BIT(WORD_LEASE) | BIT(WORD_TRY) | BIT(WORD_FAIL_FAST))
+
+static const struct verb verbs[] = {
+	{ "ask", run_ask, .allowed = ASK_WORDS, .has_id = true, .min_cost = 1 },
+	{ "done", run_done, .allowed = BIT(WORD_COST), .has_id = true },
+	{ "cancel", run_cancel, .has_id = true },
+	{ "hold", run_hold, .allowed = BIT(WORD_MS), .required = BIT(WORD_MS) },
+};
+
+static const struct verb *find_verb(const char *name)
+{
+	const struct verb *verb;
+
+	for (verb = verbs; name && verb < verbs + ARRAY_SIZE(verbs); verb++)
+		if (!strcmp(verb->name, name))
+			return verb;
+	return NULL;
+}
+
+static int run_line(struct file *file, char *line)
+{
+	const struct verb *verb = find_verb(next_word(&line));
+	struct leaky_client *client = file->private_data;
+	struct terms terms = { .cost = 1 };
+	int err = verb ? parse_terms(&terms, verb, line) : -EINVAL;
+
+	if (err)
+		return err;
+	if (verb->has_id && !(file->f_mode & FMODE_READ))
+		return -EBADF;
+	return leaky_client_use(client, LEAKY_USES_TEXT) ?: verb->run(client, &terms);
+}
+
+/* Takes one line from @from into @line, and returns its length with the newline. */
+static ssize_t take_line(char *line, struct iov_iter *from)
+{
+	size_t wanted = min_t(size_t, iov_iter_count(from), LINE_SIZE);
+	size_t copied = copy_from_iter(line, wanted, from), len;
+	char *end = memchr(line, '\n', copied);
+
+	if (!end)
+		return copied < wanted ? -EFAULT : -EINVAL;
+
+	*end = '\0';
+	len = end - line + 1;
+	iov_iter_revert(from, copied - len);
+	return strlen(line) + 1 == len ? len : -EINVAL;
+}
+
+/* A line that fails ends the write, and gives the error only if it is the first. */
+ssize_t leaky_text_write(struct file *file, struct iov_iter *from)
+{
+	char *line = kmalloc(LINE_SIZE, GFP_KERNEL_ACCOUNT);
+	ssize_t len, written = 0;
+	int err;
+
+	if (!line)
+		return -ENOMEM;
+
+	do {
+		len = take_line(line, from);
+		err = len < 0 ? len : run_line(file, line);
+		if (!err)
+			written += len;
+		cond_resched();
+	} while (!err && iov_iter_count(from) && !fatal_signal_pending(current));
+
+	kfree(line);
+	return written ?: err;
+}
