@@ -38,8 +38,12 @@ TEST_F(leaky, even_root_cannot_configure_or_remove_a_drivers_bucket)
 
 TEST_F(leaky, driver_cannot_publish_over_another_bucket)
 {
+	int ret;
+
 	watch(make_from(plan(DRIVER_BUCKET)));
-	EXPECT_REFUSED(-EEXIST, try_module("leaky_driver", ""));
+	ret = try_module("leaky_driver", "");
+	/* Newer kernels keep EEXIST for a module that is already loaded, and say EBUSY instead. */
+	EXPECT_REFUSED(-EEXIST, ret == -EBUSY ? -EEXIST : ret);
 }
 
 static void check_unloading(struct __test_metadata *_metadata, int fd, const char *name)

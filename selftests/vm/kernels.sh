@@ -84,6 +84,29 @@ fetch_arm64() {
 	depmod -b . "${modules##*/}"
 }
 
+# The newest kernel is in the backports of this release of Debian.
+latest_release=trixie
+
+# Its headers need that release's compiler and libc, so these are unpacked with it.
+fetch_latest() {
+	local mirror image release
+
+	refresh_lists amd64
+	# shellcheck disable=SC2016 # apt's own variable
+	mirror=$(private_apt amd64 get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	mkdir -p "$cache/apt/latest"
+	printf "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n" \
+		"$mirror" "$latest_release" "$mirror" "$latest_release-backports" >"$cache/apt/latest/sources.list"
+	refresh_lists latest
+	rm -rf root && mkdir root && cd root || return
+	say "unpacking Debian's newest kernel, and its compiler"
+	unpack_with_dependencies latest -t "$latest_release-backports" linux-{image,headers}-amd64 \
+		make binutils bash dash coreutils sed grep findutils mawk diffutils
+	ln -s mawk usr/bin/awk
+	release=$(basename lib/modules/*)
+	depmod -b . "$release"
+}
+
 kernel_arch() {
 	case $1 in
 	arm64 | i386) echo "$1" ;;
@@ -104,6 +127,7 @@ kernel_dir() {
 	debug | kcsan) cached "$dir" "$(entries "$vm"/config/{base,"$1"}.config | digest)" build_kernel "$1" ;;
 	6.1) cached "$dir" unpacked fetch_kernel amd64 amd64 ;;
 	6.12 | 6.12-rt) cached "$dir" unpacked fetch_kernel amd64 "$1-amd64" ;;
+	latest) cached "$dir" unpacked fetch_latest ;;
 	arm64) cached "$dir" built fetch_arm64 ;;
 	i386) cached "$dir" unpacked fetch_kernel i386 686-pae ;;
 	*)

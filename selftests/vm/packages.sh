@@ -40,17 +40,19 @@ need() {
 	entries "$vm/packages/$1" | install_absent
 }
 
-# private_apt ARCH get|cache ARGUMENT...
+# private_apt ARCH|latest get|cache ARGUMENT...
 # Runs apt on package lists of our own, which takes no privilege. A guest of the
 # host's architecture shares the host's files; any other starts from nothing.
+# So does "latest", which is amd64 in a later release of Debian than the host's.
 private_apt() {
-	local state=$cache/apt/$1 status=/dev/null
+	local state=$cache/apt/$1 arch=${1/latest/amd64} status=/dev/null sources=()
 
 	[[ $1 != amd64 ]] || status=/var/lib/dpkg/status
+	[[ $1 != latest ]] || sources=(-o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=-)
 	mkdir -p "$state/lists/partial"
 	locked "$state" "apt-$2" -c "$vm/packages/apt.conf" -o Dir::State="$state" \
-		-o Dir::Cache="$state" -o Dir::State::status="$status" \
-		-o APT::Architecture="$1" -o APT::Architectures="$1" "${@:3}"
+		-o Dir::Cache="$state" -o Dir::State::status="$status" "${sources[@]}" \
+		-o APT::Architecture="$arch" -o APT::Architectures="$arch" "${@:3}"
 }
 
 refresh_lists() {
@@ -80,6 +82,14 @@ unpack_debs() {
 	done
 }
 
+# unpack_with_dependencies ARCH|latest APT_ARGUMENT...: into the current directory.
+unpack_with_dependencies() {
+	private_apt "$1" get install -y --download-only --no-upgrade --no-install-recommends \
+		-o Dir::Cache::archives="$PWD" "${@:2}" >/dev/null
+	unpack_debs
+	rm -rf lock partial
+}
+
 fetch_guest_packages() {
 	local names
 
@@ -90,10 +100,7 @@ fetch_guest_packages() {
 	say "unpacking the guest's $1 packages"
 	mapfile -t names < <(entries "$vm/packages/guest" | awk '{ print $1 }')
 	refresh_lists "$1"
-	private_apt "$1" get install -y --download-only --no-upgrade --no-install-recommends \
-		-o Dir::Cache::archives="$PWD" "${names[@]}" >/dev/null
-	unpack_debs
-	rm -rf lock partial
+	unpack_with_dependencies "$1" "${names[@]}"
 }
 
 # guest_packages ARCH: prints the directory to lay over the host's root. A new
