@@ -34,6 +34,20 @@ configure_kernel() {
 	! grep -v '=n$' wanted.config | grep -vxFf .config || die "the options above did not take"
 }
 
+# Runs make with the sanitizers kept to the code that can touch leaky's memory.
+# KASAN and UBSAN double the time that a file takes to compile, so they skip the
+# directories that only boot the guest and serve its files and sockets. They also
+# skip the other checkers' own code, where most of a guest's time would go. KCSAN
+# watches only our modules, so that each report is ours.
+sanitized_make() {
+	local skipped=({arch/x86,kernel}/events drivers/{acpi,pci,pnp,tty,virtio} fs/{9p,netfs,overlayfs} ipc net)
+	# In the environment, so that a directory's own Makefile can still say no.
+	local choice="\$(if \$(filter ${skipped[*]/%//%},\$(obj)/),n)"
+
+	KASAN_SANITIZE=$choice UBSAN_SANITIZE=$choice make -s -j"$(nproc)" KCSAN_SANITIZE=n \
+		{KASAN,UBSAN}_SANITIZE_{lockdep,kmemleak,debugobjects,unwind_frame}.o=n "$@"
+}
+
 build_kernel() {
 	local source
 
@@ -42,10 +56,7 @@ build_kernel() {
 	entries "$vm"/config/{base,"$1"}.config >wanted.config
 	say "building the $1 kernel; this takes some minutes, once"
 	configure_kernel "$source"
-	# KASAN and UBSAN leave the other checkers' own code alone, where most of the
-	# time would go. KCSAN watches only our modules, so that each report is ours.
-	make -s -j"$(nproc)" {KASAN,UBSAN}_SANITIZE_{lockdep,kmemleak,debugobjects,unwind_frame}.o=n \
-		KCSAN_SANITIZE=n bzImage modules
+	sanitized_make bzImage modules
 	install_tree "$PWD" "$PWD/root"
 }
 
