@@ -10,6 +10,7 @@
 #   stock/  as exact/, but not on the debug kernel, whose checkers would be timed
 #   smp/    on the wall clock, with two
 #   slow/   as smp/, but only in "make test-all"
+#   upgrade/ as exact/, but only on the module of release 1.0, in "make test-all"
 #   lib/    what the tests share
 #
 # NAME_test.c, .sh or .py becomes the executable NAME_test, which prints KTAP
@@ -21,7 +22,8 @@ USERSPACE ?= $(abspath ../build/userspace)
 $(if $(wildcard $(KSELFTEST)/kselftest_harness.h),,\
 	$(error set KSELFTEST to tools/testing/selftests in a Linux source tree))
 
-CFLAGS ?= -O2 -g
+# The harness's macros make long functions, which take thrice the time with -O2 -g.
+CFLAGS ?= -O1
 override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -MMD -MP \
 	-I../uapi -I../userspace/lib -Ilib -isystem $(KSELFTEST)
 # The harness's macros give each test parameters that it may not use, compare
@@ -30,7 +32,7 @@ override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -MMD -MP \
 override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
 	-Wno-unused-parameter -Wno-sign-compare -Wno-clobbered -Wno-unknown-warning-option
 
-suites := exact faults command stock smp slow
+suites := exact faults command stock smp slow upgrade
 find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))
 
 programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))

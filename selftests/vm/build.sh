@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2154 # lib.sh sets top, vm and cache
 #
 # Builds the checkout for a guest: modules into build/KERNEL, programs into
-# build/ARCH.
+# build/ARCH. To build another source tree, call a function with $top set to it.
 
 declare -A triplet=([amd64]=x86_64-linux-gnu [arm64]=aarch64-linux-gnu [i386]=i686-linux-gnu)
 declare -A goarch=([amd64]=amd64 [arm64]=arm64 [i386]=386)
@@ -79,13 +79,15 @@ build_userspace() {
 	locked "$top/build/$1" quiet_make -C "$top/userspace" O="$top/build/$1/userspace" CC="$cc"
 }
 
+# build_tests ARCH PROGRAMS DIR: builds the kselftests into DIR, with the headers
+# and the library of the source tree PROGRAMS.
 build_tests() {
 	local cc source
 
 	need tests
 	cc=$(compiler "$1")
 	source=$(kernel_source)
-	GOARCH=${goarch[$1]} locked "$top/build/$1" quiet_make -C "$top/selftests" CC="$cc" \
-		O="$top/build/$1/selftests" USERSPACE="$top/build/$1/userspace" \
+	GOARCH=${goarch[$1]} locked "$3" quiet_make -C "$top/selftests" CC="$cc" O="$3" \
+		CPPFLAGS="-I$2/uapi -I$2/userspace/lib" USERSPACE="$2/build/$1/userspace" \
 		KSELFTEST="$source/tools/testing/selftests"
 }

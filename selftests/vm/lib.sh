@@ -56,3 +56,5 @@ cached() {
 . "$vm/kernels.sh"
 # shellcheck source=selftests/vm/build.sh
 . "$vm/build.sh"
+# shellcheck source=selftests/vm/release.sh
+. "$vm/release.sh"

@@ -22,17 +22,23 @@ absent() {
 	done
 }
 
-# Installs the absent packages among the lines it reads.
-install_absent() {
+# install_lines LINES: looks again, as whoever had the lock may have installed them.
+install_lines() {
 	local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
 
-	mapfile -t missing < <(absent)
+	mapfile -t missing < <(absent <<<"$1")
 	((${#missing[@]})) || return 0
 	on_debian || die "install your system's equivalents of these Debian packages: ${missing[*]}"
 	((EUID == 0)) || apt=(sudo "${apt[@]}")
 	say "installing ${missing[*]}"
-	locked "$cache/install" "${apt[@]}" update
-	locked "$cache/install" "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+	"${apt[@]}" update >&2
+	"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Installs the absent packages among the lines it reads. It always takes the
+# lock, because a package's files appear before it is ready for use.
+install_absent() {
+	locked "$cache/install" install_lines "$(cat)"
 }
 
 # need LIST: installs what packages/LIST names.
