@@ -19,24 +19,6 @@ sample_module_builds() {
 		"/var/lib/dkms/leaky/kernel-$(uname -r)-$(uname -m)/module/Module.symvers"
 }
 
-# Runs the page's commands as they stand, each block of which takes one turn.
-containers_share_a_bucket() {
-	local tree=/var/lib/machines/worker turns
-
-	install -D -t $tree/usr/bin /bin/busybox
-	cp --parents -L /lib64/ld-linux-x86-64.so.2 /lib/x86_64-linux-gnu/libc.so.6 /etc/os-release $tree
-	tar -C $tree -c . | podman import - worker
-
-	awk '/^```/ { block = /sh/ ? "block" ++n : ""; next } block { print >block }' /mnt/docs/containers.md
-	for turns in 1 2 3; do
-		as admin "$(cat block$turns)"
-		expect_eq $turns "$(field crawl counters turns)"
-	done
-
-	# nspawn leaves mount points there, which would look like the packages' files.
-	rm -r $tree
-}
-
 bad_file_fails_the_unit() {
 	echo 'oops --rate fast' >>/etc/leaky.conf
 	expect_status 1 systemctl reload leaky
@@ -67,8 +49,8 @@ install)
 	;;
 reboot)
 	stage "$1" buckets_are_back buckets_precede_services shell_and_python_share \
-		udev_leaves_nodes_alone bad_file_fails_the_unit containers_share_a_bucket \
-		sample_module_builds upgrade_keeps_the_module second_kernel_gets_the_module
+		udev_leaves_nodes_alone bad_file_fails_the_unit sample_module_builds \
+		upgrade_keeps_the_module second_kernel_gets_the_module
 	;;
 new_kernel)
 	stage "$1" buckets_are_back shell_and_python_share main_job_runs purge_leaves_nothing

@@ -58,7 +58,19 @@ install_packages() {
 	dependency amd64 "linux-image-$first_flavour" ^linux-image- | sed s/linux-image-// >first
 }
 
-# Leaves the disk, each kernel's image and initrd, and their releases in "first" and "second".
+# The host builds a module for the first kernel much faster than an emulated guest does.
+copy_headers() {
+	local headers
+
+	headers=usr/src/linux-headers-$(<first)
+	rm -rf usr headers
+	in_root sh -c 'tar -c usr/src usr/lib/linux-kbuild-*' | tar -x
+	sed -i "s| /usr/src/| $PWD/usr/src/|" "$headers/Makefile"
+	ln -s "$headers" headers
+}
+
+# Leaves the disk, each kernel's image and initrd, their releases in "first" and "second",
+# and the first kernel's build tree in "headers".
 make_root() {
 	say "making a clean Debian root; this takes some minutes, once"
 	as_root rm -rf tree disk
@@ -67,6 +79,7 @@ make_root() {
 		install_packages
 	} >log 2>&1
 	in_root tar -C /boot -c . | tar -x
+	copy_headers
 	: >disk
 	as_root mke2fs -q -t ext4 -d tree disk 4G
 	as_root rm -rf tree
