@@ -3,7 +3,10 @@
 """The Python binding. It is one program because Python is slow to start in a guest."""
 
 import asyncio
+import ctypes
 import errno
+import functools
+import gc
 import math
 import multiprocessing
 import os
@@ -14,36 +17,24 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 
 import leaky
+import leaky.testing
 
 sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
 
-from python_ktap import (command, create, expect_eq, expect_within, raises,  # noqa: E402
-                         run_tests, until)
+from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
+                         raises, run_tests, take, take_async, until)
 
-FREE = "--rate 1000000/s --burst 1000000"
+# A full collection takes milliseconds, which would make whichever task it hit late.
+gc.disable()
 fork = multiprocessing.get_context("fork")
 
 
 def bucket_with(options, **arguments):
     return leaky.Bucket(create(options), **arguments)
-
-
-def take(bucket, *cost, **terms):
-    with bucket.turn(*cost, **terms) as turn:
-        return turn
-
-
-async def take_async(bucket, *cost, **terms):
-    async with bucket.turn(*cost, **terms) as turn:
-        return turn
-
-
-def load(bucket):
-    info = bucket.info()
-    return info.waiting, info.active
 
 
 def now():
@@ -71,6 +62,16 @@ async def cancel(task):
     task.cancel()
     with raises(asyncio.CancelledError, ""):
         await task
+
+
+def test_opening_says_how_to_load_the_module():
+    """It comes first, while no other case has a file open."""
+    subprocess.run(["rmmod", "leaky"], check=True)
+    try:
+        raises(FileNotFoundError, "not loaded.*modprobe leaky", leaky.Bucket, "b")
+        raises(FileNotFoundError, "not loaded.*modprobe leaky", leaky.Bucket, "b", rate="1/s")
+    finally:
+        subprocess.run(["insmod", f"{os.environ['LEAKY_MODULES']}/leaky.ko"], check=True)
 
 
 def test_true_cost_replaces_the_estimate():
@@ -129,6 +130,129 @@ def test_decorators_take_a_turn_for_each_call():
     assert asyncio.iscoroutinefunction(coroutine)
     with raises(TypeError, "generator"):
         bucket.turn()(lambda: (yield))
+
+
+class Work:
+    """An async body, and the callables that lead to it. It records each start."""
+
+    def __init__(self, options="--rate 10/s --max-active 1"):
+        self.bucket = bucket_with(options)
+        self.starts = []
+
+    async def __call__(self, n):
+        self.starts.append(now())
+        await asyncio.sleep(0.01)
+        expect_eq(1, self.bucket.info().active)
+        return n
+
+    def plain(self, n):
+        return self(n)
+
+    def annotated(self, n) -> Awaitable[int]:
+        return self(n)
+
+    def annotated_in_text(self, n) -> "Awaitable[int]":
+        return self(n)
+
+    def wrapper(self):
+        return functools.wraps(self.__call__)(lambda n: self(n))
+
+    def task(self, n):
+        return asyncio.create_task(self(n))
+
+    def context(self, n):
+        return Entered(self(n))
+
+    async def check(self, function, count):
+        paced = self.bucket.turn()(function)
+        began = now()
+        calls = [paced(n) for n in range(count)]
+        expect_within(0, 0.005, now() - began)
+        expect_eq(list(range(count)), await asyncio.gather(*calls))
+        expect_pace(0.1, self.starts[-count:])
+        await asyncio.sleep(0)
+        expect_eq((len(self.starts), (0, 0)),
+                  (self.bucket.info().counters["turns"], load(self.bucket)))
+
+
+class Entered:
+    """It can be awaited or entered, as the result of aiohttp's get() can."""
+
+    def __init__(self, coroutine):
+        self.coroutine = coroutine
+
+    def __await__(self):
+        return self.coroutine.__await__()
+
+    async def __aenter__(self):
+        return await self
+
+    async def __aexit__(self, kind, *_):
+        return kind is KeyError
+
+
+@in_loop
+async def test_the_decorator_paces_whatever_returns_an_awaitable():
+    work = Work()
+    await work.check(work.plain, 20)
+    for function in lambda n: work(n), functools.partial(work.plain), work.task, work.context:
+        await asyncio.sleep(0.1)
+        await work.check(function, 3)
+
+
+@in_loop
+async def test_a_callable_that_shows_it_is_async_never_blocks_the_loop():
+    """No turn is free for its first call."""
+    work = Work()
+    for function in (work, functools.partial(work), functools.partial(work.__call__),
+                     work.wrapper(), functools.partial(work.wrapper()), work.annotated,
+                     work.annotated_in_text):
+        work.bucket.hold(0.5)
+        await work.check(function, 2)
+
+
+@in_loop
+async def test_a_paced_result_can_still_be_entered_or_left_to_run():
+    work = Work()
+    context, task = map(work.bucket.turn(), [work.context, work.task])
+    for n in range(2):
+        async with context(n) as value:
+            expect_eq((n, (0, 1)), (value, load(work.bucket)))
+            raise KeyError
+    task(0), task(1)
+    await asyncio.sleep(0.2)
+    expect_pace(0.1, work.starts)
+    expect_eq((4, (0, 0)), (len(work.starts), load(work.bucket)))
+
+
+@in_loop
+async def test_an_awaitable_that_is_awaited_late_takes_a_new_turn():
+    work = Work()
+    paced = work.bucket.turn()(work.plain)
+    first, second = paced(0), paced(1)
+    expect_eq([1, 0], [await second, await first])
+
+    await asyncio.sleep(0.1)
+    paced = work.bucket.turn()(work.plain)
+    first = paced(0)
+    time.sleep(1)
+    await asyncio.gather(first, paced(1))
+    expect_pace(0.1, work.starts[:2])
+    expect_pace(0.1, work.starts[2:])
+
+
+def test_a_plain_result_is_returned_as_it_is_in_a_loop_or_out():
+    work = Work()
+    plain = work.bucket.turn()(lambda: load(work.bucket))
+    runner = work.bucket.turn()(functools.wraps(work.__call__)(lambda n: asyncio.run(work(n))))
+    paced = work.bucket.turn()(work.plain)
+
+    async def main(calls):
+        return [await call for call in calls], plain(), plain()
+
+    expect_eq((5, 6), (runner(5), runner(6)))
+    expect_eq(([0, 1, 2], (0, 1), (0, 1)), asyncio.run(main([paced(n) for n in range(3)])))
+    expect_pace(0.1, work.starts[2:])
 
 
 def test_a_context_serves_once():
@@ -196,9 +320,11 @@ def test_bad_values_never_reach_the_bucket():
         with bucket.turn() as turn, raises(kind, "cost must"):
             turn.cost = cost
     for kind, seconds in [(ValueError, -1e-12), (ValueError, math.nan), (ValueError, -math.inf),
-                          (ValueError, 2**64 / 1e9), (ValueError, 10**400), (TypeError, "1")]:
+                          (ValueError, 2**64 / 1e9), (ValueError, 10**400), (TypeError, b"1")]:
         raises(kind, "timeout must", bucket.turn, timeout=seconds)
         raises(kind, "hold must", bucket.hold, seconds)
+        raises(kind, "at_most must", bucket.hold, 1, at_most=seconds)
+    raises(TypeError, "timeout must", bucket.turn, timeout="1")
     raises(ValueError, "hold must", bucket.hold, math.inf)
     raises(ValueError, "cost must", bucket.turn, 0)
     raises(ValueError, "priority must", bucket.turn, priority=1)
@@ -219,16 +345,65 @@ def test_the_largest_values_pass_whole():
 
 def test_opening_says_what_is_wrong():
     create(FREE)
-    raises(FileNotFoundError, "no such bucket", leaky.Bucket, "typo")
+    raises(FileNotFoundError, "leaky create typo", leaky.Bucket, "typo")
     assert not os.path.exists("/dev/leaky.d/typo")
     for name in "", "../leaky", "default\0x", "d\udcffefault", "é", "x" * 32:
-        raises(ValueError, "a bucket's name", leaky.Bucket, name)
+        raises(ValueError, "name", leaky.Bucket, name)
     raises(TypeError, "name must", leaky.Bucket, b"default")
     os.seteuid(1000)
     try:
-        raises(PermissionError, "mode and group", leaky.Bucket)
+        raises(PermissionError, "no permission for /dev/leaky", leaky.Bucket)
     finally:
         os.seteuid(0)
+
+
+def test_settings_create_a_missing_bucket():
+    settings = dict(rate="600 per minute", burst=3, quota=["1000 calls/day", "200k tokens/min"],
+                    max_active=2, gap=None, slack=1e-05, max_stall="1h", mode=0o660)
+    bucket = leaky.Bucket("made", **settings)
+    take(bucket)
+    info = leaky.Bucket("made", **settings).info()
+    expect_eq([("rate", 600, 60, 3, False), ("quota", 1000, 86400, 0, True),
+               ("quota", 200000, 60, 0, False)],
+              [(limit.kind, limit.amount, limit.window, limit.burst, limit.counts_requests)
+               for limit in info.limits])
+    expect_eq((2, 1, 0o660), (info.max_active, info.counters["turns"],
+                              os.stat("/dev/leaky.d/made").st_mode & 0o777))
+    # The command finds the very settings that it would have given.
+    command(*"create made --rate 600/min --burst 3 --quota 1000req/d --quota 200k/min "
+            "--max-active 2 --slack 10us --max-stall 1h --mode 660".split())
+    raises(FileExistsError, "leaky set", leaky.Bucket, "made", rate="1/s")
+    expect_eq(info.limits[0].amount,
+              leaky.Bucket("made", rate="1/s", if_missing=True).info().limits[0].amount)
+
+
+def test_bad_settings_create_nothing():
+    for words, settings in [("1,500", dict(rate="1,500/h")), ("rat", dict(rat="1/s")),
+                            ("1/s", dict(rate="1/s\0x")), ("rate", dict(capacity=5)),
+                            ("rate", dict(rate=5)), ("mode", dict(rate="1/s", mode=660)),
+                            (r"\\x1b", dict(rate="\x1b[2J"))]:
+        raises(ValueError, words, leaky.Bucket, "bad", **settings)
+    raises(TypeError, "rate must", leaky.Bucket, "bad", rate=b"1/s")
+    assert not os.path.exists("/dev/leaky.d/bad")
+
+
+def test_hold_takes_what_the_command_takes():
+    def held_for(*delay, **bound):
+        bucket.hold(*delay, **bound)
+        return take(bucket).waited
+
+    bucket = bucket_with(f"{FREE} --max-stall 1min")
+    for delay, seconds in [("2.0", 2), ("0.30000000000000004", 0.3), (0.1 + 0.2, 0.3),
+                           ("1m0s", 60), ("Thu, 01 Jan 2015 00:00:00 GMT", 0)]:
+        expect_within(seconds - 0.002, seconds + 0.001, held_for(delay))
+    for form in "%Y-%m-%dT%H:%M:%SZ", "%a, %d %b %Y %H:%M:%S GMT":
+        expect_within(28.99, 30, held_for(time.strftime(form, time.gmtime(time.time() + 30))))
+    expect_within(4.99, 5.001, held_for("1h", at_most=5))
+    expect_within(59.99, 60.001, held_for(3600, at_most=600))
+    raises(leaky.OutOfRange, "leaky set", bucket.hold, "1h")
+    for text in "", "soon", "-1", "1\0", "2030-01-01T00:00:00":
+        raises(ValueError, ".", bucket.hold, text)
+    expect_eq(None, bucket.info().blocked_by)
 
 
 def test_closing_lets_a_lease_finish_and_then_frees_the_file():
@@ -427,6 +602,61 @@ async def test_waiting_for_room_ends_with_the_timeout_or_the_bucket():
     raises(leaky.Full, "", take, bucket, timeout=100, fail_fast=True)
     command("rm", bucket.name)
     expect_eq([leaky.Removed] * 6, [type(error) for error in await crowd])
+
+
+@in_loop
+async def test_a_file_with_all_its_leases_out_times_out_without_spinning():
+    bucket = bucket_with(FREE)
+    # Through the library, as turn() would take a minute. slow/python_load_test does that.
+    acquire, lease = ctypes.CDLL("libleaky.so.1").leaky_acquire, ctypes.c_uint64()
+    arguments = bucket._open().fd, 1, ctypes.c_uint64(0), ctypes.byref(lease)
+    with bucket.turn():
+        assert not any(acquire(*arguments) for _ in range(8191))
+        began = now()
+        raises(leaky.TimedOut, "", take, bucket, timeout=0.2)
+        expect_within(0.2, 0.205, now() - began)
+        with raises(leaky.TimedOut, ""):
+            await take_async(bucket, timeout=0.2)
+        expect_within(0.4, 0.41, now() - began)
+        raises(leaky.Full, "", take, bucket, timeout=0)
+        waiter = await start(take_async(bucket))
+        await asyncio.sleep(1)
+    ended = now()
+    expect_within(0, 0.105, (await waiter).granted - ended)
+
+
+@in_loop
+async def test_the_stand_in_records_and_refuses():
+    bucket = leaky.testing.Bucket("api", rate="1/h")
+    with bucket.turn(5, timeout=2, priority="low") as turn:
+        expect_eq((None, 1), (bucket.turns[0].true_cost, bucket.info().active))
+        turn.cost = 3
+    expect_eq("x", await bucket.turn(2)(lambda: asyncio.sleep(0, "x"))())
+    await bucket.do_async(b"ping")
+    expect_eq([(5, 3, "low", 2, None), (2, 2, "normal", None, None),
+               (1, 1, "normal", None, b"ping")],
+              [(turn.cost, turn.true_cost, turn.priority, turn.timeout, turn.payload)
+               for turn in bucket.turns])
+    bucket.hold(3600)
+    raises(ValueError, "hold must", bucket.hold, -1)
+    raises(ValueError, "cost must", bucket.turn, 0)
+
+    bucket.refuse(leaky.Full, times=2, retry_after=1.5)
+    raises(leaky.Full, "api", take, bucket)
+    raises(leaky.Full, "api", bucket.do)
+    take(bucket)
+    bucket.refuse(leaky.TimedOut, times=None)
+    for _ in range(3):
+        raises(leaky.TimedOut, "", take, bucket)
+    bucket.refuse(times=0)
+    take(bucket)
+    expect_eq((5, 8, [3600], 5, 1.5),
+              (len(bucket.turns), bucket.info().counters["cost"], bucket.holds,
+               len(bucket.refusals), bucket.refusals[0].retry_after))
+    raises(TypeError, "error must", bucket.refuse, KeyError)
+    bucket.close()
+    raises(ValueError, "closed", take, bucket)
+    assert not os.path.exists("/dev/leaky.d/api")
 
 
 def test_event_loops_in_threads_share_a_bucket():

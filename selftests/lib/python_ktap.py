@@ -13,6 +13,11 @@ import unittest
 from collections.abc import Callable
 from typing import Any
 
+import leaky
+
+# The options of a bucket whose turns are always free.
+FREE = "--rate 1000000/s --burst 1000000"
+
 raises = unittest.TestCase().assertRaisesRegex
 
 names = (f"bucket{n}" for n in itertools.count())
@@ -27,6 +32,21 @@ def create(options: str) -> str:
     name = next(names)
     command("create", name, *options.split())
     return name
+
+
+def load(bucket: leaky.Bucket) -> tuple[int, int]:
+    info = bucket.info()
+    return info.waiting, info.active
+
+
+def take(bucket: leaky.Bucket, *cost: int, **terms: Any) -> leaky.Turn:
+    with bucket.turn(*cost, **terms) as turn:
+        return turn
+
+
+async def take_async(bucket: leaky.Bucket, *cost: int, **terms: Any) -> leaky.Turn:
+    async with bucket.turn(*cost, **terms) as turn:
+        return turn
 
 
 def until(condition: Callable[[], object]) -> None:

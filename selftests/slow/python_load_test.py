@@ -3,6 +3,7 @@
 """The Python binding under crowds, and interrupted everywhere."""
 
 import asyncio
+import contextlib
 import itertools
 import multiprocessing
 import os
@@ -17,16 +18,11 @@ import leaky
 
 sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
 
-from python_ktap import command, create, expect_eq, expect_within, run_tests, until  # noqa: E402
+from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
+                         raises, run_tests, until)
 
-FREE = "--rate 1000000/s --burst 1000000"
 # What a rate may make up.
 SLACK = 0.001
-
-
-def load(bucket):
-    info = bucket.info()
-    return info.waiting, info.active
 
 
 def take(bucket):
@@ -81,11 +77,35 @@ def test_more_leases_wanted_than_one_file_may_have():
         tasks = asyncio.gather(*(work(go) for _ in range(8300)))
         await asyncio.sleep(0)
         expect_eq((0, 8192), load(bucket))
+        raises(leaky.TimedOut, "", bucket.do, timeout=0.2)
         go.set()
         await tasks
 
     asyncio.run(crowd())
     expect_eq((8300, (0, 0)), (bucket.info().counters["served"], load(bucket)))
+
+
+def test_requests_that_have_ended_do_not_use_up_the_file():
+    """Leases fill half of it, and cancelled tasks, whose completions nobody reads, the rest."""
+    bucket = leaky.Bucket(create(f"{FREE} --capacity 4096"))
+
+    async def cancel_a_full_line():
+        bucket.hold(3600)
+        tasks = [asyncio.create_task(take_async(bucket)) for _ in range(4096)]
+        await asyncio.sleep(0)
+        expect_eq((4096, 4096), load(bucket))
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        command("resume", bucket.name)
+
+    with contextlib.ExitStack() as leases:
+        for _ in range(4096):
+            leases.enter_context(bucket.turn())
+        asyncio.run(cancel_a_full_line())
+        bucket.do(timeout=0)
+        asyncio.run(cancel_a_full_line())
+        asyncio.run(bucket.do_async(timeout=0))
 
 
 def test_threads_never_pass_the_cap_on_leases():

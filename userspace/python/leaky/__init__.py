@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: MIT
 """Take turns at the kernel's leaky buckets.
 
-    bucket = leaky.Bucket("api")
+    bucket = leaky.Bucket("api", quota="200k/min")
 
     with bucket.turn(cost=estimate, timeout=5) as turn:
         turn.cost = call_the_api().tokens
 
-Times are seconds. The leaky command creates and changes buckets.
+Times are seconds. The leaky command changes and removes buckets. leaky.httpx and
+leaky.requests pace those HTTP clients, and leaky.testing is for unit tests.
 """
 
 from ._bucket import Bucket, Reply

@@ -8,7 +8,7 @@ ctypes truncates integers in silence, so a caller's values go through _values fi
 """
 
 from ctypes import Structure, c_char, c_int32, c_uint32, c_uint64
-from typing import Any
+from typing import Any, Final
 
 SEC = 10**9
 FOREVER = 2**64 - 1
@@ -17,13 +17,14 @@ LIMITS_MAX = 4
 DATA_MAX = 4096
 COMPLETION_MAX = 256 + DATA_MAX
 WAIT_BINS = 160
+MESSAGE_SIZE = 1024
 
 TRY, FAIL_FAST, LEASE = 1, 2, 4
 OUTCOME_UNKNOWN = 1
 LIMIT_REQUESTS = 1
 INFO_GATE, INFO_UNKNOWN = 1, 8
 
-PRIORITIES = ("normal", "high", "low")
+PRIORITIES: Final = ("normal", "high", "low")
 KINDS = {1: "rate", 2: "quota", 3: "gap"}
 BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler"}
 

@@ -3,17 +3,20 @@
 
 import ctypes
 import functools
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import _abi
-from ._client import Answer, Client, open_lock
+from ._client import Client, open_lock
 from ._errors import failure
 from ._info import Info, describe
-from ._library import library
-from ._request import Request
+from ._library import library, parse_delay
+from ._request import KernelRequest, Request
 from ._turn import TurnContext
-from ._values import Priority, Terms, check_payload, check_terms, nanoseconds
+from ._values import (Delay, Priority, Setting, Terms, as_options, check_payload, check_terms,
+                      nanoseconds)
+from ._wakeup import Answer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,19 +36,25 @@ def reply_of(answer: Answer) -> Reply:
 
 
 class Bucket:
-    """An existing bucket, opened by name.
+    """A bucket, opened by name.
+
+    Given settings, which are the command's bucket options, it creates the bucket
+    if that is missing: Bucket("api", rate="10/s", max_active=4).
 
     Threads and event loops may share it. A forked child, or a process that
     unpickles it, opens the bucket for itself. When the bucket is full a request
     waits for room, or with wait_for_room=False raises Full.
     """
 
-    def __init__(self, name: str = "default", *, wait_for_room: bool = True) -> None:
+    _client: Client | None  # None once it is closed
+
+    def __init__(self, name: str = "default", *, wait_for_room: bool = True,
+                 **settings: Setting) -> None:
         if not isinstance(name, str):
             raise TypeError(f"name must be a str, not {name!r}")
         self._name = name
         self._wait_for_room = wait_for_room
-        self._client: Client | None = Client(name)
+        self._connect(list(as_options(settings)))
 
     @property
     def name(self) -> str:
@@ -83,18 +92,19 @@ class Bucket:
         finally:
             request.end()
 
-    def hold(self, seconds: float) -> None:
-        """Stop everybody's turns for a time, as after an HTTP 429. A longer hold stands."""
-        client = self._open()
-        if result := library().leaky_hold(client.fd, nanoseconds("a hold", seconds)):
-            raise failure(self._name, result)
+    def hold(self, seconds: Delay, *, at_most: float | None = None) -> None:
+        """Stop everybody's turns for a time, as after an HTTP 429. A longer hold stands.
+
+        Text is read as "leaky hold" reads it, so a Retry-After header will do. With
+        at_most, a hold beyond that or the bucket's max-stall is cut short, not refused.
+        """
+        if not isinstance(seconds, str):
+            nanoseconds("a hold", seconds)
+        self._hold(seconds, None if at_most is None else nanoseconds("at_most", at_most))
 
     def info(self) -> Info:
         """Take a snapshot, using no turn."""
-        client, raw = self._open(), _abi.Info()
-        if result := library().leaky_info_sized(client.fd, raw, ctypes.sizeof(raw)):
-            raise failure(self._name, result)
-        return describe(raw)
+        return describe(self._raw_info())
 
     def close(self) -> None:
         """Take no more requests. Those under way run to their end."""
@@ -113,6 +123,31 @@ class Bucket:
     def __repr__(self) -> str:
         return f"leaky.Bucket({self._name!r})"
 
+    def _connect(self, options: list[str]) -> None:
+        self._client = Client(self._name, options)
+        if self._client.warning:
+            warnings.warn(self._client.warning, RuntimeWarning, stacklevel=3)
+
+    def _hold(self, delay: Delay, most_ns: int | None) -> None:
+        client = self._open()
+        try:
+            ns = parse_delay(delay) if isinstance(delay, str) else nanoseconds("a hold", delay)
+        except ValueError:
+            # Digits alone are refused only for being too many, and then the bound applies.
+            if most_ns is None or not str(delay).strip().isdigit():
+                raise
+            ns = most_ns
+        if most_ns is not None:
+            ns = min(ns, most_ns, self._raw_info().settings.max_stall_ns)
+        if result := library().leaky_hold(client.fd, ns):
+            raise failure(self._name, result)
+
+    def _raw_info(self) -> _abi.Info:
+        client, raw = self._open(), _abi.Info()
+        if result := library().leaky_info_sized(client.fd, raw, ctypes.sizeof(raw)):
+            raise failure(self._name, result)
+        return raw
+
     def _open(self) -> Client:
         # The usual case takes no lock, so that an interrupt cannot leave one held.
         if (client := self._client) and client.fd >= 0:
@@ -125,4 +160,4 @@ class Bucket:
             return self._client
 
     def _request(self, terms: Terms, payload: bytes | None = None) -> Request:
-        return Request(self._open(), terms, self._wait_for_room, payload)
+        return KernelRequest(self._open(), terms, self._wait_for_room, payload)

@@ -1,28 +1,32 @@
 # SPDX-License-Identifier: MIT
 """One open file of a bucket, and the completions that it delivers."""
 
-import asyncio
 import contextlib
 import ctypes
 import os
 import threading
 import weakref
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from . import _abi
-from ._errors import open_failure
-from ._library import library
+from ._library import library, open_bucket
 from ._room import RoomQueue
-
-Loop = asyncio.AbstractEventLoop
-Answer = tuple[_abi.Outcome, bytes]
+from ._wakeup import Action, Answer, LoopWakeup
 
 BATCH_SIZE = 2 * _abi.COMPLETION_MAX
 
 # This lock is held across fork(), so that every file that a child inherits is in clients.
 open_lock = threading.RLock()
 clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
+
+
+@dataclass
+class Watch:
+    """A loop's watch on the file, and the number of requests that need it."""
+
+    stop: Action
+    users: int = 0
 
 
 class Client:
@@ -35,19 +39,15 @@ class Client:
 
     fd = -1
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, options: Sequence[str] = ()) -> None:
         self.name = name
-        self.futures: dict[int, asyncio.Future[Answer]] = {}  # by tag
-        self.watchers: Counter[Loop] = Counter()  # only a loop's own thread changes its count
-        self.room_queues: weakref.WeakValueDictionary[Loop | None, RoomQueue]
+        self.submitted: dict[int, LoopWakeup] = {}  # who awaits a completion, by tag
+        self.watches: dict[object, Watch] = {}  # by loop; only that loop changes its entry
+        self.room_queues: weakref.WeakValueDictionary[object, RoomQueue]  # by loop
         self.room_queues = weakref.WeakValueDictionary()
-        # A NUL would cut the name short, perhaps to another bucket's.
-        encoded = name.encode(errors="replace").replace(b"\0", b"?")
         with open_lock:
             clients.add(self)
-            self.fd = library().leaky_open(encoded, os.O_RDWR | os.O_NONBLOCK)
-        if self.fd < 0:
-            raise open_failure(name, self.fd)
+            self.fd, self.warning = open_bucket(name, options)
 
     def close(self) -> None:
         fd, self.fd = self.fd, -1
@@ -56,7 +56,7 @@ class Client:
 
     __del__ = close
 
-    def room_queue(self, loop: Loop | None) -> RoomQueue:
+    def room_queue(self, loop: object) -> RoomQueue:
         """Each loop has its own, or a blocking call could wait behind tasks that it blocks."""
         return self.room_queues.get(loop) or self.room_queues.setdefault(loop, RoomQueue())
 
@@ -70,35 +70,38 @@ class Client:
                 yield done.tag, (done.outcome, bytes(reply))
                 records = records[done.size:]
 
-    def collect(self, loop: Loop) -> None:
-        """Passes each completion that is ready to its request. The caller is in loop's thread."""
+    def collect(self, loop: object) -> bool:
+        """Passes each completion that is ready to its request, and says if there was any.
+
+        The caller runs in loop, which is None for a plain thread.
+        """
+        found = False
         for tag, answer in self.completions():
-            future = self.futures.pop(tag, None)
-            if future and future.get_loop() is loop:
-                deliver(future, answer)
-            elif future:
-                with contextlib.suppress(RuntimeError):  # its loop has closed
-                    future.get_loop().call_soon_threadsafe(deliver, future, answer)
+            found = True
+            if wakeup := self.submitted.pop(tag, None):
+                wakeup.answer = answer
+                if wakeup.loop is loop:
+                    wakeup.wake()
+                else:
+                    wakeup.wake_from_any_thread()
+        return found
 
     @contextlib.contextmanager
-    def watched(self, loop: Loop) -> Iterator[None]:
-        """Makes loop collect completions for as long as any of its tasks is in this block."""
-        if not self.watchers[loop]:
-            loop.add_reader(self.fd, self.collect, loop)
-        self.watchers[loop] += 1
+    def watched(self, wakeup: LoopWakeup) -> Iterator[None]:
+        """Makes a loop collect completions for as long as any of its callers is in this block."""
+        loop = wakeup.loop
+        if not (watch := self.watches.get(loop)):
+            stop = wakeup.watch(self.fd, lambda: self.collect(loop))
+            watch = self.watches[loop] = Watch(stop)
+        watch.users += 1
         try:
             yield
         finally:
-            self.watchers[loop] -= 1
+            watch.users -= 1
             # A forked child shares its parent's epoll set, and must not change it.
-            if not self.watchers[loop] and self.fd >= 0:
-                del self.watchers[loop]
-                loop.remove_reader(self.fd)
-
-
-def deliver(future: "asyncio.Future[Answer]", answer: Answer) -> None:
-    if not future.done():
-        future.set_result(answer)
+            if not watch.users and self.fd >= 0:
+                del self.watches[loop]
+                watch.stop()
 
 
 def close_inherited_files() -> None:

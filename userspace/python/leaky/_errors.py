@@ -56,17 +56,10 @@ RESULTS: dict[int, tuple[type[Error], str]] = {
     errno.ETIME: (TooLate, "the expected wait is past the timeout"),
     errno.ETIMEDOUT: (TimedOut, "timed out waiting for a turn"),
     errno.EINPROGRESS: (Abandoned, "timed out while the handler ran"),
-    errno.ERANGE: (OutOfRange, "more than the bucket's quota or max-stall allows"),
-    errno.ENODEV: (Removed, "the bucket was removed"),
+    errno.ERANGE: (OutOfRange, "more than the bucket's quota or max-stall allows; ask for less, "
+                   "or raise that with 'leaky set'"),
+    errno.ENODEV: (Removed, "the bucket was removed; create it again, and open a new Bucket"),
     errno.EINVAL: (Error, "wrong kind of bucket; use turn() on a gate and do() on a handler's"),
-}
-
-OPEN_FAILURES = {
-    errno.ENOENT: "no such bucket; see 'leaky ls', and make one with 'leaky create'",
-    errno.EACCES: "the bucket's mode and group do not let this user read and write it",
-    errno.ENOTTY: "something other than a bucket is at its path; remove that",
-    errno.ESTALE: "the node is another bucket's; copy it anew",
-    errno.ENODEV: "no bucket is behind the node; it was removed, or the module is not loaded",
 }
 
 
@@ -77,10 +70,3 @@ def failure(name: str, result: int, outcome: _abi.Outcome | None = None) -> Erro
         error.retry_after = outcome.retry_ns / _abi.SEC
         error.retry_unknown = bool(outcome.flags & _abi.OUTCOME_UNKNOWN)
     return error
-
-
-def open_failure(name: str, result: int) -> Exception:
-    if result == -errno.EINVAL:
-        return ValueError("a bucket's name is 1 to 31 of A-Za-z0-9_.- and starts with a letter "
-                          f"or a digit, unlike {name!r}")
-    return OSError(-result, OPEN_FAILURES.get(-result, os.strerror(-result)), name)

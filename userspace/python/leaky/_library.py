@@ -1,22 +1,23 @@
 # SPDX-License-Identifier: MIT
-"""libleaky. It is loaded on first use, so that leaky.testing works without it."""
+"""libleaky. It is loaded on first use, so that leaky.testing works without it.
+
+Settings and times in text go to the library as they are, since it has the one
+parser that the command and leaky.conf also use. Its messages name the cure.
+"""
 
 import errno
 import functools
+import os
+from collections.abc import Sequence
 from ctypes import (CDLL, POINTER, c_char_p, c_int, c_size_t, c_ssize_t, c_uint32, c_uint64,
-                    c_void_p)
+                    c_void_p, create_string_buffer)
 
-from ._abi import Call, Info
+from ._abi import MESSAGE_SIZE, Call, Info
 
 
-@functools.cache
-def library() -> CDLL:
-    try:
-        lib = CDLL("libleaky.so.1")
-    except OSError as error:
-        raise OSError(errno.ELIBACC, f"{error}; install libleaky, then run ldconfig") from None
-
-    lib.leaky_open.argtypes = c_char_p, c_int
+def declare(lib: CDLL) -> CDLL:
+    lib.leaky_open_with.argtypes = c_char_p, c_int, POINTER(c_char_p), c_char_p, c_size_t
+    lib.leaky_parse_delay.argtypes = c_char_p, POINTER(c_uint64), c_char_p, c_size_t
     lib.leaky_set_timeout.argtypes = POINTER(Call), c_uint64
     lib.leaky_set_timeout.restype = None
     lib.leaky_do_sized.argtypes = c_int, POINTER(Call), c_size_t
@@ -28,3 +29,44 @@ def library() -> CDLL:
     lib.leaky_hold.argtypes = c_int, c_uint64
     lib.leaky_info_sized.argtypes = c_int, POINTER(Info), c_size_t
     return lib
+
+
+@functools.cache
+def library() -> CDLL:
+    try:
+        return declare(CDLL("libleaky.so.1"))
+    except (OSError, AttributeError) as error:
+        raise OSError(errno.ELIBACC, f"{error}; install libleaky, as new as this package or "
+                      "newer, then run ldconfig") from None
+
+
+def to_c(text: str) -> bytes:
+    """A NUL would cut the text short, perhaps to something valid. A "?" is refused instead."""
+    return text.encode(errors="replace").replace(b"\0", b"?")
+
+
+def from_c(message: bytes) -> str:
+    """A message may quote a server's header, which must not drive a terminal."""
+    text = message.decode(errors="backslashreplace")
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def open_bucket(name: str, options: Sequence[str]) -> tuple[int, str]:
+    """Returns a descriptor and a warning. With options it creates a missing bucket."""
+    array = (c_char_p * (len(options) + 1))(*map(to_c, options))
+    message = create_string_buffer(MESSAGE_SIZE)
+    fd = library().leaky_open_with(to_c(name), os.O_RDWR | os.O_NONBLOCK, array, message,
+                                   MESSAGE_SIZE)
+    if fd == -errno.EINVAL:
+        raise ValueError(from_c(message.value))
+    if fd < 0:
+        raise OSError(-fd, from_c(message.value), name)
+    return fd, from_c(message.value)
+
+
+def parse_delay(text: str) -> int:
+    """Returns nanoseconds from now."""
+    delay, message = c_uint64(), create_string_buffer(MESSAGE_SIZE)
+    if library().leaky_parse_delay(to_c(text), delay, message, MESSAGE_SIZE):
+        raise ValueError(from_c(message.value))
+    return delay.value

@@ -7,53 +7,47 @@ itself writes into the call. For the same reason end() is safe to repeat, and
 is also the finalizer.
 """
 
-import asyncio
-import contextlib
 import ctypes
 import errno
-import queue
 import time
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from . import _abi
-from ._client import Answer, Client, Loop
+from ._client import Client
 from ._errors import failure
 from ._library import library
 from ._room import RoomQueue, new_tag
 from ._values import Terms
+from ._wakeup import (Answer, GreenletWakeup, LoopWakeup, TaskWakeup, ThreadWakeup,
+                      under_gevent)
 
 CALL_SIZE = ctypes.sizeof(_abi.Call)
 
 
-class TaskWakeup:
-    """Wakes one task."""
+class Request(Protocol):
+    """What Bucket and Turn need of a request. leaky.testing has a kind of its own."""
 
-    def __init__(self, loop: Loop) -> None:
-        self.loop = loop
-        self.event = asyncio.Event()
+    cost: int
+    true_cost: int
+    ended: bool
 
-    def wake(self) -> None:
-        if not self.loop.is_closed():
-            self.event.set()
+    def run(self) -> Answer: ...
 
-    async def wait(self, timeout: float | None) -> None:
-        timer = None if timeout is None else self.loop.call_later(timeout, self.wake)
-        try:
-            await self.event.wait()
-        finally:
-            if timer:
-                timer.cancel()
-        self.event.clear()
+    async def run_async(self) -> Answer: ...
+
+    def end(self) -> None: ...
 
 
-class Request:
-    """One request. It asks for a lease if its payload is None."""
+class KernelRequest:
+    """One request to the module. It asks for a lease if its payload is None."""
 
     ended = True  # so that the finalizer does nothing if __init__() fails
 
     def __init__(self, client: Client, terms: Terms, wait_for_room: bool,
                  payload: bytes | None = None) -> None:
         self.client = client
+        self.cost = terms.cost
         self.tag = new_tag(terms.priority)
         self.room_queue: RoomQueue | None = None
         # The cost that the lease ends with. It is zero until the caller is given the turn.
@@ -72,57 +66,80 @@ class Request:
         self.ended = False
 
     def run(self) -> Answer:
+        if under_gevent():
+            return self.run_in_greenlet()
         reply = ctypes.create_string_buffer(self.call.reply_size)
         self.call.reply = ctypes.addressof(reply)
-        # Unlike an Event, it has no lock that an interrupt could leave held.
-        wakeup: queue.SimpleQueue[None] = queue.SimpleQueue()
-        for pause in self.send_until_accepted(None, library().leaky_do_sized,
-                                              lambda: wakeup.put(None)):
-            with contextlib.suppress(queue.Empty):
-                wakeup.get(timeout=pause)
+        wakeup = ThreadWakeup()
+        for pause in self.send_until_accepted(library().leaky_do_sized, wakeup):
+            wakeup.wait(pause)
         self.leave_room_queue()
         return self.call.outcome, reply.raw[:self.call.outcome.reply_len]
 
-    async def run_async(self) -> Answer:
-        loop = asyncio.get_running_loop()
-        future = self.client.futures[self.tag] = loop.create_future()
-        wakeup = TaskWakeup(loop)
-        for pause in self.send_until_accepted(loop, library().leaky_submit_sized, wakeup.wake):
-            await wakeup.wait(pause)
-        # A free turn is used at once, not after a round of the loop.
-        self.client.collect(loop)
-        if not future.done():
-            with self.client.watched(loop):
-                await future
-        self.leave_room_queue()
-        outcome, reply = future.result()
-        if outcome.result:
-            raise failure(self.client.name, outcome.result)
-        return outcome, reply
+    def run_in_greenlet(self) -> Answer:
+        wakeup = GreenletWakeup()
+        for pause in self.submit(wakeup):
+            wakeup.wait(pause)
+        if not wakeup.answer:
+            with self.client.watched(wakeup):
+                while not wakeup.answer:
+                    wakeup.wait(None)
+        return self.accept(wakeup.answer)
 
-    def send_until_accepted(self, loop: Loop | None, send: Callable[[int, _abi.Call, int], int],
-                            waker: Callable[[], None]) -> Iterator[float | None]:
-        """Sends the call until there is room. Yields how long to wait for waker in between."""
-        self.room_queue = room_queue = self.client.room_queue(loop)
-        tag = self.tag
+    async def run_async(self) -> Answer:
+        wakeup = TaskWakeup()
+        for pause in self.submit(wakeup):
+            await wakeup.wait(pause)
+        if not wakeup.answer:
+            with self.client.watched(wakeup):
+                while not wakeup.answer:
+                    await wakeup.wait(None)
+        return self.accept(wakeup.answer)
+
+    def submit(self, wakeup: LoopWakeup) -> Iterator[float | None]:
+        """As send_until_accepted(), for a request whose answer comes as a completion."""
+        self.client.submitted[self.tag] = wakeup
+        yield from self.send_until_accepted(library().leaky_submit_sized, wakeup)
+        # A free turn is used at once, not after a round of the loop.
+        self.client.collect(wakeup.loop)
+
+    def accept(self, answer: Answer) -> Answer:
+        self.leave_room_queue()
+        if result := answer[0].result:
+            raise failure(self.client.name, result)
+        return answer
+
+    def send_until_accepted(self, send: Callable[[int, _abi.Call, int], int],
+                            wakeup: ThreadWakeup | LoopWakeup) -> Iterator[float | None]:
+        """Sends the call until there is room. Yields how long to wait for wakeup in between."""
+        self.room_queue = queue = self.client.room_queue(wakeup.loop)
         while True:
-            while (self.waits_for_room and self.until_deadline(None) != 0
-                   and room_queue.queue_if_behind(tag, waker)):
+            while (self.waits_for_room and not self.overdue()
+                   and queue.queue_if_behind(self.tag, wakeup.wake)):
                 yield self.until_deadline(None)
-                room_queue.stop_sleeping(tag)
+                queue.stop_sleeping(self.tag)
             # Python runs its signal handlers before an interrupted call goes round again.
             while (result := send(self.client.fd, self.call, CALL_SIZE)) == -errno.EINTR:
                 pass
             if not result:
                 return
+            # A request that has ended counts against the file until its completion is read.
+            if result == -errno.EBUSY and self.client.collect(wakeup.loop):
+                continue
             if result != -errno.EBUSY or not self.waits_for_room:
                 raise failure(self.client.name, result, self.call.outcome)
+            # A file with too many requests is refused before its deadline is looked at.
+            if self.overdue():
+                raise failure(self.client.name, -errno.ETIMEDOUT)
             hint = self.call.outcome.retry_ns / _abi.SEC
-            yield self.until_deadline(room_queue.queue_refused(tag, waker, hint))
-            room_queue.stop_sleeping(tag)
+            yield self.until_deadline(queue.queue_refused(self.tag, wakeup.wake, hint))
+            queue.stop_sleeping(self.tag)
+
+    def overdue(self) -> bool:
+        return self.until_deadline(None) == 0
 
     def until_deadline(self, pause: float | None) -> float | None:
-        """Cuts a pause short at the deadline, after which the kernel says ETIMEDOUT."""
+        """Cuts a pause short at the deadline."""
         if not self.call.deadline_ns:
             return pause
         left_ns: int = self.call.deadline_ns - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
@@ -145,8 +162,8 @@ class Request:
             library().leaky_cancel(fd, job)
             result = library().leaky_finish_cost(fd, job, self.true_cost)
             if result == -errno.ERANGE:
-                library().leaky_finish_cost(fd, job, self.call.cost)
-        self.client.futures.pop(self.tag, None)
+                library().leaky_finish_cost(fd, job, self.cost)
+        self.client.submitted.pop(self.tag, None)
         self.leave_room_queue()
         self.ended = True
         # A Turn or a traceback that outlives it must not keep the file open.

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: MIT
 """A lease as a block of code."""
 
-import functools
-import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from . import _abi
+from ._decorator import pace
 from ._request import Request
 from ._values import check_cost
 
@@ -56,7 +55,7 @@ class TurnContext:
         return self._request
 
     def _start_turn(self, request: Request, outcome: _abi.Outcome) -> Turn:
-        request.true_cost = request.call.cost
+        request.true_cost = request.cost
         return Turn(request, outcome)
 
     def _end(self) -> None:
@@ -90,16 +89,4 @@ class TurnContext:
         self._end()
 
     def __call__(self, function: Function) -> Function:
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("a generator would run after its turn; use 'with' inside it")
-
-        def plain(*args: Any, **kwargs: Any) -> Any:
-            with TurnContext(self._new_request):
-                return function(*args, **kwargs)
-
-        async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            async with TurnContext(self._new_request):
-                return await function(*args, **kwargs)
-
-        wrapper = coroutine if inspect.iscoroutinefunction(function) else plain
-        return cast(Function, functools.wraps(function)(wrapper))
+        return cast(Function, pace(function, lambda: TurnContext(self._new_request)))

@@ -2,13 +2,19 @@
 """Checks of a caller's values, which convert them to fit the kernel's fields."""
 
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Literal
 
 from . import _abi
 
 Priority = Literal["high", "normal", "low"]
+# A number of seconds, or the text of a delay or a moment, as "leaky hold" takes.
+Delay = float | str
+# The value of one of the command's bucket options, or several if it may be repeated.
+Setting = str | float | bool | Sequence[str] | None
 
 COST_MAX = 2**32 - 1
 SECONDS_MAX = 2**63 // _abi.SEC
@@ -36,6 +42,25 @@ def check_payload(payload: bytes | bytearray | memoryview) -> bytes:
     if len(data) > _abi.DATA_MAX:
         raise ValueError(f"payload must be at most {_abi.DATA_MAX} bytes, not {len(data)}")
     return data
+
+
+def as_options(settings: Mapping[str, Setting]) -> Iterator[str]:
+    """Spells keyword arguments as the command's options. The library checks what they say."""
+    for keyword, setting in settings.items():
+        option = keyword.replace("_", "-")
+        for value in setting if isinstance(setting, (list, tuple)) else [setting]:
+            if value is True:
+                yield option
+            elif value is None or value is False:
+                continue
+            elif isinstance(value, int) and option == "mode":
+                yield f"{option}={value:o}"
+            elif isinstance(value, float):
+                yield f"{option}={Decimal(str(value)):f}"  # never with an exponent
+            elif isinstance(value, (str, Integral)):
+                yield f"{option}={value}"
+            else:
+                raise TypeError(f"{keyword} must be text or a number, not {value!r}")
 
 
 @dataclass(frozen=True)
