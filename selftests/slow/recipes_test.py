@@ -109,6 +109,14 @@ def test_one_429_holds_every_worker():
     check_backoff("3600")
 
 
+def test_retry_after_may_have_a_fraction():
+    check_backoff("3600.0")
+
+
+def test_too_long_a_retry_after_is_cut_short():
+    check_backoff("999999")
+
+
 def test_retry_after_may_be_a_date():
     check_backoff(formatdate(time.time() + 3600, usegmt=True))
 
