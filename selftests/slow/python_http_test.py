@@ -1,0 +1,379 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""leaky.httpx and leaky.requests, against a server on the loopback."""
+
+import asyncio
+import contextlib
+import functools
+import gc
+import gzip
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import httpx
+import requests
+from urllib3 import Retry
+
+import leaky
+import leaky.httpx
+import leaky.requests
+import leaky.testing
+
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+
+from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
+                         raises, run_tests, until)
+
+# What a rate may make up.
+SLACK = 0.001
+BODY = b'{"tokens": 7}'
+NETWORK_ERRORS = httpx.TransportError, requests.RequestException
+
+
+class Handler(BaseHTTPRequestHandler):
+    """A URL's query gives the status and the headers of its answer, or a way to fail."""
+
+    protocol_version = "HTTP/1.1"
+    bucket = None  # the one under test
+    arrivals = []  # the moment of each request, and how many leases were out
+
+    def do_GET(self):
+        self.arrivals.append((time.monotonic(), self.bucket.info().active))
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        query = dict(parse_qsl(urlsplit(self.path).query))
+        if len(self.arrivals) > int(query.pop("only_first", sys.maxsize)):
+            query = {}
+        fault = query.pop("fault", None)
+        self.close_connection = bool(fault)
+        if fault == "hang_up":
+            return
+        body = BODY if fault else gzip.compress(BODY)
+        self.send_response_only(int(query.pop("status", 200)))
+        for name, value in query.items():
+            self.send_header(name.replace("_", "-"), value)
+        if fault != "cut":
+            self.send_header("Content-Encoding", "gzip")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(b"%x\r\n%s\r\n%s" % (len(body), body, b"0\r\n\r\n" * (fault != "cut")))
+
+    do_HEAD = do_POST = do_GET
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # the client closed it with the body unread
+            super().handle()
+
+
+server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+# Loading the certificates takes seconds in a guest, and nothing here uses TLS.
+pool = httpx.HTTPTransport(verify=False, trust_env=False)
+async_pool = httpx.AsyncHTTPTransport(verify=False, trust_env=False)
+loop = asyncio.new_event_loop()
+
+
+def url(**query):
+    return f"http://127.0.0.1:{server.server_port}/?{urlencode(query)}"
+
+
+def watch(bucket):
+    Handler.bucket = bucket
+    Handler.arrivals.clear()
+    return bucket
+
+
+def bucket_with(options):
+    return watch(leaky.Bucket(create(options)))
+
+
+def expect_attempts(bucket, count):
+    """The server saw that many requests, each under a lease of its own."""
+    expect_eq(([1] * count, count, (0, 0)),
+              ([active for _, active in Handler.arrivals], bucket.info().counters["turns"],
+               load(bucket)))
+
+
+def expect_paced(period, began):
+    for n, (moment, _) in enumerate(Handler.arrivals):
+        expect_within(n * period - SLACK, float("inf"), moment - began)
+
+
+class Httpx:
+    def __init__(self, bucket, **arguments):
+        self.client = httpx.Client(transport=leaky.httpx.Transport(bucket, pool, **arguments))
+
+    def fetch(self, url, method="GET", stream=False):
+        return self.client.send(self.client.build_request(method, url), stream=stream,
+                                follow_redirects=True)
+
+    def read(self, response):
+        return response.read()
+
+    def close(self, response):
+        response.close()
+
+
+class AsyncHttpx(Httpx):
+    def __init__(self, bucket, **arguments):
+        self.client = httpx.AsyncClient(
+            transport=leaky.httpx.AsyncTransport(bucket, async_pool, **arguments))
+
+    def fetch(self, *arguments, **keywords):
+        return loop.run_until_complete(super().fetch(*arguments, **keywords))
+
+    def read(self, response):
+        return loop.run_until_complete(response.aread())
+
+    def close(self, response):
+        loop.run_until_complete(response.aclose())
+
+
+class Requests(Httpx):
+    def __init__(self, bucket, **arguments):
+        self.client = requests.Session()
+        self.client.trust_env = False
+        self.client.mount("http://", leaky.requests.Adapter(bucket, **arguments))
+
+    def fetch(self, url, method="GET", stream=False):
+        return self.client.request(method, url, stream=stream)
+
+    def read(self, response):
+        return response.content
+
+
+def for_each_client(check):
+    for name, client in ("httpx", Httpx), ("async_httpx", AsyncHttpx), ("requests", Requests):
+        globals()[f"test_{name}_{check.__name__}"] = functools.partial(check, client)
+
+
+@for_each_client
+def takes_a_turn_for_each_request_and_redirect(new_client):
+    bucket = bucket_with("--rate 10/s --max-active 1")
+    client, began = new_client(bucket), time.monotonic()
+    expect_eq({"tokens": 7}, client.fetch(url()).json())
+    expect_eq(200, client.fetch(url(), "HEAD").status_code)
+    redirect = url(status=302, Location=url(status=307, Location=url()))
+    expect_eq(BODY, client.fetch(redirect).content)
+    expect_attempts(bucket, 5)
+    expect_paced(0.1, began)
+
+
+@for_each_client
+def keeps_the_lease_until_the_body_is_closed(new_client):
+    bucket = bucket_with(FREE)
+    client = new_client(bucket)
+    for finish in client.read, client.close:
+        response = client.fetch(url(), stream=True)
+        expect_eq((0, 1), load(bucket))
+        finish(response)
+        expect_eq((0, 0), load(bucket))
+    client.fetch(url(), stream=True)
+    gc.collect()
+    expect_attempts(bucket, 3)
+
+
+@for_each_client
+def ends_the_lease_when_the_network_fails(new_client):
+    bucket = bucket_with(FREE)
+    client = new_client(bucket, true_cost=lambda response: response.json()["absent"])
+    kept = []  # an exception that is kept must not keep the lease
+    for fault in "hang_up", "cut", "bad_gzip":
+        try:
+            client.fetch(url(fault=fault))
+        except (*NETWORK_ERRORS, httpx.DecodingError) as error:
+            kept.append(error)
+    expect_eq(3, len(kept))
+    client = new_client(bucket)
+    response = client.fetch(url(fault="cut"), stream=True)
+    raises(NETWORK_ERRORS, "", client.read, response)
+    expect_attempts(bucket, 4)
+
+
+@for_each_client
+def holds_the_bucket_for_retry_after(new_client):
+    bucket = bucket_with(f"{FREE} --max-stall 1h")
+
+    def held_for(status, retry_after, **arguments):
+        response = new_client(bucket, **arguments).fetch(
+            url(status=status, Retry_After=retry_after))
+        expect_eq((status, BODY), (response.status_code, response.content))
+        seconds = leaky.Bucket(bucket.name).info().blocked_for
+        if seconds:
+            command("resume", bucket.name)
+        return seconds
+
+    expect_within(150, 200, held_for(429, "200"))
+    expect_within(150, 200, held_for(503, "200.0"))
+    expect_within(150, 200, held_for(429, formatdate(time.time() + 200, usegmt=True)))
+    expect_within(250, 300, held_for(429, "86400"))
+    expect_within(250, 300, held_for(429, "9" * 30))
+    expect_within(50, 100, held_for(429, "200", max_hold=100))
+    expect_within(3500, 3600, held_for(429, "9000", max_hold=8000))
+    expect_eq([0] * 4, [held_for(200, "200"), held_for(429, ""), held_for(429, "0"),
+                        held_for(429, "200", max_hold=0)])
+    with unittest.TestCase().assertLogs("leaky") as logs:
+        expect_eq(0, held_for(429, "soon"))
+    assert "soon" in logs.output[0], logs.output
+
+
+@for_each_client
+def holds_before_the_next_in_line_has_its_turn(new_client):
+    bucket = bucket_with(f"{FREE} --max-active 1")
+    client = new_client(bucket)
+    bucket.hold(3600)
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(client.fetch, url(status=429, Retry_After=200))
+        until(lambda: load(bucket) == (1, 0))
+        second = threads.submit(Requests(bucket).fetch, url())
+        until(lambda: load(bucket) == (2, 0))
+        command("resume", bucket.name)
+        first.result()
+        seen = load(bucket), len(Handler.arrivals)
+        command("resume", bucket.name)
+    expect_eq((((1, 0), 1), 200), (seen, second.result().status_code))
+
+
+@for_each_client
+def charges_what_the_hooks_say(new_client):
+    bucket = bucket_with("--quota 1000/h")
+
+    def used_after(client, method="GET"):
+        expect_eq(BODY, client.fetch(url(), method).content)
+        return bucket.info().limits[0].used
+
+    client = new_client(bucket, cost=lambda request: {"GET": 1, "POST": 20}[request.method])
+    expect_eq([1, 21], [used_after(client), used_after(client, "POST")])
+    expect_eq(28, used_after(new_client(bucket, cost=500, true_cost=lambda r: r.json()["tokens"])))
+    expect_eq(38, used_after(new_client(bucket, cost=10, true_cost=lambda r: None)))
+    raises(KeyError, "x", used_after, new_client(bucket, cost=2, true_cost=lambda r: r.json()["x"]))
+    client = new_client(bucket, cost=500, true_cost=lambda r: int(r.headers["Cost"]))
+    client.close(client.fetch(url(Cost=5), stream=True))
+    expect_eq(45, bucket.info().limits[0].used)
+    expect_attempts(bucket, 6)
+
+
+@for_each_client
+def sends_nothing_without_a_turn(new_client):
+    bucket = bucket_with("--quota 10/h")
+    raises(leaky.OutOfRange, "", new_client(bucket, cost=11).fetch, url())
+    bucket.hold(3600)
+    raises(leaky.TimedOut, "", new_client(bucket, timeout=0.05).fetch, url())
+    expect_attempts(bucket, 0)
+    raises(TypeError, "bucket must", new_client, bucket.name)
+    raises(ValueError, "cost must", new_client, bucket, cost=0)
+    raises(ValueError, "max_hold must", new_client, bucket, max_hold=-1)
+
+
+@for_each_client
+def works_with_the_stand_in(new_client):
+    bucket = watch(leaky.testing.Bucket())
+    client = new_client(bucket, cost=9, true_cost=lambda r: r.json()["tokens"], priority="low")
+    client.fetch(url(status=302, Location=url(status=429, Retry_After=30)))
+    bucket.refuse(leaky.TimedOut)
+    raises(leaky.TimedOut, "", client.fetch, url())
+    expect_eq(([(9, 7, "low")] * 2, ["30"]),
+              ([(turn.cost, turn.true_cost, turn.priority) for turn in bucket.turns], bucket.holds))
+    expect_attempts(bucket, 2)
+
+
+def test_httpx_ends_the_lease_of_a_response_that_is_already_read():
+    bucket = bucket_with(FREE)
+    inner = httpx.MockTransport(lambda request: httpx.Response(200, content=BODY))
+    transport = leaky.httpx.Transport(bucket, inner, true_cost=lambda r: r.json()["tokens"])
+    response = httpx.Client(transport=transport).get(url())
+    expect_eq((BODY, 7, (0, 0)), (response.content, bucket.info().counters["cost"], load(bucket)))
+
+
+def test_async_httpx_waits_without_blocking_and_can_be_cancelled():
+    bucket = bucket_with(f"{FREE} --max-active 1")
+    client = AsyncHttpx(bucket).client
+
+    async def crowd():
+        async with client.stream("GET", url()):
+            tasks = [asyncio.create_task(client.get(url())) for _ in range(5)]
+            await asyncio.sleep(0)
+            expect_eq((5, 1), load(bucket))
+            tasks.pop(2).cancel()
+            await asyncio.sleep(0)
+        await asyncio.gather(*tasks)
+
+    loop.run_until_complete(crowd())
+    expect_attempts(bucket, 5)
+
+
+def test_each_of_urllib3s_retries_takes_a_turn():
+    class OwnRetry(Retry):
+        def get_backoff_time(self):
+            backoffs.append(load(bucket))
+            return 0
+
+    retry = OwnRetry(total=3, status_forcelist=[500])
+    for failure in {"status": 500}, {"fault": "hang_up"}:
+        bucket, backoffs = bucket_with("--rate 10/s --max-active 1"), []
+        client, began = Requests(bucket, max_retries=retry), time.monotonic()
+        expect_eq(BODY, client.fetch(url(only_first=2, **failure)).content)
+        expect_eq([(0, 0)] * 2, backoffs)
+        raises(NETWORK_ERRORS, "Max retries", client.fetch, url(**failure))
+        expect_attempts(bucket, 3 + 4)
+        expect_paced(0.1, began)
+        assert client.client.get_adapter(url()).max_retries is retry
+
+
+def test_a_retry_of_urllib3s_holds_and_may_be_refused():
+    bucket = bucket_with(FREE)
+    retry = Retry(total=3, status_forcelist=[429], respect_retry_after_header=False)
+    client = Requests(bucket, max_retries=retry, timeout=0.5)
+    raises(leaky.TimedOut, "", client.fetch, url(status=429, Retry_After=200))
+    expect_within(150, 200, bucket.info().blocked_for)
+    expect_attempts(bucket, 1)
+
+    bucket = bucket_with("--quota 1/h")
+    client = Requests(bucket, max_retries=3, timeout=0)
+    raises(leaky.NotFree, "", client.fetch, url(fault="hang_up"))
+    expect_attempts(bucket, 1)
+
+
+def test_threads_that_share_a_session_retry_in_their_own_turns():
+    bucket = bucket_with(f"{FREE} --max-active 1")
+    client = Requests(bucket, max_retries=Retry(2, status_forcelist=[500], raise_on_status=False))
+    with ThreadPoolExecutor(4) as threads:
+        responses = list(threads.map(client.fetch, [url(status=500)] * 8))
+    expect_eq([500] * 8, [response.status_code for response in responses])
+    expect_attempts(bucket, 8 * 3)
+
+
+def test_requests_paces_digest_authentication_and_survives_pickling():
+    bucket = bucket_with(f"{FREE} --max-active 1")
+    session = pickle.loads(pickle.dumps(Requests(bucket).client))
+    challenge = url(only_first=1, status=401, WWW_Authenticate='Digest realm="r", nonce="n"')
+    expect_eq(200, session.get(challenge, auth=requests.auth.HTTPDigestAuth("a", "b")).status_code)
+    expect_attempts(bucket, 2)
+    raises(ValueError, "--max-active", leaky.requests.Adapter, bucket, pool_block=True)
+
+
+def test_the_stand_in_needs_no_library_and_is_never_chosen_for_a_bucket():
+    program = """if True:
+        import sys, leaky.testing
+        assert not {"httpx", "requests", "gevent"} & set(sys.modules)
+        bucket = leaky.testing.Bucket("api", rate="1/h")
+        bucket.hold("30s")
+        with bucket.turn(), bucket.turn():
+            print(bucket.info().active)
+        leaky.Bucket()"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True,
+                         env={"PYTHONPATH": os.environ["PYTHONPATH"]})
+    expect_eq((1, "2\n"), (run.returncode, run.stdout))
+    assert "install libleaky" in run.stderr, run.stderr
+
+
+run_tests(globals())

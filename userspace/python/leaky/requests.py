@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: MIT
+"""An adapter that makes a requests session take a turn for each request that it sends.
+
+    session.mount("https://api.example.com/", leaky.requests.Adapter(leaky.Bucket("api")))
+"""
+
+import contextlib
+import copy
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from requests import PreparedRequest, Response
+from requests.adapters import HTTPAdapter
+
+from ._bucket import Bucket
+from ._http import MAX_HOLD, Attempt, Pacing
+from ._values import Priority
+
+__all__ = ["Adapter"]
+
+
+class _NoTurn(Exception):
+    """Carries its cause past urllib3 and requests, which take any OSError for the network's."""
+
+
+class _Attempts:
+    """The attempts at one request. There are several if urllib3 retries it."""
+
+    def __init__(self, pacing: Pacing[PreparedRequest, Response], request: PreparedRequest) -> None:
+        self.pacing = pacing
+        self.request = request
+        self.begin()
+
+    def begin(self) -> None:
+        self.current = Attempt(self.pacing, self.request)
+        self.current.begin()
+
+    def end(self) -> None:
+        self.current.end()
+
+
+class _PacedRetry:
+    """Stands in front of the class of the user's urllib3.Retry.
+
+    urllib3 retries inside one call of the adapter. After each failed attempt it
+    calls increment(), which returns a new Retry, and then that one's sleep().
+    """
+
+    attempts: _Attempts
+
+    def increment(self, method: Any = None, url: Any = None, response: Any = None,
+                  *args: Any, **kwargs: Any) -> Any:
+        if response is not None:
+            try:
+                self.attempts.current.hold_if_asked(response.status,
+                                                    response.headers.get("Retry-After"))
+            except OSError as error:
+                response.close()
+                raise _NoTurn from error
+        retry = super().increment(method, url, response, *args, **kwargs)  # type: ignore[misc]
+        retry.attempts = self.attempts
+        return retry
+
+    def sleep(self, *args: Any, **kwargs: Any) -> None:
+        self.attempts.end()
+        super().sleep(*args, **kwargs)  # type: ignore[misc]
+        try:
+            self.attempts.begin()
+        except OSError as error:
+            raise _NoTurn from error
+
+
+@functools.cache
+def _paced_class(retry_class: type) -> type:
+    return type(retry_class.__name__, (_PacedRetry, retry_class), {})
+
+
+def _paced_retry(retry: Any, attempts: _Attempts) -> Any:
+    paced = copy.copy(retry)
+    paced.__class__ = _paced_class(retry.__class__)
+    paced.attempts = attempts
+    return paced
+
+
+def _call_after(body: object, name: str, action: Callable[[], None]) -> None:
+    """Extends a method of one object. It makes no cycle, so a dropped body is freed at once."""
+    reference = weakref.WeakMethod(getattr(body, name))
+
+    def extended() -> None:
+        try:
+            if method := reference():
+                method()
+        finally:
+            action()
+
+    setattr(body, name, extended)
+
+
+class Adapter(HTTPAdapter):
+    """An HTTPAdapter, whose arguments it also takes, that sends in turns of bucket."""
+
+    __attrs__ = [*HTTPAdapter.__attrs__, "_pacing"]  # what is pickled
+
+    def __init__(self, bucket: Bucket, *,
+                 cost: int | Callable[[PreparedRequest], int] = 1,
+                 true_cost: Callable[[Response], int | None] | None = None,
+                 timeout: float | None = None, priority: Priority = "normal",
+                 max_hold: float = MAX_HOLD, **arguments: Any) -> None:
+        if arguments.get("pool_block"):
+            raise ValueError("with pool_block a request would wait for a connection after its "
+                             "turn; give the bucket --max-active instead")
+        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold)
+        super().__init__(**arguments)
+
+    def send(self, request: PreparedRequest, stream: bool = False,
+             *args: Any, **kwargs: Any) -> Response:
+        attempts = _Attempts(self._pacing, request)
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(attempts.end)
+            response = self._send_with_retries(attempts, request, stream, *args, **kwargs)
+            try:
+                attempts.current.hold_if_asked(response.status_code,
+                                               response.headers.get("Retry-After"))
+                if not stream:
+                    response.content  # reads the body, as the session is about to
+                attempts.current.set_true_cost(response)
+            except BaseException:
+                response.close()
+                raise
+            if stream and not response.raw.closed:
+                # urllib3 releases the connection when the body ends, or fails.
+                _call_after(response.raw, "release_conn", attempts.end)
+                _call_after(response.raw, "close", attempts.end)
+                cleanup.pop_all()
+        return response
+
+    def _send_with_retries(self, attempts: _Attempts, *args: Any, **kwargs: Any) -> Response:
+        # Threads share this adapter, so a twin with the same pools has this request's Retry.
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), max_retries=_paced_retry(self.max_retries, attempts))
+        try:
+            response = super(Adapter, twin).send(*args, **kwargs)
+        except _NoTurn as carrier:
+            raise carrier.__cause__ or carrier from None
+        # Digest authentication sends its second request through this attribute.
+        setattr(response, "connection", self)
+        return response
