@@ -68,5 +68,5 @@ def parse_delay(text: str) -> int:
     """Returns nanoseconds from now."""
     delay, message = c_uint64(), create_string_buffer(MESSAGE_SIZE)
     if library().leaky_parse_delay(to_c(text), delay, message, MESSAGE_SIZE):
-        raise ValueError(from_c(message.value))
+        raise ValueError(f"cannot hold for {text[:80]!r}: {from_c(message.value)}")
     return delay.value
