@@ -529,7 +529,8 @@ TEST(a_bad_file_is_reported_by_line_and_cause)
 	EXPECT_TRUE(reads_as("a --rate 1/s \u2013quota 5/h", "1 unexpected '\u2013quota'"));
 	EXPECT_TRUE(reads_as("a --gap 1 --help", "1 unknown option '--help'"));
 	EXPECT_TRUE(reads_as("leaky create a --gap 1", "1 leave out 'leaky create'"));
-	EXPECT_TRUE(strstr(summary("\xff\xfe#\0", 4).s, "1 a NUL byte") != NULL);
+	EXPECT_TRUE(reads_as("a --rate \u201c5 a day\u201d", "retype curly quotes"));
+	EXPECT_NE(NULL, strstr(summary("\xff\xfe#\0", 4).s, "1 a NUL byte"));
 }
 
 TEST_HARNESS_MAIN

@@ -79,18 +79,33 @@ static bool check_unique(struct conf_reader *reader, const char *name, struct te
 	return refuse(why, "'%s' is already on line %u", name, (*found)->line);
 }
 
+/* Word processors and web pages put these in place of quotes and dashes. */
+static bool has_typographic_mark(const char *line)
+{
+	static const char *const marks[] = { "\u2018", "\u201c", "\u201e", "\u2013", "\u2014" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (memmem(line, strcspn(line, "#"), marks[i], strlen(marks[i])))
+			return true;
+	return false;
+}
+
 static bool parse_line(struct conf_reader *reader, char *line, struct bucket_spec *spec,
 		       struct text *why)
 {
 	char *words[WORDS_MAX + 1] = {};
+	bool typographic = has_typographic_mark(line);
 	struct options opts;
 
 	if (!split(line, words, why))
 		return false;
 	if (words[1] && !strcmp(words[0], "leaky") && !strcmp(words[1], "create"))
-		return refuse(why, "leave out 'leaky create'; a line starts with the bucket's name");
-	if (!parse_options(words, &conf_syntax, &opts, why))
+		return refuse(why, "leave out 'leaky create'; start with the bucket's name");
+	if (!parse_options(words, &conf_syntax, &opts, why)) {
+		if (typographic)
+			append(why, "; retype curly quotes and long dashes as plain ones");
 		return false;
+	}
 	*spec = opts.bucket;
 	return check_new_bucket(spec, why) && check_unique(reader, spec->create.name, why);
 }

@@ -40,30 +40,39 @@ static bool take_updates(struct options *opts, const char *text, struct text *wh
 
 const struct command_option command_options[OPTION_COUNT] = {
 	[OPT_NONBLOCK] = {
-		{ "nonblock", 'n', NULL, "give up unless the turn is free now" }, NULL },
+		{ "nonblock", 'n', NULL, "give up unless the turn is free now" },
+		.of_request = true },
 	[OPT_TIMEOUT] = {
-		{ "timeout", 'w', "TIME", "give up after this long" }, take_timeout },
+		{ "timeout", 'w', "TIME", "give up after this long" },
+		.take = take_timeout, .of_request = true },
 	[OPT_FAIL_FAST] = {
-		{ "fail-fast", 0, NULL, "with -w, give up now if the wait is longer" }, NULL },
+		{ "fail-fast", 0, NULL, "with -w, give up now if the wait is longer" },
+		.of_request = true },
 	[OPT_COST] = {
-		{ "cost", 0, "N", "units to charge (default 1)" }, take_cost },
+		{ "cost", 0, "N", "units to charge (default 1)" },
+		.take = take_cost, .of_request = true },
 	[OPT_PRIORITY] = {
-		{ "priority", 0, "P", "high, normal or low" }, take_priority },
+		{ "priority", 0, "P", "high, normal or low" },
+		.take = take_priority, .of_request = true },
 	[OPT_QUIET] = {
-		{ "quiet", 'q', NULL, "say nothing of a long wait or of giving up" }, NULL },
-	[OPT_CHECK] = {
-		{ "check", 0, NULL, "only check the file; needs no module" }, NULL },
-	[OPT_JSON] = {
-		{ "json", 0, NULL, "print JSON" }, NULL },
-	[OPT_PROMETHEUS] = {
-		{ "prometheus", 0, NULL, "print Prometheus metrics" }, NULL },
+		{ "quiet", 'q', NULL, "say nothing of a long wait or of giving up" },
+		.of_request = true },
+	[OPT_CHECK] = { .usage = { "check", 0, NULL, "only check the file; needs no module" } },
+	[OPT_JSON] = { .usage = { "json", 0, NULL, "print JSON" } },
+	[OPT_PROMETHEUS] = { .usage = { "prometheus", 0, NULL, "print Prometheus metrics" } },
 	[OPT_INTERVAL] = {
-		{ "interval", 'd', "TIME", "time between updates (default 1s)" }, take_interval },
+		{ "interval", 'd', "TIME", "time between updates (default 1s)" },
+		.take = take_interval },
 	[OPT_UPDATES] = {
-		{ "count", 0, "N", "stop after this many updates" }, take_updates },
-	[OPT_HELP] = {
-		{ "help", 'h', NULL, "show this help" }, NULL },
+		{ "count", 0, "N", "stop after this many updates" },
+		.take = take_updates },
+	[OPT_HELP] = { .usage = { "help", 'h', NULL, "show this help" } },
 };
+
+bool accepts_option(const struct syntax *syntax, enum option_id id)
+{
+	return syntax->accepts[id] || (syntax->makes_request && command_options[id].of_request);
+}
 
 struct parser {
 	const struct syntax *syntax;
@@ -122,7 +131,7 @@ static bool take_long_option(struct parser *parser, const char *word)
 	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
 		const struct option_usage *usage = &command_options[id].usage;
 
-		if (syntax->accepts[id] && option_is_named(usage, name.start, name.len))
+		if (accepts_option(syntax, id) && option_is_named(usage, name.start, name.len))
 			return take_command_option(parser, id, value_for(parser, usage, text));
 	}
 	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++) {
@@ -147,7 +156,7 @@ static bool take_short_options(struct parser *parser, const char *word)
 
 		while (id < OPTION_COUNT && command_options[id].usage.letter != *letter)
 			id++;
-		if (id == OPTION_COUNT || !parser->syntax->accepts[id])
+		if (id == OPTION_COUNT || !accepts_option(parser->syntax, id))
 			return refuse(parser->why, "unknown option '%.80s'", word);
 		if (command_options[id].usage.value) {
 			text = value_for(parser, &command_options[id].usage,

@@ -35,6 +35,7 @@ enum option_id {
 /* What a verb accepts. */
 struct syntax {
 	bool accepts[OPTION_COUNT];
+	bool makes_request;		/* It also accepts every option of a request. */
 	unsigned int scopes;		/* It accepts the bucket options with these SCOPE_*. */
 	const char *may_shorten;	/* These names are separated by spaces. */
 	const char *operands[2];	/* These are their names, and "NAME" is a bucket's. */
@@ -57,10 +58,12 @@ struct command_option {
 	struct option_usage usage;
 	/* It is NULL for an option without a value. */
 	bool (*take)(struct options *opts, const char *text, struct text *why);
+	bool of_request;
 };
 
 extern const struct command_option command_options[OPTION_COUNT];
 
+bool accepts_option(const struct syntax *syntax, enum option_id id);
 /* @words ends with NULL. The operands are moved to its start. */
 bool parse_options(char **words, const struct syntax *syntax, struct options *opts,
 		   struct text *why);

@@ -2,10 +2,6 @@
 /* The verbs: what each accepts, and its help. */
 #include "cli.h"
 
-#define ACCEPT(name)	[OPT_##name] = true
-#define REQUEST_OPTIONS	ACCEPT(NONBLOCK), ACCEPT(TIMEOUT), ACCEPT(FAIL_FAST), ACCEPT(COST), \
-			ACCEPT(PRIORITY), ACCEPT(QUIET)
-
 #define CREATES	"Given a limit, it first creates the bucket, as 'leaky create' would.\n"
 
 const struct verb verbs[] = {
@@ -13,7 +9,8 @@ const struct verb verbs[] = {
 		.name = "wait",
 		.run = verb_wait,
 		.syntax = {
-			.accepts = { REQUEST_OPTIONS, ACCEPT(HELP) },
+			.makes_request = true,
+			.accepts = { [OPT_HELP] = true },
 			.scopes = SCOPE_ALL,
 			.may_shorten = REQUEST_NAMES_1_0 CREATE_NAMES_1_0 "help",
 			.operands = { "NAME" },
@@ -28,7 +25,8 @@ const struct verb verbs[] = {
 		.name = "run",
 		.run = verb_run,
 		.syntax = {
-			.accepts = { REQUEST_OPTIONS, ACCEPT(HELP) },
+			.makes_request = true,
+			.accepts = { [OPT_HELP] = true },
 			.scopes = SCOPE_ALL,
 			.may_shorten = REQUEST_NAMES_1_0 CREATE_NAMES_1_0 "help",
 			.operands = { "NAME", "COMMAND" },
@@ -44,7 +42,8 @@ const struct verb verbs[] = {
 		.name = "do",
 		.run = verb_do,
 		.syntax = {
-			.accepts = { REQUEST_OPTIONS, ACCEPT(HELP) },
+			.makes_request = true,
+			.accepts = { [OPT_HELP] = true },
 			.may_shorten = REQUEST_NAMES_1_0 "help",
 			.operands = { "NAME", "PAYLOAD" },
 		},
@@ -57,7 +56,7 @@ const struct verb verbs[] = {
 		.name = "create",
 		.run = verb_create,
 		.syntax = {
-			.accepts = { ACCEPT(HELP) },
+			.accepts = { [OPT_HELP] = true },
 			.scopes = SCOPE_ALL,
 			.may_shorten = CREATE_NAMES_1_0 "help",
 			.operands = { "NAME" },
@@ -65,7 +64,7 @@ const struct verb verbs[] = {
 		.usage = "NAME OPTION...",
 		.summary = "Make a bucket, with one to four limits",
 		.details = "If you or root already made it with these settings, nothing changes.\n"
-			   "Limits: 10/s, 0.5/s, 100/15min, 1MiB/s, '200k tokens per minute', '10/s; 99/h'.\n"
+			   "Limits: 0.5/s, 100/15min, 1MiB/s, '200k tokens a minute', '9/s;99/h'.\n"
 			   "500req/min, '500 calls a minute' and 500rpm count requests, and ignore cost.\n"
 			   "Times: 250us, 100ms, 30 (seconds), 1h30min, 7d.\n",
 		.examples = "  leaky create web --rate 10/s --burst 5 --quota 1000/h\n"
@@ -75,7 +74,7 @@ const struct verb verbs[] = {
 		.name = "set",
 		.run = verb_set,
 		.syntax = {
-			.accepts = { ACCEPT(HELP) },
+			.accepts = { [OPT_HELP] = true },
 			.scopes = SCOPE_SETTINGS | SCOPE_NODE,
 			.may_shorten = SET_NAMES_1_0 "help",
 			.operands = { "NAME" },
@@ -90,7 +89,7 @@ const struct verb verbs[] = {
 		.name = "rm",
 		.run = verb_rm,
 		.syntax = {
-			.accepts = { ACCEPT(HELP) },
+			.accepts = { [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME" },
 		},
@@ -102,7 +101,7 @@ const struct verb verbs[] = {
 		.name = "apply",
 		.run = verb_apply,
 		.syntax = {
-			.accepts = { ACCEPT(CHECK), ACCEPT(HELP) },
+			.accepts = { [OPT_CHECK] = true, [OPT_HELP] = true },
 			.may_shorten = "check help",
 			.operands = { "FILE" },
 			.optional = true,
@@ -117,7 +116,7 @@ const struct verb verbs[] = {
 		.name = "hold",
 		.run = verb_hold,
 		.syntax = {
-			.accepts = { ACCEPT(HELP) },
+			.accepts = { [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME", "TIME" },
 		},
@@ -133,7 +132,7 @@ const struct verb verbs[] = {
 		.name = "resume",
 		.run = verb_resume,
 		.syntax = {
-			.accepts = { ACCEPT(HELP) },
+			.accepts = { [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME" },
 		},
@@ -145,7 +144,7 @@ const struct verb verbs[] = {
 		.name = "reset",
 		.run = verb_reset,
 		.syntax = {
-			.accepts = { ACCEPT(HELP) },
+			.accepts = { [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME" },
 		},
@@ -157,7 +156,7 @@ const struct verb verbs[] = {
 		.name = "ls",
 		.run = verb_ls,
 		.syntax = {
-			.accepts = { ACCEPT(HELP) },
+			.accepts = { [OPT_HELP] = true },
 			.may_shorten = "help",
 		},
 		.usage = "[--help]",
@@ -168,7 +167,8 @@ const struct verb verbs[] = {
 		.name = "stat",
 		.run = verb_stat,
 		.syntax = {
-			.accepts = { ACCEPT(JSON), ACCEPT(PROMETHEUS), ACCEPT(HELP) },
+			.accepts = { [OPT_JSON] = true, [OPT_PROMETHEUS] = true,
+				     [OPT_HELP] = true },
 			.may_shorten = "json prometheus help",
 			.operands = { "NAME" },
 			.optional = true,
@@ -183,7 +183,7 @@ const struct verb verbs[] = {
 		.name = "who",
 		.run = verb_who,
 		.syntax = {
-			.accepts = { ACCEPT(HELP) },
+			.accepts = { [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME" },
 		},
@@ -195,7 +195,8 @@ const struct verb verbs[] = {
 		.name = "top",
 		.run = verb_top,
 		.syntax = {
-			.accepts = { ACCEPT(INTERVAL), ACCEPT(UPDATES), ACCEPT(HELP) },
+			.accepts = { [OPT_INTERVAL] = true, [OPT_UPDATES] = true,
+				     [OPT_HELP] = true },
 			.may_shorten = "interval count help",
 		},
 		.usage = "[OPTION...]",
@@ -228,7 +229,7 @@ void print_help(const struct verb *verb)
 	printf("usage: leaky %s %s\n\n%s.\n%s\nOptions:\n", verb->name, verb->usage, verb->summary,
 	       verb->details);
 	for (enum option_id id = 0; id < OPTION_COUNT; id++)
-		if (verb->syntax.accepts[id] && id != OPT_HELP)
+		if (accepts_option(&verb->syntax, id) && id != OPT_HELP)
 			print_option(&command_options[id].usage);
 	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++)
 		if (verb->syntax.scopes & bucket_options[id].scope)

@@ -10,13 +10,13 @@
 int fuzz_one(const uint8_t *data, size_t size)
 {
 	char *text = terminated(data, size), *end;
-	long double number = strtold(text, &end);
 	uint64_t ns, again;
 	struct text why;
 
 	if (parse_delay(text, NOW_NS, &ns, &why)) {
 		/* libc reads a bare number too, and rounds only its last bits. */
-		assert(*end || number >= 1e9 || fabsl(number * LEAKY_SEC - ns) < 4);
+		assert(fabsl(strtold(text, &end) * LEAKY_SEC - ns) < 4 || *end ||
+		       strtold(text, NULL) >= 1e9);
 		/* A time that a hold could last is never taken for a moment. */
 		assert(!parse_time(text, &again, &why) || again > LEAKY_WINDOW_MAX || again == ns);
 		assert(parse_time(time_text(ns).s, &again, &why) && again == ns);

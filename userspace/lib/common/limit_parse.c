@@ -230,7 +230,7 @@ static bool scan_separator(const char **text, struct text *why)
 	if (starts_number(*text))
 		return refuse(why, "separate limits with a semicolon, as in '10/s; 100/min'");
 	if (**text == '/' || is_one_of(peek_word(*text), "per"))
-		return refuse(why, "a limit has one time, and is for all callers; leave out '%.40s'",
+		return refuse(why, "a limit has one time, for all callers; leave out '%.40s'",
 			      *text);
 	return expect_end(*text, why);
 }

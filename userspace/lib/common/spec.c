@@ -322,7 +322,8 @@ bool check_new_bucket(const struct bucket_spec *spec, struct text *why)
 	if (!strcmp(create->name, LEAKY_DEFAULT_NAME))
 		return refuse(why, "'default' is the module's own bucket; choose another name");
 	if (!count_limits(&create->settings))
-		return refuse(why, "a bucket needs a limit; add --rate, --period, --quota or --gap");
+		return refuse(why, "a bucket needs a limit; %s",
+			      "add --rate, --period, --quota or --gap");
 	if (spec->burst)
 		return refuse(why, "--burst needs a --rate");
 	if (create->handler[0] && create->settings.max_active)
