@@ -65,10 +65,6 @@ int check_authority(int fd);
 /* Changes what @wanted gives: the node's group and mode, and the settings in its mask. */
 int change_bucket(int fd, const struct leaky_create *wanted);
 
-/* child.c */
-/* Returns the exit status of the command, or dies of the signal that it died of. */
-int run_command(char **argv);
-
 /* note.c */
 void start_note(int fd);
 void stop_note(void);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "run.h"
 
 static struct text retry_text(const struct leaky_outcome *outcome)
 {
@@ -74,8 +74,8 @@ static int explain_turn(int fd, const struct options *opts, int err)
 	}
 }
 
-/* The bucket stays open, and with it any lease, until the process ends. */
-static int take_turn(struct options *opts)
+/* The bucket stays open as *@bucket_fd, so that a lease lasts. */
+static int take_turn(struct options *opts, int *bucket_fd)
 {
 	struct leaky_call *call = &opts->call;
 	int fd, err;
@@ -88,6 +88,7 @@ static int take_turn(struct options *opts)
 	fd = open_bucket(opts->bucket.create.name);
 	if (fd < 0)
 		return EXIT_FAILURE;
+	*bucket_fd = fd;
 
 	if (opts->given[OPT_FAIL_FAST])
 		call->flags |= LEAKY_FAIL_FAST;
@@ -103,13 +104,18 @@ static int take_turn(struct options *opts)
 
 int verb_wait(struct options *opts)
 {
-	return take_turn(opts);
+	int fd;
+
+	return take_turn(opts, &fd);
 }
 
 int verb_run(struct options *opts)
 {
+	int fd;
+
 	opts->call.flags |= LEAKY_LEASE;
-	return take_turn(opts) ?: run_command(opts->operands + 1);
+	return take_turn(opts, &fd) ?: run_command(opts->operands + 1, opts->bucket.create.name, fd,
+						   opts->call.outcome.id);
 }
 
 static void print_reply(const char *reply, size_t len)
@@ -125,7 +131,7 @@ int verb_do(struct options *opts)
 	const char *payload = opts->operands[1];
 	struct leaky_call *call = &opts->call;
 	size_t len = strlen(payload);
-	int status;
+	int status, fd;
 
 	if (!strcmp(payload, "-")) {
 		payload = input;
@@ -140,7 +146,7 @@ int verb_do(struct options *opts)
 	call->reply = (uintptr_t)reply;
 	call->reply_size = sizeof(reply);
 
-	status = take_turn(opts);
+	status = take_turn(opts, &fd);
 	if (status)
 		return status;
 	print_reply(reply, call->outcome.reply_len);

@@ -35,9 +35,12 @@ const struct verb verbs[] = {
 		.usage = "NAME [OPTION...] [--] COMMAND...",
 		.summary = "Wait for a turn, then run a command under a lease",
 		.details = CREATES "Signals go on to the command, and its status comes back.\n"
-			   "Without a turn it does not run, and the status is 75.\n",
+			   "Without a turn it does not run, and the status is 75.\n"
+			   "If it is stopped short, the lease lasts until its children end too.\n"
+			   "It may write its true cost to the file that $LEAKY_COST_FILE names.\n",
 		.examples = "  xargs -n1 -P32 leaky run web --rate 3/s -- curl -sO <urls\n"
-			    "  leaky run modem --gap 50ms -w 10s -- ./send-sms\n",
+			    "  leaky run modem --gap 50ms -w 10s -- ./send-sms\n"
+			    "  leaky run llm --cost 9k sh -c './ask --usage \"$LEAKY_COST_FILE\"'\n",
 	}, {
 		.name = "do",
 		.run = verb_do,

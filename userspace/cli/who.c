@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Who is in a bucket's line, from the fdinfo of every process that we may see. */
+/* The verb who, which reads the fdinfo of every process that the user may see. */
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "run.h"
+
+#define FDINFO_SIZE 1024
 
 static unsigned long long field(const char *fdinfo, const char *name)
 {
@@ -28,19 +30,39 @@ static void print_command(long pid)
 	putchar('\n');
 }
 
+/* The keeper of a "leaky run" shares its wrapper's lease, which is listed only once. */
+static bool is_keeper_with_wrapper(long pid, const char *fd, const char *fdinfo)
+{
+	static const char name[] = " (" KEEPER_NAME ") ";
+	char stat[128], parents_fdinfo[FDINFO_SIZE];
+	const char *state;
+	long parent;
+
+	read_text(textf("/proc/%ld/stat", pid).s, stat, sizeof(stat));
+	state = strstr(stat, name);
+	if (!state || !state[strlen(name)])
+		return false;
+	parent = strtol(state + strlen(name) + 1, NULL, 10);
+	read_text(textf("/proc/%ld/fdinfo/%s", parent, fd).s, parents_fdinfo, FDINFO_SIZE);
+	return !strcmp(fdinfo, parents_fdinfo);
+}
+
 /* Returns how many requests the descriptor has waiting or active. */
 static unsigned long long print_client(const char *path, unsigned long long id)
 {
 	long pid = strtol(path + strlen("/proc/"), NULL, 10);
+	const char *fd = strrchr(path, '/') + 1;
 	unsigned long long requests;
 	struct stat process;
-	char fdinfo[1024];
+	char fdinfo[FDINFO_SIZE];
 
 	read_text(path, fdinfo, sizeof(fdinfo));
 	requests = field(fdinfo, "waiting") + field(fdinfo, "leases");
 	if (!requests || field(fdinfo, "id") != id || stat(textf("/proc/%ld", pid).s, &process))
 		return 0;
-	printf("%7ld %4s  %-8s  %7llu %5llu %5llu %7llu  %6llu  ", pid, strrchr(path, '/') + 1,
+	if (is_keeper_with_wrapper(pid, fd, fdinfo))
+		return 0;
+	printf("%7ld %4s  %-8s  %7llu %5llu %5llu %7llu  %6llu  ", pid, fd,
 	       user_text(process.st_uid).s, field(fdinfo, "waiting"), field(fdinfo, "waiting-high"),
 	       field(fdinfo, "waiting-low"), field(fdinfo, "waiting-cost"),
 	       field(fdinfo, "leases"));
