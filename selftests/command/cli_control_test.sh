@@ -17,6 +17,14 @@ test_create_accepts_only_the_same_bucket() {
 	gives 0 'b +root +640 +0 +0  rate 10/s, quota 5/h, quota 9/d' leaky ls
 }
 
+# These two names hash to the same minor.
+test_create_warns_of_a_node_that_will_not_last() {
+	gives 0 '^$' leaky create n259 --rate 1/s
+	gives 0 "^leaky: warning: .* 'n536', .* not outlast a reload; choose another name$" \
+		leaky create n536 --rate 1/s
+	gives 0 '^$' leaky wait n536 --rate 1/s
+}
+
 test_set_replaces_limits_by_kind() {
 	leaky create b --rate 1/s --rate 9req/min --quota 5/h --per-client 3
 	gives 1 'over four limits; .*--quota none' leaky set b --quota 1/s --quota 2/m --quota 3/h

@@ -210,6 +210,7 @@ TEST(a_doubtful_limit_is_refused_with_its_cause_and_a_cure)
 		{ "10,000 per day", "write 10000 or 10" },
 		{ "5 per", "the time is missing; write" },
 		{ "10 bananas/s", "unknown word 'bananas'; write 10req/s" },
+		{ "10 ttokens/s", "unknown word" },
 		{ "10 requests", "AMOUNT/TIME" },
 		{ "10 seconds", "AMOUNT/TIME" },
 		{ "ten per minute", "AMOUNT/TIME" },

@@ -47,8 +47,9 @@ static struct text minor_warning(const char *name)
 
 	if (look_at(name, &bucket) || !(bucket.info.flags & LEAKY_INFO_OTHER_MINOR))
 		return (struct text){};
-	return textf("another bucket has the device number that '%s' hashes to, so %s", name,
-		     "a container's copy of this node will not outlast a reload; choose another name");
+	return textf("another name has taken the device number of '%s', so %s; %s", name,
+		     "a container's copy of this node will not outlast a reload",
+		     "choose another name");
 }
 
 int make_bucket(const struct leaky_create *wanted, struct text *message)

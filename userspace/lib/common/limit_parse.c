@@ -67,6 +67,9 @@ static const struct term *find_term(struct word word, const struct term *term)
 /* Returns the multiple that starts a word such as "k" or "kreq", or else an empty word. */
 static struct word leading_multiple(struct word word)
 {
+	/* A slip such as "ttokens" must not multiply by a trillion. */
+	if (word.len > 1 && is_one_of((struct word){ word.start, 2 }, "tt"))
+		return (struct word){ word.start, 0 };
 	for (int len = 0; len <= word.len; len++) {
 		struct word head = { word.start, len }, tail = { word.start + len, word.len - len };
 
