@@ -42,7 +42,7 @@ int configure(int fd, struct leaky_settings settings)
 
 int hold(int fd, __u64 ns)
 {
-	return ctl(fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ ns });
+	return ctl(fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ .duration_ns = ns });
 }
 
 struct leaky_create plan(const char *name)
