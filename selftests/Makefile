@@ -74,12 +74,14 @@ $(O)/exact/cli_parse_test: $(USERSPACE)/obj/command.a
 $(O)/exact/cli_parse_test: private archives := $(USERSPACE)/obj/command.a $(archives)
 
 # The command again, built with musl, which brings none of the kernel's headers.
-$(O)/command/cli_musl_test: | musl
+# It is no part of "all", so that lint sees each source once.
 musl:
+ifneq ($(filter command/cli_musl_test,$(programs)),)
 	mkdir -p $(O)/musl/include
 	ln -sf /usr/include/linux /usr/include/asm-generic /usr/include/$(machine)/asm $(O)/musl/include
 	$(MAKE) -C ../userspace O=$(O)/musl CC=musl-gcc WERROR=1 CFLAGS=-O1 LDFLAGS=-static \
 		CPPFLAGS='-isystem $(O)/musl/include' $(O)/musl/bin/leaky
+endif
 
 $(O)/%: %.go
 	CGO_ENABLED=0 go build -o $@ $<

@@ -11,8 +11,7 @@ test_create_accepts_only_the_same_bucket() {
 	gives 0 '^$' leaky create --quota 9/24h --period 100ms --quota 5/h b
 	gives 1 'exists with other settings.*it has rate 10/s, not rate 20/s.*'\
 'it has quota 5/h, quota 9/d, not no quota.*it has capacity 1024, not capacity 7.*'\
-'it has mode 640, not mode 600\); change it with' \
-		leaky run b --rate 20/s --capacity 7 --mode 600 echo ran
+'it has mode 640, not mode 600$' leaky run b --rate 20/s --capacity 7 --mode 600 echo ran
 	gives 0 '^$' leaky create b --rate 20/s --if-missing
 	gives 0 'b +root +640 +0 +0  rate 10/s, quota 5/h, quota 9/d' leaky ls
 }

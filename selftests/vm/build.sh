@@ -82,14 +82,15 @@ build_userspace() {
 # build_tests ARCH PROGRAMS DIR: builds the kselftests into DIR, with the headers
 # and the library of the source tree PROGRAMS.
 build_tests() {
-	local cc source flags="-I$2/uapi -I$2/userspace/lib"
+	local cc source goals=(all) flags="-I$2/uapi -I$2/userspace/lib"
 
 	# Older tests cannot know the fields that a struct has gained.
 	[[ $2 == "$top" ]] || flags+=' -Wno-missing-field-initializers'
 	need tests
 	cc=$(compiler "$1")
 	source=$(kernel_source)
+	[[ ! -e $top/selftests/command/cli_musl_test.sh ]] || goals+=(musl)
 	GOARCH=${goarch[$1]} locked "$3" quiet_make -C "$top/selftests" CC="$cc" O="$3" \
 		CPPFLAGS="$flags" USERSPACE="$2/build/$1/userspace" \
-		KSELFTEST="$source/tools/testing/selftests"
+		KSELFTEST="$source/tools/testing/selftests" "${goals[@]}"
 }

@@ -68,7 +68,7 @@ const struct verb verbs[] = {
 		.summary = "Make a bucket, with one to four limits",
 		.details = "If you or root already made it with these settings, nothing changes.\n"
 			   "Limits: 0.5/s, 100/15min, 1MiB/s, '200k tokens a minute', '9/s;99/h'.\n"
-			   "500req/min, '500 calls a minute' and 500rpm count requests, and ignore cost.\n"
+			   "500req/min, '500 calls a minute' and 500rpm ignore cost.\n"
 			   "Times: 250us, 100ms, 30 (seconds), 1h30min, 7d.\n",
 		.examples = "  leaky create web --rate 10/s --burst 5 --quota 1000/h\n"
 			    "  leaky create llm --rate 500req/min --quota 200k/min\n"
@@ -125,7 +125,7 @@ const struct verb verbs[] = {
 		},
 		.usage = "NAME TIME",
 		.summary = "Stop all turns for a time, or until a moment",
-		.details = "A moment is an HTTP date, an RFC 3339 time with its zone, or a Unix time.\n"
+		.details = "A moment is an HTTP date, an RFC 3339 time or a Unix time.\n"
 			   "One that is past holds nothing. A hold that ends later stands.\n",
 		.examples = "  leaky hold web 30\n"
 			    "  leaky hold web 2033-11-06T08:49:37Z\n"

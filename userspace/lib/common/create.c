@@ -75,9 +75,9 @@ static bool check_existing(const struct bucket *bucket, const struct leaky_creat
 			      user_text(bucket->info.uid).s,
 			      "choose another name, or accept it with --if-missing");
 	list = differences(bucket, wanted);
-	return !list.s[0] || refuse(why, "'%s' exists with other settings (%s); %s", wanted->name,
-				    list.s,
-				    "change it with 'leaky set', or accept it with --if-missing");
+	return !list.s[0] ||
+	       refuse(why, "'%s' exists with other settings (%s): %s", wanted->name,
+		      "change it with 'leaky set', or accept it with --if-missing", list.s);
 }
 
 /*

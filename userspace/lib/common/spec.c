@@ -225,46 +225,46 @@ static bool take_handler(struct bucket_spec *spec, const char *text, struct text
 const struct bucket_option bucket_options[BUCKET_OPTION_COUNT] = {
 	[BUCKET_RATE] = {
 		{ "rate", 0, "N/TIME", "space turns evenly, as in 10/s; may repeat" },
-		SCOPE_SETTINGS, take_rate, .repeats = true },
+		take_rate, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_PERIOD] = {
 		{ "period", 0, "TIME", "the same as --rate 1/TIME" },
-		SCOPE_SETTINGS, take_period, .repeats = true },
+		take_period, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_BURST] = {
 		{ "burst", 0, "N", "units the last --rate passes at once (default 1)" },
-		SCOPE_SETTINGS, take_burst, .repeats = true },
+		take_burst, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_SLACK] = {
 		{ "slack", 0, "TIME", "timer lateness to make up (default auto)" },
-		SCOPE_SETTINGS, .take = take_slack },
+		take_slack, .scope = SCOPE_SETTINGS },
 	[BUCKET_QUOTA] = {
 		{ "quota", 0, "N/TIME", "at most N in any such window; may repeat" },
-		SCOPE_SETTINGS, take_quota, .repeats = true },
+		take_quota, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_GAP] = {
 		{ "gap", 0, "TIME", "one request at a time, and this rest after each" },
-		SCOPE_SETTINGS, .take = take_gap },
+		take_gap, .scope = SCOPE_SETTINGS },
 	[BUCKET_CAPACITY] = {
 		{ "capacity", 0, "N", "how many requests may wait (default 1024)" },
-		SCOPE_SETTINGS, .take = take_capacity },
+		take_capacity, .scope = SCOPE_SETTINGS },
 	[BUCKET_PER_CLIENT] = {
 		{ "per-client", 0, "N", "how many of them may be one client's" },
-		SCOPE_SETTINGS, .take = take_per_client },
+		take_per_client, .scope = SCOPE_SETTINGS },
 	[BUCKET_MAX_ACTIVE] = {
 		{ "max-active", 0, "N", "how many leases may be out at once" },
-		SCOPE_SETTINGS, .take = take_max_active },
+		take_max_active, .scope = SCOPE_SETTINGS },
 	[BUCKET_MAX_STALL] = {
 		{ "max-stall", 0, "TIME", "the longest hold or debt (default 1d)" },
-		SCOPE_SETTINGS, .take = take_max_stall },
+		take_max_stall, .scope = SCOPE_SETTINGS },
 	[BUCKET_MODE] = {
 		{ "mode", 0, "MODE", "the node's permissions (default 600)" },
-		SCOPE_NODE, .take = take_mode },
+		take_mode, .scope = SCOPE_NODE },
 	[BUCKET_GROUP] = {
 		{ "group", 0, "GROUP", "the node's group" },
-		SCOPE_NODE, .take = take_group },
+		take_group, .scope = SCOPE_NODE },
 	[BUCKET_HANDLER] = {
 		{ "handler", 0, "NAME", "the kernel handler to run at each turn" },
-		SCOPE_CREATION, .take = take_handler },
+		take_handler, .scope = SCOPE_CREATION },
 	[BUCKET_IF_MISSING] = {
 		{ "if-missing", 0, NULL, "accept an existing bucket as it is" },
-		SCOPE_CREATION, .take = NULL },
+		.scope = SCOPE_CREATION },
 };
 
 bool option_is_named(const struct option_usage *usage, const char *name, size_t len)

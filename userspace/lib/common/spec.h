@@ -55,9 +55,9 @@ struct option_usage {
 
 struct bucket_option {
 	struct option_usage usage;
-	unsigned int scope;
 	/* It is NULL for an option without a value. @spec may keep a pointer to @text. */
 	bool (*take)(struct bucket_spec *spec, const char *text, struct text *why);
+	unsigned int scope;
 	bool repeats;
 };
 
