@@ -615,12 +615,17 @@ async def test_a_file_with_all_its_leases_out_times_out_without_spinning():
         began = now()
         raises(leaky.TimedOut, "", take, bucket, timeout=0.2)
         expect_within(0.2, 0.205, now() - began)
+        # The pauses between its tries double from 1 ms to 100 ms.
+        counters = bucket.info().counters
+        expect_within(8, 10, counters["full"])
+        expect_eq(8192 + counters["full"] + counters["timed_out"], counters["submitted"])
         with raises(leaky.TimedOut, ""):
             await take_async(bucket, timeout=0.2)
         expect_within(0.4, 0.41, now() - began)
         raises(leaky.Full, "", take, bucket, timeout=0)
         waiter = await start(take_async(bucket))
         await asyncio.sleep(1)
+        expect_within(30, 40, bucket.info().counters["full"])
     ended = now()
     expect_within(0, 0.105, (await waiter).granted - ended)
 

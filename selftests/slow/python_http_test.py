@@ -11,12 +11,14 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx
@@ -370,8 +372,10 @@ def test_the_stand_in_needs_no_library_and_is_never_chosen_for_a_bucket():
         with bucket.turn(), bucket.turn():
             print(bucket.info().active)
         leaky.Bucket()"""
-    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True,
-                         env={"PYTHONPATH": os.environ["PYTHONPATH"]})
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "libleaky.so.1").touch()  # hides any that is installed
+        run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True,
+                             env={**os.environ, "LD_LIBRARY_PATH": folder})
     expect_eq((1, "2\n"), (run.returncode, run.stdout))
     assert "install libleaky" in run.stderr, run.stderr
 

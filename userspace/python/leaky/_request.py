@@ -128,7 +128,7 @@ class KernelRequest:
                 continue
             if result != -errno.EBUSY or not self.waits_for_room:
                 raise failure(self.client.name, result, self.call.outcome)
-            # A file with too many requests is refused before its deadline is looked at.
+            # Module 1.0 refuses a file with too many requests even after the deadline.
             if self.overdue():
                 raise failure(self.client.name, -errno.ETIMEDOUT)
             hint = self.call.outcome.retry_ns / _abi.SEC
