@@ -61,32 +61,10 @@ test_a_daemon_does_not_keep_the_lease() {
 	echo >finish
 }
 
-# charges COST MESSAGE SCRIPT: a command that asked for 10,000 is charged COST.
-charges() {
-	leaky reset b
-	gives 0 "$2" leaky run b --cost 10000 -- sh -c "$3"
-	gives 0 "quota 1M/h, $1 used" leaky stat b
-}
-
+# slow/cli_cost_test has the other cases.
 test_the_command_may_give_its_true_cost() {
-	export TMPDIR=$PWD/tmp
-	mkdir tmp
-	leaky create b --quota 1M/h
-	charges 1000 '^$' 'echo 1000 >"$LEAKY_COST_FILE"'
-	charges 0 '^$' 'printf "\357\273\2770\r\n" >"$LEAKY_COST_FILE"'
-	charges 20000 '^$' 'printf 20k >"$LEAKY_COST_FILE"'
-	charges 10000 '^$' ':'
-	rmdir tmp
-	TMPDIR=/absent charges 10000 '^unset$' 'echo "${LEAKY_COST_FILE-unset}"'
-}
-
-test_a_bad_true_cost_leaves_the_cost_asked_for() {
-	leaky create b --quota 1M/h --rate 1k/s --max-stall 1min
-	charges 10000 "asked for stands, as .LEAKY_COST_FILE holds 'abc': expected a number" \
-		'echo abc >"$LEAKY_COST_FILE"'
-	charges 10000 'expected a whole number' 'printf "1\n2\n" >"$LEAKY_COST_FILE"'
-	charges 10000 'more than 4294967295' 'echo 4294967297 >"$LEAKY_COST_FILE"'
-	charges 10000 'past its max-stall' 'echo 900k >"$LEAKY_COST_FILE"'
+	leaky run b --quota 1M/h --cost 10000 -- sh -c 'echo 1000 >"$LEAKY_COST_FILE"'
+	gives 0 'quota 1M/h, 1000 used' leaky stat b
 }
 
 test_ctrl_c_ends_a_command_under_timeout_at_once() {
