@@ -15,6 +15,19 @@ test_bash() {
 	expect_turns 3 1000
 }
 
+# The shell's read takes a byte at a time, and leaves the next answer where it is.
+test_bash_reads_answers() {
+	local gate answer
+
+	leaky create web --rate 1/h
+	exec {gate}<>/dev/leaky.d/web
+	printf 'ask %s\n' 1 '2 try' '3 timeout_ms=10' >&"$gate"
+	for answer in '1 ok' '2 not_free retry_ms=[0-9]+' '3 timed_out'; do
+		read -r text <&"$gate"
+		expect_match "^$answer\$" "$text"
+	done
+}
+
 test_python() {
 	leaky create web --rate 5/s
 	trace_turns

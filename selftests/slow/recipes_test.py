@@ -6,8 +6,10 @@ import contextlib
 import json
 import os
 import re
+import ssl
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from email.utils import formatdate
@@ -37,7 +39,7 @@ def bucket_of(recipe):
 
 
 @contextlib.contextmanager
-def serving(respond):
+def serving(respond, context=None):
     """Yields a URL on the loopback. respond(path, body) gives a status, headers and a body."""
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -52,9 +54,11 @@ def serving(respond):
         do_POST = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if context:
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if context else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -170,29 +174,60 @@ def test_programs_share_a_serial_line_and_let_it_rest():
         expect_eq([[word.upper() for word in own] for own in asked], list(map(output, programs)))
 
 
-def check_fetcher(recipe, *program):
-    arrivals = []
+def check_paced(bucket, arrivals, rate, begin):
+    """Calls begin() under a hold, so that no turn precedes the moment that times count from."""
+    bucket.hold(3600)
+    clients = begin()
+    until(lambda: bucket.info().waiting)
+    resumed = time.monotonic()
+    command("resume", bucket.name)
+    lines = sorted(line for client in clients for line in output(client))
+    expect_eq(len(arrivals), bucket.info().counters["turns"])
+    for n, arrival in enumerate(sorted(arrivals)):
+        expect_within(n / rate - SLACK, float("inf"), arrival - resumed)
+    return lines
 
+
+def recording(arrivals, context=None):
     def respond(*_):
         arrivals.append(time.monotonic())
         return 200, {}, ""
+    return serving(respond, context)
 
-    with serving(respond) as url:
+
+def failure(program, text):
+    result = subprocess.run(program, input=text, capture_output=True, text=True, timeout=300)
+    expect_eq((1, ""), (result.returncode, result.stdout))
+    return result.stderr
+
+
+def check_fetcher(recipe, *program):
+    arrivals = []
+    with recording(arrivals) as url:
         urls = [f"{url}/{n}" for n in range(8)]
         with bucket_of(recipe) as bucket:
-            bucket.hold(3600)
-            fetcher = start(*program, *urls)
-            until(lambda: bucket.info().waiting)
-            resumed = time.monotonic()
-            command("resume", bucket.name)
-            expect_eq([f"200 {url}" for url in urls], sorted(output(fetcher)))
-            expect_eq(8, bucket.info().counters["turns"])
-        for n, arrival in enumerate(sorted(arrivals)):
-            expect_within(n / 3 - SLACK, float("inf"), arrival - resumed)
+            # A lease that is never ended would now stop the rest.
+            command("set", bucket.name, "--max-active", "1")
+            lines = check_paced(bucket, arrivals, 3,
+                                lambda: [start(*program, lines=["", *(f"{u}\r" for u in urls)])])
+            expect_eq([f"200 {url}" for url in urls], lines)
 
-        missing = subprocess.run([*program, url], capture_output=True, text=True)
-        expect_eq((1, 8), (missing.returncode, len(arrivals)))
-        assert "no such file" in missing.stderr, missing.stderr
+            bucket.hold(3600)
+            assert url in failure(program, f"{url} 100")
+            assert url in failure(program, f"{url} soon")
+            orphan = subprocess.Popen(program, stdin=subprocess.PIPE, stderr=subprocess.PIPE,
+                                      text=True)
+            print(url, file=orphan.stdin, flush=True)
+            until(lambda: bucket.info().waiting)
+
+        # One request was waiting when the bucket was removed, and one comes after.
+        expect_eq(f"{url}: no turn: removed\n", orphan.stderr.readline())
+        expect_eq(f"{url}: no turn: removed\n", orphan.communicate(url, timeout=300)[1])
+        expect_eq(1, orphan.returncode)
+
+        assert "no such file" in failure(program, url)
+        assert not os.path.exists("/dev/leaky.d/crawl")
+        expect_eq(8, len(arrivals))
 
 
 def test_go_needs_no_library():
@@ -201,6 +236,55 @@ def test_go_needs_no_library():
 
 def test_node_needs_no_library():
     check_fetcher("fetch.mjs", "node", RECIPES / "fetch.mjs")
+
+
+def test_bash_needs_no_command():
+    check_fetcher("fetch.sh", RECIPES / "fetch.sh")
+
+
+def self_signed(path):
+    """Returns a server's context, and leaves its certificate at the path."""
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=test",
+                    "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", f"{path}.key",
+                    "-out", path], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path, f"{path}.key")
+    return context
+
+
+@contextlib.contextmanager
+def proxying(home, server_certificate):
+    """Runs the recipe's own command, and yields the variables that docs/recipes.md sets."""
+    words = re.search("mitmdump .*", (RECIPES / "proxy.py").read_text())[0].split()
+    words += ["--set", f"ssl_verify_upstream_trusted_ca={server_certificate}"]
+    with subprocess.Popen(words, cwd=RECIPES, stdout=subprocess.PIPE, text=True,
+                          env={**os.environ, "HOME": home, "PYTHONUNBUFFERED": "1"}) as proxy:
+        try:
+            assert any("listening" in line for line in proxy.stdout), "the proxy did not start"
+            exports = re.findall("^export .*", (TOP / "docs/recipes.md").read_text(), re.M)
+            yield "; ".join([f"HOME={home}", *exports])
+        finally:
+            proxy.kill()
+
+
+def test_a_proxy_paces_programs_that_know_nothing():
+    def curl(urls):
+        return start("bash", "-c", f'{variables}; exec "$@"', "bash",
+                     "curl", "-sS", "-o", "/dev/null", "-w", "%{http_code}\\n", urls)
+
+    arrivals = []
+    with contextlib.ExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        plain = stack.enter_context(recording(arrivals))
+        secure = stack.enter_context(recording(arrivals, self_signed(f"{home}/server")))
+        with bucket_of("proxy.py") as bucket:
+            variables = stack.enter_context(proxying(home, f"{home}/server"))
+            lines = check_paced(bucket, arrivals, 5,
+                                lambda: [curl(f"{url}/[1-5]") for url in (plain, secure)])
+            expect_eq((["200"] * 10, 10), (lines, len(arrivals)))
+
+        # Without its bucket, the proxy lets nothing through.
+        expect_eq((["503"], 10), (output(curl(secure)), len(arrivals)))
 
 
 run_tests(globals())
