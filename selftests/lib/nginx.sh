@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# A web server on loopback that refuses more than three requests a second, and
-# a crowd of clients for it. Both work in the current directory.
+# A web server on loopback that refuses requests beyond a rate, and a crowd of
+# clients for it. Both work in the current directory.
 
 site=http://127.0.0.1:8080
 
-# start_nginx PAGES: serves that many pages, and lists them in "urls".
+# start_nginx PAGES [RATE]: serves that many pages, at up to RATE or 3 a second,
+# and lists them in "urls".
 start_nginx() {
 	local page
 
@@ -27,7 +28,7 @@ start_nginx() {
 			scgi_temp_path temp;
 			log_format brief '\$msec \$status';
 			access_log access.log brief;
-			limit_req_zone \$binary_remote_addr zone=clients:1m rate=3r/s;
+			limit_req_zone \$binary_remote_addr zone=clients:1m rate=${2:-3}r/s;
 			server {
 				listen ${site#*//};
 				root www;

@@ -1,0 +1,182 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Clients in several languages, timed. Unlike the rest of this directory it needs
+# the instruction clock, so it is a step of its own: "clients".
+
+# shellcheck source=selftests/lib/cli.sh
+. ../lib/cli.sh
+# shellcheck source=selftests/lib/nginx.sh
+. ../lib/nginx.sh
+
+[[ $LEAKY_CLOCK == instructions ]] || fail "this needs --clock instructions"
+recipes=${LEAKY_TESTS%/build/*}/docs/recipes
+
+# What counts as at once, in a guest that runs an instruction a nanosecond.
+at_once_ms=100
+
+teardown() {
+	stop_nginx
+	leaky rm crawl
+}
+
+now_ms() {
+	echo $((${EPOCHREALTIME/./} / 1000))
+}
+
+# expect_below LIMIT SEEN WHAT
+expect_below() {
+	(($2 < $1)) || fail "line ${BASH_LINENO[0]}: $3: wanted under $1, saw $2"
+}
+
+# stat_of NAME: prints that number from the bucket's JSON.
+stat_of() {
+	[[ $(leaky stat crawl --json) =~ \"$1\":\ *([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
+}
+
+await_waiting() {
+	local tries
+
+	for ((tries = 0; tries < 3000; tries++)); do
+		[[ $(stat_of waiting) != "$1" ]] || return 0
+		sleep 0.02
+	done
+	fail "line ${BASH_LINENO[0]}: wanted $1 waiting, saw $(stat_of waiting)"
+}
+
+test_goroutines_take_no_threads_and_obey_their_contexts() {
+	local go threads asked
+
+	leaky create crawl --rate 1000/s --max-active 4
+	leaky hold crawl 1h
+	start_nginx 1
+	printf "$site/1?%d\n$site/1?%d 2000\n" {1..1000} >urls
+	"$here/recipe_fetch" <urls >fetched 2>errors &
+	go=$!
+	await_waiting 1000
+	asked=$(now_ms)
+	threads=("/proc/$go/task"/*)
+	expect_below 20 ${#threads[@]} threads
+
+	await_waiting 500
+	expect_below $((2000 + at_once_ms)) $(($(now_ms) - asked)) "ms until half had left"
+	sleep 0.01
+	expect_eq 500 "$(grep -c '[02468]: context deadline exceeded$' errors)"
+	expect_eq '0 500' "$(stat_of turns) $(stat_of cancelled)"
+
+	leaky resume crawl
+	expect_status 1 wait $go
+	expect_eq '500 500' "$(grep -c '[13579]$' fetched) $(stat_of turns)"
+}
+
+# with_gate SCRIPT: runs it in Node, where "gate" is the recipe's.
+with_gate() {
+	timeout 60 node --input-type=module --eval "
+		import assert from 'node:assert/strict';
+		import { execSync } from 'node:child_process';
+		import { readFile } from 'node:fs/promises';
+		import { Gate } from '$recipes/fetch.mjs';
+		const gate = new Gate('crawl');
+		const stat = () => JSON.parse(execSync('leaky stat crawl --json'));
+		$1" </dev/null
+}
+
+test_promises_stall_neither_a_read_nor_the_exit() {
+	local read_ms exit_at
+
+	leaky create crawl --rate 1/s
+	leaky hold crawl 1h
+	with_gate '
+		for (let n = 0; n < 1000; n++) gate.ask();
+		assert.equal(stat().waiting, 1000);
+		const before = Date.now();
+		await readFile("/etc/passwd");
+		console.log("%s %s", Date.now() - before, Date.now());
+		process.exit();' >moments
+	read -r read_ms exit_at <moments
+	expect_below $at_once_ms $(($(now_ms) - exit_at)) "ms to exit"
+	expect_below $at_once_ms "$read_ms" "ms to read a file"
+	expect_eq '0 0' "$(stat_of waiting) $(stat_of turns)"
+}
+
+test_an_abort_gives_back_a_place_or_a_lease() {
+	leaky create crawl --quota 1000/h --max-active 1
+	with_gate '
+		async function abort(held) {
+			const controller = new AbortController();
+			const asked = gate.ask({ signal: controller.signal });
+			assert.equal(stat()[held], 1);
+			controller.abort();
+			await assert.rejects(asked, { name: "AbortError" });
+			assert.equal(stat()[held], 0);
+		}
+		const done = await gate.ask({ words: ["cost=500"] });
+		await abort("waiting");
+		done("cost=120");
+		assert.equal(stat().counters.cost, 120);
+		await abort("active");'
+}
+
+# one_by_one NAME COMMAND...: gives a client each URL when it has fetched the one
+# before, so that its turns mingle with those of the others.
+one_by_one() {
+	local url status to from
+
+	mkfifo "$1.to" "$1.from"
+	"${@:2}" <"$1.to" >"$1.from" &
+	exec {to}>"$1.to" {from}<"$1.from"
+	while read -r url; do
+		echo "$url" >&"$to"
+		read -r status _ <&"$from"
+		echo "$status $1"
+	done <urls
+	exec {to}>&-
+	wait $!
+}
+
+# fetch_in_five_ways PAGES: in a new directory, five clients that start together each fetch
+# that many pages from a server that allows ten a second. They start at $started_ms.
+fetch_in_five_ways() {
+	local clients=() client
+
+	cd "$(mktemp -d -p .)" || return
+	start_nginx "$1" 10
+	leaky hold crawl 1h
+	{
+		one_by_one bash "$recipes/fetch.sh" & clients+=($!)
+		one_by_one go "$here/recipe_fetch" & clients+=($!)
+		one_by_one node node "$recipes/fetch.mjs" & clients+=($!)
+		one_by_one httpx python3 "$here/http_client.py" httpx & clients+=($!)
+		one_by_one requests python3 "$here/http_client.py" requests & clients+=($!)
+	} >>answers
+	await_waiting 5
+	started_ms=$(now_ms)
+	leaky resume crawl
+	for client in "${clients[@]}"; do
+		wait "$client"
+	done
+	stop_nginx
+}
+
+test_five_clients_use_the_servers_limit_and_are_never_refused() {
+	local used
+
+	# Too fast a bucket shows that the server does refuse, and loads every program.
+	leaky create crawl --rate 12/s
+	fetch_in_five_ways 6
+	(($(answered 429) > 0))
+
+	leaky rm crawl
+	leaky create crawl --rate 10/s
+	fetch_in_five_ways 20
+	expect_eq '100 0 100' "$(answered 200) $(answered 429) $(stat_of turns)"
+	expect_eq 100 "$(grep -c ^200 answers)"
+
+	# At the limit, the last request would arrive 99 periods after the start.
+	used=$(awk -v start="$started_ms" 'END { printf "%.1f", 100 * 9900 / ($1 * 1000 - start) }' access.log)
+	echo "# the clients used $used% of the server's limit" >&"$report"
+	((${used%.*} >= 95))
+}
+
+exec {report}>&1
+run_tests "$@"
