@@ -56,7 +56,8 @@ TEST_F(leaky, argument_is_cut_anywhere)
 	EXPECT_TRUE(refused_when_cut(fd, LEAKY_IOC_SUBMIT, &call, read_only));
 	EXPECT_TRUE(refused_when_cut(fd, LEAKY_IOC_FINISH, &lease, end));
 	EXPECT_TRUE(refused_when_cut(fd, LEAKY_IOC_CANCEL, &waiter, end));
-	EXPECT_TRUE(refused_when_cut(fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ SEC }, end));
+	EXPECT_TRUE(refused_when_cut(fd, LEAKY_IOC_HOLD,
+				     &(struct leaky_hold){ .duration_ns = SEC }, end));
 	EXPECT_TRUE(refused_when_cut(fd, LEAKY_IOC_INFO, &in, read_only));
 	EXPECT_TRUE(refused_when_cut(fd, LEAKY_IOC_CONFIGURE, &change, end));
 	EXPECT_TRUE(refused_when_cut(client_of("default"), LEAKY_IOC_CREATE, &wish, end));

@@ -202,7 +202,7 @@ TEST_F(leaky, structs_may_grow_but_not_shrink)
 		{ fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ .id = lease } },
 		{ fd, LEAKY_IOC_DO, &(struct leaky_call){} },
 		{ fd, LEAKY_IOC_SUBMIT, &(struct leaky_call){} },
-		{ fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ HOUR } },
+		{ fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ .duration_ns = HOUR } },
 		{ fd, LEAKY_IOC_CONFIGURE, &wish.settings },
 		{ control, LEAKY_IOC_CREATE, &wish },
 	};

@@ -173,7 +173,8 @@ static void op_poll(struct client *client)
 
 static void op_hold(struct client *client)
 {
-	mangled_ioctl(client->fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ pick_time() });
+	mangled_ioctl(client->fd, LEAKY_IOC_HOLD,
+		      &(struct leaky_hold){ .duration_ns = pick_time() });
 }
 
 static void op_resume(struct client *client)
