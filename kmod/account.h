@@ -4,6 +4,7 @@
 
 #include "bucket.h"
 
-int leaky_account_charge(const struct leaky_bucket *bucket, int buckets);
+int leaky_account_add_buckets(const struct leaky_bucket *bucket, int count);
+int leaky_account_set_keys(struct leaky_bucket *bucket, u32 count);
 
 #endif /* LEAKY_ACCOUNT_H */

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A bucket's lifetime, and the calls that act on it as a whole. */
+/* A bucket's lifetime. */
 #include <linux/ctype.h>
-#include <linux/export.h>
-#include <linux/pid_namespace.h>
+#include <linux/pid.h>
 #include <linux/slab.h>
-#include <linux/user_namespace.h>
 #include <linux/wait_bit.h>
 
-#include "core/forecast.h"
+#include "account.h"
+#include "core/control.h"
 #include "core/setup.h"
 #include "dispatch.h"
 
@@ -29,6 +28,7 @@ bool leaky_name_valid(const char *name)
 struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 					 const struct leaky_origin *origin)
 {
+	const struct leaky_change settings = { config->settings, config->extras };
 	static atomic64_t last_id;
 	struct leaky_bucket *bucket;
 	int err;
@@ -40,7 +40,7 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 	if (!bucket)
 		return ERR_PTR(-ENOMEM);
 
-	err = leaky_line_init(&bucket->line, &config->settings, !config->handler);
+	err = leaky_line_init(&bucket->line, &settings, !config->handler);
 	if (err) {
 		kfree(bucket);
 		return ERR_PTR(err);
@@ -59,6 +59,13 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 		strscpy(bucket->handler_name, origin->handler->name, sizeof(bucket->handler_name));
 		atomic_inc(&origin->handler->buckets);
 	}
+
+	err = leaky_account_set_keys(bucket, bucket->line.config.extras.max_keys);
+	if (err) {
+		leaky_bucket_remove(bucket);
+		leaky_bucket_drain(bucket);
+		return ERR_PTR(err);
+	}
 	return bucket;
 }
 
@@ -72,6 +79,20 @@ void leaky_bucket_remove(struct leaky_bucket *bucket)
 	leaky_advance_and_unlock(bucket, &locked);
 }
 
+/* An open file may keep a bucket for long after its removal, but not the memory of its keys. */
+static void free_keys(struct leaky_bucket *bucket)
+{
+	struct leaky_keys *keys;
+
+	mutex_lock(&bucket->setup_lock);
+	spin_lock_irq(&bucket->lock);
+	keys = leaky_line_take_keys(&bucket->line);
+	spin_unlock_irq(&bucket->lock);
+	leaky_keys_free(keys);
+	leaky_account_set_keys(bucket, 0);
+	mutex_unlock(&bucket->setup_lock);
+}
+
 /* The second phase waits for the handler and the callbacks, and drops the maker's reference. */
 void leaky_bucket_drain(struct leaky_bucket *bucket)
 {
@@ -80,6 +101,7 @@ void leaky_bucket_drain(struct leaky_bucket *bucket)
 	leaky_dispatch_drain(bucket);
 	smp_store_release(&bucket->drained, true); /* See leaky_bucket_drained(). */
 	wake_up_all(&bucket->drain_wait);
+	free_keys(bucket);
 
 	if (handler && atomic_dec_and_test(&handler->buckets))
 		wake_up_var(&handler->buckets);
@@ -102,159 +124,3 @@ void leaky_bucket_put(struct leaky_bucket *bucket)
 	might_sleep();
 	kref_put(&bucket->ref, bucket_free);
 }
-
-/* Locks the bucket in any case, and returns false if it has been removed. */
-static bool __must_check lock_and_check(struct leaky_bucket *bucket, struct leaky_locked *locked)
-	__acquires(&bucket->lock)
-{
-	leaky_lock_and_advance(bucket, locked);
-	return !bucket->line.removed;
-}
-
-/**
- * leaky_configure() - change a bucket's settings, for those already waiting too
- * @bucket: the bucket
- * @change: the fields to change, named by its mask
- *
- * Context: Process context.
- * Return: 0, or -EINVAL, -ENOMEM or -ENODEV, which change nothing.
- */
-int leaky_configure(struct leaky_bucket *bucket, const struct leaky_settings *change)
-{
-	struct leaky_setup setup;
-	struct leaky_locked locked;
-	int err;
-
-	mutex_lock(&bucket->setup_lock);
-	err = leaky_setup_prepare(&setup, &bucket->line, change);
-	if (!err) {
-		spin_lock_irq(&bucket->lock);
-		leaky_setup_grow(&setup, &bucket->line);
-		spin_unlock_irq(&bucket->lock);
-
-		if (lock_and_check(bucket, &locked))
-			leaky_setup_commit(&setup, &bucket->line, locked.now);
-		else
-			err = -ENODEV;
-		leaky_advance_and_unlock(bucket, &locked);
-	}
-	mutex_unlock(&bucket->setup_lock);
-
-	leaky_setup_free(&setup);
-	leaky_dispatch_catch_up(bucket);
-	return err;
-}
-EXPORT_SYMBOL_GPL(leaky_configure);
-
-/* @holder is NULL for the kernel's own hold, and only then may the context be atomic. */
-int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder)
-{
-	struct leaky_locked locked;
-	struct pid *former = NULL;
-	int err = -ENODEV;
-
-	if (lock_and_check(bucket, &locked))
-		err = leaky_line_hold(&bucket->line, duration, locked.now);
-	if (!err && holder && bucket->line.held_until == locked.now + duration) {
-		former = bucket->holder;
-		bucket->holder = get_pid(holder);
-		bucket->holder_until = bucket->line.held_until;
-	}
-	leaky_advance_and_unlock(bucket, &locked);
-
-	put_pid(former);
-	return err;
-}
-
-/**
- * leaky_hold() - stop all turns for a time
- * @bucket: the bucket
- * @duration: counted from now; a hold that ends later stands
- *
- * Context: Wherever a spinlock_t may be taken.
- * Return: 0, -ERANGE if @duration is negative or past max_stall, or -ENODEV.
- */
-int leaky_hold(struct leaky_bucket *bucket, ktime_t duration)
-{
-	return leaky_bucket_hold(bucket, duration, NULL);
-}
-EXPORT_SYMBOL_GPL(leaky_hold);
-
-static int act_on_line(struct leaky_bucket *bucket, void (*act)(struct leaky_line *line, u64 now))
-{
-	struct leaky_locked locked;
-	bool live = lock_and_check(bucket, &locked);
-
-	if (live)
-		act(&bucket->line, locked.now);
-	leaky_advance_and_unlock(bucket, &locked);
-	return live ? 0 : -ENODEV;
-}
-
-/**
- * leaky_resume() - lift a hold
- * @bucket: the bucket
- *
- * Context: Wherever a spinlock_t may be taken.
- * Return: 0 or -ENODEV.
- */
-int leaky_resume(struct leaky_bucket *bucket)
-{
-	return act_on_line(bucket, leaky_line_resume);
-}
-EXPORT_SYMBOL_GPL(leaky_resume);
-
-/**
- * leaky_reset() - lift a hold, forget what is owed and revoke leases
- * @bucket: the bucket
- *
- * Waiters stay. A revoked lease must still be released.
- *
- * Context: Wherever a spinlock_t may be taken.
- * Return: 0 or -ENODEV.
- */
-int leaky_reset(struct leaky_bucket *bucket)
-{
-	return act_on_line(bucket, leaky_line_reset);
-}
-EXPORT_SYMBOL_GPL(leaky_reset);
-
-/* Gives the pid and the uid as the two namespaces see them. */
-int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
-		      struct pid_namespace *pid_ns, struct user_namespace *user_ns)
-{
-	const struct leaky_line *line = &bucket->line;
-	struct leaky_locked locked;
-	bool live;
-
-	memset(info, 0, sizeof(*info));
-	memcpy(info->name, bucket->name, sizeof(info->name));
-	memcpy(info->handler, bucket->handler_name, sizeof(info->handler));
-	info->id = bucket->id;
-	info->uid = from_kuid_munged(user_ns, bucket->origin.uid);
-	if (bucket->origin.maker != LEAKY_BY_USER)
-		info->flags |= LEAKY_INFO_ADMIN;
-	if (bucket->origin.maker == LEAKY_BY_DRIVER)
-		info->flags |= LEAKY_INFO_DRIVER;
-
-	live = lock_and_check(bucket, &locked);
-	leaky_line_describe(&bucket->line, info, locked.now);
-	if (line->held_until > locked.now && line->held_until == bucket->holder_until)
-		info->hold_pid = pid_nr_ns(bucket->holder, pid_ns);
-	leaky_advance_and_unlock(bucket, &locked);
-	return live ? 0 : -ENODEV;
-}
-
-/**
- * leaky_get_info() - take a snapshot of a bucket
- * @bucket: the bucket
- * @info: filled in; too large for the stack
- *
- * Context: Wherever a spinlock_t may be taken.
- * Return: 0 or -ENODEV.
- */
-int leaky_get_info(struct leaky_bucket *bucket, struct leaky_info *info)
-{
-	return leaky_bucket_info(bucket, info, &init_pid_ns, &init_user_ns);
-}
-EXPORT_SYMBOL_GPL(leaky_get_info);

@@ -9,17 +9,17 @@
  *	remove	It takes no more requests and gives no more turns, and its name is
  *		free. This does not wait. From here on it answers -ENODEV.
  *	drain	Every request ends, and the timer and the workers finish for good.
- *		Only then does the maker's reference go, so they need none.
+ *		Only then do its keys and the maker's reference go, so they need none.
  *	free	The last reference has gone.
  *
  * The order of the locks is:
  *
  *	handlers_lock		handler.c
  *	  names_lock		names.c
- *	    accounts_lock	account.c
  *	    the lock of the xarray of minors, under which no other is taken
  *	client->lock		dev/client.h
  *	bucket->setup_lock
+ *	    accounts_lock	account.c, under names_lock or setup_lock
  *	    bucket->lock	under any of the above
  *	      the lock of a client's or a sleeper's wait queue
  *
@@ -39,7 +39,6 @@
 
 struct leaky_node;
 struct pid;
-struct pid_namespace;
 
 #define LEAKY_DEFAULT_NAME	"default"
 
@@ -75,6 +74,7 @@ struct leaky_bucket {
 	struct work_struct call_back;	/* This empties @completed. */
 
 	struct mutex setup_lock;	/* A change holds this from start to end. */
+	u32 keys_charged;		/* Its account has this room for it. setup_lock guards it. */
 	bool drained;			/* This is set once, when every request has ended. */
 	wait_queue_head_t drain_wait;
 	struct kref ref;
@@ -110,8 +110,5 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 void leaky_bucket_remove(struct leaky_bucket *bucket);
 void leaky_bucket_drain(struct leaky_bucket *bucket);
 void leaky_bucket_put(struct leaky_bucket *bucket);
-int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder);
-int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
-		      struct pid_namespace *pid_ns, struct user_namespace *user_ns);
 
 #endif /* LEAKY_BUCKET_H */

@@ -4,6 +4,9 @@
 #define LEAKY_COMPAT_H
 
 #include <linux/hrtimer.h>
+#if __has_include(<linux/hex.h>)	/* since 6.4 */
+#include <linux/hex.h>
+#endif
 
 #ifndef LEAKY_HAVE_HRTIMER_SETUP	/* before 6.13 */
 static inline void hrtimer_setup(struct hrtimer *timer,

@@ -8,6 +8,7 @@
 
 #include "compat.h"
 #include "core/line.h"
+#include "core/pass.h"
 #include "dispatch.h"
 
 #define CREATE_TRACE_POINTS
@@ -15,63 +16,69 @@
 
 /* The most steps in a row. One hold of the lock takes at most two such batches. */
 #define BATCH		16
+/* A step that brings a key up to date with a change takes several times as long. */
+#define KEYED_BATCH	4
 /* However short the period, a bucket's timer rests this long between firings. */
 #define TIMER_LEAD_NS	(10 * NSEC_PER_USEC)
 
 /* Handlers have a queue of their own, so that slow ones delay no deadline or callback. */
 static struct workqueue_struct *handler_wq, *service_wq;
 
-static struct leaky_request *request_of(struct leaky_waiter *w)
+static struct leaky_entry *entry_of(struct leaky_waiter *w)
 {
-	return container_of(w, struct leaky_request, waiter);
+	return container_of(w, struct leaky_entry, waiter);
 }
 
-/* Copies what the line has decided into the request's outcome, and traces it. */
-static void record_move(const struct leaky_bucket *bucket, struct leaky_request *req)
+/* Fills in all but the id, for an entry that has ended or has its lease. */
+void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *outcome)
 {
-	const struct leaky_waiter *w = &req->waiter;
-	struct leaky_outcome *outcome = &req->outcome;
+	const struct leaky_message *msg = &entry->msg;
+	const struct leaky_waiter *w = &entry->waiter;
 
-	if (w->turn_ns) {
-		outcome->turn_ns = w->turn_ns;
-		outcome->waited_ns = w->turn_ns - leaky_since(w);
-		trace_leaky_turn(bucket, req);
-	}
-	if (w->state == LEAKY_IDLE) {
-		outcome->result = w->result;
-		outcome->retry_ns = w->retry_ns;
-		outcome->flags = w->retry_unknown ? LEAKY_OUTCOME_UNKNOWN : 0;
-		trace_leaky_end(bucket, req, w->result);
-	}
+	outcome->turn_ns = w->turn_ns;
+	outcome->waited_ns = w->turn_ns ? w->turn_ns - leaky_since(w) : 0;
+	outcome->retry_ns = w->retry_ns;
+	outcome->result = w->result;
+	outcome->status = msg->status;
+	outcome->reply_len = min(msg->reply_len, msg->reply_size);
+	outcome->flags = w->refusal | (msg->reply_len > msg->reply_size ? LEAKY_OUTCOME_TRUNCATED : 0);
 }
 
-/*
- * Tells the owner, who may then free @req. The owner of a revoked lease may be
- * reading its outcome, and learns of the revocation only by finishing it.
- */
-static void announce(struct leaky_bucket *bucket, struct leaky_request *req)
+/* Traces how @entry came by its state, where no handler or finish was involved. */
+static void trace_move(const struct leaky_bucket *bucket, const struct leaky_entry *entry)
 {
-	if (req->waiter.state == LEAKY_REVOKED) {
-		trace_leaky_end(bucket, req, -ECANCELED);
-		return;
-	}
-	record_move(bucket, req);
-	req->notify(bucket, req);
+	const struct leaky_waiter *w = &entry->waiter;
+
+	if (w->turn_ns && w->state != LEAKY_REVOKED)
+		trace_leaky_turn(bucket, entry);
+
+	if (w->state == LEAKY_IDLE)
+		trace_leaky_end(bucket, entry, w->result);
+	else if (w->state == LEAKY_REVOKED)
+		trace_leaky_end(bucket, entry, -ECANCELED);
+}
+
+/* Tells the owner, who may then free @entry. A revoked lease's owner learns that on finishing. */
+static void announce(struct leaky_bucket *bucket, struct leaky_entry *entry)
+{
+	trace_move(bucket, entry);
+	if (entry->waiter.state != LEAKY_REVOKED)
+		entry->notify(bucket, entry);
 }
 
 /* Takes one batch of steps, and returns false if more may be due. */
 static bool advance(struct leaky_bucket *bucket, u64 now)
 {
 	struct leaky_waiter *moved;
-	int i;
+	int left;
 
 	lockdep_assert_held(&bucket->lock);
 
-	for (i = 0; i < BATCH; i++) {
+	for (left = bucket->line.key_by ? KEYED_BATCH : BATCH; left; left--) {
 		if (!leaky_line_step(&bucket->line, now, &moved))
 			return true;
 		if (moved)
-			announce(bucket, request_of(moved));
+			announce(bucket, entry_of(moved));
 	}
 	return false;
 }
@@ -93,7 +100,7 @@ static void set_timer(struct leaky_bucket *bucket, u64 moment)
 static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 {
 	const struct leaky_waiter *urgent = leaky_queue_first_deadline(&bucket->line.queue);
-	u64 due = leaky_line_due(&bucket->line);
+	u64 due = leaky_line_due(&bucket->line, now);
 
 	if (due <= now) {
 		queue_work(handler_wq, &bucket->serve);
@@ -143,18 +150,23 @@ void leaky_dispatch_catch_up(struct leaky_bucket *bucket)
 }
 
 /*
- * The short path takes an empty gate's free turn, or returns false for the caller
- * to make a request. It stands aside for tracing, since only a request is traced.
+ * The short path stands aside for tracing, since only a request is traced. The look
+ * at the line is only a guess, which spares a caller who will queue from locking twice.
  */
+static __always_inline bool may_pass(const struct leaky_bucket *bucket)
+{
+	if (trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
+		return false;
+	return data_race(bucket->line.short_path && !bucket->line.queue.depth);
+}
+
+/* These two take an empty gate's free turn, or return false for the caller to make a request. */
 bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 {
 	struct leaky_locked locked;
 	bool passed;
 
-	if (trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
-		return false;
-	/* This is only a guess. It spares a caller who will queue from locking twice. */
-	if (data_race(bucket->line.queue.head || bucket->line.max_active))
+	if (bucket->line.key_by || !may_pass(bucket))
 		return false;
 
 	lock_bucket(bucket, &locked);
@@ -163,45 +175,59 @@ bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 	return passed;
 }
 
-/* Brings a prepared @req to the line. This does not notify, even of a turn at once. */
-int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_request *req, u64 now)
+bool leaky_dispatch_pass_key(struct leaky_bucket *bucket, struct leaky_key_name name, u32 cost)
+{
+	struct leaky_locked locked;
+	bool passed;
+
+	if (bucket->line.key_by != LEAKY_KEY_BY_REQUEST || !may_pass(bucket))
+		return false;
+
+	lock_bucket(bucket, &locked);
+	passed = leaky_line_pass_key(&bucket->line, name, cost, locked.now);
+	spin_unlock_irqrestore(&bucket->lock, locked.flags);
+	return passed;
+}
+
+/* Brings a prepared @entry to the line. This does not notify, even of a turn at once. */
+int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry, u64 now)
 {
 	int err;
 
 	lockdep_assert_held(&bucket->lock);
 
-	err = leaky_line_check(&bucket->line, &req->waiter, now);
+	err = leaky_line_check(&bucket->line, &entry->waiter, now);
 	if (err) {
-		req->outcome.result = err;
+		entry->waiter.result = err;
 		return err;
 	}
 
-	err = leaky_line_arrive(&bucket->line, &req->waiter, now);
-	trace_leaky_arrive(bucket, req);
-	record_move(bucket, req);
+	err = leaky_line_arrive(&bucket->line, &entry->waiter, now);
+	trace_leaky_arrive(bucket, entry);
+	trace_move(bucket, entry);
 	return err;
 }
 
-void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_request *req, int result,
+void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_entry *entry, int result,
 			     u64 now)
 {
 	lockdep_assert_held(&bucket->lock);
 
-	leaky_line_withdraw(&bucket->line, &req->waiter, result, now);
-	announce(bucket, req);
+	leaky_line_withdraw(&bucket->line, &entry->waiter, result, now);
+	announce(bucket, entry);
 }
 
-int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost,
+int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry, u32 cost,
 			  u64 now)
 {
-	bool leased = req->waiter.state == LEAKY_LEASED;
+	bool leased = entry->waiter.state == LEAKY_LEASED;
 	int err;
 
 	lockdep_assert_held(&bucket->lock);
 
-	err = leaky_line_finish(&bucket->line, &req->waiter, cost, now);
-	if (leased && req->waiter.state == LEAKY_IDLE)
-		trace_leaky_end(bucket, req, err ? -ECANCELED : 0);
+	err = leaky_line_finish(&bucket->line, &entry->waiter, cost, now);
+	if (leased && entry->waiter.state == LEAKY_IDLE)
+		trace_leaky_end(bucket, entry, err ? -ECANCELED : 0);
 	return err;
 }
 
@@ -218,42 +244,29 @@ static enum hrtimer_restart timer_fn(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* The handler has returned @status. */
-static void end_call(struct leaky_bucket *bucket, struct leaky_request *req, int status, u64 now)
-{
-	const struct leaky_message *msg = &req->msg;
-
-	leaky_line_done(&bucket->line, &req->waiter, now);
-	req->outcome.result = req->waiter.result;
-	req->outcome.status = status;
-	req->outcome.reply_len = min(msg->reply_len, msg->reply_size);
-	if (msg->reply_len > msg->reply_size)
-		req->outcome.flags |= LEAKY_OUTCOME_TRUNCATED;
-
-	trace_leaky_end(bucket, req, req->outcome.result);
-	req->notify(bucket, req);
-}
-
 static void serve_fn(struct work_struct *work)
 {
 	struct leaky_bucket *bucket = container_of(work, struct leaky_bucket, serve);
 	struct leaky_locked locked;
+	struct leaky_entry *entry;
 	struct leaky_waiter *w;
-	int status;
 
 	leaky_lock_and_advance(bucket, &locked);
 	w = leaky_line_start(&bucket->line, locked.now);
 	if (w)
-		record_move(bucket, request_of(w));
+		trace_leaky_turn(bucket, entry_of(w));
 	leaky_advance_and_unlock(bucket, &locked);
 	if (!w)
 		return;
 
-	/* Nothing else ends a running request, so it stays valid without the lock. */
-	status = bucket->handler(bucket->context, &request_of(w)->msg);
+	/* Nothing else ends a running entry or touches its message, so they need no lock. */
+	entry = entry_of(w);
+	entry->msg.status = bucket->handler(bucket->context, &entry->msg);
 
 	lock_bucket(bucket, &locked);
-	end_call(bucket, request_of(w), status, locked.now);
+	leaky_line_done(&bucket->line, w, locked.now);
+	trace_leaky_end(bucket, entry, w->result);
+	entry->notify(bucket, entry);
 	leaky_advance_and_unlock(bucket, &locked);
 }
 
@@ -262,12 +275,12 @@ static void catch_up_fn(struct work_struct *work)
 	leaky_dispatch_catch_up(container_of(work, struct leaky_bucket, catch_up));
 }
 
-/* This notify() has a worker call the request's complete(). */
-void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_request *req)
+/* This notify() is for a driver's request, and has a worker call its complete(). */
+void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_entry *entry)
 {
 	lockdep_assert_held(&bucket->lock);
 
-	list_add_tail(&req->done, &bucket->completed);
+	list_add_tail(&entry->done, &bucket->completed);
 	queue_work(service_wq, &bucket->call_back);
 }
 
@@ -282,7 +295,8 @@ static void call_back_fn(struct work_struct *work)
 	list_splice_init(&bucket->completed, &batch);
 	spin_unlock_irq(&bucket->lock);
 
-	list_for_each_entry_safe(req, next, &batch, done) {
+	list_for_each_entry_safe(req, next, &batch, entry.done) {
+		leaky_entry_outcome(&req->entry, &req->outcome);
 		WRITE_ONCE(req->submitted, false);
 		req->complete(req);
 		cond_resched();

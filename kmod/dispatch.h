@@ -16,18 +16,21 @@ void leaky_dispatch_init_bucket(struct leaky_bucket *bucket);
 void leaky_dispatch_catch_up(struct leaky_bucket *bucket);
 void leaky_dispatch_drain(struct leaky_bucket *bucket);
 bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost);
+bool leaky_dispatch_pass_key(struct leaky_bucket *bucket, struct leaky_key_name name, u32 cost);
 
 void leaky_lock_and_advance(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__acquires(&bucket->lock);
 void leaky_advance_and_unlock(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__releases(&bucket->lock);
 
+void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *outcome);
+
 /* These need the bucket's lock. */
-int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_request *req, u64 now);
-void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_request *req, int result,
+int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry, u64 now);
+void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_entry *entry, int result,
 			     u64 now);
-int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost,
+int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry, u32 cost,
 			  u64 now);
-void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_request *req);
+void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_entry *entry);
 
 #endif /* LEAKY_DISPATCH_H */

@@ -2,9 +2,9 @@
 /* What only other modules call: their own buckets, and requests in kernel memory. */
 #include <linux/export.h>
 
-#include "dispatch.h"
+#include "entry.h"
+#include "keyed.h"
 #include "names.h"
-#include "request.h"
 
 /**
  * leaky_create() - make a driver's bucket
@@ -101,22 +101,39 @@ void leaky_put(struct leaky_bucket *bucket)
 }
 EXPORT_SYMBOL_GPL(leaky_put);
 
-static int prepare(struct leaky_bucket *bucket, struct leaky_request *req, u32 flags,
-		   ktime_t timeout)
+/* The entry of @req points to @key from here on. */
+static int prepare(struct leaky_bucket *bucket, struct leaky_request *req,
+		   struct leaky_key_name *key, u32 flags, ktime_t timeout)
 {
 	const struct leaky_message *msg = &req->msg;
-	u64 deadline = LEAKY_NEVER;
+	struct leaky_terms terms = {
+		.flags = req->flags | flags | (timeout ? 0 : LEAKY_TRY),
+		.cost = req->cost,
+		.priority = req->priority,
+		.payload_len = msg->payload_len,
+		.reply_size = msg->reply_size,
+		.deadline = LEAKY_NEVER,
+		.key = req->key || req->key_len ? key : NULL,
+	};
+	int err;
 
-	if (READ_ONCE(req->waiter.state) != LEAKY_IDLE || READ_ONCE(req->submitted))
+	if (READ_ONCE(req->entry.waiter.state) != LEAKY_IDLE || READ_ONCE(req->submitted))
 		return -EALREADY;
 	if (timeout < 0 || (msg->payload_len && !msg->payload) || (msg->reply_size && !msg->reply))
 		return -EINVAL;
 
-	if (!timeout)
-		flags |= LEAKY_TRY;
-	else if (timeout != LEAKY_FOREVER)
-		deadline = ktime_get_boottime_ns() + timeout;
-	return leaky_request_prepare(bucket, req, flags, deadline);
+	*key = (struct leaky_key_name){ req->key, req->key_len };
+	if (timeout && timeout != LEAKY_FOREVER)
+		terms.deadline = ktime_get_boottime_ns() + timeout;
+	err = leaky_entry_prepare(bucket, &req->entry, &terms);
+	if (err)
+		return err;
+
+	req->cost = req->entry.waiter.cost;
+	req->outcome = (struct leaky_outcome){};
+	req->entry.msg.payload = msg->payload;
+	req->entry.msg.reply = msg->reply;
+	return 0;
 }
 
 static int call(struct leaky_bucket *bucket, struct leaky_request *req, u32 flags, ktime_t timeout)
@@ -124,14 +141,17 @@ static int call(struct leaky_bucket *bucket, struct leaky_request *req, u32 flag
 	const struct kvec in = { (void *)req->msg.payload, req->msg.payload_len };
 	const struct kvec out = { req->msg.reply, req->msg.reply_size };
 	struct iov_iter payload, reply;
-	int err = prepare(bucket, req, flags, timeout);
+	struct leaky_key_name key;
+	int err = prepare(bucket, req, &key, flags, timeout);
 
 	if (err)
 		return err;
 
 	iov_iter_kvec(&payload, WRITE, &in, 1, in.iov_len);
 	iov_iter_kvec(&reply, READ, &out, 1, out.iov_len);
-	return leaky_request_call(bucket, req, &payload, &reply);
+	err = leaky_entry_call(bucket, &req->entry, &payload, &reply);
+	leaky_entry_outcome(&req->entry, &req->outcome);
+	return err;
 }
 
 /**
@@ -174,28 +194,31 @@ EXPORT_SYMBOL_GPL(leaky_acquire);
  * @timeout: for its turn to come; zero is try-only, or LEAKY_FOREVER
  *
  * The callback runs once if and only if this returns 0: from a workqueue, with no
- * lock held, and perhaps before this returns. Nothing is allocated or copied.
+ * lock held, and perhaps before this returns. Only a new key is allocated.
  *
  * Context: Wherever a spinlock_t may be taken.
  * Return: 0, or a refusal as from leaky_do(), with its hint in the outcome.
  */
 int leaky_submit(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout)
 {
-	int err = req->complete ? prepare(bucket, req, 0, timeout) : -EINVAL;
+	struct leaky_key_name key;
+	int err = req->complete ? prepare(bucket, req, &key, 0, timeout) : -EINVAL;
 
 	if (err)
 		return err;
 
-	req->notify = leaky_dispatch_callback;
+	req->entry.notify = leaky_dispatch_callback;
 	WRITE_ONCE(req->submitted, true);
-	err = leaky_request_submit(bucket, req);
-	if (err)
+	err = leaky_entry_submit(bucket, &req->entry, LEAKY_GFP_ATOMIC);
+	if (err) {
+		leaky_entry_outcome(&req->entry, &req->outcome);
 		WRITE_ONCE(req->submitted, false);
+	}
 	return err;
 }
 EXPORT_SYMBOL_GPL(leaky_submit);
 
-static void tell_nobody(struct leaky_bucket *bucket, struct leaky_request *req)
+static void tell_nobody(struct leaky_bucket *bucket, struct leaky_entry *entry)
 {
 }
 
@@ -207,17 +230,67 @@ static void tell_nobody(struct leaky_bucket *bucket, struct leaky_request *req)
  *
  * Context: Wherever a spinlock_t may be taken.
  * Return: 0, -EAGAIN, -ERANGE, -ENODEV, or -EINVAL if the bucket has a handler or
- * requires a lease.
+ * requires a lease. If it has keys, this uses the one that requests without a key
+ * share, and may also give -EBUSY or -ENOMEM.
  */
 int leaky_try(struct leaky_bucket *bucket, u32 cost, u64 *retry_ns)
 {
-	struct leaky_request req = { .cost = cost, .notify = tell_nobody };
-	int err = bucket->handler ? -EINVAL : prepare(bucket, &req, 0, 0);
+	const struct leaky_terms terms = { LEAKY_TRY, cost, .deadline = LEAKY_NEVER };
+	struct leaky_entry entry = { .notify = tell_nobody };
+	int err = bucket->handler ? -EINVAL : leaky_entry_prepare(bucket, &entry, &terms);
 
-	if (!err && !leaky_dispatch_pass(bucket, req.cost))
-		err = leaky_request_submit(bucket, &req);
+	if (!err && !leaky_dispatch_pass(bucket, entry.waiter.cost))
+		err = leaky_entry_submit(bucket, &entry, LEAKY_GFP_ATOMIC);
 	if (retry_ns)
-		*retry_ns = req.outcome.retry_ns;
+		*retry_ns = entry.waiter.retry_ns;
 	return err;
 }
 EXPORT_SYMBOL_GPL(leaky_try);
+
+/**
+ * leaky_cancel() - take a submitted request out of the queue
+ * @bucket: the bucket it was submitted to
+ * @req: the request, which the caller must keep from being freed meanwhile
+ *
+ * Its callback runs in any case, and this does not wait for it.
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: True if it was waiting and now ends with -ECANCELED.
+ */
+bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	return leaky_entry_cancel(bucket, &req->entry);
+}
+EXPORT_SYMBOL_GPL(leaky_cancel);
+
+/**
+ * leaky_release_cost() - end a lease, and give its true cost
+ * @bucket: the bucket that granted it
+ * @req: the lease
+ * @cost: may be zero. An excess is charged to every limit that counts cost, and
+ *	a refund goes to the quotas that still have the turn on record.
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0; -ECANCELED or -ENODEV if a reset or removal had revoked it; -ENOENT
+ * if @req is not a lease; or -ERANGE, which keeps the lease, if @cost would
+ * stall the bucket past its max_stall.
+ */
+int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost)
+{
+	return leaky_entry_finish(bucket, &req->entry, cost);
+}
+EXPORT_SYMBOL_GPL(leaky_release_cost);
+
+/**
+ * leaky_release() - end a lease at the cost it was granted for
+ * @bucket: the bucket that granted it
+ * @req: the lease
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: As leaky_release_cost(), but never -ERANGE.
+ */
+int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	return leaky_release_cost(bucket, req, req->entry.waiter.cost);
+}
+EXPORT_SYMBOL_GPL(leaky_release);

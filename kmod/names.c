@@ -30,7 +30,7 @@ static struct leaky_bucket *find(const char *name)
 static int publish(struct leaky_bucket *bucket, umode_t mode, kgid_t gid)
 {
 	struct leaky_node *node;
-	int err = find(bucket->name) ? -EEXIST : leaky_account_charge(bucket, 1);
+	int err = find(bucket->name) ? -EEXIST : leaky_account_add_buckets(bucket, 1);
 
 	if (err)
 		return err;
@@ -38,7 +38,7 @@ static int publish(struct leaky_bucket *bucket, umode_t mode, kgid_t gid)
 	bucket->published = true;
 	node = node_ops->add(bucket, mode, gid);
 	if (IS_ERR(node)) {
-		leaky_account_charge(bucket, -1);
+		leaky_account_add_buckets(bucket, -1);
 		return PTR_ERR(node);
 	}
 
@@ -81,7 +81,7 @@ static void remove(struct leaky_bucket *bucket)
 	node_ops->remove(bucket->node);
 	bucket->node = NULL;
 	hash_del(&bucket->by_name);
-	leaky_account_charge(bucket, -1);
+	leaky_account_add_buckets(bucket, -1);
 }
 
 /* Removes and drains a bucket. Draining waits for the handler, so it is done without the lock. */

@@ -31,6 +31,8 @@ override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -MMD -MP \
 # that only GCC has.
 override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
 	-Wno-unused-parameter -Wno-sign-compare -Wno-clobbered -Wno-unknown-warning-option
+# The ABI's structs grow, and the tests name only the fields that they need.
+override CFLAGS += -Wno-missing-field-initializers
 
 suites := exact faults command stock smp slow upgrade
 find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))

@@ -12,10 +12,10 @@
 #include <linux/math64.h>
 #include <linux/minmax.h>
 
-/* 146 years of nanoseconds. Results stop here, so any two can be added. */
+/* This is 146 years of nanoseconds. Results stop here, so any two can be added. */
 #define LEAKY_NEVER	BIT_ULL(62)
 
-/* whole + part / base. The base, below LEAKY_NEVER, is the caller's to remember. */
+/* The number whole + part / base. The caller remembers the base, which is below LEAKY_NEVER. */
 struct leaky_exact {
 	u64 whole;
 	u64 part;
@@ -50,7 +50,7 @@ static inline struct leaky_exact exact_add(struct leaky_exact a, struct leaky_ex
 	return a;
 }
 
-/* Zero if @b is the greater. */
+/* Returns zero if @b is the greater. */
 static inline struct leaky_exact exact_sub(struct leaky_exact a, struct leaky_exact b, u64 base)
 {
 	if (a.part < b.part) {
@@ -62,7 +62,7 @@ static inline struct leaky_exact exact_sub(struct leaky_exact a, struct leaky_ex
 	return (struct leaky_exact){ a.whole - b.whole, a.part - b.part };
 }
 
-/* By doubling, which needs no wider type and is free for the usual @n of 1. */
+/* This works by doubling, which needs no wider type and is free for the usual @n of 1. */
 static inline struct leaky_exact exact_mul(struct leaky_exact a, u64 n, u64 base)
 {
 	struct leaky_exact product = n & 1 ? a : exact_int(0);

@@ -1,76 +1,98 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a line can tell without changing: how long a wait will be, and why. */
+/* How long a wait will be. Each forecast takes constant time, and errs only on the early side. */
 #include "forecast.h"
 
-/*
- * The earliest turn for @cost behind @ahead, if none of those leaves. Takes
- * constant time, and errs only on the early side.
- */
-struct leaky_forecast leaky_line_forecast(const struct leaky_line *line, struct leaky_load ahead,
-					  u32 cost, u64 now)
+/* What a forecast needs to know of a bucket or of a key. */
+struct limiter {
+	const struct leaky_pace *pace;
+	u64 held_until;
+	u64 unblocked;
+	u32 active;
+};
+
+/* @first is the first of those @ahead, if there are any. */
+static struct leaky_forecast forecast_for(const struct leaky_line *line, struct limiter by,
+					  const struct leaky_waiter *first, struct leaky_load ahead,
+					  struct leaky_need need, u64 now)
 {
-	const struct leaky_pace *pace = line->pace;
-	bool refunds = line->gate && line->active;
-	u64 plan = max(line->held_until, line->unblocked);
-	u64 turn = max(line->held_until, now);
+	u32 max_active = by.pace->rules->max_active[need.high];
+	u64 plan = max(by.held_until, by.unblocked);
+	bool refunds = line->gate && by.active;
+	u64 turn = max(by.held_until, now);
 	struct leaky_forecast forecast;
 
 	if (ahead.count) {
-		u64 first = leaky_pace_expect(pace, (struct leaky_load){}, line->queue.head->cost,
-					      refunds, plan, now);
+		u64 due = leaky_pace_expect(by.pace, (struct leaky_load){}, leaky_need_of(first),
+					    refunds, plan, now);
 
 		/* A plan is rounded down. */
-		plan = max(plan + 1, first) - 1;
-		turn = max(turn, first);
+		plan = max(plan + 1, due) - 1;
+		turn = max(turn, due);
 		refunds |= !!line->want_lease;
 	}
 
-	forecast.turn = max(turn, leaky_pace_expect(pace, ahead, cost, refunds, plan, now));
-	forecast.unknown = line->gate && line->max_active &&
-			   line->active + ahead.count >= line->max_active;
-	if (refunds && leaky_pace_expect(pace, ahead, cost, false, plan, now) > forecast.turn)
+	forecast.turn = max(turn, leaky_pace_expect(by.pace, ahead, need, refunds, plan, now));
+	forecast.unknown = line->gate && max_active && by.active + ahead.count >= max_active;
+	if (refunds && leaky_pace_expect(by.pace, ahead, need, false, plan, now) > forecast.turn)
 		forecast.unknown = true;
 	return forecast;
 }
 
-static void name_blocker(const struct leaky_line *line, struct leaky_info *info, u64 now)
+/*
+ * Forecasts the turn of a request that has some waiters @ahead of it. With a @key
+ * those are only the key's own, since any other key may turn out to be blocked.
+ */
+struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line, const struct leaky_key *key,
+					  struct leaky_load ahead, struct leaky_need need, u64 now)
 {
-	u32 cost = line->queue.head ? line->queue.head->cost : 1;
-	u64 due = leaky_pace_due(line->pace, cost);
+	const struct leaky_waiter *first = key ? leaky_key_head(key) : line->queue.head;
+	struct limiter by = { line->pace, line->held_until, line->unblocked, line->active };
+	struct leaky_forecast forecast = forecast_for(line, by, first, ahead, need, now), own;
 
-	if (line->held_until > now) {
-		info->blocked_by = LEAKY_BLOCKED_HOLD;
-		info->blocked_ns = line->held_until - now;
-	} else if (leaky_line_busy(line)) {
-		info->blocked_by = line->gate ? LEAKY_BLOCKED_LEASES : LEAKY_BLOCKED_HANDLER;
-	} else if (due > now) {
-		info->blocked_by = LEAKY_BLOCKED_LIMIT;
-		info->blocked_limit = leaky_pace_slowest(line->pace, cost);
-		info->blocked_ns = due - now;
-	}
+	if (!key)
+		return forecast;
+
+	by = (struct limiter){ key->pace, key->held_until, key->unblocked, key->active };
+	own = forecast_for(line, by, first, ahead, need, now);
+	return (struct leaky_forecast){ max(forecast.turn, own.turn), forecast.unknown || own.unknown };
 }
 
-/* Fills in the line's part of a zeroed @info. */
-void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 now)
+/* Forecasts the next turn of any key. The end of a lease may bring a key's turn forward. */
+static struct leaky_forecast forecast_any_key(const struct leaky_line *line, u64 now)
 {
-	struct leaky_load ahead = leaky_queue_ahead(&line->queue, LEAKY_PRIORITY_NORMAL, 0);
-	struct leaky_forecast forecast = leaky_line_forecast(line, ahead, 1, now);
-	unsigned int i;
+	const struct leaky_need least = { .cost = 1, .high = true };
+	u64 earliest = leaky_fair_earliest(&line->keys->fair);
+	struct leaky_forecast forecast;
 
-	info->now_ns = now;
-	info->expected_ns = forecast.turn - now;
-	if (forecast.unknown)
-		info->flags |= LEAKY_INFO_UNKNOWN;
-	if (line->gate)
-		info->flags |= LEAKY_INFO_GATE;
+	forecast = leaky_forecast_turn(line, NULL, (struct leaky_load){}, least, now);
+	if (line->active || !list_empty(&line->unchecked))
+		forecast.unknown |= earliest > forecast.turn;
+	else
+		forecast.turn = max(forecast.turn, earliest);
+	return forecast;
+}
 
-	for (i = 0; i < LEAKY_PRIORITIES; i++)
-		info->waiting[i] = line->queue.subqueues[i].load.count;
-	info->active = line->active;
-	name_blocker(line, info, now);
-	leaky_pace_usage(line->pace, info->used, now);
+/* Forecasts when a turn frees a place in @key, or anywhere if that is NULL. Somebody waits there. */
+struct leaky_forecast leaky_forecast_place(const struct leaky_line *line,
+					   const struct leaky_key *key, u64 now)
+{
+	const struct leaky_waiter *head = key ? leaky_key_head(key) : line->queue.head;
 
-	info->settings = line->settings;
-	info->counters = line->counters;
-	info->waits = line->waits;
+	if (!head)
+		return forecast_any_key(line, now);
+	return leaky_forecast_turn(line, key, (struct leaky_load){}, leaky_need_of(head), now);
+}
+
+/* Forecasts when a key can be forgotten, to make room for a new one. */
+struct leaky_forecast leaky_forecast_new_key(const struct leaky_line *line, u64 now)
+{
+	struct leaky_forecast idle = { leaky_keys_next_room(line->keys) }, waiting;
+
+	if (line->active || (idle.turn == LEAKY_NEVER && !line->queue.depth))
+		return (struct leaky_forecast){ now, true };
+	if (!line->queue.depth)
+		return idle;
+
+	waiting = forecast_any_key(line, now);
+	return waiting.turn < idle.turn ? waiting : idle;
 }

@@ -4,14 +4,16 @@
 
 #include "state.h"
 
-/* The earliest moment at which a request could have its turn. */
+/* The earliest moment at which something could happen, if nobody leaves the line. */
 struct leaky_forecast {
 	u64 turn;
-	bool unknown;		/* It depends on a lease, so the turn may be much later. */
+	bool unknown;		/* It depends on a lease, so it may come much later. */
 };
 
-struct leaky_forecast leaky_line_forecast(const struct leaky_line *line, struct leaky_load ahead,
-					  u32 cost, u64 now);
-void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 now);
+struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line, const struct leaky_key *key,
+					  struct leaky_load ahead, struct leaky_need need, u64 now);
+struct leaky_forecast leaky_forecast_place(const struct leaky_line *line,
+					   const struct leaky_key *key, u64 now);
+struct leaky_forecast leaky_forecast_new_key(const struct leaky_line *line, u64 now);
 
 #endif /* LEAKY_FORECAST_H */

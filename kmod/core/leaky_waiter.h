@@ -9,6 +9,7 @@
 #include <linux/list.h>
 #include <linux/timerqueue.h>
 
+struct leaky_key;
 struct leaky_line_client;
 
 /*
@@ -21,13 +22,15 @@ struct leaky_waiter {
 	u8 flags;
 	bool client_full;		/* Its client has all the requests that it may have. */
 	struct leaky_line_client *client;	/* This is NULL for the kernel's requests. */
+	/* This is NULL if the bucket has no keys or no room for one, and stale once it ends. */
+	struct leaky_key *key;
 	/* Its moment is LEAKY_NEVER if there is no deadline. */
 	struct timerqueue_node deadline;
 	/* Its moment is the first arrival, or zero before that. */
 	struct timerqueue_node since;
 
 	u8 state;			/* This is an enum leaky_state. */
-	bool retry_unknown;		/* The retry hint depends on a lease. */
+	u8 refusal;			/* These are the LEAKY_OUTCOME_* flags of a refusal. */
 	int result;
 	u64 turn_ns;			/* This is zero until it has had its turn. */
 	u64 retry_ns;

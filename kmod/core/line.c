@@ -2,7 +2,7 @@
 /* A request's way through the line, from its arrival to its one ending. */
 #include <linux/bitops.h>
 
-#include "forecast.h"
+#include "admit.h"
 #include "line.h"
 
 static u64 *ending_counter(struct leaky_counters *counters, int result)
@@ -22,7 +22,7 @@ static u64 *ending_counter(struct leaky_counters *counters, int result)
 	return &counters->removed;
 }
 
-/* The one ending of every request that gets no lease. */
+/* Every request that gets no lease ends here. */
 static int end_request(struct leaky_line *line, struct leaky_waiter *w, int result)
 {
 	++*ending_counter(&line->counters, result);
@@ -31,7 +31,21 @@ static int end_request(struct leaky_line *line, struct leaky_waiter *w, int resu
 	return result;
 }
 
-/* The one ending of a lease. Its owner may be reading the outcome, so that stays. */
+/* A lease or a handler call has ended, which may unblock the bucket and the key from @moment. */
+static void end_active(struct leaky_line *line, struct leaky_waiter *w, u64 moment)
+{
+	struct leaky_key *key = w->key;
+
+	line->active--;
+	line->unblocked = max(line->unblocked, moment);
+	if (key) {
+		key->active--;
+		key->unblocked = max(key->unblocked, moment);
+		leaky_keys_place(line->keys, key);
+	}
+}
+
+/* Every lease ends here. */
 static void end_lease(struct leaky_line *line, struct leaky_waiter *w, enum leaky_state state,
 		      u64 now)
 {
@@ -43,12 +57,11 @@ static void end_lease(struct leaky_line *line, struct leaky_waiter *w, enum leak
 	list_del(&w->link);
 	if (w->client)
 		w->client->leases--;
-	line->active--;
-	line->unblocked = now;
+	end_active(line, w, now);
 	WRITE_ONCE(w->state, state);
 }
 
-/* Counts @w among the waiters, or with a @sign of -1 no longer. */
+/* Adds @w to the counts of waiters, or takes it off them if @sign is -1. */
 static void count_waiter(struct leaky_line *line, const struct leaky_waiter *w, int sign)
 {
 	struct leaky_line_client *client = w->client;
@@ -65,6 +78,10 @@ static void count_waiter(struct leaky_line *line, const struct leaky_waiter *w, 
 static void enqueue(struct leaky_line *line, struct leaky_waiter *w, bool returning)
 {
 	leaky_queue_add(&line->queue, w, returning);
+	if (w->key) {
+		leaky_key_add(w->key, w);
+		leaky_keys_place(line->keys, w->key);
+	}
 	list_add_tail(&w->link, &line->checked);
 	count_waiter(line, w, 1);
 	if (w->flags & LEAKY_TRY)
@@ -72,9 +89,12 @@ static void enqueue(struct leaky_line *line, struct leaky_waiter *w, bool return
 	WRITE_ONCE(w->state, LEAKY_WAITING);
 }
 
+/* The caller must then place the waiter's key, if it has one. */
 static void dequeue(struct leaky_line *line, struct leaky_waiter *w)
 {
 	leaky_queue_remove(&line->queue, w);
+	if (w->key)
+		leaky_key_remove(w->key, w);
 	list_del(&w->link);
 	count_waiter(line, w, -1);
 	if (w == line->trying)
@@ -84,13 +104,20 @@ static void dequeue(struct leaky_line *line, struct leaky_waiter *w)
 /* Ends a waiting request, which stopped holding up those behind it at @now. */
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_waiter *w, int result, u64 now)
 {
-	if (w == line->queue.head)
+	struct leaky_key *key = w->key;
+
+	if (w == (key ? leaky_key_head(key) : line->queue.head)) {
 		line->unblocked = max(line->unblocked, now);
+		if (key)
+			key->unblocked = max(key->unblocked, now);
+	}
 	dequeue(line, w);
+	if (key)
+		leaky_keys_place(line->keys, key);
 	end_request(line, w, result);
 }
 
-/* The inverse of LEAKY_WAIT_BIN_NS(). */
+/* This is the inverse of LEAKY_WAIT_BIN_NS(). */
 static unsigned int wait_bin(u64 waited)
 {
 	u64 quanta = waited >> 10;
@@ -106,15 +133,39 @@ static void count_wait(struct leaky_waits *waits, u64 waited)
 	waits->bins[wait_bin(waited)]++;
 }
 
+/* Charges the key of @w. The turn is @uncontested if it was free while nobody waited. */
+static void charge_key(struct leaky_line *line, const struct leaky_waiter *w, bool uncontested,
+		       u64 plan, u64 now)
+{
+	struct leaky_key *key = w->key;
+
+	leaky_pace_charge(key->pace, w->cost, line->counters.turns, plan, now);
+	key->turns++;
+	key->cost += w->cost;
+	key->active += !line->gate || w->flags & LEAKY_LEASE;
+	if (uncontested)
+		leaky_fair_even(&line->keys->fair, w->priority);
+	else
+		leaky_fair_charge(&line->keys->fair, w);
+	leaky_keys_place(line->keys, key);
+	/* The next key has been waiting for this one, whatever the limits say. */
+	line->unblocked = plan;
+}
+
 static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
 	u64 plan = max3(line->unblocked, line->held_until, leaky_since(w));
 
-	plan = max(plan, leaky_pace_plan(line->pace, w->cost));
+	plan = max(plan, leaky_pace_plan(line->pace, leaky_need_of(w)));
+	line->counters.turns++;
+	if (w->key) {
+		plan = max(plan, leaky_key_plan(w->key, leaky_need_of(w)));
+		charge_key(line, w, w->state == LEAKY_IDLE && !line->queue.depth, plan, now);
+	}
+	leaky_pace_charge(line->pace, w->cost, line->counters.turns, plan, now);
+	line->counters.cost += w->cost;
 	w->turn_ns = now;
 	count_wait(&line->waits, now - leaky_since(w));
-	line->counters.cost += w->cost;
-	leaky_pace_charge(line->pace, w->cost, ++line->counters.turns, plan, now);
 
 	if (!line->gate) {
 		line->active++;
@@ -132,125 +183,78 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	}
 }
 
-/* When a request of @cost could have its turn, were it first in line. */
-static u64 due_for(const struct leaky_line *line, u32 cost)
+static u64 head_due(const struct leaky_line *line, const struct leaky_waiter *head)
 {
-	if (leaky_line_busy(line))
-		return LEAKY_NEVER;
-	return max(line->held_until, leaky_pace_due(line->pace, cost));
-}
-
-/* When the next turn is due; LEAKY_NEVER if time alone will not bring one. */
-u64 leaky_line_due(const struct leaky_line *line)
-{
-	return line->queue.head ? due_for(line, line->queue.head->cost) : LEAKY_NEVER;
-}
-
-static bool lacks_lease(const struct leaky_line *line, const struct leaky_waiter *w)
-{
-	return line->gate && line->max_active && !(w->flags & LEAKY_LEASE);
-}
-
-/* Why @w can never have a turn here, or zero. */
-static int never_fits(const struct leaky_line *line, const struct leaky_waiter *w)
-{
-	if (line->removed)
-		return -ENODEV;
-	if (w->client && w->client->closed)
-		return -ECANCELED;
-	if (w->cost > line->pace->max_cost || lacks_lease(line, w))
-		return -ERANGE;
-	return 0;
-}
-
-/* Whether @w may be passed to leaky_line_arrive(). What is refused here is not counted. */
-int leaky_line_check(const struct leaky_line *line, const struct leaky_waiter *w, u64 now)
-{
-	if (!line->removed && (lacks_lease(line, w) || leaky_since(w) > now))
-		return -EINVAL;
-	return never_fits(line, w);
-}
-
-static void set_hint(struct leaky_waiter *w, struct leaky_forecast forecast, u64 from)
-{
-	w->retry_ns = forecast.turn > from ? forecast.turn - from : 1;
-	w->retry_unknown = forecast.unknown;
-}
-
-/* A request whose turn has come, and that waits only for the worker, takes no place. */
-static bool has_room(const struct leaky_line *line, const struct leaky_waiter *w, bool free,
-		     u64 now)
-{
-	const struct leaky_settings *settings = &line->settings;
-	const struct leaky_waiter *going = free ? w : NULL;
-
-	if (!going && !line->gate && leaky_line_due(line) <= now)
-		going = line->queue.head;
-
-	if (line->queue.depth >= settings->capacity + !!going)
-		return false;
-	if (!w->client || !settings->per_client)
-		return true;
-	return w->client->load.count <
-	       settings->per_client + (going && going->client == w->client);
-}
-
-/* Why @w, which has @ahead of it, will not be queued; or zero. Sets the hint. */
-static int refusal(struct leaky_line *line, struct leaky_waiter *w, struct leaky_load ahead,
-		   bool free, u64 now)
-{
-	struct leaky_forecast forecast;
-
-	if (w->flags & LEAKY_TRY && (!free || line->trying)) {
-		set_hint(w, leaky_line_forecast(line, ahead, w->cost, now), now);
-		return -EAGAIN;
-	}
-
-	if (!has_room(line, w, free, now)) {
-		forecast = leaky_line_forecast(line, (struct leaky_load){}, line->queue.head->cost,
-					       now);
-		set_hint(w, forecast, now);
-		return -EBUSY;
-	}
-
-	if (w->flags & LEAKY_FAIL_FAST) {
-		forecast = leaky_line_forecast(line, ahead, w->cost, now);
-		if (forecast.turn > leaky_deadline(w)) {
-			set_hint(w, forecast, leaky_deadline(w));
-			return -ETIME;
-		}
-	}
-	return 0;
+	return head ? leaky_line_due_for(line, leaky_need_of(head)) : LEAKY_NEVER;
 }
 
 /*
- * Queues @w, gives it a gate's free turn, or returns why it is refused. Its
- * "since" is zero, or its first arrival if it is returning.
+ * Returns when the next turn may be due, or LEAKY_NEVER if time alone will not bring
+ * one. If that is not after @now, the head's turn is due.
+ */
+u64 leaky_line_due(const struct leaky_line *line, u64 now)
+{
+	const struct leaky_need least = { .cost = 1, .high = true };
+	u64 due = head_due(line, leaky_line_head(line, now));
+
+	/* Another key may take the head's place first, and need less of the bucket. */
+	if (line->keys && line->keys->fair.rechoose < due)
+		due = min(due, max(line->keys->fair.rechoose, leaky_line_due_for(line, least)));
+	return due;
+}
+
+/* Returns zero if @w may be passed to leaky_line_arrive(). What is refused here is not counted. */
+int leaky_line_check(const struct leaky_line *line, const struct leaky_waiter *w, u64 now)
+{
+	if (!line->removed && (leaky_lacks_lease(line, w) || leaky_since(w) > now))
+		return -EINVAL;
+	return leaky_never_fits(line, w);
+}
+
+/* Refuses a request for which its client, or the table of keys, has no room. */
+static int refuse_unplaced(struct leaky_line *line, struct leaky_waiter *w, u64 now)
+{
+	if (w->client_full) {
+		/* Only the client can make room, and nobody knows when it will. */
+		leaky_set_hint(w, (struct leaky_forecast){ .unknown = true }, now);
+	} else {
+		line->keys_full++;
+		w->refusal |= LEAKY_OUTCOME_KEY_FULL;
+		leaky_set_hint(w, leaky_forecast_new_key(line, now), now);
+	}
+	return end_request(line, w, -EBUSY);
+}
+
+/*
+ * Queues @w, gives it a gate's free turn, or returns why it is refused. Its "since"
+ * is zero, or its first arrival if it is returning. Its key is up to date.
  */
 int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
+	struct leaky_position position;
 	u64 since = leaky_since(w);
-	struct leaky_load ahead = leaky_queue_ahead(&line->queue, w->priority, since);
-	bool free = !ahead.count && due_for(line, w->cost) <= now;
 	int err;
 
 	w->seq = ++line->counters.submitted;
-	w->since.expires = since ?: now;
+	leaky_set_since(w, since ?: now);
 	if (leaky_deadline(w) < now)
 		return end_request(line, w, -ETIMEDOUT);
-	if (w->client_full) {
-		/* Only the client can make room, and nobody knows when it will. */
-		set_hint(w, (struct leaky_forecast){ .unknown = true }, now);
-		return end_request(line, w, -EBUSY);
-	}
+	if (w->client_full || (line->keys && !w->key))
+		return refuse_unplaced(line, w, now);
 
-	err = free && line->gate ? 0 : refusal(line, w, ahead, free, now);
+	if (w->key && !since)
+		leaky_fair_join(&line->keys->fair, w);
+	position = leaky_line_position(line, w, since, now);
+	err = position.free && line->gate ? 0 : leaky_line_refusal(line, w, &position, now);
 	if (err)
 		return end_request(line, w, err);
 
-	if (!ahead.count)
+	/* With keys, it may also displace the head by blocking their common key. */
+	if (position.first || (w->key && !position.ahead.count && w->key->queued))
 		line->unblocked = now;
-	if (free && line->gate)
+	if (w->key && !position.ahead.count)
+		w->key->unblocked = now;
+	if (position.free && line->gate)
 		give_turn(line, w, now);
 	else
 		enqueue(line, w, since);
@@ -262,10 +266,13 @@ static bool lease_revoked(const struct leaky_line *line, const struct leaky_wait
 	return line->removed || w->turn <= line->revoked_up_to;
 }
 
-/* Ends @w, a waiter or a lease, if it has no place in the line any more. */
+/* Updates the key of @w, a waiter or a lease, and ends @w if it no longer belongs in the line. */
 static bool drop_if_unfit(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
 	int err;
+
+	if (w->key)
+		leaky_keys_update(line->keys, w->key, now);
 
 	if (w->state == LEAKY_LEASED) {
 		if (!lease_revoked(line, w))
@@ -274,7 +281,7 @@ static bool drop_if_unfit(struct leaky_line *line, struct leaky_waiter *w, u64 n
 		return true;
 	}
 
-	err = never_fits(line, w);
+	err = leaky_never_fits(line, w);
 	if (err)
 		leaky_line_withdraw(line, w, err, now);
 	return err;
@@ -286,12 +293,13 @@ static struct leaky_waiter *refuse_overtaken_try(struct leaky_line *line, u64 no
 	struct leaky_waiter *w = line->trying;
 	struct leaky_load ahead;
 
-	if (!w || (w == line->queue.head && leaky_line_due(line) <= now))
+	if (!w || (w == leaky_line_head(line, now) && head_due(line, w) <= now))
 		return NULL;
 
+	/* Nothing here forgets a key, so that of @w is still valid. */
 	leaky_line_withdraw(line, w, -EAGAIN, now);
-	ahead = leaky_queue_ahead(&line->queue, w->priority, 0);
-	set_hint(w, leaky_line_forecast(line, ahead, w->cost, now), now);
+	ahead = leaky_line_ahead(line, w, 0);
+	leaky_set_hint(w, leaky_forecast_turn(line, w->key, ahead, leaky_need_of(w), now), now);
 	return w;
 }
 
@@ -307,30 +315,28 @@ static struct leaky_waiter *expire(struct leaky_line *line, u64 moment)
 	return w;
 }
 
-static struct leaky_waiter *serve_head(struct leaky_line *line, u64 now)
+static struct leaky_waiter *serve(struct leaky_line *line, struct leaky_waiter *head, u64 now)
 {
-	struct leaky_waiter *w = line->queue.head;
-
-	dequeue(line, w);
-	give_turn(line, w, now);
-	return w;
+	dequeue(line, head);
+	give_turn(line, head, now);
+	return head;
 }
 
 static struct leaky_waiter *move_waiter(struct leaky_line *line, u64 now)
 {
-	struct leaky_waiter *w = line->queue.head;
+	struct leaky_waiter *w, *head = leaky_line_head(line, now);
 
-	if (drop_if_unfit(line, w, now))
-		return w;
+	if (head && drop_if_unfit(line, head, now))
+		return head;
 
 	w = expire(line, now) ?: refuse_overtaken_try(line, now);
 	if (w)
 		return w;
 
 	/* A turn exactly at the deadline counts, so such a deadline comes last. */
-	if (leaky_line_due(line) > now)
+	if (head_due(line, head) > now)
 		return expire(line, now + 1);
-	return line->gate ? serve_head(line, now) : NULL;
+	return line->gate ? serve(line, head, now) : NULL;
 }
 
 /*
@@ -348,18 +354,21 @@ bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_waiter **mov
 		return true;
 	}
 
-	*moved = line->queue.head ? move_waiter(line, now) : NULL;
+	*moved = line->queue.depth ? move_waiter(line, now) : NULL;
 	return *moved;
 }
 
 /* Gives the turn for a handler call, if one is due. Steps may still be outstanding. */
 struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now)
 {
-	struct leaky_waiter *w = line->queue.head;
+	struct leaky_waiter *head = leaky_line_head(line, now);
 
-	if (leaky_line_due(line) > now || leaky_deadline(w) < now || never_fits(line, w))
+	/* Which key is first is not known until they are all up to date. */
+	if (line->keys && !list_empty(&line->unchecked))
 		return NULL;
-	return serve_head(line, now);
+	if (head_due(line, head) > now || leaky_deadline(head) < now || leaky_never_fits(line, head))
+		return NULL;
+	return serve(line, head, now);
 }
 
 void leaky_line_abandon(struct leaky_waiter *w)
@@ -368,14 +377,50 @@ void leaky_line_abandon(struct leaky_waiter *w)
 	WRITE_ONCE(w->state, LEAKY_ABANDONED);
 }
 
+static void start_gaps(struct leaky_line *line, struct leaky_key *key, u64 now)
+{
+	leaky_pace_start_gap(line->pace, now);
+	if (key)
+		leaky_pace_start_gap(key->pace, now);
+}
+
 /* Ends a running request, whose handler has returned. */
 void leaky_line_done(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
-	line->active--;
+	if (w->key)
+		leaky_keys_update(line->keys, w->key, now);
+	start_gaps(line, w->key, now);
 	/* Had the call started on time it would have ended that much sooner. */
-	line->unblocked = max(line->unblocked, now - line->lateness);
-	leaky_pace_rest(line->pace, now);
+	end_active(line, w, now - line->lateness);
 	end_request(line, w, w->state == LEAKY_ABANDONED ? -EINPROGRESS : 0);
+}
+
+static void correct_pace(const struct leaky_line *line, struct leaky_pace *pace,
+			 const struct leaky_waiter *w, u32 cost, u64 now)
+{
+	if (cost > w->cost)
+		leaky_pace_surcharge(pace, cost - w->cost, line->counters.turns + 1, now);
+	else
+		leaky_pace_refund(pace, w->cost - cost, w->turn);
+}
+
+/* Gives the true @cost of a lease to the bucket and the key, or to neither. */
+static int correct_cost(struct leaky_line *line, const struct leaky_waiter *w, u32 cost, u64 now)
+{
+	struct leaky_key *key = w->key;
+
+	if (cost > w->cost && (leaky_pace_would_stall(line->pace, w->cost, cost, now) ||
+			       (key && leaky_pace_would_stall(key->pace, w->cost, cost, now))))
+		return -ERANGE;
+
+	correct_pace(line, line->pace, w, cost, now);
+	line->counters.cost += (s64)cost - w->cost;
+	if (key) {
+		correct_pace(line, key->pace, w, cost, now);
+		key->cost += (s64)cost - w->cost;
+		leaky_fair_correct(&line->keys->fair, w, cost);
+	}
+	return 0;
 }
 
 /* Ends a lease whose true cost was @cost. It stays only on -ERANGE. */
@@ -388,14 +433,10 @@ int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, u32 cost,
 	if (w->state != LEAKY_LEASED)
 		return -ENOENT;
 
-	if (cost > w->cost &&
-	    leaky_pace_surcharge(line->pace, cost, cost - w->cost, line->counters.turns + 1, now))
+	if (cost != w->cost && correct_cost(line, w, cost, now))
 		return -ERANGE;
-	if (cost < w->cost)
-		leaky_pace_refund(line->pace, w->cost - cost, w->turn);
-	line->counters.cost += (s64)cost - w->cost;
 
-	leaky_pace_rest(line->pace, now);
+	start_gaps(line, w->key, now);
 	end_lease(line, w, LEAKY_IDLE, now);
 	return 0;
 }

@@ -4,34 +4,10 @@
 
 #include "state.h"
 
-/*
- * The short path, for a request that wants no lease and finds an empty gate free.
- * It does what leaky_line_arrive() would, without a waiter. In any other case it
- * changes nothing and returns false.
- */
-static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now)
-{
-	struct leaky_counters *counters = &line->counters;
-
-	/* A handler's bucket has a max_active too. */
-	if (line->queue.head || line->max_active || line->removed || line->held_until > now)
-		return false;
-	if (cost > line->pace->max_cost ||
-	    !leaky_pace_take(line->pace, cost, counters->turns + 1, now))
-		return false;
-
-	counters->submitted++;
-	counters->served++;
-	counters->turns++;
-	counters->cost += cost;
-	line->waits.bins[0]++;
-	return true;
-}
-
 int leaky_line_check(const struct leaky_line *line, const struct leaky_waiter *w, u64 now);
 int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_waiter *w, int result, u64 now);
-u64 leaky_line_due(const struct leaky_line *line);
+u64 leaky_line_due(const struct leaky_line *line, u64 now);
 bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_waiter **moved);
 struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now);
 void leaky_line_abandon(struct leaky_waiter *w);

@@ -1,250 +1,286 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A bucket's limits together: a turn comes when all allow it, and is charged to all. */
-#include <linux/limits.h>
+/* The limits of a bucket or a key together: a turn comes when all allow it, and is charged to all. */
+#include <linux/bitops.h>
 #include <linux/slab.h>
 
 #include "pace.h"
 
-#define for_each_meter(meter, pace) \
-	for ((meter) = (pace)->meters; (meter) < (pace)->meters + (pace)->count; (meter)++)
-
-static void add_meter(struct leaky_pace *pace, const struct leaky_limit *limit, u64 slack,
-		      struct leaky_quota *quota)
+static bool is_quota(const struct leaky_rule *rule)
 {
-	struct leaky_meter *meter = &pace->meters[pace->count++];
-	u64 max_cost = limit->amount;
-
-	meter->kind = limit->kind;
-	meter->counts_cost = limit->kind != LEAKY_GAP && !(limit->flags & LEAKY_LIMIT_REQUESTS);
-	meter->quota = quota;
-
-	if (quota) {
-		leaky_quota_init(quota, limit);
-	} else if (limit->kind == LEAKY_GAP) {
-		leaky_rate_init(&meter->rate, limit, 0);
-		pace->gap = meter;
-	} else {
-		leaky_rate_init(&meter->rate, limit, slack);
-		max_cost = max(leaky_rate_units(&meter->rate, pace->max_stall), 1ULL);
-	}
-
-	if (meter->counts_cost)
-		pace->max_cost = min_t(u64, pace->max_cost, max_cost);
+	return rule->kind == LEAKY_QUOTA;
 }
 
-/* A rested pace for valid, complete @settings. Free it with kfree(). */
-struct leaky_pace *leaky_pace_alloc(const struct leaky_settings *settings)
+/* Returns the record of a quota, or the debt of any other rule. */
+static void *usage_of(const struct leaky_pace *pace, const struct leaky_rule *rule)
 {
-	const struct leaky_limit *limits = settings->limits;
-	struct leaky_pace *pace;
-	unsigned int i, quotas = 0;
-
-	for (i = 0; i < LEAKY_LIMITS_MAX; i++)
-		quotas += limits[i].kind == LEAKY_QUOTA;
-
-	pace = kzalloc(struct_size(pace, quotas, quotas), GFP_KERNEL_ACCOUNT);
-	if (!pace)
-		return NULL;
-
-	pace->max_cost = U32_MAX;
-	pace->max_stall = settings->max_stall_ns;
-	for (i = 0; i < LEAKY_LIMITS_MAX && limits[i].kind; i++)
-		add_meter(pace, &limits[i], settings->slack_ns,
-			  limits[i].kind == LEAKY_QUOTA ? &pace->quotas[--quotas] : NULL);
-	pace->plain = pace->count == 1 && limits[0].kind == LEAKY_RATE && !limits[0].flags;
-	return pace;
+	return (void *)pace->usage + rule->offset;
 }
 
-static u64 meter_window(const struct leaky_meter *meter)
+/* Free a blank pace with kfree(). */
+struct leaky_pace *leaky_pace_alloc_blank(u32 usage_size, gfp_t gfp)
 {
-	return meter->quota ? meter->quota->window : meter->rate.window;
-}
-
-/* Finds the meter of @old that @meter succeeds, and strikes it off by clearing its kind. */
-static struct leaky_meter *claim_meter(struct leaky_pace *old, const struct leaky_meter *meter,
-				       bool same_window)
-{
-	struct leaky_meter *was;
-
-	for_each_meter(was, old) {
-		if (was->kind != meter->kind || was->counts_cost != meter->counts_cost)
-			continue;
-		if (same_window && meter_window(was) != meter_window(meter))
-			continue;
-		was->kind = 0;
-		return was;
-	}
-	return NULL;
-}
-
-/* Carries over the records of the limits that stay. @old is then fit only to be freed. */
-void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now)
-{
-	struct leaky_meter *by_window[LEAKY_LIMITS_MAX];
-	unsigned int i;
-
-	for (i = 0; i < pace->count; i++)
-		by_window[i] = claim_meter(old, &pace->meters[i], true);
-
-	for (i = 0; i < pace->count; i++) {
-		struct leaky_meter *meter = &pace->meters[i];
-		struct leaky_meter *was = by_window[i] ?: claim_meter(old, meter, false);
-
-		if (was && meter->quota)
-			leaky_quota_inherit(meter->quota, was->quota, now);
-		else if (was)
-			leaky_rate_inherit(&meter->rate, &was->rate, pace->max_stall);
-	}
+	return kmalloc(sizeof(struct leaky_pace) + usage_size, gfp | __GFP_ACCOUNT);
 }
 
 void leaky_pace_reset(struct leaky_pace *pace)
 {
-	struct leaky_meter *meter;
+	const struct leaky_rule *rule;
 
-	for_each_meter(meter, pace) {
-		if (meter->quota)
-			leaky_quota_reset(meter->quota);
+	for_each_rule(rule, pace->rules) {
+		if (is_quota(rule))
+			*(struct leaky_record *)usage_of(pace, rule) = (struct leaky_record){};
 		else
-			leaky_rate_reset(&meter->rate);
+			*(struct leaky_debt *)usage_of(pace, rule) = (struct leaky_debt){};
 	}
 }
 
-static u32 meter_units(const struct leaky_meter *meter, u32 cost)
+/* Turns a blank pace of the right size into one that has used nothing. */
+void leaky_pace_init(struct leaky_pace *pace, struct leaky_rules *rules)
 {
-	return meter->counts_cost ? cost : 1;
+	rules->users++;
+	pace->rules = rules;
+	leaky_pace_reset(pace);
 }
 
-static __always_inline struct leaky_exact meter_due(const struct leaky_meter *meter, u32 cost)
+/* Takes the place of the only user of @rules, even if it fails. They may be NULL. */
+struct leaky_pace *leaky_pace_alloc(struct leaky_rules *rules)
 {
-	if (meter->quota)
-		return exact_int(leaky_quota_due(meter->quota, meter_units(meter, cost)));
-	return leaky_rate_due(&meter->rate, meter_units(meter, cost));
+	struct leaky_pace *pace = NULL;
+
+	if (rules)
+		pace = leaky_pace_alloc_blank(rules->usage_size, GFP_KERNEL);
+	if (pace)
+		leaky_pace_init(pace, rules);
+	leaky_rules_put(rules);
+	return pace;
 }
 
-/* The first nanosecond at which every limit allows a turn of @cost. */
-u64 leaky_pace_due(const struct leaky_pace *pace, u32 cost)
+void leaky_pace_free(struct leaky_pace *pace)
 {
-	const struct leaky_meter *meter;
+	if (pace)
+		leaky_rules_put(pace->rules);
+	kfree(pace);
+}
+
+static u64 window_of(const struct leaky_rule *rule)
+{
+	return is_quota(rule) ? rule->quota.window : rule->rate.window;
+}
+
+/* Finds the rule of @old that @rule succeeds, and sets its bit in @taken. */
+static const struct leaky_rule *match_rule(const struct leaky_rules *old, unsigned long *taken,
+					   const struct leaky_rule *rule, bool same_window)
+{
+	const struct leaky_rule *was;
+
+	for_each_rule(was, old) {
+		if (was->kind != rule->kind || was->counts_cost != rule->counts_cost)
+			continue;
+		if (same_window && window_of(was) != window_of(rule))
+			continue;
+		if (!__test_and_set_bit(was - old->rule, taken))
+			return was;
+	}
+	return NULL;
+}
+
+/* Carries over the usage of the limits that stay. After this @old may only be freed. */
+void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now)
+{
+	const struct leaky_rule *by_window[LEAKY_LIMITS_MAX], *rule, *was;
+	const struct leaky_rules *rules = pace->rules;
+	unsigned long taken = 0;
+
+	for_each_rule(rule, rules)
+		by_window[rule - rules->rule] = match_rule(old->rules, &taken, rule, true);
+
+	for_each_rule(rule, rules) {
+		void *usage = usage_of(pace, rule);
+
+		was = by_window[rule - rules->rule] ?: match_rule(old->rules, &taken, rule, false);
+		if (was && is_quota(rule))
+			leaky_quota_inherit(&rule->quota, usage, &was->quota, usage_of(old, was), now);
+		else if (was)
+			*(struct leaky_debt *)usage = leaky_rate_inherit(&rule->rate, &was->rate,
+									 usage_of(old, was),
+									 rules->max_stall);
+	}
+}
+
+static u32 units_charged(const struct leaky_rule *rule, u32 cost)
+{
+	return rule->counts_cost ? cost : 1;
+}
+
+/* To fit beside the reserve is to fit as a request that is larger by the reserve. */
+static u64 units_needed(const struct leaky_rule *rule, struct leaky_need need)
+{
+	return units_charged(rule, need.cost) + (need.high ? 0 : rule->reserved);
+}
+
+static __always_inline struct leaky_exact rule_due(const struct leaky_pace *pace,
+						   const struct leaky_rule *rule,
+						   struct leaky_need need)
+{
+	u64 units = units_needed(rule, need);
+
+	if (is_quota(rule))
+		return exact_int(leaky_quota_due(&rule->quota, usage_of(pace, rule), units));
+	return leaky_rate_due(&rule->rate, usage_of(pace, rule), units);
+}
+
+/* Returns the first nanosecond at which every limit allows the turn. */
+u64 leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need)
+{
+	const struct leaky_rule *rule;
 	u64 due = 0;
 
-	for_each_meter(meter, pace)
-		due = max(due, exact_ceil(meter_due(meter, cost)));
+	for_each_rule(rule, pace->rules)
+		due = max(due, exact_ceil(rule_due(pace, rule, need)));
 	return due;
 }
 
-/* The same rounded down, so that waiting out a fraction does not count as idle time. */
-u64 leaky_pace_plan(const struct leaky_pace *pace, u32 cost)
+/* Returns the same rounded down, so that waiting out a fraction does not count as idle time. */
+u64 leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need)
 {
-	const struct leaky_meter *meter;
+	const struct leaky_rule *rule;
 	u64 plan = 0;
 
-	for_each_meter(meter, pace)
-		plan = max(plan, meter_due(meter, cost).whole);
+	for_each_rule(rule, pace->rules)
+		plan = max(plan, rule_due(pace, rule, need).whole);
 	return plan;
 }
 
-static __always_inline void meter_charge(struct leaky_meter *meter, u32 units, u64 turn, u64 plan,
-					 u64 now)
+static __always_inline void rule_charge(struct leaky_pace *pace, const struct leaky_rule *rule,
+					u32 units, u64 turn, u64 plan, u64 now)
 {
-	if (meter->quota)
-		leaky_quota_charge(meter->quota, units, turn, plan, now);
+	if (is_quota(rule))
+		leaky_quota_charge(&rule->quota, usage_of(pace, rule), units, turn, plan, now);
 	else
-		leaky_rate_charge(&meter->rate, units, plan, now);
+		leaky_rate_charge(&rule->rate, usage_of(pace, rule), units, plan, now);
 }
 
 /* Charges turn number @turn, which nothing blocked from @plan on and was given at @now. */
 void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now)
 {
-	struct leaky_meter *meter;
+	const struct leaky_rule *rule;
 
-	for_each_meter(meter, pace)
-		meter_charge(meter, meter_units(meter, cost), turn, plan, now);
+	for_each_rule(rule, pace->rules)
+		rule_charge(pace, rule, units_charged(rule, cost), turn, plan, now);
 }
 
-/* A quota is stalled by a cost above its amount, and then for one window. */
-static bool would_stall(const struct leaky_meter *meter, u32 cost, u32 extra, u64 longest, u64 now)
+/* Whether raising a lease's @cost to @true_cost would block turns for longer than max_stall. */
+bool leaky_pace_would_stall(const struct leaky_pace *pace, u32 cost, u32 true_cost, u64 now)
 {
-	if (meter->quota)
-		return cost > meter->quota->amount && meter->quota->window > longest;
-	return leaky_rate_expect(&meter->rate, extra, 1, now, now) > now + longest;
+	u64 longest = pace->rules->max_stall;
+	const struct leaky_rule *rule;
+
+	for_each_rule(rule, pace->rules) {
+		if (!rule->counts_cost)
+			continue;
+		/* A quota is stalled by a cost above its amount, and then for one window. */
+		if (is_quota(rule) ? true_cost > rule->quota.amount && rule->quota.window > longest :
+		    leaky_rate_expect(&rule->rate, usage_of(pace, rule), true_cost - cost, 1, now,
+				      now) > now + longest)
+			return true;
+	}
+	return false;
 }
 
-/* Charges the @extra by which a lease's true @cost passed its estimate. */
-int leaky_pace_surcharge(struct leaky_pace *pace, u32 cost, u32 extra, u64 next_turn, u64 now)
+/* Charges the @extra by which a lease's true cost passed its estimate. */
+void leaky_pace_surcharge(struct leaky_pace *pace, u32 extra, u64 next_turn, u64 now)
 {
-	struct leaky_meter *meter;
+	const struct leaky_rule *rule;
 
-	for_each_meter(meter, pace)
-		if (meter->counts_cost && would_stall(meter, cost, extra, pace->max_stall, now))
-			return -ERANGE;
-
-	for_each_meter(meter, pace)
-		if (meter->counts_cost)
-			meter_charge(meter, extra, next_turn, now, now);
-	return 0;
+	for_each_rule(rule, pace->rules)
+		if (rule->counts_cost)
+			rule_charge(pace, rule, extra, next_turn, now, now);
 }
 
-/* A rate gets none: those behind have waited for that time already. */
+/* A rate gets no refund, since those behind have already waited for that time. */
 void leaky_pace_refund(struct leaky_pace *pace, u32 excess, u64 turn)
 {
-	struct leaky_meter *meter;
+	const struct leaky_rule *rule;
 
-	for_each_meter(meter, pace)
-		if (meter->counts_cost && meter->quota)
-			leaky_quota_refund(meter->quota, excess, turn);
+	for_each_rule(rule, pace->rules)
+		if (rule->counts_cost && is_quota(rule))
+			leaky_quota_refund(&rule->quota, usage_of(pace, rule), excess, turn);
 }
 
 /* A lease or a handler call has ended, so the gap starts again. */
-void leaky_pace_rest(struct leaky_pace *pace, u64 now)
+void leaky_pace_start_gap(struct leaky_pace *pace, u64 now)
 {
-	if (!pace->gap)
+	const struct leaky_rule *gap = pace->rules->gap;
+	struct leaky_debt *debt;
+
+	if (!gap)
 		return;
 
-	leaky_rate_reset(&pace->gap->rate);
-	leaky_rate_charge(&pace->gap->rate, 1, now, now);
+	debt = usage_of(pace, gap);
+	*debt = (struct leaky_debt){};
+	leaky_rate_charge(&gap->rate, debt, 1, now, now);
 }
 
 /*
- * A lower bound on the turn of @cost after @ahead, the first of which is
- * planned for @plan or later. With @refunds, quotas of cost promise nothing.
+ * Returns a lower bound on a turn that comes after those @ahead, the first of
+ * which is planned for @plan or later. If there may be @refunds, a quota of cost
+ * bounds nothing.
  */
-u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead, u32 cost,
-		      bool refunds, u64 plan, u64 now)
+u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
+		      struct leaky_need need, bool refunds, u64 plan, u64 now)
 {
-	const struct leaky_meter *meter;
+	const struct leaky_rule *rule;
 	u64 turn = 0;
 
-	for_each_meter(meter, pace) {
-		u64 units = meter->counts_cost ? ahead.cost : ahead.count;
-		u64 bound = 0;
+	for_each_rule(rule, pace->rules) {
+		u64 before = rule->counts_cost ? ahead.cost : ahead.count;
+		u64 units = units_needed(rule, need), bound = 0;
+		const void *usage = usage_of(pace, rule);
 
-		if (!meter->quota)
-			bound = leaky_rate_expect(&meter->rate, units, meter_units(meter, cost),
-						  plan, now);
-		else if (!refunds || !meter->counts_cost)
-			bound = leaky_quota_expect(meter->quota, units + meter_units(meter, cost),
+		if (!is_quota(rule))
+			bound = leaky_rate_expect(&rule->rate, usage, before, units, plan, now);
+		else if (!refunds || !rule->counts_cost)
+			bound = leaky_quota_expect(&rule->quota, usage, before + units,
 						   max(plan, now));
 		turn = max(turn, bound);
 	}
 	return min(turn, LEAKY_NEVER);
 }
 
-/* The index of the limit that is last to allow a turn of @cost. */
-u32 leaky_pace_slowest(const struct leaky_pace *pace, u32 cost)
+/* Returns the moment from which nothing is owed and nothing is on record. */
+u64 leaky_pace_rested(const struct leaky_pace *pace)
 {
-	const struct leaky_meter *meter = pace->meters;
-	u64 due = leaky_pace_due(pace, cost);
+	const struct leaky_rule *rule;
+	u64 rested = 0;
 
-	while (exact_ceil(meter_due(meter, cost)) != due)
-		meter++;
-	return meter - pace->meters;
+	for_each_rule(rule, pace->rules) {
+		const struct leaky_debt *debt = usage_of(pace, rule);
+
+		if (is_quota(rule))
+			rested = max(rested, leaky_quota_due(&rule->quota, usage_of(pace, rule),
+							     rule->quota.amount));
+		else
+			rested = max(rested, exact_ceil(debt->paid_until));
+	}
+	return rested;
+}
+
+/* Returns the index of the limit that is last to allow the turn. There must be one. */
+u32 leaky_pace_slowest(const struct leaky_pace *pace, struct leaky_need need)
+{
+	const struct leaky_rule *rule = pace->rules->rule;
+	u64 due = leaky_pace_due(pace, need);
+
+	while (exact_ceil(rule_due(pace, rule, need)) != due)
+		rule++;
+	return rule - pace->rules->rule;
 }
 
 void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now)
 {
-	const struct leaky_meter *meter;
+	const struct leaky_rule *rule;
 
-	for_each_meter(meter, pace)
-		used[meter - pace->meters] = meter->quota ? leaky_quota_used(meter->quota, now) :
-							    leaky_rate_owed(&meter->rate, now);
+	for_each_rule(rule, pace->rules)
+		*used++ = is_quota(rule) ? leaky_quota_used(&rule->quota, usage_of(pace, rule), now) :
+					   leaky_rate_owed(&rule->rate, usage_of(pace, rule), now);
 }

@@ -2,8 +2,13 @@
 #ifndef LEAKY_PACE_H
 #define LEAKY_PACE_H
 
-#include "quota.h"
-#include "rate.h"
+#include "rules.h"
+
+/* What one request needs of the limits. */
+struct leaky_need {
+	u32 cost;
+	bool high;		/* It has high priority, and so may use the reserve. */
+};
 
 /* Some requests, in both of the units that a limit may count. */
 struct leaky_load {
@@ -11,57 +16,66 @@ struct leaky_load {
 	u32 count;
 };
 
-/* One limit at work. A gap is a rate that counts requests and has no slack. */
-struct leaky_meter {
-	u32 kind;
-	bool counts_cost;
-	struct leaky_quota *quota;	/* NULL unless it is one */
-	struct leaky_rate rate;		/* unless it is a quota */
-};
-
-/* All of a bucket's limits. A change of settings makes a new pace. */
+/* What a bucket or a key has used of each of its limits. A change makes a new pace. */
 struct leaky_pace {
-	u32 count;
-	u32 max_cost;			/* that can ever have a turn */
-	u64 max_stall;
-	struct leaky_meter *gap;	/* NULL if there is none */
-	bool plain;			/* its one limit is a rate of cost */
-	struct leaky_meter meters[LEAKY_LIMITS_MAX];	/* in the order of the settings */
-	struct leaky_quota quotas[];
+	union {
+		struct leaky_rules *rules;	/* The pace is one of their users. */
+		struct leaky_pace *next_blank;	/* A blank pace has no rules yet. */
+	};
+	u64 usage[];
 };
 
-struct leaky_pace *leaky_pace_alloc(const struct leaky_settings *settings);
+struct leaky_pace *leaky_pace_alloc_blank(u32 usage_size, gfp_t gfp);
+void leaky_pace_init(struct leaky_pace *pace, struct leaky_rules *rules);
+struct leaky_pace *leaky_pace_alloc(struct leaky_rules *rules);
+void leaky_pace_free(struct leaky_pace *pace);
 void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now);
 void leaky_pace_reset(struct leaky_pace *pace);
 
-u64 leaky_pace_due(const struct leaky_pace *pace, u32 cost);
-u64 leaky_pace_plan(const struct leaky_pace *pace, u32 cost);
+u64 leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
+u64 leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);
 void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now);
-int leaky_pace_surcharge(struct leaky_pace *pace, u32 cost, u32 extra, u64 next_turn, u64 now);
+bool leaky_pace_would_stall(const struct leaky_pace *pace, u32 cost, u32 true_cost, u64 now);
+void leaky_pace_surcharge(struct leaky_pace *pace, u32 extra, u64 next_turn, u64 now);
 void leaky_pace_refund(struct leaky_pace *pace, u32 excess, u64 turn);
-void leaky_pace_rest(struct leaky_pace *pace, u64 now);
+void leaky_pace_start_gap(struct leaky_pace *pace, u64 now);
 
-u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead, u32 cost,
-		      bool refunds, u64 plan, u64 now);
-u32 leaky_pace_slowest(const struct leaky_pace *pace, u32 cost);
+u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
+		      struct leaky_need need, bool refunds, u64 plan, u64 now);
+u64 leaky_pace_rested(const struct leaky_pace *pace);
+u32 leaky_pace_slowest(const struct leaky_pace *pace, struct leaky_need need);
 void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now);
 
-/* Charges turn number @turn if it is free at @now. One plain rate does not pay for the loops. */
-static __always_inline bool leaky_pace_take(struct leaky_pace *pace, u32 cost, u64 turn, u64 now)
+/* Whether so many leases or handler calls are @active that the request must wait for one. */
+static inline bool leaky_pace_busy(const struct leaky_pace *pace, u32 active,
+				   struct leaky_need need)
 {
-	struct leaky_rate *rate = &pace->meters[0].rate;
+	u32 max_active = pace->rules->max_active[need.high];
 
-	if (unlikely(!pace->plain)) {
-		if (leaky_pace_due(pace, cost) > now)
-			return false;
-		leaky_pace_charge(pace, cost, turn, now, now);
-		return true;
-	}
+	return max_active && active >= max_active;
+}
 
-	if (rate->paid_until.whole >= now && exact_ceil(leaky_rate_due(rate, cost)) > now)
+/* The short path uses the next two, which spare one plain rate the loops. */
+static __always_inline bool leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now)
+{
+	const struct leaky_rules *rules = pace->rules;
+	const struct leaky_debt *debt = (const void *)pace->usage;
+
+	if (cost > rules->max_cost[false])
 		return false;
-	leaky_rate_charge(rate, cost, now, now);
-	return true;
+	if (unlikely(!rules->plain))
+		return leaky_pace_due(pace, (struct leaky_need){ cost }) <= now;
+	return debt->paid_until.whole < now ||
+	       exact_ceil(leaky_rate_due(&rules->rule[0].rate, debt, cost)) <= now;
+}
+
+static __always_inline void leaky_pace_charge_now(struct leaky_pace *pace, u32 cost, u64 turn,
+						  u64 now)
+{
+	if (unlikely(!pace->rules->plain))
+		leaky_pace_charge(pace, cost, turn, now, now);
+	else
+		leaky_rate_charge(&pace->rules->rule[0].rate, (void *)pace->usage, cost, now, now);
 }
 
 #endif /* LEAKY_PACE_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The queue: a kfifo for each priority, and a tree of deadlines.
+ * The queue has a kfifo for each priority, and a tree of deadlines.
  *
  * A kfifo cannot remove from its middle, so a request that leaves early clears
  * its slot, and the ring is compacted when it fills. A ring of twice the
@@ -105,8 +105,7 @@ static void find_head(struct leaky_queue *queue)
 	queue->head = subqueue_first(&queue->subqueues[*priority]);
 }
 
-/* The depth must not exceed the largest capacity that the rings were sized for. */
-void leaky_queue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool returning)
+static void subqueue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool returning)
 {
 	struct leaky_subqueue *sub = &queue->subqueues[w->priority];
 
@@ -119,19 +118,27 @@ void leaky_queue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool ret
 			subqueue_compact(sub, queue->rings.ring[w->priority], queue->rings.size);
 		subqueue_put(sub, w);
 	}
+	find_head(queue);
+}
+
+/* The depth must not exceed the largest capacity that the rings were sized for. */
+void leaky_queue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool returning)
+{
+	struct leaky_load *load = &queue->subqueues[w->priority].load;
 
 	if (leaky_deadline(w) != LEAKY_NEVER) {
 		timerqueue_init(&w->deadline);
 		timerqueue_add(&queue->deadlines, &w->deadline);
 	}
 
-	sub->load.count++;
-	sub->load.cost += w->cost;
+	load->count++;
+	load->cost += w->cost;
 	queue->depth++;
-	find_head(queue);
+	if (!w->key)
+		subqueue_add(queue, w, returning);
 }
 
-/* Drops the holes at the front. There may be thousands: too many for kfifo_skip(). */
+/* Drops the holes at the front. There may be thousands, which is too many for kfifo_skip(). */
 static void subqueue_trim(struct leaky_subqueue *sub)
 {
 	struct __kfifo *fifo = &sub->fifo.kfifo;
@@ -151,24 +158,26 @@ void leaky_queue_remove(struct leaky_queue *queue, struct leaky_waiter *w)
 {
 	struct leaky_subqueue *sub = &queue->subqueues[w->priority];
 
-	if (w->slot)
-		*w->slot = NULL;
-	else
-		timerqueue_del(&sub->returned, &w->since);
-	subqueue_trim(sub);
-
 	if (leaky_deadline(w) != LEAKY_NEVER)
 		timerqueue_del(&queue->deadlines, &w->deadline);
 
 	sub->load.count--;
 	sub->load.cost -= w->cost;
 	queue->depth--;
+	if (w->key)
+		return;
+
+	if (w->slot)
+		*w->slot = NULL;
+	else
+		timerqueue_del(&sub->returned, &w->since);
+	subqueue_trim(sub);
 	find_head(queue);
 }
 
 /*
- * What a request would wait behind. For one that returns, @since is its first
- * arrival, and the result may be too small, but is empty only if nobody is ahead.
+ * Returns what a request would wait behind. For one that returns, @since is its first
+ * arrival. The result may then be too small, but is empty only if nobody is ahead.
  */
 struct leaky_load leaky_queue_ahead(struct leaky_queue *queue, enum leaky_priority priority,
 				    u64 since)

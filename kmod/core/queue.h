@@ -4,34 +4,36 @@
 
 #include <linux/kfifo.h>
 
-#include "pace.h"
 #include "waiter.h"
 
-/* The requests of one priority. */
+/* The waiters of one priority. */
 struct leaky_subqueue {
-	/* In order of arrival. NULL marks one that left, but never at the front. */
+	/* They are in order of arrival. NULL marks one that has left, but is never first. */
 	DECLARE_KFIFO_PTR(fifo, struct leaky_waiter *);
-	/* Those back from a signal, in order of their first arrival. */
+	/* Those that are back from a signal are here instead, in order of their first arrival. */
 	struct timerqueue_head returned;
 	struct leaky_load load;
 };
 
-/* The storage of the kfifos, apart so that it can be allocated without the lock. */
+/* The storage of the kfifos, which is apart so that it can be allocated without the lock. */
 struct leaky_rings {
 	struct leaky_waiter **ring[LEAKY_PRIORITIES];
 	u32 size;
 };
 
-/* Who waits, and in what order. It does not own the requests. */
+/*
+ * Who waits, and in what order. It does not own the waiters. Those that have a key
+ * are only counted and timed here, since their order is for the keys to decide.
+ */
 struct leaky_queue {
-	struct leaky_waiter *head;	/* whose turn is next; NULL if it is empty */
+	struct leaky_waiter *head;	/* Its turn is next. It is NULL if the kfifos are empty. */
 	u32 depth;
 	struct timerqueue_head deadlines;
 	struct leaky_subqueue subqueues[LEAKY_PRIORITIES];
 	struct leaky_rings rings;
 };
 
-/* The request whose deadline comes first, if any has one. */
+/* Returns the waiter whose deadline comes first, or NULL if none has one. */
 static inline struct leaky_waiter *leaky_queue_first_deadline(struct leaky_queue *queue)
 {
 	struct timerqueue_node *node = timerqueue_getnext(&queue->deadlines);

@@ -1,132 +1,135 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Sliding-window quotas in constant memory. A slot counts until a whole window
- * after its last charge, so room comes back late by at most a hundredth of the
- * window, and never early.
+ * Quotas slide, and need constant memory. A slot counts until a whole window
+ * after its last charge, so room comes back late by at most the time that a slot
+ * stays open, and never early.
  */
+#include <linux/log2.h>
+
 #include "exact.h"
 #include "quota.h"
 
-#define quota_slot(quota, i)	(&(quota)->slots[(i) % LEAKY_QUOTA_SLOTS])
+#define slot_at(quota, record, i)	(&(record)->slots[(i) & ((quota)->slots - 1)])
 
-void leaky_quota_reset(struct leaky_quota *quota)
-{
-	quota->used = 0;
-	quota->oldest = 0;
-	quota->next = 0;
-}
-
-void leaky_quota_init(struct leaky_quota *quota, const struct leaky_limit *limit)
+/* Room comes back late by at most the window divided by @grains. */
+void leaky_quota_init(struct leaky_quota *quota, const struct leaky_limit *limit, u32 grains)
 {
 	quota->amount = limit->amount;
 	quota->window = limit->window_ns;
-	quota->grain = div_u64(limit->window_ns, 100);
-	leaky_quota_reset(quota);
+	quota->grain = div_u64(limit->window_ns, grains);
+	quota->slots = roundup_pow_of_two(grains + 2);
 }
 
-static u64 slot_expiry(const struct leaky_quota *quota, u32 i)
+static u64 slot_expiry(const struct leaky_quota *quota, const struct leaky_record *record, u32 i)
 {
-	return quota_slot(quota, i)->latest + quota->window;
+	return slot_at(quota, record, i)->latest + quota->window;
 }
 
-static void forget_oldest(struct leaky_quota *quota)
+static void forget_oldest(const struct leaky_quota *quota, struct leaky_record *record)
 {
-	quota->used -= quota_slot(quota, quota->oldest++)->used;
+	record->used -= slot_at(quota, record, record->oldest++)->used;
 }
 
-static void forget_expired(struct leaky_quota *quota, u64 moment)
+static void forget_expired(const struct leaky_quota *quota, struct leaky_record *record, u64 moment)
 {
-	while (quota->oldest != quota->next && slot_expiry(quota, quota->oldest) <= moment)
-		forget_oldest(quota);
+	while (record->oldest != record->next &&
+	       slot_expiry(quota, record, record->oldest) <= moment)
+		forget_oldest(quota, record);
 }
 
-static void record_use(struct leaky_quota *quota, u64 units, u64 turn, u64 moment)
+static void record_use(const struct leaky_quota *quota, struct leaky_record *record, u64 units,
+		       u64 turn, u64 moment)
 {
-	struct leaky_quota_slot *slot;
+	struct leaky_slot *slot;
 
-	if (quota->oldest == quota->next || moment - quota->opened > quota->grain) {
-		if (quota->next - quota->oldest == LEAKY_QUOTA_SLOTS)
-			forget_oldest(quota);
-		*quota_slot(quota, quota->next++) = (struct leaky_quota_slot){ .first_turn = turn };
-		quota->opened = moment;
+	if (record->oldest == record->next || moment - record->opened > quota->grain) {
+		if (record->next - record->oldest == quota->slots)
+			forget_oldest(quota, record);
+		*slot_at(quota, record, record->next++) = (struct leaky_slot){ .first_turn = turn };
+		record->opened = moment;
 	}
 
-	slot = quota_slot(quota, quota->next - 1);
+	slot = slot_at(quota, record, record->next - 1);
 	slot->used += units;
 	slot->latest = moment;
-	quota->used += units;
+	record->used += units;
 }
 
 /* Slots that expired after @plan stay, as they tell when the next request came to fit. */
-void leaky_quota_charge(struct leaky_quota *quota, u64 units, u64 turn, u64 plan, u64 now)
+void leaky_quota_charge(const struct leaky_quota *quota, struct leaky_record *record, u64 units,
+			u64 turn, u64 plan, u64 now)
 {
-	forget_expired(quota, plan);
-	record_use(quota, units, turn, now);
+	forget_expired(quota, record, plan);
+	record_use(quota, record, units, turn, now);
 }
 
 /* Gives back part of what @turn was charged, if that is still on record. */
-void leaky_quota_refund(struct leaky_quota *quota, u64 units, u64 turn)
+void leaky_quota_refund(const struct leaky_quota *quota, struct leaky_record *record, u64 units,
+			u64 turn)
 {
-	u32 i = quota->next;
+	u32 i = record->next;
 
-	while (i != quota->oldest) {
-		struct leaky_quota_slot *slot = quota_slot(quota, --i);
+	while (i != record->oldest) {
+		struct leaky_slot *slot = slot_at(quota, record, --i);
 
 		if (slot->first_turn <= turn) {
 			slot->used -= units;
-			quota->used -= units;
+			record->used -= units;
 			return;
 		}
 	}
 }
 
-void leaky_quota_inherit(struct leaky_quota *quota, struct leaky_quota *old, u64 now)
+/* Fills an empty @record with what the quota @old, of as many slots, still held at @now. */
+void leaky_quota_inherit(const struct leaky_quota *quota, struct leaky_record *record,
+			 const struct leaky_quota *old, struct leaky_record *old_record, u64 now)
 {
-	u64 amount = quota->amount;
 	u32 i;
 
-	forget_expired(old, now);
+	forget_expired(old, old_record, now);
 
 	/* Recording anew may join neighbours, which would delay them at every change. */
 	if (quota->window == old->window) {
-		*quota = *old;
-		quota->amount = amount;
+		*record = *old_record;
+		for (i = record->oldest; i != record->next; i++)
+			*slot_at(quota, record, i) = *slot_at(old, old_record, i);
 		return;
 	}
 
-	for (i = old->oldest; i != old->next; i++) {
-		const struct leaky_quota_slot *slot = quota_slot(old, i);
+	for (i = old_record->oldest; i != old_record->next; i++) {
+		const struct leaky_slot *slot = slot_at(old, old_record, i);
 
-		record_use(quota, slot->used, slot->first_turn, slot->latest);
+		record_use(quota, record, slot->used, slot->first_turn, slot->latest);
 	}
 }
 
-/* When @units, at most the amount, fit or came to fit. */
-u64 leaky_quota_due(const struct leaky_quota *quota, u64 units)
+/* Returns when @units will fit, or came to fit. They must be at most the amount. */
+u64 leaky_quota_due(const struct leaky_quota *quota, const struct leaky_record *record, u64 units)
 {
-	u64 used = quota->used;
-	u32 i = quota->oldest;
+	u64 used = record->used;
+	u32 i = record->oldest;
 
-	while (used + units > quota->amount && i != quota->next)
-		used -= quota_slot(quota, i++)->used;
-	return i == quota->oldest ? 0 : slot_expiry(quota, i - 1);
+	while (used + units > quota->amount && i != record->next)
+		used -= slot_at(quota, record, i++)->used;
+	return i == record->oldest ? 0 : slot_expiry(quota, record, i - 1);
 }
 
-u64 leaky_quota_used(const struct leaky_quota *quota, u64 now)
+u64 leaky_quota_used(const struct leaky_quota *quota, const struct leaky_record *record, u64 now)
 {
-	u64 used = quota->used;
+	u64 used = record->used;
 	u32 i;
 
-	for (i = quota->oldest; i != quota->next && slot_expiry(quota, i) <= now; i++)
-		used -= quota_slot(quota, i)->used;
+	for (i = record->oldest; i != record->next && slot_expiry(quota, record, i) <= now; i++)
+		used -= slot_at(quota, record, i)->used;
 	return used;
 }
 
-/* The earliest that the last of @units can pass, if none does before @start. */
-u64 leaky_quota_expect(const struct leaky_quota *quota, u64 units, u64 start)
+/* Returns the earliest that the last of @units can pass, if none does before @start. */
+u64 leaky_quota_expect(const struct leaky_quota *quota, const struct leaky_record *record,
+		       u64 units, u64 start)
 {
 	struct leaky_exact windows = exact_div(units - 1, quota->amount);
-	u64 due = leaky_quota_due(quota, windows.part + 1);
+	u64 due = leaky_quota_due(quota, record, windows.part + 1);
 
 	if (!windows.whole)
 		return due;

@@ -31,13 +31,7 @@ void leaky_rate_init(struct leaky_rate *rate, const struct leaky_limit *limit, u
 	};
 }
 
-void leaky_rate_reset(struct leaky_rate *rate)
-{
-	rate->last = 0;
-	rate->paid_until = exact_int(0);
-}
-
-/* The units that @time pays for, to base window. */
+/* Returns the units that @time pays for, to the base of the window. */
 static struct leaky_exact time_to_units(const struct leaky_rate *rate, struct leaky_exact time)
 {
 	u64 base = rate->window;
@@ -46,7 +40,7 @@ static struct leaky_exact time_to_units(const struct leaky_rate *rate, struct le
 			 exact_div(time.part, base), base);
 }
 
-/* The time that pays for @units, which are to base @base. Never too short. */
+/* Returns the time that pays for @units, which are to base @base. It is rounded up. */
 static struct leaky_exact units_to_time(const struct leaky_rate *rate, struct leaky_exact units,
 					u64 base)
 {
@@ -56,18 +50,20 @@ static struct leaky_exact units_to_time(const struct leaky_rate *rate, struct le
 			 exact_div(rest, rate->amount), rate->amount);
 }
 
-static struct leaky_exact debt_at(const struct leaky_rate *rate, u64 moment)
+static struct leaky_exact debt_at(const struct leaky_rate *rate, const struct leaky_debt *debt,
+				  u64 moment)
 {
-	return exact_sub(rate->paid_until, exact_int(moment), rate->amount);
+	return exact_sub(debt->paid_until, exact_int(moment), rate->amount);
 }
 
 /*
- * Takes over the units that @old was owed at its last turn. A cost that passed
- * at a fast rate could take years at a slow one, hence @max_stall.
+ * Returns the debt for the units that @old was owed at its last turn. A cost that
+ * passed at a fast rate could take years at a slow one, so @max_stall bounds it.
  */
-void leaky_rate_inherit(struct leaky_rate *rate, const struct leaky_rate *old, u64 max_stall)
+struct leaky_debt leaky_rate_inherit(const struct leaky_rate *rate, const struct leaky_rate *old,
+				     const struct leaky_debt *debt, u64 max_stall)
 {
-	struct leaky_exact before = debt_at(old, old->last);
+	struct leaky_exact before = debt_at(old, debt, debt->last);
 	struct leaky_exact after = units_to_time(rate, time_to_units(old, before), old->window);
 	u64 longest = exact_ceil(rate->burst_time) + max(max_stall, exact_ceil(rate->period));
 
@@ -75,27 +71,30 @@ void leaky_rate_inherit(struct leaky_rate *rate, const struct leaky_rate *old, u
 	if (after.whole >= longest)
 		after = exact_int(longest);
 
-	rate->last = old->last;
-	rate->paid_until = exact_add(exact_int(old->last), after, rate->amount);
+	return (struct leaky_debt){
+		.last = debt->last,
+		.paid_until = exact_add(exact_int(debt->last), after, rate->amount),
+	};
 }
 
-/* The whole units that @time pays for. */
+/* Returns the whole units that @time pays for. */
 u64 leaky_rate_units(const struct leaky_rate *rate, u64 time)
 {
 	return time_to_units(rate, exact_int(time)).whole;
 }
 
-u64 leaky_rate_owed(const struct leaky_rate *rate, u64 now)
+u64 leaky_rate_owed(const struct leaky_rate *rate, const struct leaky_debt *debt, u64 now)
 {
-	return exact_ceil(time_to_units(rate, debt_at(rate, now)));
+	return exact_ceil(time_to_units(rate, debt_at(rate, debt, now)));
 }
 
-/* The earliest turn after @ahead units, the first of which is planned for @plan or later. */
-u64 leaky_rate_expect(const struct leaky_rate *rate, u64 ahead, u32 units, u64 plan, u64 now)
+/* Returns the earliest turn for @units after @ahead others, none planned for before @plan. */
+u64 leaky_rate_expect(const struct leaky_rate *rate, const struct leaky_debt *debt, u64 ahead,
+		      u64 units, u64 plan, u64 now)
 {
-	struct leaky_rate future = *rate;
+	struct leaky_debt future = *debt;
 
 	if (ahead)
-		leaky_rate_charge(&future, ahead, plan, max(plan, now));
-	return exact_ceil(leaky_rate_due(&future, units));
+		leaky_rate_charge(rate, &future, ahead, plan, max(plan, now));
+	return exact_ceil(leaky_rate_due(rate, &future, units));
 }

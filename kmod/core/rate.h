@@ -6,48 +6,55 @@
 
 #include "exact.h"
 
-/* A limit that spaces turns evenly. Its times are nanoseconds to base @amount. */
+/* A limit that spaces turns evenly. Its exact times are nanoseconds to base @amount. */
 struct leaky_rate {
 	u64 amount;
 	u64 window;
 	u64 slack;
 	struct leaky_exact period;
-	struct leaky_exact burst_time;	/* the burst, less one, in periods */
-	u64 last;			/* when the latest turn is taken to have been */
-	struct leaky_exact paid_until;	/* when nothing will be owed; not before @last */
+	struct leaky_exact burst_time;	/* This is the period times the burst less one. */
 };
 
-/* When the burst has room for @units or, if they are more than the burst, nothing is owed. */
-static inline struct leaky_exact leaky_rate_due(const struct leaky_rate *rate, u32 units)
+/* What one bucket or key owes to a rate. All zero means nothing. */
+struct leaky_debt {
+	u64 last;			/* The moment from which the latest turn is counted. */
+	struct leaky_exact paid_until;	/* Nothing is owed from then on. It is not before @last. */
+};
+
+/* Returns when the burst has room for @units or, if it never can, when nothing is owed. */
+static inline struct leaky_exact leaky_rate_due(const struct leaky_rate *rate,
+						const struct leaky_debt *debt, u64 units)
 {
 	struct leaky_exact spare = rate->burst_time;
 
 	if (units > 1)
 		spare = exact_sub(spare, exact_mul(rate->period, units - 1, rate->amount),
 				  rate->amount);
-	return exact_sub(rate->paid_until, spare, rate->amount);
+	return exact_sub(debt->paid_until, spare, rate->amount);
 }
 
 /*
  * Charges a turn that was planned for @plan and given at @now. Counting from
  * the plan makes up for lateness, and the slack bounds by how much.
  */
-static inline void leaky_rate_charge(struct leaky_rate *rate, u64 units, u64 plan, u64 now)
+static inline void leaky_rate_charge(const struct leaky_rate *rate, struct leaky_debt *debt,
+				     u64 units, u64 plan, u64 now)
 {
 	if (now - plan > rate->slack)
 		plan = now - rate->slack;
-	rate->last = max(rate->last, plan);
-	if (rate->paid_until.whole < rate->last)
-		rate->paid_until = exact_int(rate->last);
-	rate->paid_until = exact_add(rate->paid_until, exact_mul(rate->period, units, rate->amount),
+	debt->last = max(debt->last, plan);
+	if (debt->paid_until.whole < debt->last)
+		debt->paid_until = exact_int(debt->last);
+	debt->paid_until = exact_add(debt->paid_until, exact_mul(rate->period, units, rate->amount),
 				     rate->amount);
 }
 
 void leaky_rate_init(struct leaky_rate *rate, const struct leaky_limit *limit, u64 slack);
-void leaky_rate_inherit(struct leaky_rate *rate, const struct leaky_rate *old, u64 max_stall);
-void leaky_rate_reset(struct leaky_rate *rate);
+struct leaky_debt leaky_rate_inherit(const struct leaky_rate *rate, const struct leaky_rate *old,
+				     const struct leaky_debt *debt, u64 max_stall);
 u64 leaky_rate_units(const struct leaky_rate *rate, u64 time);
-u64 leaky_rate_owed(const struct leaky_rate *rate, u64 now);
-u64 leaky_rate_expect(const struct leaky_rate *rate, u64 ahead, u32 units, u64 plan, u64 now);
+u64 leaky_rate_owed(const struct leaky_rate *rate, const struct leaky_debt *debt, u64 now);
+u64 leaky_rate_expect(const struct leaky_rate *rate, const struct leaky_debt *debt, u64 ahead,
+		      u64 units, u64 plan, u64 now);
 
 #endif /* LEAKY_RATE_H */

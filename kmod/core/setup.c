@@ -1,123 +1,100 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What is done to a line as a whole: its settings, holds, resets and removal. */
+/* Making a line, and changing its settings or those of one key. */
+#include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 
+#include "settings.h"
 #include "setup.h"
 
-#define SET_ALL		(2 * LEAKY_SET_MAX_STALL - 1)
-
-/* The bit of a mask that replaces the limits of each kind. */
-static const u32 kind_bits[] = {
-	[LEAKY_RATE] = LEAKY_SET_RATES,
-	[LEAKY_QUOTA] = LEAKY_SET_QUOTAS,
-	[LEAKY_GAP] = LEAKY_SET_GAP,
-};
-
-static bool burst_valid(const struct leaky_limit *limit)
+/* Returns a new pace for a key that has @own settings in a bucket that has @config. */
+static struct leaky_pace *own_pace_alloc(struct leaky_own *own, const struct leaky_change *config,
+					 bool gate)
 {
-	struct leaky_exact period = exact_div(limit->window_ns, limit->amount);
+	struct leaky_settings settings;
+	struct leaky_pace *pace;
 
-	return exact_ceil(exact_mul(period, limit->burst, limit->amount)) <= LEAKY_WINDOW_MAX;
+	if (leaky_settings_merge_key(&settings, &config->extras.keys, &own->settings, gate))
+		return ERR_PTR(-EINVAL);
+
+	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, &config->settings));
+	if (!pace)
+		return ERR_PTR(-ENOMEM);
+	pace->rules->own = own;
+	return pace;
 }
 
-static bool limit_valid(const struct leaky_limit *limit, u32 mask)
+static bool same_for_keys(const struct leaky_change *a, const struct leaky_change *b)
 {
-	if (!limit->kind)
-		return !memchr_inv(limit, 0, sizeof(*limit));
-	if (limit->kind >= ARRAY_SIZE(kind_bits) || !(mask & kind_bits[limit->kind]))
-		return false;
-	if (limit->flags & ~LEAKY_LIMIT_REQUESTS)
-		return false;
-	if (!limit->amount || limit->amount > LEAKY_AMOUNT_MAX)
-		return false;
-	if (!limit->window_ns || limit->window_ns > LEAKY_WINDOW_MAX)
-		return false;
-	if (limit->kind == LEAKY_GAP && (limit->amount != 1 || limit->flags))
-		return false;
-	return limit->kind == LEAKY_RATE ? burst_valid(limit) : !limit->burst;
+	return !memcmp(&a->extras.keys, &b->extras.keys, sizeof(a->extras.keys)) &&
+	       a->settings.slack_ns == b->settings.slack_ns &&
+	       a->settings.max_stall_ns == b->settings.max_stall_ns;
 }
 
-/* Fills zeroed @merged with the rates, then the quotas, then the gap. */
-static bool merge_limits(struct leaky_limit *merged, const struct leaky_settings *old,
-			 const struct leaky_settings *change)
+static int prepare_keys(struct leaky_setup *setup, struct leaky_line *line)
 {
-	unsigned int i, kind, count = 0;
+	const struct leaky_rules *old = line->keys->rules;
+	const struct leaky_change *config = &setup->config;
+	struct leaky_own *own;
 
-	for (i = 0; i < LEAKY_LIMITS_MAX; i++)
-		if (!limit_valid(&change->limits[i], change->mask))
-			return false;
-
-	for (kind = LEAKY_RATE; kind <= LEAKY_GAP; kind++) {
-		const struct leaky_settings *from = change->mask & kind_bits[kind] ? change : old;
-
-		for (i = 0; i < LEAKY_LIMITS_MAX; i++) {
-			if (from->limits[i].kind != kind)
-				continue;
-			if (count == LEAKY_LIMITS_MAX ||
-			    (count && merged[count - 1].kind == LEAKY_GAP))
-				return false;
-			merged[count] = from->limits[i];
-			if (kind == LEAKY_RATE && !merged[count].burst)
-				merged[count].burst = 1;
-			count++;
-		}
-	}
-	return count;
-}
-
-/* The value of a field after a change. Clears @valid if it is absent but not zero. */
-static u64 merge_field(u64 old, u64 new, bool present, bool *valid)
-{
-	if (!present && new)
-		*valid = false;
-	return present ? new : old;
-}
-
-static bool merge_settings(struct leaky_settings *s, const struct leaky_settings *old,
-			   const struct leaky_settings *change)
-{
-	u32 mask = change->mask;
-	bool ok = !(mask & ~SET_ALL) && !memchr_inv(change->reserved, 0, sizeof(change->reserved));
-
-	s->mask = SET_ALL;
-	s->capacity = merge_field(old->capacity, change->capacity, mask & LEAKY_SET_CAPACITY, &ok);
-	s->per_client = merge_field(old->per_client, change->per_client,
-				    mask & LEAKY_SET_PER_CLIENT, &ok);
-	s->max_active = merge_field(old->max_active, change->max_active,
-				    mask & LEAKY_SET_MAX_ACTIVE, &ok);
-	s->slack_ns = merge_field(old->slack_ns, change->slack_ns, mask & LEAKY_SET_SLACK, &ok);
-	s->max_stall_ns = merge_field(old->max_stall_ns, change->max_stall_ns,
-				      mask & LEAKY_SET_MAX_STALL, &ok);
-
-	return ok && merge_limits(s->limits, old, change) &&
-	       s->capacity && s->capacity <= LEAKY_CAPACITY_MAX &&
-	       s->per_client <= LEAKY_CAPACITY_MAX &&
-	       (s->slack_ns <= LEAKY_WINDOW_MAX || s->slack_ns == LEAKY_SLACK_AUTO) &&
-	       s->max_stall_ns <= LEAKY_WINDOW_MAX;
-}
-
-/*
- * Checks @change and allocates for it. This reads only what changes write, so it
- * needs no more than that they take turns. Call leaky_setup_free() even if it fails.
- */
-int leaky_setup_prepare(struct leaky_setup *setup, const struct leaky_line *line,
-			const struct leaky_settings *change)
-{
-	struct leaky_settings *settings = &setup->settings;
-
-	memset(setup, 0, sizeof(*setup));
-	if (!merge_settings(settings, &line->settings, change))
-		return -EINVAL;
-	if (settings->max_active && !line->gate)
-		return -EINVAL;
-	if (!memcmp(settings, &line->settings, sizeof(*settings)))
+	if (old && same_for_keys(config, &line->config))
 		return 0;
 
-	setup->pace = leaky_pace_alloc(settings);
+	setup->key_rules = leaky_rules_for_key(&config->extras.keys, &config->settings);
+	if (!setup->key_rules)
+		return -ENOMEM;
+	setup->key_rules->changes = old ? old->changes + 1 : 0;
+
+	list_for_each_entry(own, &line->keys->owns, link) {
+		struct leaky_pace *pace = own_pace_alloc(own, config, line->gate);
+
+		if (IS_ERR(pace))
+			return PTR_ERR(pace);
+		pace->rules->changes = setup->key_rules->changes;
+		own->next = pace;
+		cond_resched();
+	}
+	return leaky_setup_add_blanks(setup, line);
+}
+
+/* Checks @change and allocates for it. Call leaky_setup_free() even if this fails. */
+int leaky_setup_prepare(struct leaky_setup *setup, struct leaky_line *line,
+			const struct leaky_change *change)
+{
+	struct leaky_change *config = &setup->config;
+	int err;
+
+	memset(setup, 0, sizeof(*setup));
+	err = leaky_settings_merge(config, &line->config, change, line->gate);
+	if (err || (line->pace && !memcmp(config, &line->config, sizeof(*config))))
+		return err;
+
+	setup->pace = leaky_pace_alloc(leaky_rules_for_bucket(&config->settings,
+							      config->extras.reserve, line->gate));
 	if (!setup->pace)
 		return -ENOMEM;
-	return leaky_rings_alloc(&setup->rings, &line->queue, settings->capacity);
+	if (line->keys)
+		return prepare_keys(setup, line);
+	return leaky_rings_alloc(&setup->rings, &line->queue, config->settings.capacity);
+}
+
+/* Allocates until there is a blank pace for each key, and for a few that may come meanwhile. */
+int leaky_setup_add_blanks(struct leaky_setup *setup, const struct leaky_line *line)
+{
+	u32 count = READ_ONCE(line->keys->count);
+
+	while (setup->blank_count < count + count / 16) {
+		struct leaky_pace *pace;
+
+		pace = leaky_pace_alloc_blank(setup->key_rules->usage_size, GFP_KERNEL);
+		if (!pace)
+			return -ENOMEM;
+		pace->next_blank = setup->blanks;
+		setup->blanks = pace;
+		setup->blank_count++;
+		cond_resched();
+	}
+	return 0;
 }
 
 /*
@@ -129,89 +106,201 @@ void leaky_setup_grow(struct leaky_setup *setup, struct leaky_line *line)
 	leaky_queue_grow(&line->queue, &setup->rings);
 }
 
-static void recheck_all(struct leaky_line *line)
+static void commit_keys(struct leaky_setup *setup, struct leaky_keys *keys, u64 now)
 {
-	list_splice_tail_init(&line->checked, &line->unchecked);
+	keys->max = setup->config.extras.max_keys;
+	if (!setup->key_rules)
+		return;
+
+	leaky_rules_put(keys->rules);
+	keys->rules = setup->key_rules;
+	setup->key_rules = NULL;
+	swap(keys->blanks, setup->blanks);
+	keys->change_version = ++keys->version;
+	keys->changed_at = now;
 }
 
-/* Applies a prepared change, and leaves in @setup what it replaced. */
-void leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 now)
+/*
+ * Applies the change, and leaves in @setup what it replaced. If keys have been
+ * added meanwhile, it may return false and do nothing until it has more blanks.
+ */
+bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 now)
 {
 	if (!setup->pace)
-		return;
+		return true;
+	if (setup->key_rules && setup->blank_count < line->keys->count)
+		return false;
 
 	if (line->pace)
 		leaky_pace_inherit(setup->pace, line->pace, now);
 	swap(line->pace, setup->pace);
+	if (line->keys)
+		commit_keys(setup, line->keys, now);
 
-	line->settings = setup->settings;
-	line->max_active = !line->gate || line->pace->gap ? 1 : line->settings.max_active;
-	line->held_until = min(line->held_until, now + line->settings.max_stall_ns);
+	line->config = setup->config;
+	line->short_path = !line->pace->rules->max_active[false];
+	line->held_until = min(line->held_until, now + line->config.settings.max_stall_ns);
 	line->unblocked = now;
-	recheck_all(line);
+	leaky_line_recheck(line);
+	return true;
 }
 
-void leaky_setup_free(struct leaky_setup *setup)
+/*
+ * Once the steps after a commit have been taken, only idle keys have the old rules.
+ * This moves one of them to the new, or returns false if the change is complete.
+ */
+bool leaky_setup_sweep(struct leaky_setup *setup, struct leaky_line *line, u64 now)
 {
-	kfree(setup->pace);
+	if (!line->keys)
+		return false;
+	if (leaky_keys_sweep(line->keys, now))
+		return true;
+
+	swap(line->keys->blanks, setup->blanks);
+	return false;
+}
+
+void leaky_setup_free(struct leaky_setup *setup, struct leaky_line *line)
+{
+	struct leaky_pace *blank;
+	struct leaky_own *own;
+
+	/* The setup keeps the keys' rules only if it was not committed. */
+	if (setup->key_rules) {
+		list_for_each_entry(own, &line->keys->owns, link) {
+			leaky_pace_free(own->next);
+			own->next = NULL;
+			cond_resched();
+		}
+	}
+	while ((blank = setup->blanks)) {
+		setup->blanks = blank->next_blank;
+		kfree(blank);
+		cond_resched();
+	}
+	leaky_rules_put(setup->key_rules);
+	leaky_pace_free(setup->pace);
 	leaky_rings_free(&setup->rings);
 }
 
+/*
+ * Checks and allocates for a key that keeps its @old settings, if any, and gets
+ * @change. Call leaky_key_setup_free() even if this fails.
+ */
+int leaky_key_setup_prepare(struct leaky_key_setup *setup, const struct leaky_line *line,
+			    const struct leaky_own *old, const struct leaky_settings *change)
+{
+	static const struct leaky_settings none;
+	struct leaky_pace *pace;
+
+	setup->pace = NULL;
+	setup->own = kzalloc(sizeof(*setup->own), GFP_KERNEL_ACCOUNT);
+	if (!setup->own)
+		return -ENOMEM;
+	if (leaky_settings_merge_key(&setup->own->settings, old ? &old->settings : &none, change,
+				     line->gate))
+		return -EINVAL;
+
+	if (!setup->own->settings.mask) {
+		kfree(setup->own);
+		setup->own = NULL;
+		setup->pace = leaky_pace_alloc_blank(line->keys->rules->usage_size, GFP_KERNEL);
+		return setup->pace ? 0 : -ENOMEM;
+	}
+
+	pace = own_pace_alloc(setup->own, &line->config, line->gate);
+	if (IS_ERR(pace))
+		return PTR_ERR(pace);
+	pace->rules->changes = line->keys->rules->changes;
+	setup->pace = pace;
+	return 0;
+}
+
+static bool same_own(const struct leaky_own *a, const struct leaky_own *b)
+{
+	return a && b ? !memcmp(&a->settings, &b->settings, sizeof(a->settings)) : a == b;
+}
+
+/* Applies the change to an up-to-date @key. */
+void leaky_key_setup_commit(struct leaky_key_setup *setup, struct leaky_line *line,
+			    struct leaky_key *key, u64 now)
+{
+	struct leaky_own *old = key->pace->rules->own;
+
+	if (same_own(setup->own, old))
+		return;
+
+	if (setup->own)
+		list_add(&setup->own->link, &line->keys->owns);
+	else
+		leaky_pace_init(setup->pace, line->keys->rules);
+	if (old)
+		list_del(&old->link);
+	kfree(old);
+
+	/* The old rules may be shared, so their count of users needs the lock. */
+	leaky_pace_inherit(setup->pace, key->pace, now);
+	leaky_pace_free(key->pace);
+	key->pace = setup->pace;
+	*setup = (struct leaky_key_setup){};
+
+	key->unblocked = now;
+	line->unblocked = now;
+	leaky_keys_place(line->keys, key);
+	if (key->queued)
+		leaky_line_recheck(line);
+}
+
+void leaky_key_setup_free(struct leaky_key_setup *setup)
+{
+	if (setup->own)
+		leaky_pace_free(setup->pace);
+	else
+		kfree(setup->pace);
+	kfree(setup->own);
+}
+
 /* @line is zeroed. If this fails there is nothing to free. */
-int leaky_line_init(struct leaky_line *line, const struct leaky_settings *settings, bool gate)
+int leaky_line_init(struct leaky_line *line, const struct leaky_change *config, bool gate)
 {
 	struct leaky_setup setup;
 	int err;
 
 	INIT_LIST_HEAD(&line->checked);
 	INIT_LIST_HEAD(&line->unchecked);
+	leaky_settings_init(&line->config, config->extras.key_by);
 	line->gate = gate;
-	line->settings.capacity = LEAKY_CAPACITY_DEFAULT;
-	line->settings.slack_ns = LEAKY_SLACK_AUTO;
-	line->settings.max_stall_ns = LEAKY_MAX_STALL_DEFAULT;
+	line->key_by = config->extras.key_by;
+	if (config->extras.key_by) {
+		line->keys = leaky_keys_alloc();
+		if (!line->keys)
+			return -ENOMEM;
+	}
 
-	err = leaky_setup_prepare(&setup, line, settings);
+	err = leaky_setup_prepare(&setup, line, config);
 	if (!err) {
 		leaky_setup_grow(&setup, line);
 		leaky_setup_commit(&setup, line, 0);
 	}
-	leaky_setup_free(&setup);
+	leaky_setup_free(&setup, line);
+	if (err)
+		leaky_keys_free(line->keys);
 	return err;
+}
+
+/* Returns the keys of a line that is removed and empty, for the caller to free without the lock. */
+struct leaky_keys *leaky_line_take_keys(struct leaky_line *line)
+{
+	struct leaky_keys *keys = line->keys;
+
+	WARN_ON_ONCE(!line->removed || line->queue.depth || line->active);
+	line->keys = NULL;
+	return keys;
 }
 
 void leaky_line_free(struct leaky_line *line)
 {
-	WARN_ON_ONCE(line->queue.depth || line->active);
-	kfree(line->pace);
+	leaky_keys_free(leaky_line_take_keys(line));
+	leaky_pace_free(line->pace);
 	leaky_rings_free(&line->queue.rings);
-}
-
-int leaky_line_hold(struct leaky_line *line, u64 duration, u64 now)
-{
-	if (duration > line->settings.max_stall_ns)
-		return -ERANGE;
-
-	line->held_until = max(line->held_until, now + duration);
-	return 0;
-}
-
-void leaky_line_resume(struct leaky_line *line, u64 now)
-{
-	line->held_until = min(line->held_until, now);
-}
-
-void leaky_line_reset(struct leaky_line *line, u64 now)
-{
-	leaky_line_resume(line, now);
-	leaky_pace_reset(line->pace);
-	line->revoked_up_to = line->counters.turns;
-	line->unblocked = now;
-	recheck_all(line);
-}
-
-/* Nothing arrives or has a turn after this, and steps end all but a handler call. */
-void leaky_line_remove(struct leaky_line *line)
-{
-	WRITE_ONCE(line->removed, true);
-	recheck_all(line);
 }

@@ -15,6 +15,7 @@
 #ifndef LEAKY_STATE_H
 #define LEAKY_STATE_H
 
+#include "keys.h"
 #include "queue.h"
 
 /* A state is set with WRITE_ONCE(), since a request's owner may read it without the lock. */
@@ -38,9 +39,10 @@ struct leaky_line_client {
 struct leaky_line {
 	struct leaky_pace *pace;
 	bool gate;		/* This never changes. */
+	u8 key_by;		/* Nor does this. */
 	bool removed;		/* This is set once, and may be read without the lock. */
+	bool short_path;	/* It is a live gate that gives turns without a lease. */
 	u32 active;		/* The number of leases out, or 1 during a handler call. */
-	u32 max_active;		/* The cap that is in effect, or zero if there is none. */
 	u32 want_lease;		/* The number of waiters that ask for a lease. */
 	u64 held_until;
 	/* The last moment at which the head had more than the limits to wait for. */
@@ -52,20 +54,32 @@ struct leaky_line {
 	/* A try-only request that found its turn free, and now waits for the worker. */
 	struct leaky_waiter *trying;
 	struct leaky_queue queue;
+	/* This is NULL if the bucket has no keys, and once it has been drained. */
+	struct leaky_keys *keys;
 	/*
 	 * Every waiter and lease is on one of these lists. A change that may end
 	 * many of them only moves them to @unchecked, and later steps do the rest.
 	 */
 	struct list_head checked, unchecked;
-	struct leaky_settings settings;
+	struct leaky_change config;	/* All of its settings. Only a change writes to these. */
 	struct leaky_counters counters;
+	u64 keys_full;
 	struct leaky_waits waits;
 };
 
-/* Whether the next turn must wait for a lease or a handler call to end. */
-static inline bool leaky_line_busy(const struct leaky_line *line)
+/*
+ * Returns the waiter whose turn is next, and who waits only for the bucket's own
+ * limits. It is NULL if nobody waits, or if each key that waits blocks itself.
+ */
+static inline struct leaky_waiter *leaky_line_head(const struct leaky_line *line, u64 now)
 {
-	return line->max_active && line->active >= line->max_active;
+	return line->keys ? leaky_fair_head(&line->keys->fair, now) : line->queue.head;
+}
+
+/* Makes later steps examine every waiter and lease, and end those that no longer belong. */
+static inline void leaky_line_recheck(struct leaky_line *line)
+{
+	list_splice_tail_init(&line->checked, &line->unchecked);
 }
 
 #endif /* LEAKY_STATE_H */

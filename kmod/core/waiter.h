@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How the owner of a waiter sets it up, and how its moments are read. */
+/* How the owner of a waiter sets it up, and what the order of waiters depends on. */
 #ifndef LEAKY_WAITER_H
 #define LEAKY_WAITER_H
 
-#include "exact.h"
 #include "leaky_waiter.h"
+#include "pace.h"
 
 /* Readies an idle waiter for a new arrival, as the kernel's own. */
 static inline void leaky_waiter_init(struct leaky_waiter *w, u32 cost, u8 priority, u8 flags,
@@ -15,9 +15,10 @@ static inline void leaky_waiter_init(struct leaky_waiter *w, u32 cost, u8 priori
 	w->flags = flags;
 	w->client_full = false;
 	w->client = NULL;
+	w->key = NULL;
 	w->deadline.expires = min(deadline, LEAKY_NEVER);
 	w->since.expires = 0;
-	w->retry_unknown = false;
+	w->refusal = 0;
 	w->result = 0;
 	w->turn_ns = 0;
 	w->retry_ns = 0;
@@ -37,6 +38,39 @@ static inline u64 leaky_since(const struct leaky_waiter *w)
 static inline u64 leaky_deadline(const struct leaky_waiter *w)
 {
 	return w->deadline.expires;
+}
+
+/* Gives the idle waiter @to the ending of one that went through the line in its place. */
+static inline void leaky_waiter_copy_ending(struct leaky_waiter *to, const struct leaky_waiter *from,
+					    int result)
+{
+	leaky_set_since(to, leaky_since(from));
+	to->refusal = from->refusal;
+	to->result = result;
+	to->turn_ns = from->turn_ns;
+	to->retry_ns = from->retry_ns;
+}
+
+static inline struct leaky_need leaky_need_of(const struct leaky_waiter *w)
+{
+	return (struct leaky_need){ w->cost, w->priority == LEAKY_PRIORITY_HIGH };
+}
+
+/* The priority of the lowest rank goes first. */
+static inline int leaky_rank(enum leaky_priority priority)
+{
+	static const u8 ranks[LEAKY_PRIORITIES] = {
+		[LEAKY_PRIORITY_HIGH] = 0,
+		[LEAKY_PRIORITY_NORMAL] = 1,
+		[LEAKY_PRIORITY_LOW] = 2,
+	};
+
+	return ranks[priority];
+}
+
+static inline bool leaky_older(const struct leaky_waiter *a, const struct leaky_waiter *b)
+{
+	return leaky_since(a) != leaky_since(b) ? leaky_since(a) < leaky_since(b) : a->seq < b->seq;
 }
 
 #endif /* LEAKY_WAITER_H */

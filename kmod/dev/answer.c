@@ -7,24 +7,22 @@
 static_assert(sizeof(struct leaky_completion) + LEAKY_DATA_MAX <= LEAKY_COMPLETION_MAX);
 
 /* Copies a whole record or nothing, and returns its size. */
-ssize_t leaky_copy_completion(const struct leaky_request *req, u64 tag, char __user *buf,
+ssize_t leaky_copy_completion(const struct leaky_entry *entry, u64 id, u64 tag, char __user *buf,
 			      size_t room)
 {
-	u32 len = req->outcome.reply_len;
-	struct leaky_completion head = {
-		.size = sizeof(head) + ALIGN(len, 8),
-		.reply_offset = sizeof(head),
-		.tag = tag,
-		.outcome = req->outcome,
-	};
+	struct leaky_completion head = { .reply_offset = sizeof(head), .tag = tag, .outcome.id = id };
+	u32 len;
 
+	leaky_entry_outcome(entry, &head.outcome);
+	len = head.outcome.reply_len;
+	head.size = sizeof(head) + ALIGN(len, 8);
 	if (head.size > room)
 		return -EMSGSIZE;
 
 	head.outcome.turn_ns = leaky_moment_to_user(head.outcome.turn_ns);
 	if (copy_to_user(buf, &head, sizeof(head)))
 		return -EFAULT;
-	if (len && (copy_to_user(buf + sizeof(head), req->msg.reply, len) ||
+	if (len && (copy_to_user(buf + sizeof(head), entry->msg.reply, len) ||
 		    clear_user(buf + sizeof(head) + len, ALIGN(len, 8) - len)))
 		return -EFAULT;
 	return head.size;
@@ -50,16 +48,15 @@ static const char *result_word(int result)
  * Copies as much of a line as fits, from *@offset on, and returns that length.
  * It moves the offset on, and back to zero once the line is finished.
  */
-ssize_t leaky_copy_answer(const struct leaky_outcome *outcome, u8 *offset, char __user *buf,
+ssize_t leaky_copy_answer(const struct leaky_waiter *w, u64 id, u8 *offset, char __user *buf,
 			  size_t room)
 {
 	char line[64];
-	size_t len = scnprintf(line, sizeof(line), "%llu %s", outcome->id,
-			       result_word(outcome->result));
+	size_t len = scnprintf(line, sizeof(line), "%llu %s", id, result_word(w->result));
 
-	if (outcome->retry_ns)
+	if (w->retry_ns)
 		len += scnprintf(line + len, sizeof(line) - len, " retry_ms=%llu",
-				 DIV_ROUND_UP_ULL(outcome->retry_ns, NSEC_PER_MSEC));
+				 DIV_ROUND_UP_ULL(w->retry_ns, NSEC_PER_MSEC));
 	line[len++] = '\n';
 
 	room = min(room, len - *offset);

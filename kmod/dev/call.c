@@ -8,6 +8,7 @@
 #include <linux/uaccess.h>
 
 #include "call.h"
+#include "caller_key.h"
 #include "job.h"
 
 /* The fields that the module writes, which follow each other in struct leaky_call. */
@@ -26,18 +27,18 @@ static int put_result(struct leaky_call __user *ucall, const struct call_result 
 	return copy_to_user(to, result, sizeof(*result)) ? -EFAULT : 0;
 }
 
-/* Tells the caller how @req ended, and returns what the ioctl should. */
-static int put_ending(struct leaky_call __user *ucall, const struct leaky_request *req, int err)
+/* Tells the caller how @entry ended, and returns what the ioctl should. */
+static int put_ending(struct leaky_call __user *ucall, const struct leaky_entry *entry, u64 id,
+		      int err)
 {
-	struct call_result result = { .outcome = req->outcome };
+	struct call_result result = { .outcome.id = err ? 0 : id };
 
+	leaky_entry_outcome(entry, &result.outcome);
 	result.outcome.turn_ns = leaky_moment_to_user(result.outcome.turn_ns);
-	if (err)
-		result.outcome.id = 0;
 	if (err && !result.outcome.turn_ns)
 		result.outcome.result = err;
 	if (err == -EINTR) {
-		result.since_ns = leaky_moment_to_user(leaky_since(&req->waiter));
+		result.since_ns = leaky_moment_to_user(leaky_since(&entry->waiter));
 		err = -ERESTARTSYS;
 	}
 	return put_result(ucall, &result) ?: err;
@@ -85,43 +86,42 @@ static int reply_iter(struct iov_iter *iter, const struct leaky_call *call)
 	return !size || (writable(reply) && writable(reply + size - 1)) ? 0 : -EFAULT;
 }
 
-/* Describes @call in a zeroed @req. */
-static int prepare_call(struct leaky_client *client, struct leaky_request *req,
-			const struct leaky_call *call, struct iov_iter *payload)
+/* Describes @call in a zeroed @entry, which then points to @key. */
+static int prepare_call(struct leaky_client *client, struct leaky_entry *entry,
+			const struct leaky_call *call, struct leaky_key_copy *key,
+			struct iov_iter *payload)
 {
+	struct leaky_terms terms = {
+		.flags = call->flags,
+		.cost = call->cost,
+		.priority = call->priority,
+		.payload_len = call->payload_len,
+		.reply_size = call->reply_size,
+		.deadline = call->deadline_ns ? moment_from_user(call->deadline_ns) : LEAKY_NEVER,
+	};
 	int err;
 
 	if (call->reserved)
 		return -EINVAL;
 
-	req->flags = call->flags;
-	req->cost = call->cost;
-	req->priority = call->priority;
-	req->msg.payload_len = call->payload_len;
-	req->msg.reply_size = call->reply_size;
-	err = leaky_request_prepare(client->bucket, req, 0, call->deadline_ns ?
-				    moment_from_user(call->deadline_ns) : LEAKY_NEVER);
+	err = leaky_key_from_user(key, &call->key) ?:
+	      leaky_prepare_with_key(client->bucket, entry, &terms, key);
 	if (err)
 		return err;
 
 	if (call->since_ns)
-		leaky_set_since(&req->waiter, moment_from_user(call->since_ns));
+		leaky_set_since(&entry->waiter, moment_from_user(call->since_ns));
 	return user_iter(payload, WRITE, call->payload, call->payload_len);
 }
 
-/* Gives @req an id if it is to be a job, and writes a result that holds only that id. */
-static int put_id(struct leaky_client *client, struct leaky_request *req, bool job,
-		  struct leaky_call __user *ucall)
+/* Writes a result that holds only an id. That is a new one for a @job, and otherwise zero. */
+static int put_id(struct leaky_client *client, bool job, u64 *id, struct leaky_call __user *ucall)
 {
-	struct call_result result = {};
+	if (job && leaky_client_use(client, LEAKY_USES_IOCTLS))
+		return -EINVAL;
 
-	if (job) {
-		if (leaky_client_use(client, LEAKY_USES_IOCTLS))
-			return -EINVAL;
-		req->outcome.id = atomic64_inc_return(&client->last_id);
-	}
-	result.outcome.id = req->outcome.id;
-	return put_result(ucall, &result);
+	*id = job ? atomic64_inc_return(&client->last_id) : 0;
+	return put_result(ucall, &(struct call_result){ .outcome.id = *id });
 }
 
 int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
@@ -129,41 +129,42 @@ int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
 {
 	bool lease = call->flags & LEAKY_LEASE;
 	struct iov_iter payload, reply;
-	struct leaky_request req = {};
+	struct leaky_entry entry = {};
+	struct leaky_key_copy key;
+	u64 id;
 	int err;
 
-	err = prepare_call(client, &req, call, &payload) ?: reply_iter(&reply, call) ?:
-	      put_id(client, &req, lease, ucall);
+	err = prepare_call(client, &entry, call, &key, &payload) ?: reply_iter(&reply, call) ?:
+	      put_id(client, lease, &id, ucall);
 	if (err)
 		return err;
 
 	if (!lease)
-		return put_ending(ucall, &req, leaky_client_call(client, &req, &payload, &reply));
+		return put_ending(ucall, &entry, 0,
+				  leaky_client_call(client, &entry, &payload, &reply));
 
-	/* A gate has no reply, so the job needs no room for one. */
-	req.msg.reply_size = 0;
-	err = put_ending(ucall, &req, leaky_job_acquire(client, &req));
+	err = put_ending(ucall, &entry, id, leaky_job_acquire(client, &entry, id));
 	if (err == -EFAULT)
-		leaky_job_finish(client, req.outcome.id, NULL);
+		leaky_job_finish(client, id, NULL);
 	return err;
 }
 
 int leaky_call_submit(struct leaky_client *client, const struct leaky_call *call,
 		      struct leaky_call __user *ucall)
 {
-	struct leaky_request req = {};
+	struct leaky_entry entry = {};
+	struct leaky_key_copy key;
 	struct iov_iter payload;
+	u64 id;
 	int err;
 
 	if (call->reply || call->since_ns)
 		return -EINVAL;
 
-	err = prepare_call(client, &req, call, &payload) ?: put_id(client, &req, true, ucall);
+	err = prepare_call(client, &entry, call, &key, &payload) ?: put_id(client, true, &id, ucall);
 	if (err)
 		return err;
 
-	if (!client->bucket->handler)
-		req.msg.reply_size = 0;
-	err = leaky_job_submit(client, &req, call->tag, &payload);
-	return err ? put_ending(ucall, &req, err) : 0;
+	err = leaky_job_submit(client, &entry, id, call->tag, &payload);
+	return err ? put_ending(ucall, &entry, id, err) : 0;
 }

@@ -8,7 +8,7 @@
 #include <linux/time_namespace.h>
 
 #include "dispatch.h"
-#include "request.h"
+#include "entry.h"
 
 /* The ids of a client's jobs are all the module's choice, or all the caller's in text. */
 enum leaky_use {
@@ -41,8 +41,8 @@ struct leaky_client {
 	u64 interrupted_until;		/* A later write() of that thread is a new request. */
 };
 
-int leaky_client_admit(struct leaky_client *client, struct leaky_request *req);
-int leaky_client_call(struct leaky_client *client, struct leaky_request *req,
+int leaky_client_admit(struct leaky_client *client, struct leaky_entry *entry);
+int leaky_client_call(struct leaky_client *client, struct leaky_entry *entry,
 		      struct iov_iter *payload, struct iov_iter *reply);
 
 static inline bool leaky_client_uses_text(const struct leaky_client *client)
@@ -63,6 +63,13 @@ static inline bool leaky_client_pass(struct leaky_client *client, u32 cost)
 {
 	return atomic_read(&client->requests) < LEAKY_CLIENT_MAX &&
 	       leaky_dispatch_pass(client->bucket, cost);
+}
+
+static inline bool leaky_client_pass_key(struct leaky_client *client, struct leaky_key_name name,
+					 u32 cost)
+{
+	return atomic_read(&client->requests) < LEAKY_CLIENT_MAX &&
+	       leaky_dispatch_pass_key(client->bucket, name, cost);
 }
 
 /* Puts a moment into the caller's time namespace. Zero means none, and stays zero. */

@@ -10,11 +10,13 @@
 #include <linux/user_namespace.h>
 
 #include "call.h"
+#include "caller_key.h"
 #include "handler.h"
 #include "ioctl.h"
 #include "job.h"
 #include "minor.h"
 #include "names.h"
+#include "operate.h"
 
 /* Each first size ends at the same field in the one layout for 32 and 64 bits. */
 static_assert(offsetofend(struct leaky_call, outcome) == LEAKY_CALL_SIZE_VER0);
@@ -24,6 +26,9 @@ static_assert(offsetofend(struct leaky_cancel, id) == LEAKY_CANCEL_SIZE_VER0);
 static_assert(offsetofend(struct leaky_info, waits) == LEAKY_INFO_SIZE_VER0);
 static_assert(sizeof(struct leaky_settings) == LEAKY_SETTINGS_SIZE_VER0);
 static_assert(offsetofend(struct leaky_create, settings) == LEAKY_CREATE_SIZE_VER0);
+static_assert(sizeof(struct leaky_key_ref) == LEAKY_KEY_REF_SIZE_VER0);
+static_assert(offsetofend(struct leaky_key_change, settings) == LEAKY_KEY_CHANGE_SIZE_VER0);
+static_assert(offsetofend(struct leaky_key_info, settings) == LEAKY_KEY_INFO_SIZE_VER0);
 
 /* A copied argument, and where it came from. */
 struct leaky_arg {
@@ -34,8 +39,11 @@ struct leaky_arg {
 		struct leaky_finish finish;
 		struct leaky_hold hold;
 		struct leaky_cancel cancel;
-		struct leaky_settings settings;
+		struct leaky_change change;
 		struct leaky_create create;
+		struct leaky_key_ref key;
+		struct leaky_key_change key_change;
+		struct leaky_key_info key_info;
 	} in;
 };
 
@@ -65,7 +73,15 @@ static int ioctl_finish(struct leaky_client *client, struct leaky_arg *arg)
 
 static int ioctl_hold(struct leaky_client *client, struct leaky_arg *arg)
 {
-	return leaky_bucket_hold(client->bucket, arg->in.hold.duration_ns, task_tgid(current));
+	const struct leaky_hold *hold = &arg->in.hold;
+	struct leaky_key_copy key;
+	int err = leaky_key_from_user(&key, &hold->key);
+
+	if (err)
+		return err;
+	if (!key.name.len)
+		return leaky_bucket_hold(client->bucket, hold->duration_ns, task_tgid(current));
+	return leaky_bucket_hold_key(client->bucket, key.name, hold->duration_ns, GFP_KERNEL);
 }
 
 /* Writes as much of @from as the caller's struct holds, and zeroes the rest of that. */
@@ -95,11 +111,43 @@ static int ioctl_info(struct leaky_client *client, struct leaky_arg *arg)
 	return err;
 }
 
-static int ioctl_configure(struct leaky_client *client, struct leaky_arg *arg)
+static int ioctl_key_info(struct leaky_client *client, struct leaky_arg *arg)
+{
+	struct leaky_key_info *info = &arg->in.key_info;
+	int err = leaky_get_key_info(client->bucket, info);
+
+	info->now_ns = leaky_moment_to_user(info->now_ns);
+	return err ?: copy_result(arg, info, sizeof(*info));
+}
+
+/* This is CONFIGURE too, whose struct is the start of this one. */
+static int ioctl_change(struct leaky_client *client, struct leaky_arg *arg)
 {
 	if (client->bucket->origin.maker == LEAKY_BY_DRIVER)
 		return -EPERM;
-	return leaky_configure(client->bucket, &arg->in.settings);
+	return leaky_change(client->bucket, &arg->in.change);
+}
+
+static int ioctl_change_key(struct leaky_client *client, struct leaky_arg *arg)
+{
+	const struct leaky_key_change *change = &arg->in.key_change;
+	struct leaky_key_copy key;
+
+	if (client->bucket->origin.maker == LEAKY_BY_DRIVER)
+		return -EPERM;
+	if (change->reserved)
+		return -EINVAL;
+	return leaky_key_from_user(&key, &change->key) ?:
+	       leaky_change_key(client->bucket, key.bytes, key.name.len, &change->settings,
+				change->flags);
+}
+
+static int ioctl_resume_key(struct leaky_client *client, struct leaky_arg *arg)
+{
+	struct leaky_key_copy key;
+
+	return leaky_key_from_user(&key, &arg->in.key) ?:
+	       leaky_resume_key(client->bucket, key.bytes, key.name.len);
 }
 
 static int ioctl_resume(struct leaky_client *client, struct leaky_arg *arg)
@@ -166,6 +214,7 @@ static int ioctl_create(struct leaky_client *client, struct leaky_arg *arg)
 		.name = create->name,
 		.settings = create->settings,
 		.mode = create->mode,
+		.extras = create->extras,
 	};
 
 	if (client->bucket->origin.maker != LEAKY_BY_MODULE)
@@ -202,12 +251,17 @@ static const struct leaky_command commands[] = {
 	COMMAND(SUBMIT,	   ioctl_submit,    LEAKY_CALL_SIZE_VER0, FMODE_BOTH, .request = true),
 	COMMAND(CANCEL,	   ioctl_cancel,    LEAKY_CANCEL_SIZE_VER0, FMODE_BOTH),
 	COMMAND(INFO,	   ioctl_info,	    LEAKY_INFO_SIZE_VER0),
-	COMMAND(CONFIGURE, ioctl_configure, LEAKY_SETTINGS_SIZE_VER0, FMODE_WRITE,
+	COMMAND(CHANGE,	   ioctl_change,    LEAKY_SETTINGS_SIZE_VER0, FMODE_WRITE,
 		.authority = true),
 	COMMAND(RESUME,	   ioctl_resume,    0, FMODE_WRITE, .authority = true),
 	COMMAND(RESET,	   ioctl_reset,	    0, FMODE_WRITE, .authority = true),
 	COMMAND(REMOVE,	   ioctl_remove,    0, FMODE_WRITE, .authority = true),
 	COMMAND(CREATE,	   ioctl_create,    LEAKY_CREATE_SIZE_VER0, FMODE_WRITE),
+	COMMAND(CHANGE_KEY, ioctl_change_key, LEAKY_KEY_CHANGE_SIZE_VER0, FMODE_WRITE,
+		.authority = true),
+	COMMAND(RESUME_KEY, ioctl_resume_key, LEAKY_KEY_REF_SIZE_VER0, FMODE_WRITE,
+		.authority = true),
+	COMMAND(KEY_INFO,  ioctl_key_info,  LEAKY_KEY_INFO_SIZE_VER0),
 };
 
 /* This ignores the size in @cmd, so that structs can grow. */
@@ -219,7 +273,7 @@ static const struct leaky_command *find_command(unsigned int cmd)
 		return NULL;
 
 	command = &commands[array_index_nospec(_IOC_NR(cmd), ARRAY_SIZE(commands))];
-	return (cmd ^ command->cmd) & ~IOCSIZE_MASK ? NULL : command;
+	return command->run && !((cmd ^ command->cmd) & ~IOCSIZE_MASK) ? command : NULL;
 }
 
 /* This asks about the caller, not the opener, so passing a descriptor passes no authority. */
@@ -274,16 +328,42 @@ static long ioctl_pass(struct file *file, unsigned long cost)
 	return leaky_client_pass(file->private_data, cost ?: 1) ? 0 : -EAGAIN;
 }
 
-long leaky_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+/* The buffer is small since it is zeroed at each call. A longer key takes the full path. */
+static noinline long ioctl_pass_key(struct file *file, const struct leaky_pass __user *user)
+{
+	struct leaky_pass pass;
+	char key[64];
+
+	if (!(file->f_mode & FMODE_WRITE))
+		return -EBADF;
+	if (copy_from_user(&pass, user, sizeof(pass)))
+		return -EFAULT;
+	if (pass.reserved || pass.key.reserved || !pass.key.len)
+		return -EINVAL;
+	if (pass.key.len > sizeof(key) || pass.key.name > ULONG_MAX)
+		return -EAGAIN;
+	if (copy_from_user(key, u64_to_user_ptr(pass.key.name), pass.key.len))
+		return -EFAULT;
+	return leaky_client_pass_key(file->private_data, (struct leaky_key_name){ key, pass.key.len },
+				     pass.cost ?: 1) ? 0 : -EAGAIN;
+}
+
+static __always_inline long ioctl_any(struct file *file, unsigned int cmd, unsigned long arg,
+				      void __user *user)
 {
 	if (cmd == LEAKY_IOC_PASS)
 		return ioctl_pass(file, arg);
-	return run_command(file, cmd, (void __user *)arg);
+	if (cmd == LEAKY_IOC_PASS_KEY)
+		return ioctl_pass_key(file, user);
+	return run_command(file, cmd, user);
+}
+
+long leaky_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return ioctl_any(file, cmd, arg, (void __user *)arg);
 }
 
 long leaky_compat_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
-	if (cmd == LEAKY_IOC_PASS)
-		return ioctl_pass(file, arg);
-	return run_command(file, cmd, compat_ptr(arg));
+	return ioctl_any(file, cmd, arg, compat_ptr(arg));
 }

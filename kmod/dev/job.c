@@ -16,23 +16,24 @@
 #define EXTRA_ANSWERS	LEAKY_CLIENT_MAX
 
 struct leaky_job {
-	struct leaky_request req;	/* leaky_request_clone() needs this to be first. */
+	struct leaky_entry entry;	/* leaky_entry_clone() needs this to be first. */
 	struct rb_node node;
-	u64 tag;
+	u64 id, tag;
 };
 
-static_assert(offsetof(struct leaky_job, req) == 0);
+static_assert(offsetof(struct leaky_job, entry) == 0);
+static_assert(sizeof(struct leaky_job) <= 256);
 
 static int job_cmp(const void *id, const struct rb_node *node)
 {
-	u64 a = *(const u64 *)id, b = rb_entry(node, struct leaky_job, node)->req.outcome.id;
+	u64 a = *(const u64 *)id, b = rb_entry(node, struct leaky_job, node)->id;
 
 	return (a > b) - (a < b);
 }
 
 static bool job_less(struct rb_node *a, const struct rb_node *b)
 {
-	return job_cmp(&rb_entry(a, struct leaky_job, node)->req.outcome.id, b) < 0;
+	return job_cmp(&rb_entry(a, struct leaky_job, node)->id, b) < 0;
 }
 
 static struct leaky_job *job_find(struct leaky_client *client, u64 id)
@@ -42,21 +43,30 @@ static struct leaky_job *job_find(struct leaky_client *client, u64 id)
 	return rb_entry_safe(rb_find(&id, &client->jobs, job_cmp), struct leaky_job, node);
 }
 
-static struct leaky_job *job_alloc(struct leaky_client *client, struct leaky_request *req,
+static struct leaky_job *job_clone(const struct leaky_entry *entry, u64 id, struct iov_iter *payload)
+{
+	struct leaky_entry *clone = leaky_entry_clone(entry, sizeof(struct leaky_job), payload);
+	struct leaky_job *job = container_of(clone, struct leaky_job, entry);
+
+	if (IS_ERR(clone))
+		return ERR_CAST(clone);
+	job->id = id;
+	return job;
+}
+
+static struct leaky_job *job_alloc(struct leaky_client *client, struct leaky_entry *entry, u64 id,
 				   struct iov_iter *payload)
 {
-	int err = leaky_client_admit(client, req);
-	struct leaky_request *clone;
+	int err = leaky_client_admit(client, entry);
+	struct leaky_job *job;
 
 	if (err)
 		return ERR_PTR(err);
 
-	clone = leaky_request_clone(req, sizeof(struct leaky_job), payload);
-	if (IS_ERR(clone)) {
+	job = job_clone(entry, id, payload);
+	if (IS_ERR(job))
 		atomic_dec(&client->requests);
-		return ERR_CAST(clone);
-	}
-	return container_of(clone, struct leaky_job, req);
+	return job;
 }
 
 static void job_free(struct leaky_client *client, struct leaky_job *job)
@@ -73,21 +83,20 @@ static void job_forget(struct leaky_client *client, struct leaky_job *job)
 	job_free(client, job);
 }
 
-/* Waits for a lease like @req, whose outcome has the id and gets the rest. */
-int leaky_job_acquire(struct leaky_client *client, struct leaky_request *req)
+/* Waits for a lease on a copy of @entry, which gets the copy's ending. */
+int leaky_job_acquire(struct leaky_client *client, struct leaky_entry *entry, u64 id)
 {
-	struct leaky_job *job = job_alloc(client, req, NULL);
+	struct leaky_job *job = job_alloc(client, entry, id, NULL);
 	int err;
 
 	if (IS_ERR(job))
 		return PTR_ERR(job);
 
 	/* The job stays out of the tree for now, where another thread could free it. */
-	err = leaky_request_call(client->bucket, &job->req, NULL, NULL);
-	req->outcome = job->req.outcome;
-	leaky_set_since(&req->waiter, leaky_since(&job->req.waiter));
+	err = leaky_entry_call(client->bucket, &job->entry, NULL, NULL);
+	leaky_waiter_copy_ending(&entry->waiter, &job->entry.waiter, err);
 	if (!err && mutex_lock_killable(&client->lock)) {
-		leaky_release(client->bucket, &job->req);
+		leaky_entry_finish(client->bucket, &job->entry, entry->waiter.cost);
 		err = -EINTR;
 	}
 	if (err) {
@@ -95,79 +104,85 @@ int leaky_job_acquire(struct leaky_client *client, struct leaky_request *req)
 		return err;
 	}
 
-	INIT_LIST_HEAD(&job->req.done);
+	INIT_LIST_HEAD(&job->entry.done);
 	rb_add(&job->node, &client->jobs, job_less);
 	mutex_unlock(&client->lock);
 	return 0;
 }
 
-static void mark_unread(struct leaky_client *client, struct leaky_request *req)
+static void mark_unread(struct leaky_client *client, struct leaky_entry *entry)
 {
 	lockdep_assert_held(&client->wait.lock);
 
-	list_add_tail(&req->done, &client->done);
+	list_add_tail(&entry->done, &client->done);
 	WRITE_ONCE(client->unread, client->unread + 1);
 	wake_up_locked_poll(&client->wait, EPOLLIN | EPOLLRDNORM);
 }
 
-static void job_notify(struct leaky_bucket *bucket, struct leaky_request *req)
+static void job_notify(struct leaky_bucket *bucket, struct leaky_entry *entry)
 {
-	struct leaky_client *client = container_of(req->waiter.client, typeof(*client), in_line);
+	struct leaky_client *client = container_of(entry->waiter.client, typeof(*client), in_line);
 
 	lockdep_assert_held(&bucket->lock);
 
 	spin_lock(&client->wait.lock);
-	mark_unread(client, req);
+	mark_unread(client, entry);
 	spin_unlock(&client->wait.lock);
 }
 
-/* Submits a copy of @req, whose outcome has the id and gets a refusal's hint. */
-int leaky_job_submit(struct leaky_client *client, struct leaky_request *req, u64 tag,
+/* Submits a copy of @entry, which gets the hint if the copy is refused. */
+int leaky_job_submit(struct leaky_client *client, struct leaky_entry *entry, u64 id, u64 tag,
 		     struct iov_iter *payload)
 {
-	struct leaky_job *job = job_alloc(client, req, payload);
+	struct leaky_job *job = job_alloc(client, entry, id, payload);
 	int err;
 
 	if (IS_ERR(job))
 		return PTR_ERR(job);
 
 	job->tag = tag;
-	job->req.notify = job_notify;
+	job->entry.notify = job_notify;
 
 	err = mutex_lock_killable(&client->lock);
 	if (!err) {
-		err = leaky_request_submit(client->bucket, &job->req);
+		err = leaky_entry_submit(client->bucket, &job->entry, GFP_KERNEL);
 		if (!err)
 			rb_add(&job->node, &client->jobs, job_less);
 		mutex_unlock(&client->lock);
 	}
 	if (err) {
-		req->outcome = job->req.outcome;
+		leaky_waiter_copy_ending(&entry->waiter, &job->entry.waiter, err);
 		job_free(client, job);
 	}
 	return err;
 }
 
-static int ask_locked(struct leaky_client *client, struct leaky_request *req)
+static int ask_locked(struct leaky_client *client, struct leaky_entry *entry, u64 id)
 {
-	struct leaky_request *clone;
+	struct leaky_entry *clone;
 	struct leaky_job *job;
+	int err;
 
-	if (job_find(client, req->outcome.id))
+	if (job_find(client, id))
 		return -EINVAL;
 	if (atomic_read(&client->requests) >= LEAKY_CLIENT_MAX + EXTRA_ANSWERS)
 		return -ENOBUFS;
 
-	clone = leaky_request_clone(req, sizeof(*job), NULL);
-	if (IS_ERR(clone))
-		return PTR_ERR(clone);
+	job = job_clone(entry, id, NULL);
+	if (IS_ERR(job))
+		return PTR_ERR(job);
 
-	job = container_of(clone, struct leaky_job, req);
+	clone = &job->entry;
 	rb_add(&job->node, &client->jobs, job_less);
 	clone->notify = job_notify;
 	clone->waiter.client = &client->in_line;
 	clone->waiter.client_full = atomic_inc_return(&client->requests) > LEAKY_CLIENT_MAX;
-	if (leaky_request_submit(client->bucket, clone)) {
+	err = leaky_entry_submit(client->bucket, clone, GFP_KERNEL);
+	if (err == -ENOMEM) {
+		job_forget(client, job);
+		return err;
+	}
+	if (err) {
 		spin_lock_irq(&client->wait.lock);
 		mark_unread(client, clone);
 		spin_unlock_irq(&client->wait.lock);
@@ -175,16 +190,15 @@ static int ask_locked(struct leaky_client *client, struct leaky_request *req)
 	return 0;
 }
 
-/* Submits a copy of @req under the caller's own @id. Even a refusal becomes an answer. */
-int leaky_job_ask(struct leaky_client *client, struct leaky_request *req, u64 id)
+/* Submits a copy of @entry under the caller's own @id. Even a refusal becomes an answer. */
+int leaky_job_ask(struct leaky_client *client, struct leaky_entry *entry, u64 id)
 {
 	int err = mutex_lock_killable(&client->lock);
 
 	if (err)
 		return err;
 
-	req->outcome.id = id;
-	err = ask_locked(client, req);
+	err = ask_locked(client, entry, id);
 	mutex_unlock(&client->lock);
 	return err;
 }
@@ -200,7 +214,7 @@ int leaky_job_cancel(struct leaky_client *client, u64 id)
 	job = job_find(client, id);
 	if (!job)
 		err = -ENOENT;
-	else if (!leaky_cancel(client->bucket, &job->req))
+	else if (!leaky_entry_cancel(client->bucket, &job->entry))
 		err = -EALREADY;
 	mutex_unlock(&client->lock);
 	return err;
@@ -212,7 +226,7 @@ static bool job_was_read(struct leaky_client *client, struct leaky_job *job)
 	bool read;
 
 	spin_lock_irq(&client->wait.lock);
-	read = list_empty(&job->req.done);
+	read = list_empty(&job->entry.done);
 	spin_unlock_irq(&client->wait.lock);
 	return read;
 }
@@ -227,8 +241,10 @@ int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost)
 		return err;
 
 	job = job_find(client, id);
-	err = job ? leaky_release_cost(client->bucket, &job->req, cost ? *cost : job->req.cost) :
-		    -ENOENT;
+	err = -ENOENT;
+	if (job)
+		err = leaky_entry_finish(client->bucket, &job->entry,
+					 cost ? *cost : job->entry.waiter.cost);
 	if (err != -ENOENT && err != -ERANGE && job_was_read(client, job))
 		job_forget(client, job);
 	mutex_unlock(&client->lock);
@@ -240,7 +256,7 @@ static struct leaky_job *first_unread(struct leaky_client *client)
 	struct leaky_job *job;
 
 	spin_lock_irq(&client->wait.lock);
-	job = list_first_entry_or_null(&client->done, struct leaky_job, req.done);
+	job = list_first_entry_or_null(&client->done, struct leaky_job, entry.done);
 	spin_unlock_irq(&client->wait.lock);
 	return job;
 }
@@ -248,8 +264,8 @@ static struct leaky_job *first_unread(struct leaky_client *client)
 static void mark_read(struct leaky_client *client, struct leaky_job *job)
 {
 	spin_lock_irq(&client->wait.lock);
-	if (!list_empty(&job->req.done)) {
-		list_del_init(&job->req.done);
+	if (!list_empty(&job->entry.done)) {
+		list_del_init(&job->entry.done);
 		WRITE_ONCE(client->unread, client->unread - 1);
 	}
 	spin_unlock_irq(&client->wait.lock);
@@ -259,8 +275,9 @@ static ssize_t job_copy(struct leaky_client *client, const struct leaky_job *job
 			size_t room)
 {
 	if (leaky_client_uses_text(client))
-		return leaky_copy_answer(&job->req.outcome, &client->answer_offset, buf, room);
-	return leaky_copy_completion(&job->req, job->tag, buf, room);
+		return leaky_copy_answer(&job->entry.waiter, job->id, &client->answer_offset, buf,
+					 room);
+	return leaky_copy_completion(&job->entry, job->id, job->tag, buf, room);
 }
 
 /* Returns zero if none is ready. A completion stays unread until all of it is copied. */
@@ -284,7 +301,7 @@ ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t siz
 
 		mark_read(client, job);
 		/* A lease becomes idle only under the lock that we hold. */
-		if (READ_ONCE(job->req.waiter.state) == LEAKY_IDLE)
+		if (READ_ONCE(job->entry.waiter.state) == LEAKY_IDLE)
 			job_forget(client, job);
 		cond_resched();
 	}
@@ -298,7 +315,7 @@ void leaky_job_close_all(struct leaky_client *client)
 	struct leaky_job *job, *next;
 
 	rbtree_postorder_for_each_entry_safe(job, next, &client->jobs, node) {
-		if (leaky_request_disown(client->bucket, &job->req)) {
+		if (leaky_entry_disown(client->bucket, &job->entry)) {
 			mark_read(client, job);
 			kfree(job);
 		}

@@ -4,10 +4,10 @@
 
 #include "client.h"
 
-int leaky_job_acquire(struct leaky_client *client, struct leaky_request *req);
-int leaky_job_submit(struct leaky_client *client, struct leaky_request *req, u64 tag,
+int leaky_job_acquire(struct leaky_client *client, struct leaky_entry *entry, u64 id);
+int leaky_job_submit(struct leaky_client *client, struct leaky_entry *entry, u64 id, u64 tag,
 		     struct iov_iter *payload);
-int leaky_job_ask(struct leaky_client *client, struct leaky_request *req, u64 id);
+int leaky_job_ask(struct leaky_client *client, struct leaky_entry *entry, u64 id);
 int leaky_job_cancel(struct leaky_client *client, u64 id);
 int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost);
 ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t size);

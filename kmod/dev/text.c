@@ -5,7 +5,9 @@
 #include <linux/slab.h>
 #include <linux/string.h>
 
+#include "caller_key.h"
 #include "job.h"
+#include "operate.h"
 #include "text.h"
 
 /* The longest line, with its newline. */
@@ -15,6 +17,7 @@
 
 enum word {
 	WORD_COST,
+	WORD_KEY,
 	WORD_PRIORITY,
 	WORD_TIMEOUT,
 	WORD_MS,
@@ -26,6 +29,7 @@ enum word {
 
 static const char *const word_names[WORDS] = {
 	[WORD_COST] = "cost",
+	[WORD_KEY] = "key",
 	[WORD_PRIORITY] = "priority",
 	[WORD_TIMEOUT] = "timeout_ms",
 	[WORD_MS] = "ms",
@@ -41,18 +45,19 @@ static const char *const priority_names[LEAKY_PRIORITIES] = {
 };
 
 /* What one line says after its verb. */
-struct terms {
+struct words {
 	u64 id;
 	unsigned long given;	/* This has the bit of each word that was there. */
 	u32 cost;
 	u32 priority;
 	u32 flags;
 	u64 ns;
+	struct leaky_key_copy key;
 };
 
 struct verb {
 	const char *name;
-	int (*run)(struct leaky_client *client, const struct terms *terms);
+	int (*run)(struct leaky_client *client, struct words *said);
 	unsigned long allowed, required;	/* These have a bit for each word. */
 	bool has_id;
 	u32 min_cost;
@@ -74,14 +79,14 @@ static int parse_number(const char *text, u64 max, u64 *number)
 	return kstrtou64(text, 10, number) ?: (*number > max ? -ERANGE : 0);
 }
 
-static int parse_flag(struct terms *terms, const char *value, u32 flag)
+static int parse_flag(struct words *said, const char *value, u32 flag)
 {
-	terms->flags |= flag;
+	said->flags |= flag;
 	return value ? -EINVAL : 0;
 }
 
 /* @value is what followed an equals sign, or NULL if there was none. */
-static int parse_value(struct terms *terms, enum word word, char *value)
+static int parse_value(struct words *said, enum word word, char *value)
 {
 	u64 number = 0;
 	int ret = -EINVAL;
@@ -89,96 +94,102 @@ static int parse_value(struct terms *terms, enum word word, char *value)
 	switch (word) {
 	case WORD_COST:
 		ret = parse_number(value, U32_MAX, &number);
-		terms->cost = number;
+		said->cost = number;
 		break;
+	case WORD_KEY:
+		return leaky_key_from_text(&said->key, value ?: "");
 	case WORD_PRIORITY:
 		ret = match_string(priority_names, LEAKY_PRIORITIES, value ?: "");
-		terms->priority = ret;
+		said->priority = ret;
 		break;
 	case WORD_TIMEOUT:
 	case WORD_MS:
 		ret = parse_number(value, U64_MAX, &number);
-		terms->ns = min_t(u64, number, LEAKY_NEVER / NSEC_PER_MSEC) * NSEC_PER_MSEC;
+		said->ns = min_t(u64, number, LEAKY_NEVER / NSEC_PER_MSEC) * NSEC_PER_MSEC;
 		break;
 	case WORD_LEASE:
-		return parse_flag(terms, value, LEAKY_LEASE);
+		return parse_flag(said, value, LEAKY_LEASE);
 	case WORD_TRY:
-		return parse_flag(terms, value, LEAKY_TRY);
+		return parse_flag(said, value, LEAKY_TRY);
 	case WORD_FAIL_FAST:
-		return parse_flag(terms, value, LEAKY_FAIL_FAST);
+		return parse_flag(said, value, LEAKY_FAIL_FAST);
 	case WORDS:
 		break;
 	}
 	return min(ret, 0);
 }
 
-static int parse_terms(struct terms *terms, const struct verb *verb, char *rest)
+static int parse_words(struct words *said, const struct verb *verb, char *rest)
 {
-	int word, err = verb->has_id ? parse_number(next_word(&rest), U64_MAX, &terms->id) : 0;
+	int word, err = verb->has_id ? parse_number(next_word(&rest), U64_MAX, &said->id) : 0;
 	char *value;
 
 	while (!err && (value = next_word(&rest))) {
 		word = match_string(word_names, WORDS, strsep(&value, "="));
-		if (word < 0 || !(verb->allowed & BIT(word)) || terms->given & BIT(word))
+		if (word < 0 || !(verb->allowed & BIT(word)) || said->given & BIT(word))
 			return -EINVAL;
-		terms->given |= BIT(word);
-		err = parse_value(terms, word, value);
+		said->given |= BIT(word);
+		err = parse_value(said, word, value);
 	}
-	if (!err && (verb->required & ~terms->given || terms->cost < verb->min_cost))
+	if (!err && (verb->required & ~said->given || said->cost < verb->min_cost))
 		return -EINVAL;
 	return err;
 }
 
-static int run_ask(struct leaky_client *client, const struct terms *terms)
+static int run_ask(struct leaky_client *client, struct words *said)
 {
-	struct leaky_request req = {
-		.flags = terms->flags,
-		.cost = terms->cost,
-		.priority = terms->priority,
+	struct leaky_terms terms = {
+		.flags = said->flags,
+		.cost = said->cost,
+		.priority = said->priority,
+		.deadline = said->ns ? ktime_get_boottime_ns() + said->ns : LEAKY_NEVER,
 	};
-	u64 deadline = terms->ns ? ktime_get_boottime_ns() + terms->ns : LEAKY_NEVER;
-	/* A timeout of zero only tries, as it does everywhere else. */
-	u32 flags = terms->given & BIT(WORD_TIMEOUT) && !terms->ns ? LEAKY_TRY : 0;
+	struct leaky_entry entry = {};
 
-	return leaky_request_prepare(client->bucket, &req, flags, deadline) ?:
-	       leaky_job_ask(client, &req, terms->id);
+	/* A timeout of zero only tries, as it does everywhere else. */
+	if (said->given & BIT(WORD_TIMEOUT) && !said->ns)
+		terms.flags |= LEAKY_TRY;
+	return leaky_prepare_with_key(client->bucket, &entry, &terms, &said->key) ?:
+	       leaky_job_ask(client, &entry, said->id);
 }
 
-static int run_cancel(struct leaky_client *client, const struct terms *terms)
+static int run_cancel(struct leaky_client *client, struct words *said)
 {
-	int err = leaky_job_cancel(client, terms->id);
+	int err = leaky_job_cancel(client, said->id);
 
 	if (err == -EALREADY)
-		err = leaky_job_finish(client, terms->id, NULL);
+		err = leaky_job_finish(client, said->id, NULL);
 	/* Any other error means that the id holds nothing any more. */
 	return err == -EINTR ? err : 0;
 }
 
-static int run_done(struct leaky_client *client, const struct terms *terms)
+static int run_done(struct leaky_client *client, struct words *said)
 {
 	int err;
 
-	if (!(terms->given & BIT(WORD_COST)))
-		return run_cancel(client, terms);
+	if (!(said->given & BIT(WORD_COST)))
+		return run_cancel(client, said);
 
-	err = leaky_job_finish(client, terms->id, &terms->cost);
+	err = leaky_job_finish(client, said->id, &said->cost);
 	/* A lease that was revoked can no longer be charged. */
 	return err == -ECANCELED || err == -ENODEV ? -ENOENT : err;
 }
 
-static int run_hold(struct leaky_client *client, const struct terms *terms)
+static int run_hold(struct leaky_client *client, struct words *said)
 {
-	return leaky_bucket_hold(client->bucket, terms->ns, task_tgid(current));
+	if (said->key.name.len)
+		return leaky_bucket_hold_key(client->bucket, said->key.name, said->ns, GFP_KERNEL);
+	return leaky_bucket_hold(client->bucket, said->ns, task_tgid(current));
 }
 
-#define ASK_WORDS	(BIT(WORD_COST) | BIT(WORD_PRIORITY) | BIT(WORD_TIMEOUT) | \
+#define ASK_WORDS	(BIT(WORD_COST) | BIT(WORD_KEY) | BIT(WORD_PRIORITY) | BIT(WORD_TIMEOUT) | \
 			 BIT(WORD_LEASE) | BIT(WORD_TRY) | BIT(WORD_FAIL_FAST))
 
 static const struct verb verbs[] = {
 	{ "ask", run_ask, .allowed = ASK_WORDS, .has_id = true, .min_cost = 1 },
 	{ "done", run_done, .allowed = BIT(WORD_COST), .has_id = true },
 	{ "cancel", run_cancel, .has_id = true },
-	{ "hold", run_hold, .allowed = BIT(WORD_MS), .required = BIT(WORD_MS) },
+	{ "hold", run_hold, .allowed = BIT(WORD_MS) | BIT(WORD_KEY), .required = BIT(WORD_MS) },
 };
 
 static const struct verb *find_verb(const char *name)
@@ -195,14 +206,14 @@ static int run_line(struct file *file, char *line)
 {
 	const struct verb *verb = find_verb(next_word(&line));
 	struct leaky_client *client = file->private_data;
-	struct terms terms = { .cost = 1 };
-	int err = verb ? parse_terms(&terms, verb, line) : -EINVAL;
+	struct words said = { .cost = 1 };
+	int err = verb ? parse_words(&said, verb, line) : -EINVAL;
 
 	if (err)
 		return err;
 	if (verb->has_id && !(file->f_mode & FMODE_READ))
 		return -EBADF;
-	return leaky_client_use(client, LEAKY_USES_TEXT) ?: verb->run(client, &terms);
+	return leaky_client_use(client, LEAKY_USES_TEXT) ?: verb->run(client, &said);
 }
 
 /* Takes one line from @from into @line, and returns its length with the newline. */

@@ -5,6 +5,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "caller_key.h"
 #include "text.h"
 #include "write.h"
 
@@ -94,20 +95,28 @@ static u64 take_seniority(struct leaky_client *client)
 
 static noinline int write_request(struct leaky_client *client, u32 cost, struct iov_iter *payload)
 {
-	struct leaky_request req = { .cost = cost, .msg.payload_len = iov_iter_count(payload) };
-	int err = leaky_request_prepare(client->bucket, &req, 0, LEAKY_NEVER);
+	struct leaky_terms terms = {
+		.cost = cost,
+		.payload_len = iov_iter_count(payload),
+		.deadline = LEAKY_NEVER,
+	};
+	struct leaky_entry entry = {};
+	struct leaky_key_copy key;
+	int err;
 
+	key.name.len = 0;
+	err = leaky_prepare_with_key(client->bucket, &entry, &terms, &key);
 	if (err)
 		return err;
 
 	if (returning(client))
-		leaky_set_since(&req.waiter, take_seniority(client));
-	err = leaky_client_call(client, &req, payload, NULL);
+		leaky_set_since(&entry.waiter, take_seniority(client));
+	err = leaky_client_call(client, &entry, payload, NULL);
 	if (err == -EINTR) {
-		keep_seniority(client, leaky_since(&req.waiter));
+		keep_seniority(client, leaky_since(&entry.waiter));
 		return -ERESTARTSYS;
 	}
-	return err ?: (req.outcome.status < 0 ? -EIO : 0);
+	return err ?: (entry.msg.status < 0 ? -EIO : 0);
 }
 
 static __always_inline bool pass(struct leaky_client *client, u32 cost)

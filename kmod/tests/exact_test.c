@@ -43,7 +43,8 @@ static void products_are_exact_or_saturate(struct kunit *test)
 
 static void a_rate_inherited_unchanged_is_the_same(struct kunit *test)
 {
-	struct leaky_rate old, new;
+	struct leaky_debt old, new;
+	struct leaky_rate rate;
 	struct rnd_state random;
 	unsigned int i;
 
@@ -52,15 +53,15 @@ static void a_rate_inherited_unchanged_is_the_same(struct kunit *test)
 		struct leaky_limit limit = RATE(random_bits(&random, 48), random_bits(&random, 54));
 		u64 cost = random_bits(&random, 32);
 
-		leaky_rate_init(&old, &limit, 0);
-		new = old;
-		cost = clamp(leaky_rate_units(&old, LEAKY_WINDOW_MAX), 1ULL, cost);
-		leaky_rate_charge(&old, cost, SIM_START, SIM_START);
-		leaky_rate_inherit(&new, &old, 0);
+		leaky_rate_init(&rate, &limit, 0);
+		old = (struct leaky_debt){};
+		cost = clamp(leaky_rate_units(&rate, LEAKY_WINDOW_MAX), 1ULL, cost);
+		leaky_rate_charge(&rate, &old, cost, SIM_START, SIM_START);
+		new = leaky_rate_inherit(&rate, &rate, &old, 0);
 
 		KUNIT_ASSERT_EQ(test, new.paid_until.whole, old.paid_until.whole);
 		KUNIT_ASSERT_EQ(test, new.paid_until.part, old.paid_until.part);
-		KUNIT_ASSERT_EQ(test, leaky_rate_owed(&new, SIM_START), cost);
+		KUNIT_ASSERT_EQ(test, leaky_rate_owed(&rate, &new, SIM_START), cost);
 	}
 }
 

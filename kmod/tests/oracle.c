@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A turn that a limit forbids breaks a promise, and so does a wait when every
- * limit allows. Between the two lie only the slack and a quota's hundredth.
+ * limit allows. Between the two lie only the slack and a quota's grain.
  */
 #include <linux/bug.h>
 #include <linux/math64.h>
@@ -24,12 +24,13 @@ void oracle_reset(struct oracle *oracle)
 {
 	oracle->count = 0;
 	oracle->binding = 0;
-	oracle->blur = div_u64(oracle->limit.window_ns, 100);
+	oracle->blur = div_u64(oracle->limit.window_ns, oracle->grains);
 }
 
-void oracle_init(struct oracle *oracle, const struct leaky_limit *limit)
+void oracle_init(struct oracle *oracle, const struct leaky_limit *limit, unsigned int grains)
 {
 	oracle->limit = *limit;
+	oracle->grains = grains;
 	oracle_reset(oracle);
 }
 
@@ -47,40 +48,65 @@ static s64 owed(const struct oracle *oracle, unsigned int first, s64 now)
 	return most;
 }
 
-/* What may still be owed when a request of @cost passes, times the window. */
-static s64 spare(const struct oracle *oracle, u32 cost)
+static s64 unreserved(u32 amount, u32 reserve)
 {
-	s64 burst = max(oracle->limit.burst, 1ULL), units = counts_cost(oracle) ? cost : 1;
+	return amount * (100 - reserve) / 100;
+}
+
+/* What may still be owed when a request of @cost passes, times the window. */
+static s64 spare(const struct oracle *oracle, u32 cost, u32 reserve)
+{
+	s64 burst = max(unreserved(oracle->limit.burst, reserve), 1LL);
+	s64 units = counts_cost(oracle) ? cost : 1;
 
 	return (burst - min(units, burst)) * oracle->limit.window_ns;
 }
 
-/* Whether the charges from @first on that are later than @after leave room for @cost. */
-static bool fits(const struct oracle *oracle, unsigned int first, s64 after, u32 cost)
+/* The units of the charges from @first on that are later than @after. */
+static s64 used(const struct oracle *oracle, unsigned int first, s64 after)
 {
-	s64 units = counts_cost(oracle) ? cost : 1;
-	unsigned int i;
+	unsigned int i = oracle->count;
+	s64 units = 0;
 
-	for (i = first; i < oracle->count; i++)
-		if (oracle->charges[i].when > after)
-			units += oracle->charges[i].units;
-	return units <= oracle->limit.amount;
+	while (i-- > first && oracle->charges[i].when > after)
+		units += oracle->charges[i].units;
+	return units;
 }
 
-bool oracle_forbids(const struct oracle *oracle, u32 cost, s64 slack, s64 now)
+static bool fits(const struct oracle *oracle, unsigned int first, s64 after, u32 cost, u32 reserve)
+{
+	return used(oracle, first, after) + (counts_cost(oracle) ? cost : 1) <=
+	       unreserved(oracle->limit.amount, reserve);
+}
+
+/* A quota's charges up to this moment have certainly been forgotten. */
+static s64 forgotten(const struct oracle *oracle, s64 now)
+{
+	return now - oracle->limit.window_ns - oracle->blur;
+}
+
+bool oracle_forbids(const struct oracle *oracle, u32 cost, u32 reserve, s64 slack, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
-		return !fits(oracle, oracle->binding, now - oracle->limit.window_ns, cost);
+		return !fits(oracle, oracle->binding, now - oracle->limit.window_ns, cost, reserve);
 	if (oracle->limit.kind == LEAKY_GAP)
 		slack = 0;
-	return owed(oracle, oracle->binding, now + slack) > spare(oracle, cost);
+	return owed(oracle, oracle->binding, now + slack) > spare(oracle, cost, reserve);
 }
 
-bool oracle_allows(const struct oracle *oracle, u32 cost, s64 now)
+bool oracle_allows(const struct oracle *oracle, u32 cost, u32 reserve, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
-		return fits(oracle, 0, now - oracle->limit.window_ns - oracle->blur, cost);
-	return owed(oracle, 0, now) <= spare(oracle, cost);
+		return fits(oracle, 0, forgotten(oracle, now), cost, reserve);
+	return owed(oracle, 0, now) <= spare(oracle, cost, reserve);
+}
+
+/* Whether nothing can still be owed or on record. */
+bool oracle_rested(const struct oracle *oracle, s64 now)
+{
+	if (oracle->limit.kind == LEAKY_QUOTA)
+		return !used(oracle, 0, forgotten(oracle, now));
+	return !owed(oracle, 0, now);
 }
 
 void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now)
@@ -115,7 +141,7 @@ static void change_quota(struct oracle *oracle, const struct leaky_limit *limit,
 	       oracle->charges[oracle->binding].when + oracle->limit.window_ns <= now)
 		oracle->binding++;
 	if (limit->window_ns != oracle->limit.window_ns)
-		oracle->blur += div_u64(limit->window_ns, 100);
+		oracle->blur += div_u64(limit->window_ns, oracle->grains);
 }
 
 /* A rate promises nothing across a change, but owes no more than it did at its last turn. */

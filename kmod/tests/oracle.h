@@ -16,18 +16,21 @@ struct oracle_charge {
 /* Its numbers must be small enough to multiply. */
 struct oracle {
 	struct leaky_limit limit;
+	unsigned int grains;	/* a quota's room may come back this fraction of its window late */
 	unsigned int count;
 	unsigned int binding;	/* charges before this one no longer have to be honoured */
 	s64 blur;		/* how late a quota's room may come back */
 	struct oracle_charge charges[ORACLE_CHARGES];
 };
 
-void oracle_init(struct oracle *oracle, const struct leaky_limit *limit);
+void oracle_init(struct oracle *oracle, const struct leaky_limit *limit, unsigned int grains);
 void oracle_reset(struct oracle *oracle);
 void oracle_change(struct oracle *oracle, const struct leaky_limit *limit, s64 slack, s64 now);
 void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now);
 void oracle_end(struct oracle *oracle, const void *lease, u32 cost, u32 true_cost, s64 now);
-bool oracle_forbids(const struct oracle *oracle, u32 cost, s64 slack, s64 now);
-bool oracle_allows(const struct oracle *oracle, u32 cost, s64 now);
+/* The request must leave @reserve percent of the amount or the burst unused. */
+bool oracle_forbids(const struct oracle *oracle, u32 cost, u32 reserve, s64 slack, s64 now);
+bool oracle_allows(const struct oracle *oracle, u32 cost, u32 reserve, s64 now);
+bool oracle_rested(const struct oracle *oracle, s64 now);
 
 #endif /* LEAKY_TESTS_ORACLE_H */

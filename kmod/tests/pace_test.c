@@ -165,12 +165,12 @@ static void bad_settings_change_nothing(struct kunit *test)
 		{ .capacity = LEAKY_CAPACITY_MAX + 1 },
 	};
 	struct sim *sim = GATE(test, PERIOD(100));
-	const struct leaky_settings before = sim->line.settings;
+	const struct leaky_settings before = sim->line.config.settings;
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(bad); i++)
 		KUNIT_EXPECT_EQ_MSG(test, sim_change(sim, bad[i]), -EINVAL, "settings %u", i);
-	KUNIT_EXPECT_EQ(test, memcmp(&before, &sim->line.settings, sizeof(before)), 0);
+	KUNIT_EXPECT_EQ(test, memcmp(&before, &sim->line.config.settings, sizeof(before)), 0);
 }
 
 static void nothing_stalls_a_bucket_past_max_stall(struct kunit *test)
@@ -178,7 +178,7 @@ static void nothing_stalls_a_bucket_past_max_stall(struct kunit *test)
 	struct sim *sim = GATE(test, PERIOD(100), .max_stall_ns = MS(1000));
 	struct sim_request *r;
 
-	KUNIT_EXPECT_EQ(test, leaky_line_hold(&sim->line, MS(1000) + 1, sim->now), -ERANGE);
+	KUNIT_EXPECT_EQ(test, leaky_line_hold(&sim->line, NULL, MS(1000) + 1, sim->now), -ERANGE);
 	EXPECT_END(sim, ASK(sim, 1, .cost = 11), 1, -ERANGE, 0);
 	r = ASK(sim, 1, .cost = 10, .flags = LEAKY_LEASE);
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 11), -ERANGE);
@@ -238,9 +238,9 @@ static void the_longer_hold_stands(struct kunit *test)
 	struct sim_request *r = ASK(sim, 5);
 
 	sim_run(sim, AT(50));
-	leaky_line_hold(&sim->line, MS(2000), sim->now);
+	leaky_line_hold(&sim->line, NULL, MS(2000), sim->now);
 	sim_run(sim, AT(60));
-	leaky_line_hold(&sim->line, MS(500), sim->now);
+	leaky_line_hold(&sim->line, NULL, MS(500), sim->now);
 	sim_run(sim, AT(9000));
 	EXPECT_TURNS(sim, r, 0, 2050, 2150, 2250, 2350);
 }

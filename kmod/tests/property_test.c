@@ -4,11 +4,9 @@
  * Times are a few nanoseconds, so that periods are fractions and ties are common.
  */
 #include <linux/moduleparam.h>
+#include <linux/slab.h>
 
-#include "oracle.h"
-#include "sim.h"
-
-#define EVENTS	400
+#include "model.h"
 
 static unsigned int seed = 1, histories = 150;
 module_param(seed, uint, 0444);
@@ -16,151 +14,19 @@ MODULE_PARM_DESC(seed, "of the first random history");
 module_param(histories, uint, 0444);
 MODULE_PARM_DESC(histories, "how many each property test runs");
 
-/* What the test knows of a request, without asking the line. */
-struct record {
-	enum leaky_state state;
-	bool returned;
-	u32 true_cost;
-	u64 since;
-	u64 forecast;		/* its turn is no earlier, unless the line is disturbed */
-};
+static const char *const key_names[KEYS] = { "", "a", "b", "ab" };
 
-struct model {
-	unsigned int seed;
-	bool rates_only;
-	struct leaky_settings settings;
-	unsigned int limits;
-	u64 slack;		/* the most that lateness could justify */
-	u64 held_until;
-	u32 waiting, active;
-	unsigned int oldest;	/* earlier requests have all ended */
-	struct leaky_line_client clients[2];
-	struct record records[EVENTS];
-	struct oracle oracles[LEAKY_LIMITS_MAX];
-};
-
-#define for_each_oracle(oracle, model) \
-	for ((oracle) = (model)->oracles; (oracle) < (model)->oracles + (model)->limits; (oracle)++)
-
-static void check(struct sim *sim, bool holds, const char *promise)
+static const char *name_of(const struct model *model, const struct party *key)
 {
-	const struct model *model = sim->context;
-
-	if (!holds)
-		KUNIT_ASSERT_TRUE_MSG(sim->test, holds, "seed %u, at %llu: %s", model->seed,
-				      sim->now - SIM_START, promise);
+	return key ? key_names[key - model->keys] : NULL;
 }
 
-static int rank(const struct leaky_waiter *w)
-{
-	return w->priority == LEAKY_PRIORITY_HIGH ? -1 : w->priority;
-}
-
-static bool goes_before(struct sim *sim, unsigned int i, unsigned int j)
-{
-	const struct model *model = sim->context;
-	const struct record *a = &model->records[i], *b = &model->records[j];
-	int order = rank(&sim->requests[i].w) - rank(&sim->requests[j].w);
-
-	if (order || a->since != b->since)
-		return order ? order < 0 : a->since < b->since;
-	return i < j && !a->returned && !b->returned;
-}
-
-static u32 max_active(struct sim *sim)
-{
-	const struct model *model = sim->context;
-
-	if (!sim->line.gate || model->settings.limits[model->limits - 1].kind == LEAKY_GAP)
-		return 1;
-	return model->settings.max_active ?: U32_MAX;
-}
-
-static void check_turn(struct sim *sim, u32 cost, const void *lease)
+/* Returns NULL if the bucket has no keys. */
+static struct party *random_key(struct sim *sim)
 {
 	struct model *model = sim->context;
-	struct oracle *oracle;
 
-	check(sim, sim->now >= model->held_until, "no turn during a hold");
-	check(sim, model->active < max_active(sim), "no more active than the cap");
-	for_each_oracle(oracle, model) {
-		check(sim, !oracle_forbids(oracle, cost, model->slack, sim->now),
-		      "no window over its quota, and no gap too short");
-		oracle_turn(oracle, cost, lease, sim->now);
-	}
-}
-
-static void check_order(struct sim *sim, unsigned int i)
-{
-	const struct model *model = sim->context;
-	unsigned int j;
-
-	check(sim, sim->now <= leaky_deadline(&sim->requests[i].w), "no turn after the deadline");
-	check(sim, sim->now >= model->records[i].forecast, "a forecast is a lower bound");
-	for (j = model->oldest; j < sim->count; j++)
-		if (j != i && model->records[j].state == LEAKY_WAITING)
-			check(sim, !goes_before(sim, j, i), "by priority, then by arrival");
-}
-
-static void void_forecasts(struct model *model)
-{
-	unsigned int i;
-
-	for (i = model->oldest; i < EVENTS; i++)
-		model->records[i].forecast = 0;
-}
-
-static bool is_active(enum leaky_state state)
-{
-	return state == LEAKY_RUNNING || state == LEAKY_LEASED;
-}
-
-static void moved(struct sim *sim, struct sim_request *r)
-{
-	struct model *model = sim->context;
-	struct record *record = &model->records[r - sim->requests];
-	const struct leaky_waiter *w = &r->w;
-	struct oracle *oracle;
-
-	if (is_active(record->state)) {
-		if (w->state == LEAKY_IDLE)
-			for_each_oracle(oracle, model)
-				oracle_end(oracle, r, w->cost, record->true_cost, sim->now);
-	} else if (w->turn_ns) {
-		check_order(sim, r - sim->requests);
-		check_turn(sim, w->cost, r);
-	} else if (record->state == LEAKY_WAITING) {
-		void_forecasts(model);
-	}
-	if (w->result == -ETIMEDOUT)
-		check(sim, sim->now >= leaky_deadline(w), "no timeout is early");
-
-	model->waiting += (w->state == LEAKY_WAITING) - (record->state == LEAKY_WAITING);
-	model->active += is_active(w->state) - is_active(record->state);
-	record->state = w->state;
-}
-
-/* Nobody waits, or will wait, for even a nanosecond that no limit asks for. */
-static void check_progress(struct sim *sim)
-{
-	const struct leaky_waiter *head = sim->line.queue.head;
-	const struct model *model = sim->context;
-	u64 due = leaky_line_due(&sim->line);
-	const struct oracle *oracle;
-
-	check(sim, sim->line.queue.depth == model->waiting && sim->line.active == model->active,
-	      "the line counts as the model does");
-	if (!model->waiting || model->active >= max_active(sim))
-		return;
-
-	check(sim, due > sim->now || !sim->line.gate, "a gate gives a turn that is due");
-	if (due <= max(sim->now, model->held_until))
-		return;
-
-	for_each_oracle(oracle, model)
-		if (!oracle_allows(oracle, head->cost, min(due, sim->now + NSEC_PER_SEC) - 1))
-			return;
-	check(sim, false, "no request waits when every limit allows it");
+	return sim->line.keys ? &model->keys[sim_random(sim, KEYS)] : NULL;
 }
 
 /* Each position has its own range of windows, so a changed limit is matched by order. */
@@ -173,58 +39,97 @@ static struct leaky_limit random_limit(struct sim *sim, u32 kind, u32 flags, uns
 		return limit;
 
 	limit.flags = flags;
-	limit.amount = 1 + sim_random(sim, kind == LEAKY_RATE ? 30 : 200);
+	limit.amount = kind == LEAKY_RATE ? 1 + sim_random(sim, 30) : 2 + sim_random(sim, 200);
 	limit.window_ns = kind == LEAKY_RATE ? window : 8 * window;
 	if (kind == LEAKY_RATE)
-		limit.burst = 1 + sim_random(sim, 2) * sim_random(sim, 6);
+		limit.burst = 1 + sim_random(sim, 2) * sim_random(sim, 12);
 	return limit;
 }
 
-static void submit(struct sim *sim, struct sim_terms terms)
+static u64 forecast(struct sim *sim, const struct sim_terms *terms)
+{
+	struct leaky_waiter w = { .cost = terms->cost, .priority = terms->priority };
+
+	if (sim->line.keys) {
+		w.key = sim_key(sim, terms->key);
+		if (!w.key)
+			return 0;
+	}
+	return leaky_forecast_turn(&sim->line, w.key, leaky_line_ahead(&sim->line, &w, terms->since),
+				   leaky_need_of(&w), sim->now).turn;
+}
+
+static void submit(struct sim *sim, struct party *key, struct sim_terms terms)
 {
 	struct model *model = sim->context;
-	struct record *record = &model->records[sim->count];
-	struct leaky_load ahead = leaky_queue_ahead(&sim->line.queue, terms.priority, terms.since);
-	u32 capacity = model->settings.capacity, per_client = model->settings.per_client ?: U32_MAX;
-	bool full = model->waiting >= capacity || terms.client->load.count >= per_client;
-	struct sim_request *r;
+	const struct party *bucket = &model->bucket;
+	u32 capacity = model_unreserved(bucket, bucket->settings.capacity, terms.priority);
+	bool key_full = key && key->waiting >= key->settings.capacity;
+	bool full = key_full || bucket->waiting >= capacity ||
+		    terms.client->load.count >= (bucket->settings.per_client ?: U32_MAX);
+	const struct leaky_waiter *w;
 
-	record->returned = terms.since;
-	record->since = terms.since ?: sim->now;
-	record->true_cost = terms.cost;
-	if (terms.cost <= sim->line.pace->max_cost)
-		record->forecast = leaky_line_forecast(&sim->line, ahead, terms.cost, sim->now).turn;
+	terms.key = name_of(model, key);
+	model->records[sim->count] = (struct record){
+		.returned = terms.since,
+		.since = terms.since ?: sim->now,
+		.true_cost = terms.cost,
+		.forecast = forecast(sim, &terms),
+		.key = key,
+	};
 
-	r = sim_ask(sim, 1, terms);
-	check(sim, r->w.result != -EBUSY || full, "no false EBUSY");
-	check(sim, r->w.state != LEAKY_WAITING || !full || !sim->line.gate, "no place too many");
+	w = &sim_ask(sim, 1, terms)->w;
+	if (w->refusal & LEAKY_OUTCOME_KEY_FULL)
+		model_check(sim, key_full || model_keys_may_be_full(sim), "no key is falsely full");
+	else
+		model_check(sim, w->result != -EBUSY || full, "no false EBUSY");
+	model_check(sim, w->state != LEAKY_WAITING || !full || !sim->line.gate, "no place too many");
+}
+
+static bool take_short_path(struct sim *sim, struct party *key, const struct sim_terms *terms)
+{
+	struct model *model = sim->context;
+	const char *name = name_of(model, key);
+
+	if (!model->short_path || terms->flags & LEAKY_LEASE ||
+	    terms->priority != LEAKY_PRIORITY_NORMAL)
+		return false;
+	if (!key)
+		return leaky_line_pass(&sim->line, terms->cost, sim->now);
+	return leaky_line_pass_key(&sim->line, (struct leaky_key_name){ name, strlen(name) },
+				   terms->cost, sim->now);
 }
 
 static void arrive(struct sim *sim)
 {
 	struct model *model = sim->context;
+	struct party *key = random_key(sim);
 	struct sim_terms terms = {
-		.cost = 1 + sim_random(sim, 2) * sim_random(sim, 8),
+		.cost = 1 + sim_random(sim, 2) * sim_random(sim, COST_MAX),
 		.timeout = sim_random(sim, 2) * sim_random(sim, 400),
 		.work = sim_random(sim, 2) * sim_random(sim, 60),
 		.flags = sim_random(sim, 4) ? 0 : sim_random(sim, 4),
-		.priority = model->rates_only ? 0 : sim_random(sim, LEAKY_PRIORITIES),
 		.client = &model->clients[sim_random(sim, 2)],
 	};
 
-	if (sim->line.gate && !model->rates_only &&
-	    (max_active(sim) != U32_MAX || sim_random(sim, 2)))
-		terms.flags |= LEAKY_LEASE;
+	if (model->features != RATES_ONLY) {
+		terms.priority = sim_random(sim, 2) * sim_random(sim, LEAKY_PRIORITIES);
+		if (sim->line.gate &&
+		    (sim_random(sim, 2) || model_max_active(sim, &model->bucket, 0) != U32_MAX ||
+		     (key && model_max_active(sim, key, 0) != U32_MAX)))
+			terms.flags |= LEAKY_LEASE;
+	}
 
-	if (!terms.flags && leaky_line_pass(&sim->line, terms.cost, sim->now)) {
-		check(sim, !model->waiting, "the fast path overtakes nobody");
-		check_turn(sim, terms.cost, NULL);
+	if (take_short_path(sim, key, &terms)) {
+		model_check(sim, !model->bucket.waiting, "the short path overtakes nobody");
+		model_turn(sim, key, terms.cost, terms.priority, NULL);
+		model->passes++;
 	} else {
-		submit(sim, terms);
+		submit(sim, key, terms);
 	}
 }
 
-/* Some request in @state, or NULL. */
+/* Returns some request in @state, or NULL. */
 static struct sim_request *pick(struct sim *sim, enum leaky_state state)
 {
 	struct model *model = sim->context;
@@ -243,13 +148,14 @@ static struct sim_request *pick(struct sim *sim, enum leaky_state state)
 static void leave(struct sim *sim)
 {
 	struct sim_request *r = pick(sim, LEAKY_WAITING);
+	struct model *model = sim->context;
 
 	if (!r)
 		return;
 
 	sim_withdraw(sim, r, sim_random(sim, 2) ? -EINTR : -ECANCELED);
 	if (r->w.result == -EINTR)
-		submit(sim, (struct sim_terms){
+		submit(sim, model->records[r - sim->requests].key, (struct sim_terms){
 			.flags = r->w.flags, .cost = r->w.cost, .priority = r->w.priority,
 			.since = leaky_since(&r->w), .client = r->w.client });
 }
@@ -264,59 +170,126 @@ static void finish(struct sim *sim)
 		return;
 
 	cost = &model->records[r - sim->requests].true_cost;
-	if (sim_random(sim, 2))
+	if (model->true_costs && sim_random(sim, 2))
 		*cost = sim_random(sim, 10);
-	check(sim, !sim_finish(sim, r, *cost), "a lease can be finished");
+	model_check(sim, !sim_finish(sim, r, *cost), "a lease can be finished");
+}
+
+/* Changes one limit, or the caps. Those of a bucket leave something beside any reserve. */
+static struct leaky_settings vary(struct sim *sim, const struct party *party,
+				  struct leaky_settings s)
+{
+	unsigned int i = sim_random(sim, party->limits), least = party->reserve ? 2 : 1;
+
+	if (party->limits && sim_random(sim, 2)) {
+		s.limits[i] = random_limit(sim, s.limits[i].kind, s.limits[i].flags, i);
+		return s;
+	}
+
+	s.capacity = least + sim_random(sim, 20);
+	if (s.mask & LEAKY_SET_PER_CLIENT)
+		s.per_client = sim_random(sim, 2) * sim_random(sim, 10);
+	if (sim->line.gate)
+		s.max_active = sim_random(sim, 2) * (least + sim_random(sim, 4));
+	return s;
+}
+
+static void adopt(struct sim *sim, struct party *party, const struct leaky_settings *settings)
+{
+	struct model *model = sim->context;
+	unsigned int i;
+
+	for (i = 0; i < party->limits; i++)
+		if (memcmp(&party->settings.limits[i], &settings->limits[i], sizeof(*settings->limits)))
+			oracle_change(&party->oracles[i], &settings->limits[i], model->slack, sim->now);
+	party->settings = *settings;
+}
+
+/* Gives a key settings of its own, or takes them away. */
+static void change_key(struct sim *sim, struct party *key)
+{
+	struct model *model = sim->context;
+	struct leaky_settings own = vary(sim, key, key->settings);
+
+	if (!sim_key(sim, name_of(model, key)))
+		return;
+
+	key->own = !sim_random(sim, 3);
+	adopt(sim, key, key->own ? &own : &model->extras.keys);
+	model_check(sim, !sim_change_key(sim, name_of(model, key),
+					 key->own ? own : (struct leaky_settings){}, true),
+		    "a key's valid settings are accepted");
 }
 
 static void change(struct sim *sim)
 {
 	struct model *model = sim->context;
-	unsigned int i = sim_random(sim, model->limits);
-	struct leaky_limit *limit = &model->settings.limits[i];
+	struct party *key = random_key(sim);
+	unsigned int what = key ? sim_random(sim, 3) : 0;
+	struct leaky_settings settings;
 
-	if (sim_random(sim, 2)) {
-		*limit = random_limit(sim, limit->kind, limit->flags, i);
-		oracle_change(&model->oracles[i], limit, model->slack, sim->now);
-	} else {
-		model->settings.capacity = 1 + sim_random(sim, 20);
-		model->settings.per_client = sim_random(sim, 2) * sim_random(sim, 10);
-		if (sim->line.gate)
-			model->settings.max_active = sim_random(sim, 2) * sim_random(sim, 5);
+	model_void_forecasts(model);
+	if (what == 2) {
+		change_key(sim, key);
+		return;
 	}
-	void_forecasts(model);
-	check(sim, !sim_change(sim, model->settings), "valid settings are accepted");
+
+	if (what) {
+		model->extras.max_keys = 2 + sim_random(sim, KEYS);
+		model->extras.keys = vary(sim, key, model->extras.keys);
+		for_each_key(key, model)
+			if (!key->own)
+				adopt(sim, key, &model->extras.keys);
+	} else {
+		settings = vary(sim, &model->bucket, model->bucket.settings);
+		adopt(sim, &model->bucket, &settings);
+	}
+	model_check(sim, !sim_change_all(sim, (struct leaky_change){ model->bucket.settings,
+								     model->extras }),
+		    "valid settings are accepted");
+}
+
+static void reset_party(struct party *party)
+{
+	struct oracle *oracle;
+
+	party->held_until = 0;
+	for_each_oracle(oracle, party)
+		oracle_reset(oracle);
 }
 
 static void control(struct sim *sim)
 {
 	struct model *model = sim->context;
+	struct party *key = sim_random(sim, 2) ? random_key(sim) : NULL;
+	struct leaky_key *real = key ? sim_key(sim, name_of(model, key)) : NULL;
+	struct party *party = real ? key : &model->bucket;
 	u64 duration = sim_random(sim, 300);
 	unsigned int what = sim_random(sim, 8);
-	struct oracle *oracle;
 
 	if (what < 5) {
-		leaky_line_hold(&sim->line, duration, sim->now);
-		model->held_until = max(model->held_until, sim->now + duration);
+		leaky_line_hold(&sim->line, real, duration, sim->now);
+		party->held_until = max(party->held_until, sim->now + duration);
 		return;
 	}
 
-	model->held_until = 0;
-	void_forecasts(model);
+	model_void_forecasts(model);
 	if (what < 7) {
-		leaky_line_resume(&sim->line, sim->now);
+		leaky_line_resume(&sim->line, real, sim->now);
+		party->held_until = 0;
 		return;
 	}
 
 	leaky_line_reset(&sim->line, sim->now);
-	for_each_oracle(oracle, model)
-		oracle_reset(oracle);
+	reset_party(&model->bucket);
+	for_each_key(key, model)
+		reset_party(key);
 }
 
 static void random_event(struct sim *sim)
 {
 	const struct model *model = sim->context;
-	unsigned int what = sim_random(sim, model->rates_only ? 60 : 100);
+	unsigned int what = sim_random(sim, model->features == RATES_ONLY ? 60 : 100);
 
 	if (what < 50)
 		arrive(sim);
@@ -330,39 +303,75 @@ static void random_event(struct sim *sim)
 		control(sim);
 }
 
-static void choose_settings(struct sim *sim, struct model *model)
+/* Adds @count limits to @s, or fewer if one is a gap. */
+static void choose_limits(struct sim *sim, struct leaky_settings *s, unsigned int count)
 {
-	struct leaky_settings *s = &model->settings;
+	const struct model *model = sim->context;
 	unsigned int i, kind = LEAKY_RATE;
 
-	*s = sim->line.settings;
-	s->capacity = 1 + sim_random(sim, 20);
-	s->slack_ns = sim_random(sim, 2) * sim_random(sim, 50);
-	do {
-		if (!model->rates_only && !sim_random(sim, 3))
+	memset(s->limits, 0, sizeof(s->limits));
+	for (i = 0; i < count && kind != LEAKY_GAP; i++) {
+		if (model->features != RATES_ONLY && !sim_random(sim, 3))
 			kind += sim_random(sim, 8) || kind == LEAKY_QUOTA ? 1 : 2;
-		i = model->limits++;
 		s->limits[i] = random_limit(sim, kind, !sim_random(sim, 3), i);
-		oracle_init(&model->oracles[i], &s->limits[i]);
-	} while (model->limits < LEAKY_LIMITS_MAX && kind != LEAKY_GAP && sim_random(sim, 3));
-	KUNIT_ASSERT_EQ(sim->test, sim_change(sim, *s), 0);
+	}
 }
 
-/* Returns the number of turns. */
-static u64 run_history(struct kunit *test, struct model *model)
+static void init_party(struct party *party, const struct leaky_settings *s, struct oracle *oracles,
+		       unsigned int grains)
 {
-	struct leaky_settings first = { .limits = { RATE(1, 1) } };
-	struct sim *sim = sim_open(test, first, model->seed % 4, EVENTS);
+	party->settings = *s;
+	party->oracles = oracles;
+	for (; party->limits < LEAKY_LIMITS_MAX && s->limits[party->limits].kind; party->limits++)
+		oracle_init(&oracles[party->limits], &s->limits[party->limits], grains);
+}
+
+static void choose_settings(struct sim *sim, struct model *model)
+{
+	struct leaky_change config = sim->line.config;
+	struct leaky_extras *extras = &config.extras;
+	unsigned int i, limits = 1 + sim_random(sim, 2) * sim_random(sim, LEAKY_LIMITS_MAX);
+
+	if (model->features != RATES_ONLY && !sim_random(sim, 3))
+		extras->reserve = 1 + sim_random(sim, 50);
+	config.settings.capacity = (extras->reserve ? 2 : 1) + sim_random(sim, 20);
+	config.settings.slack_ns = sim_random(sim, 2) * sim_random(sim, 50);
+	if (sim->line.keys) {
+		limits -= !sim_random(sim, 6);
+		extras->max_keys = 2 + sim_random(sim, 2 * KEYS);
+		extras->keys.capacity = 1 + sim_random(sim, 10);
+		choose_limits(sim, &extras->keys, sim_random(sim, 3));
+	}
+	choose_limits(sim, &config.settings, limits);
+	KUNIT_ASSERT_EQ(sim->test, sim_change_all(sim, config), 0);
+
+	model->extras = *extras;
+	model->bucket.reserve = extras->reserve;
+	model->true_costs = !sim->line.keys || sim_random(sim, 2);
+	init_party(&model->bucket, &config.settings, model->oracles[KEYS], 100);
+	for (i = 0; i < KEYS; i++)
+		init_party(&model->keys[i], &extras->keys, model->oracles[i], 10);
+}
+
+/* Returns the line's counters at the end. */
+static struct leaky_counters run_history(struct kunit *test, struct model *model)
+{
+	struct leaky_change first = {
+		.settings.limits = { RATE(1, 1) },
+		.extras.key_by = model->features == WITH_KEYS ? LEAKY_KEY_BY_REQUEST : 0,
+	};
+	struct sim *sim = sim_open_with(test, first, model->seed % 4, EVENTS);
+	struct leaky_counters counters;
 	unsigned int i, pause;
 
 	prandom_seed_state(&sim->random, model->seed * 0x9e3779b97f4a7c15ULL);
-	choose_settings(sim, model);
 	sim->context = model;
-	sim->moved = moved;
+	choose_settings(sim, model);
+	sim->moved = model_moved;
 	sim->jitter = sim_random(sim, 2) * sim_random(sim, 60);
 
 	/* Slack repays only lateness and rounding. A worker's lateness can add up. */
-	model->slack = model->settings.slack_ns;
+	model->slack = model->bucket.settings.slack_ns;
 	if (sim->line.gate || !sim->jitter)
 		model->slack = min_t(u64, model->slack, sim->jitter + 1);
 
@@ -370,48 +379,74 @@ static u64 run_history(struct kunit *test, struct model *model)
 	for (i = 0; i < EVENTS; i++) {
 		sim_run(sim, sim->now + sim_random(sim, sim_random(sim, 50) ? pause : 3000));
 		sim_settle(sim);
-		check_progress(sim);
+		model_check_progress(sim);
 		random_event(sim);
 		sim_settle(sim);
-		check_progress(sim);
+		model_check_progress(sim);
 	}
-	sim_expect_balance(sim);
-	return sim->line.counters.turns;
+	counters = sim->line.counters;
+	sim_exit(test);
+	cond_resched();
+	return counters;
 }
 
-static void run_histories(struct kunit *test, bool rates_only)
+static struct leaky_counters run_seed(struct kunit *test, struct model *model, unsigned int number,
+				      enum features features, bool short_path)
+{
+	memset(model, 0, offsetof(struct model, oracles));
+	model->seed = number;
+	model->features = features;
+	model->short_path = short_path;
+	return run_history(test, model);
+}
+
+/* The short path repeats the line's logic, so some histories must come out the same without it. */
+static void run_histories(struct kunit *test, enum features features)
 {
 	struct model *model = kunit_kmalloc(test, sizeof(*model), GFP_KERNEL);
+	struct leaky_counters with, without;
+	u64 turns = 0, passes = 0, digest;
 	unsigned int i;
-	u64 turns = 0;
 
 	KUNIT_ASSERT_NOT_NULL(test, model);
-	for (i = 0; i < histories; i++) {
-		memset(model, 0, offsetof(struct model, oracles));
-		model->seed = seed + i;
-		model->rates_only = rates_only;
-		turns += run_history(test, model);
-		sim_exit(test);
-		cond_resched();
+	for (i = seed; i < seed + histories; i++) {
+		with = run_seed(test, model, i, features, true);
+		turns += with.turns;
+		passes += model->passes;
+		if (i % 4 != 1 || !model->passes)
+			continue;
+
+		digest = model->digest;
+		without = run_seed(test, model, i, features, false);
+		KUNIT_ASSERT_EQ_MSG(test, model->digest, digest, "seed %u", i);
+		KUNIT_ASSERT_EQ_MSG(test, memcmp(&with, &without, sizeof(with)), 0, "seed %u", i);
 	}
 
-	kunit_info(test, "%llu turns in %u histories\n", turns, histories);
+	kunit_info(test, "%llu turns, %llu by the short path, in %u histories\n", turns, passes,
+		   histories);
 	KUNIT_EXPECT_GT(test, turns, 20ULL * histories);
+	KUNIT_EXPECT_GT(test, passes, (u64)histories);
 }
 
 static void rates_keep_their_promise(struct kunit *test)
 {
-	run_histories(test, true);
+	run_histories(test, RATES_ONLY);
 }
 
 static void all_features_together_keep_theirs(struct kunit *test)
 {
-	run_histories(test, false);
+	run_histories(test, NO_KEYS);
+}
+
+static void keys_keep_theirs_too(struct kunit *test)
+{
+	run_histories(test, WITH_KEYS);
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(rates_keep_their_promise),
 	KUNIT_CASE(all_features_together_keep_theirs),
+	KUNIT_CASE(keys_keep_theirs_too),
 	{}
 };
 

@@ -4,11 +4,19 @@
 
 #include "../core/rate.c"
 #include "../core/quota.c"
+#include "../core/rules.c"
 #include "../core/pace.c"
 #include "../core/queue.c"
-#include "../core/line.c"
+#include "../core/key.c"
+#include "../core/fair.c"
+#include "../core/keys.c"
 #include "../core/forecast.c"
+#include "../core/admit.c"
+#include "../core/line.c"
+#include "../core/control.c"
+#include "../core/settings.c"
 #include "../core/setup.c"
+#include "../core/describe.c"
 
 MODULE_DESCRIPTION("KUnit tests of leaky");
 MODULE_LICENSE("GPL");

@@ -190,7 +190,7 @@ static void one_client_cannot_take_every_place(struct kunit *test)
 	struct leaky_line_client x = {}, y = {};
 	struct sim_request *r;
 
-	leaky_line_hold(&sim->line, MS(1000), sim->now);
+	leaky_line_hold(&sim->line, NULL, MS(1000), sim->now);
 	r = ASK(sim, 50, .client = &x);
 	ASK(sim, 1, .client = &y);
 	EXPECT_END(sim, r + 10, 40, -EBUSY, 0);
@@ -218,8 +218,8 @@ static void leases_are_capped_and_revoked(struct kunit *test)
 	struct sim *sim = GATE(test, .limits = { RATE(1, 1, .burst = 9) }, .max_active = 2);
 	struct sim_request *r = ASK(sim, 4, .flags = LEAKY_LEASE);
 
-	KUNIT_EXPECT_EQ(test, ASK(sim, 1, .flags = LEAKY_LEASE | LEAKY_TRY)->w.retry_unknown,
-			true);
+	KUNIT_EXPECT_EQ(test, ASK(sim, 1, .flags = LEAKY_LEASE | LEAKY_TRY)->w.refusal,
+			LEAKY_OUTCOME_UNKNOWN);
 	sim_run(sim, AT(10));
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 1), 0);
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 1), -ENOENT);

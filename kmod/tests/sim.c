@@ -29,10 +29,11 @@ void sim_exit(struct kunit *test)
 /* Spares tests the mask, except to set a field to zero. */
 static void complete_mask(struct leaky_settings *s)
 {
+	static const u32 kind_bits[] = { 0, LEAKY_SET_RATES, LEAKY_SET_QUOTAS, LEAKY_SET_GAP };
 	unsigned int i;
 
-	for (i = 0; i < LEAKY_LIMITS_MAX && s->limits[i].kind; i++)
-		s->mask |= BIT(s->limits[i].kind - LEAKY_RATE);
+	for (i = 0; i < LEAKY_LIMITS_MAX; i++)
+		s->mask |= kind_bits[s->limits[i].kind];
 	s->mask |= (s->capacity ? LEAKY_SET_CAPACITY : 0) |
 		   (s->per_client ? LEAKY_SET_PER_CLIENT : 0) |
 		   (s->max_active ? LEAKY_SET_MAX_ACTIVE : 0) |
@@ -40,15 +41,25 @@ static void complete_mask(struct leaky_settings *s)
 		   (s->max_stall_ns ? LEAKY_SET_MAX_STALL : 0);
 }
 
+static void complete_masks(struct leaky_change *change)
+{
+	struct leaky_extras *e = &change->extras;
+
+	complete_mask(&change->settings);
+	complete_mask(&e->keys);
+	e->mask |= (e->key_by ? LEAKY_EXTRA_KEY_BY : 0) | (e->max_keys ? LEAKY_EXTRA_MAX_KEYS : 0) |
+		   (e->reserve ? LEAKY_EXTRA_RESERVE : 0);
+}
+
 /* Replaces the test's line with a new one, which has room for so many calls of sim_ask(). */
-struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool gate,
-		     unsigned int requests)
+struct sim *sim_open_with(struct kunit *test, struct leaky_change config, bool gate,
+			  unsigned int requests)
 {
 	struct sim *sim = test->priv;
 
 	sim_exit(test);
-	complete_mask(&settings);
-	KUNIT_ASSERT_EQ(test, leaky_line_init(&sim->line, &settings, gate), 0);
+	complete_masks(&config);
+	KUNIT_ASSERT_EQ(test, leaky_line_init(&sim->line, &config, gate), 0);
 
 	sim->test = test;
 	sim->now = SIM_START;
@@ -60,6 +71,25 @@ struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool ga
 	KUNIT_ASSERT_NOT_NULL(test, sim->requests);
 	prandom_seed_state(&sim->random, 1);
 	return sim;
+}
+
+struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool gate,
+		     unsigned int requests)
+{
+	return sim_open_with(test, (struct leaky_change){ settings }, gate, requests);
+}
+
+/* Returns the key, which it adds if need be, or NULL if there is no room. */
+struct leaky_key *sim_key(struct sim *sim, const char *name)
+{
+	const struct leaky_key_name bytes = { name, strlen(name) };
+	struct leaky_new_key new = {};
+	struct leaky_key *key;
+
+	while ((key = leaky_keys_get(sim->line.keys, bytes, &new, sim->now)) == ERR_PTR(-EAGAIN))
+		KUNIT_ASSERT_EQ(sim->test, leaky_new_key_alloc(&new, bytes.len, GFP_KERNEL), 0);
+	leaky_new_key_free(&new);
+	return IS_ERR(key) ? NULL : key;
 }
 
 /* From zero to @bound - 1. */
@@ -96,7 +126,7 @@ void sim_settle(struct sim *sim)
 		if (w)
 			note_move(sim, w);
 
-	next = leaky_line_due(&sim->line);
+	next = leaky_line_due(&sim->line, sim->now);
 	if (next <= sim->now) {
 		sim->worker = min(sim->worker, sim->now + lateness(sim));
 		next = LEAKY_NEVER;
@@ -160,6 +190,8 @@ int sim_submit(struct sim *sim, struct sim_request *r, struct sim_terms terms)
 	w->deadline.expires = terms.timeout ? sim->now + terms.timeout : LEAKY_NEVER;
 
 	sim_settle(sim);
+	if (sim->line.keys)
+		w->key = sim_key(sim, terms.key ?: "");
 	err = leaky_line_check(&sim->line, w, sim->now);
 	if (err)
 		w->result = err;
@@ -205,18 +237,44 @@ int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
 	return err;
 }
 
-int sim_change(struct sim *sim, struct leaky_settings change)
+int sim_change_all(struct sim *sim, struct leaky_change change)
 {
 	struct leaky_setup setup;
 	int err;
 
-	complete_mask(&change);
+	complete_masks(&change);
 	err = leaky_setup_prepare(&setup, &sim->line, &change);
 	if (!err) {
 		leaky_setup_grow(&setup, &sim->line);
-		leaky_setup_commit(&setup, &sim->line, sim->now);
+		KUNIT_EXPECT_TRUE(sim->test, leaky_setup_commit(&setup, &sim->line, sim->now));
+		sim_settle(sim);
+		while (leaky_setup_sweep(&setup, &sim->line, sim->now))
+			;
 	}
-	leaky_setup_free(&setup);
+	leaky_setup_free(&setup, &sim->line);
+	return err;
+}
+
+int sim_change(struct sim *sim, struct leaky_settings change)
+{
+	return sim_change_all(sim, (struct leaky_change){ change });
+}
+
+int sim_change_key(struct sim *sim, const char *name, struct leaky_settings change, bool replace)
+{
+	struct leaky_key *key = sim_key(sim, name);
+	struct leaky_key_setup setup;
+	int err;
+
+	if (!key)
+		return -EBUSY;
+
+	complete_mask(&change);
+	err = leaky_key_setup_prepare(&setup, &sim->line, replace ? NULL : key->pace->rules->own,
+				      &change);
+	if (!err)
+		leaky_key_setup_commit(&setup, &sim->line, key, sim->now);
+	leaky_key_setup_free(&setup);
 	sim_settle(sim);
 	return err;
 }

@@ -6,8 +6,11 @@
 #include <kunit/test.h>
 #include <linux/prandom.h>
 
-#include "core/forecast.h"
+#include "core/admit.h"
+#include "core/control.h"
+#include "core/describe.h"
 #include "core/line.h"
+#include "core/pass.h"
 #include "core/setup.h"
 
 /* Times in scenarios count from here. Zero is not a moment. */
@@ -35,6 +38,7 @@ struct sim_terms {
 	u64 since;
 	u64 work;
 	struct leaky_line_client *client;
+	const char *key;
 };
 
 /* The test's priv, made by sim_init() and freed by sim_exit(). */
@@ -60,6 +64,9 @@ int sim_init(struct kunit *test);
 void sim_exit(struct kunit *test);
 struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool gate,
 		     unsigned int requests);
+struct sim *sim_open_with(struct kunit *test, struct leaky_change config, bool gate,
+			  unsigned int requests);
+struct leaky_key *sim_key(struct sim *sim, const char *name);
 u32 sim_random(struct sim *sim, u32 bound);
 void sim_settle(struct sim *sim);
 void sim_run(struct sim *sim, u64 until);
@@ -68,6 +75,8 @@ struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_term
 void sim_withdraw(struct sim *sim, struct sim_request *r, int result);
 int sim_finish(struct sim *sim, struct sim_request *r, u32 cost);
 int sim_change(struct sim *sim, struct leaky_settings change);
+int sim_change_all(struct sim *sim, struct leaky_change change);
+int sim_change_key(struct sim *sim, const char *name, struct leaky_settings change, bool replace);
 void sim_expect_balance(struct sim *sim);
 
 /* These take designated initialisers. Every kind of limit that is named is in the mask. */

@@ -4,6 +4,13 @@
 #include <linux/leaky.h>
 
 #define SIZE(type, bytes) EXPECT_EQ(bytes, sizeof(struct leaky_##type))
+/* An ioctl's number carries the size of its struct, which may have grown since. */
+#define NUMBER(first, cmd) do { \
+	const unsigned int now = (cmd), then = (first); \
+\
+	EXPECT_EQ(then & ~IOCSIZE_MASK, now & ~IOCSIZE_MASK); \
+	EXPECT_LE(_IOC_SIZE(then), _IOC_SIZE(now)); \
+} while (0)
 #define FIELD(type, field, offset, bytes) do { \
 	struct leaky_##type whole; \
 	__auto_type part = &whole.field; \
@@ -14,18 +21,23 @@
 
 TEST(ioctl_numbers)
 {
-	EXPECT_EQ(0xc070bf00, LEAKY_IOC_DO);
+	NUMBER(0xc070bf00, LEAKY_IOC_DO);
 	EXPECT_EQ(0x4010bf01, LEAKY_IOC_FINISH);
-	EXPECT_EQ(0x4008bf02, LEAKY_IOC_HOLD);
-	EXPECT_EQ(0xc070bf03, LEAKY_IOC_SUBMIT);
+	NUMBER(0x4008bf02, LEAKY_IOC_HOLD);
+	NUMBER(0xc070bf03, LEAKY_IOC_SUBMIT);
 	EXPECT_EQ(0x4008bf04, LEAKY_IOC_CANCEL);
-	EXPECT_EQ(0x86f8bf05, LEAKY_IOC_INFO);
+	NUMBER(0x86f8bf05, LEAKY_IOC_INFO);
 	EXPECT_EQ(0x40c0bf06, LEAKY_IOC_CONFIGURE);
 	EXPECT_EQ(0x0000bf07, LEAKY_IOC_RESUME);
 	EXPECT_EQ(0x0000bf08, LEAKY_IOC_RESET);
 	EXPECT_EQ(0x0000bf09, LEAKY_IOC_REMOVE);
-	EXPECT_EQ(0x4110bf0a, LEAKY_IOC_CREATE);
+	NUMBER(0x4110bf0a, LEAKY_IOC_CREATE);
 	EXPECT_EQ(0x0000bf0b, LEAKY_IOC_PASS);
+	NUMBER(0x4190bf06, LEAKY_IOC_CHANGE);
+	NUMBER(0x40d8bf0c, LEAKY_IOC_CHANGE_KEY);
+	EXPECT_EQ(0x4010bf0d, LEAKY_IOC_RESUME_KEY);
+	NUMBER(0xc228bf0e, LEAKY_IOC_KEY_INFO);
+	EXPECT_EQ(0x4018bf0f, LEAKY_IOC_PASS_KEY);
 }
 
 TEST(layout_of_settings)
@@ -46,7 +58,7 @@ TEST(layout_of_settings)
 	FIELD(settings, max_stall_ns, 24, 8);
 	FIELD(settings, limits, 32, 128);
 
-	SIZE(create, 272);
+	FIELD(create, extras.mask, 272, 4);
 	FIELD(create, name, 0, 32);
 	FIELD(create, handler, 32, 32);
 	FIELD(create, flags, 64, 4);
@@ -67,7 +79,8 @@ TEST(layout_of_requests)
 	FIELD(outcome, reply_len, 40, 4);
 	FIELD(outcome, flags, 44, 4);
 
-	SIZE(call, 112);
+	SIZE(call, 128);
+	FIELD(call, key, 112, 16);
 	FIELD(call, flags, 0, 4);
 	FIELD(call, cost, 4, 4);
 	FIELD(call, priority, 8, 4);
@@ -94,7 +107,8 @@ TEST(layout_of_requests)
 	FIELD(finish, flags, 8, 4);
 	FIELD(finish, cost, 12, 4);
 
-	SIZE(hold, 8);
+	SIZE(hold, 24);
+	FIELD(hold, key, 8, 16);
 	FIELD(hold, duration_ns, 0, 8);
 }
 
@@ -124,7 +138,6 @@ TEST(layout_of_counters)
 
 TEST(layout_of_info)
 {
-	SIZE(info, 1784);
 	FIELD(info, name, 0, 32);
 	FIELD(info, handler, 32, 32);
 	FIELD(info, id, 64, 8);
@@ -142,6 +155,64 @@ TEST(layout_of_info)
 	FIELD(info, settings, 168, 192);
 	FIELD(info, counters, 360, 128);
 	FIELD(info, waits, 488, 1296);
+	FIELD(info, blocker, 1784, 4);
+	FIELD(info, keys, 1788, 4);
+	FIELD(info, keys_waiting, 1792, 4);
+	FIELD(info, keys_full, 1800, 8);
+	FIELD(info, extras.mask, 1904, 4);
+}
+
+TEST(layout_of_keys)
+{
+	FIELD(extras, mask, 0, 4);
+	FIELD(extras, key_by, 4, 4);
+	FIELD(extras, max_keys, 8, 4);
+	FIELD(extras, reserve, 12, 4);
+	FIELD(extras, keys, 16, 192);
+	FIELD(change, settings, 0, 192);
+	FIELD(change, extras.mask, 192, 4);
+
+	SIZE(key_ref, 16);
+	FIELD(key_ref, name, 0, 8);
+	FIELD(key_ref, len, 8, 4);
+	FIELD(pass, key, 0, 16);
+	FIELD(pass, cost, 16, 4);
+	FIELD(key_change, key, 0, 16);
+	FIELD(key_change, flags, 16, 4);
+	FIELD(key_change, settings, 24, 192);
+
+	FIELD(key_info, flags, 0, 4);
+	FIELD(key_info, len, 4, 4);
+	FIELD(key_info, name, 8, 256);
+	FIELD(key_info, now_ns, 264, 8);
+	FIELD(key_info, waiting, 272, 12);
+	FIELD(key_info, active, 284, 4);
+	FIELD(key_info, blocked_by, 288, 4);
+	FIELD(key_info, blocked_limit, 292, 4);
+	FIELD(key_info, blocked_ns, 296, 8);
+	FIELD(key_info, turns, 304, 8);
+	FIELD(key_info, cost, 312, 8);
+	FIELD(key_info, used, 320, 32);
+	FIELD(key_info, own, 352, 4);
+	FIELD(key_info, settings, 360, 192);
+}
+
+TEST(constants_of_keys)
+{
+	EXPECT_EQ(1, LEAKY_KEY_BY_REQUEST);
+	EXPECT_EQ(2, LEAKY_KEY_BY_USER);
+	EXPECT_EQ(3, LEAKY_KEY_BY_CGROUP);
+
+	EXPECT_EQ(0x1, LEAKY_EXTRA_KEY_BY);
+	EXPECT_EQ(0x2, LEAKY_EXTRA_MAX_KEYS);
+	EXPECT_EQ(0x4, LEAKY_EXTRA_RESERVE);
+
+	EXPECT_EQ(0x1, LEAKY_KEY_REPLACE);
+	EXPECT_EQ(0x1, LEAKY_KEY_NEXT);
+	EXPECT_EQ(0x2, LEAKY_KEY_FIRST);
+	EXPECT_EQ(0x4, LEAKY_OUTCOME_KEY_FULL);
+	EXPECT_EQ(0x10, LEAKY_INFO_OTHER_MINOR);
+	EXPECT_EQ(5, LEAKY_BLOCKED_KEYS);
 }
 
 TEST(constants_of_settings)

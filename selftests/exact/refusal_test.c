@@ -180,7 +180,7 @@ TEST_F(leaky, cost_or_completion_out_of_reach)
 /* Passes @arg as a struct @extra bytes longer than this header's, whose last byte is @last. */
 static int resized(int fd, unsigned long cmd, const void *arg, int extra, char last)
 {
-	char bytes[2048] = {};
+	char bytes[4096] = {};
 	size_t size = _IOC_SIZE(cmd) + extra;
 
 	memcpy(bytes, arg, _IOC_SIZE(cmd));
@@ -198,25 +198,29 @@ TEST_F(leaky, structs_may_grow_but_not_shrink)
 		int fd;
 		unsigned long cmd;
 		const void *arg;
+		int first_size;
 	} calls[] = {
-		{ fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ .id = lease } },
-		{ fd, LEAKY_IOC_DO, &(struct leaky_call){} },
-		{ fd, LEAKY_IOC_SUBMIT, &(struct leaky_call){} },
-		{ fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ .duration_ns = HOUR } },
-		{ fd, LEAKY_IOC_CONFIGURE, &wish.settings },
-		{ control, LEAKY_IOC_CREATE, &wish },
+		{ fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ .id = lease }, 16 },
+		{ fd, LEAKY_IOC_DO, &(struct leaky_call){}, 112 },
+		{ fd, LEAKY_IOC_SUBMIT, &(struct leaky_call){}, 112 },
+		{ fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ HOUR }, 8 },
+		{ fd, LEAKY_IOC_CHANGE, &(struct leaky_change){ wish.settings }, 192 },
+		{ control, LEAKY_IOC_CREATE, &wish, 272 },
 	};
 
 	for (int i = 0; i < ARRAY_SIZE(calls); i++) {
+		int shrink = calls[i].first_size - 1 - (int)_IOC_SIZE(calls[i].cmd);
+
 		watch(fd);
-		EXPECT_REFUSED(-EINVAL, resized(calls[i].fd, calls[i].cmd, calls[i].arg, -1, 0));
+		EXPECT_REFUSED(-EINVAL, resized(calls[i].fd, calls[i].cmd, calls[i].arg, shrink, 0));
 		EXPECT_REFUSED(-E2BIG, resized(calls[i].fd, calls[i].cmd, calls[i].arg, 24, 1));
 		EXPECT_EQ(0, resized(calls[i].fd, calls[i].cmd, calls[i].arg, 24, 0));
 	}
 	EXPECT_EQ(1, info(fd).settings.limits[0].burst);
 	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_CANCEL, &(struct leaky_cancel){}, -1, 0));
 	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_CANCEL, &(struct leaky_cancel){}, 8, 1));
-	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_INFO, &(struct leaky_info){}, -1, 0));
+	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_INFO, &(struct leaky_info){},
+				   1783 - (int)sizeof(struct leaky_info), 0));
 }
 
 TEST_F(leaky, excess_of_a_longer_snapshot_is_zeroed)
@@ -238,7 +242,7 @@ TEST_F(leaky, unknown_operations)
 	int fd = watched_bucket("");
 	struct leaky_call call = {};
 
-	EXPECT_REFUSED(-ENOTTY, ctl(fd, _IO(LEAKY_IOC_TYPE, _IOC_NR(LEAKY_IOC_PASS) + 1), NULL));
+	EXPECT_REFUSED(-ENOTTY, ctl(fd, _IO(LEAKY_IOC_TYPE, 64), NULL));
 	EXPECT_REFUSED(-ENOTTY, ctl(fd, _IOWR(LEAKY_IOC_TYPE, 255, call), &call));
 	EXPECT_REFUSED(-ENOTTY, ctl(fd, _IOWR(LEAKY_IOC_TYPE - 1, 0, call), &call));
 	EXPECT_REFUSED(-ENOTTY, ctl(fd, TCGETS, &call));

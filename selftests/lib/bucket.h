@@ -55,6 +55,22 @@ void remove_buckets(void);
 /* Whether the module has left nothing in /dev, sysfs or /proc/devices. */
 bool leaky_is_gone(void);
 
+#define NO_SETTINGS ((struct leaky_settings){})
+#define BYTES(bytes, len) ((struct leaky_key_ref){ (uintptr_t)(bytes), (len) })
+#define KEY(text) BYTES(text, strlen(text))
+/* As with_mask(). */
+struct leaky_extras with_extra_masks(struct leaky_extras extras);
+/* A gate whose requests bring their keys, unless @extras says otherwise. */
+struct leaky_create keyed_plan(struct leaky_settings settings, struct leaky_extras extras);
+#define KEYED(settings, ...) make_from(keyed_plan(settings, (struct leaky_extras){ __VA_ARGS__ }))
+int change_extras(int fd, struct leaky_extras extras);
+#define CHANGE_EXTRAS(fd, ...) change_extras(fd, (struct leaky_extras){ __VA_ARGS__ })
+int change_key(int fd, struct leaky_key_ref key, struct leaky_settings settings);
+#define CHANGE_KEY(fd, key, ...) change_key(fd, key, SETTINGS(__VA_ARGS__))
+int pass_key(int fd, struct leaky_key_ref key, __u32 cost);
+/* The key must be known. */
+struct leaky_key_info key_info(int fd, const char *name);
+
 /* Whether each request, and each turn, is accounted for. */
 bool balanced(const struct leaky_info *in);
 /* Every snapshot is checked: its counters must balance. */

@@ -28,6 +28,10 @@
 #define LEAKY_NAME_SIZE		32
 #define LEAKY_LIMITS_MAX	4
 #define LEAKY_CAPACITY_MAX	4096
+#define LEAKY_KEYED_CAPACITY_MAX 65536
+/* A key is 1 to this many bytes, of any value. */
+#define LEAKY_KEY_MAX		255
+#define LEAKY_MAX_KEYS_MAX	(1U << 22)
 /* The most bytes in a payload, and in a reply. */
 #define LEAKY_DATA_MAX		4096
 /* The most requests of one open file, with its leases and unread completions. */
@@ -37,6 +41,8 @@
 #define LEAKY_WINDOW_MAX	(366ULL * 86400 * 1000000000)
 
 #define LEAKY_CAPACITY_DEFAULT	1024
+#define LEAKY_KEY_CAPACITY_DEFAULT 64
+#define LEAKY_MAX_KEYS_DEFAULT	65536
 #define LEAKY_MAX_STALL_DEFAULT	(86400ULL * 1000000000)
 /* The default slack: half of each rate's period, kept from 100 us to 1 ms. */
 #define LEAKY_SLACK_AUTO	(~0ULL)
@@ -89,9 +95,10 @@ struct leaky_limit {
  * struct leaky_settings - what can be changed about a bucket
  * @mask: LEAKY_SET_* for the fields present. An absent field must be zero; it
  *	keeps its value, or takes its default in a new bucket.
- * @capacity: how many requests may wait, 1 to LEAKY_CAPACITY_MAX
- * @per_client: how many of them may be one open file's, up to
- *	LEAKY_CAPACITY_MAX; zero, the default, sets no cap
+ * @capacity: how many requests may wait, 1 to LEAKY_CAPACITY_MAX, or in all the
+ *	keys of a bucket together to LEAKY_KEYED_CAPACITY_MAX
+ * @per_client: how many of them may be one open file's, up to the same bound;
+ *	zero, the default, sets no cap
  * @max_active: how many leases a gate has out at once; zero, the default, sets
  *	no cap. With a cap or a gap, a gate serves only requests for a lease.
  * @slack_ns: how much lateness of the timer a rate makes up, or
@@ -99,7 +106,8 @@ struct leaky_limit {
  * @max_stall_ns: the longest hold, and the longest that a cost above 1 may take
  *	to pay at any rate; zero allows neither. Lowering it shortens a longer hold.
  * @limits: each of a kind that @mask names; unused entries are all zero. A
- *	bucket has one to four, and reports rates, then quotas, then the gap.
+ *	bucket has up to four, and reports rates, then quotas, then the gap. It
+ *	needs one, unless it has @max_active or keys.
  * @reserved: zero
  */
 struct leaky_settings {
@@ -111,6 +119,93 @@ struct leaky_settings {
 	__aligned_u64 max_stall_ns;
 	struct leaky_limit limits[LEAKY_LIMITS_MAX];
 	__aligned_u64 reserved[4];
+};
+
+/* What a key has of a struct leaky_settings. Its slack and max_stall are the bucket's. */
+#define LEAKY_SET_KEY_ALL	(LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP | \
+				 LEAKY_SET_CAPACITY | LEAKY_SET_MAX_ACTIVE)
+
+/**
+ * enum leaky_key_by - whether a bucket has keys, and who names them
+ * @LEAKY_KEY_BY_NONE: it has none, and a key in any call is EINVAL
+ * @LEAKY_KEY_BY_REQUEST: each request brings its key; those without share one
+ * @LEAKY_KEY_BY_USER: the key is the caller's effective uid on the host, in
+ *	decimal, and a request that brings one is EINVAL
+ * @LEAKY_KEY_BY_CGROUP: likewise, the first LEAKY_KEY_MAX bytes of the path of
+ *	the caller's cgroup v2 on the host
+ */
+enum leaky_key_by {
+	LEAKY_KEY_BY_NONE	= 0,
+	LEAKY_KEY_BY_REQUEST	= 1,
+	LEAKY_KEY_BY_USER	= 2,
+	LEAKY_KEY_BY_CGROUP	= 3,
+};
+
+#define LEAKY_EXTRA_KEY_BY	(1U << 0)
+#define LEAKY_EXTRA_MAX_KEYS	(1U << 1)
+#define LEAKY_EXTRA_RESERVE	(1U << 2)
+
+/**
+ * struct leaky_extras - the settings that &struct leaky_settings has no room for
+ * @mask: LEAKY_EXTRA_* for the fields present, as in &leaky_settings.mask
+ * @key_by: an &enum leaky_key_by, which is fixed when the bucket is made
+ * @max_keys: how many keys it may remember, 1 to LEAKY_MAX_KEYS_MAX; zero for a
+ *	bucket without keys
+ * @reserve: the percentage, below 100, of its capacity, its max_active, each
+ *	quota and each burst that only requests of high priority may use. The
+ *	rest is rounded down and must not be zero, but a burst's is at least 1.
+ * @keys: what each key has, unless it has settings of its own. Its mask is
+ *	within LEAKY_SET_KEY_ALL, and it needs no limit. It is all zero for a
+ *	bucket without keys.
+ *
+ * All zero asks for nothing. This struct ends each one that it is in, and may grow.
+ */
+struct leaky_extras {
+	__u32 mask;
+	__u32 key_by;
+	__u32 max_keys;
+	__u32 reserve;
+	struct leaky_settings keys;
+};
+
+/**
+ * struct leaky_change - a change of any of a bucket's settings, made as one
+ * @settings: as for LEAKY_IOC_CONFIGURE
+ * @extras: the others
+ */
+struct leaky_change {
+	struct leaky_settings settings;
+	struct leaky_extras extras;
+};
+
+/**
+ * struct leaky_key_ref - a key in the caller's memory; all zero for none
+ * @name: address of its bytes
+ * @len: how many, 1 to LEAKY_KEY_MAX; EINVAL otherwise
+ * @reserved: zero
+ */
+struct leaky_key_ref {
+	__aligned_u64 name;
+	__u32 len;
+	__u32 reserved;
+};
+
+/* Drop the key's own settings first. With an empty mask it then has none. */
+#define LEAKY_KEY_REPLACE	(1U << 0)
+
+/**
+ * struct leaky_key_change - settings of one key's own
+ * @key: the key
+ * @flags: LEAKY_KEY_REPLACE
+ * @reserved: zero
+ * @settings: with a mask within LEAKY_SET_KEY_ALL. What it names becomes the key's
+ *	own, and all else follows &leaky_extras.keys as before.
+ */
+struct leaky_key_change {
+	struct leaky_key_ref key;
+	__u32 flags;
+	__u32 reserved;
+	struct leaky_settings settings;
 };
 
 /* Use &leaky_create.gid, not the caller's own group. */
@@ -125,7 +220,8 @@ struct leaky_settings {
  * @gid: the node's group with LEAKY_CREATE_GID, which needs membership or
  *	CAP_CHOWN; otherwise zero
  * @reserved: zero
- * @settings: with at least one limit
+ * @settings: its limits and its capacity
+ * @extras: its keys and its reserve
  */
 struct leaky_create {
 	char name[LEAKY_NAME_SIZE];
@@ -135,6 +231,7 @@ struct leaky_create {
 	__u32 gid;
 	__u32 reserved;
 	struct leaky_settings settings;
+	struct leaky_extras extras;
 };
 
 /**
@@ -155,6 +252,8 @@ enum leaky_priority {
 #define LEAKY_OUTCOME_UNKNOWN	(1U << 0)
 /* The reply was longer than &leaky_call.reply_size. */
 #define LEAKY_OUTCOME_TRUNCATED	(1U << 1)
+/* The EBUSY is this key's: it is full, or new while max_keys are in use. */
+#define LEAKY_OUTCOME_KEY_FULL	(1U << 2)
 
 /**
  * struct leaky_outcome - how a request ended
@@ -166,14 +265,14 @@ enum leaky_priority {
  *	could be accepted, if nobody ahead leaves: a lower bound, at least 1.
  *	Otherwise zero.
  * @result: zero if it had its turn, or a negative errno:
- *	EBUSY, the bucket or this file's share of it is full;
+ *	EBUSY, the bucket, this file's share of it or the key is full;
  *	EAGAIN, try-only, and the turn is not free;
  *	ETIME, fail-fast, and the expected wait is past the deadline;
  *	ETIMEDOUT, the deadline passed in the queue, so a retry is safe;
  *	EINPROGRESS, the deadline passed while the handler ran;
  *	ECANCELED, cancelled; EINTR, interrupted in the queue;
  *	ENODEV, the bucket was removed;
- *	ERANGE, it can never fit the bucket's limits, or no longer can;
+ *	ERANGE, it can never fit its bucket's or key's limits, or no longer can;
  *	EINVAL, malformed: also a payload for a gate, a lease from a handler's
  *	bucket, or no lease from a gate that requires one.
  * @status: what the handler returned; zero on a gate
@@ -216,6 +315,7 @@ struct leaky_outcome {
  *	seniority. Every other ending clears it. Zero for LEAKY_IOC_SUBMIT.
  * @outcome: ignored on entry. Filled in whenever the request got as far as
  *	the bucket, refusals included.
+ * @key: whose limits it must also pass, and whose share it uses
  */
 struct leaky_call {
 	__u32 flags;
@@ -230,6 +330,21 @@ struct leaky_call {
 	__aligned_u64 tag;
 	__aligned_u64 since_ns;
 	struct leaky_outcome outcome;
+	struct leaky_key_ref key;
+};
+
+/**
+ * struct leaky_pass - a free turn of one key
+ * @key: the key
+ * @cost: units to charge; zero means 1
+ * @reserved: zero
+ *
+ * This struct never grows.
+ */
+struct leaky_pass {
+	struct leaky_key_ref key;
+	__u32 cost;
+	__u32 reserved;
 };
 
 /**
@@ -281,11 +396,13 @@ struct leaky_finish {
 };
 
 /**
- * struct leaky_hold - a pause in all turns
+ * struct leaky_hold - a pause in turns
  * @duration_ns: counted from now; a hold that ends later stands
+ * @key: the only key to pause, or none for the whole bucket
  */
 struct leaky_hold {
 	__aligned_u64 duration_ns;
+	struct leaky_key_ref key;
 };
 
 /**
@@ -350,6 +467,7 @@ struct leaky_waits {
  * @LEAKY_BLOCKED_HOLD: a hold
  * @LEAKY_BLOCKED_LEASES: the end of a lease
  * @LEAKY_BLOCKED_HANDLER: the end of a handler call
+ * @LEAKY_BLOCKED_KEYS: every key that waits is blocked by its own limits or hold
  */
 enum leaky_blocker {
 	LEAKY_BLOCKED_NONE	= 0,
@@ -357,6 +475,7 @@ enum leaky_blocker {
 	LEAKY_BLOCKED_HOLD	= 2,
 	LEAKY_BLOCKED_LEASES	= 3,
 	LEAKY_BLOCKED_HANDLER	= 4,
+	LEAKY_BLOCKED_KEYS	= 5,
 };
 
 /* It has no handler. */
@@ -383,9 +502,10 @@ enum leaky_blocker {
  * @active: leases out, or 1 during a handler call
  * @blocked_by: an &enum leaky_blocker, for the head of the line or, if nobody
  *	waits, for a new request of cost 1. A hold is named first, then a lease
- *	or handler, then the limit that allows the turn last.
+ *	or handler, then the limit that allows the turn last. Any value past
+ *	LEAKY_BLOCKED_HANDLER is given here as a hold; see @blocker.
  * @blocked_limit: with LEAKY_BLOCKED_LIMIT an index into the limits, else zero
- * @blocked_ns: how much longer that limit or hold blocks, else zero
+ * @blocked_ns: how much longer it blocks; zero if time alone will not end that
  * @hold_pid: the process whose hold stands; zero if there is none, or it is the
  *	kernel's, or from outside the caller's pid namespace
  * @reserved: zero
@@ -395,6 +515,15 @@ enum leaky_blocker {
  * @settings: all of them, fit to pass to LEAKY_IOC_CONFIGURE
  * @counters: what became of the requests
  * @waits: how long they waited
+ * @blocker: as @blocked_by, but with every value. A module that lacks this field
+ *	leaves it zero, and then @blocked_by is exact.
+ * @keys: how many keys it remembers
+ * @keys_waiting: how many of them have a request in the queue
+ * @reserved2: zero
+ * @keys_full: those of &leaky_counters.full that found max_keys in use
+ * @reserved3: zero
+ * @extras: all of them, fit to pass to LEAKY_IOC_CHANGE. Its mask is zero only
+ *	if the module is too old to have any.
  */
 struct leaky_info {
 	char name[LEAKY_NAME_SIZE];
@@ -415,6 +544,57 @@ struct leaky_info {
 	struct leaky_settings settings;
 	struct leaky_counters counters;
 	struct leaky_waits waits;
+	__u32 blocker;
+	__u32 keys;
+	__u32 keys_waiting;
+	__u32 reserved2;
+	__aligned_u64 keys_full;
+	__aligned_u64 reserved3[12];
+	struct leaky_extras extras;
+};
+
+/* Describe the key that follows the one named, which need not exist any more. */
+#define LEAKY_KEY_NEXT		(1U << 0)
+/* Describe the first key, whatever is named. */
+#define LEAKY_KEY_FIRST		(1U << 1)
+
+/**
+ * struct leaky_key_info - a key at one moment
+ * @flags: LEAKY_KEY_NEXT, LEAKY_KEY_FIRST or zero. This and the next two fields
+ *	are the question, and the others are ignored on entry. It comes back as
+ *	LEAKY_KEY_NEXT, so passing the same struct again and again lists each key
+ *	that exists throughout exactly once, in no useful order.
+ * @len: bytes in @name; zero for the key that requests without one share
+ * @name: the key, padded with zeroes on return
+ * @now_ns: the moment of this snapshot
+ * @waiting: requests in the queue, indexed by &enum leaky_priority
+ * @active: leases out, or 1 during a handler call
+ * @blocked_by: as in &struct leaky_info, by the key's own limits and hold alone
+ * @blocked_limit: with LEAKY_BLOCKED_LIMIT an index into its limits, else zero
+ * @blocked_ns: how much longer that limit or hold blocks, else zero
+ * @turns: turns given since the bucket last came to know the key
+ * @cost: their cost, corrected by true costs
+ * @used: as in &struct leaky_info
+ * @own: LEAKY_SET_* for those of its settings that are its own
+ * @reserved: zero
+ * @settings: those in effect
+ */
+struct leaky_key_info {
+	__u32 flags;
+	__u32 len;
+	__u8 name[LEAKY_KEY_MAX + 1];
+	__aligned_u64 now_ns;
+	__u32 waiting[LEAKY_PRIORITIES];
+	__u32 active;
+	__u32 blocked_by;
+	__u32 blocked_limit;
+	__aligned_u64 blocked_ns;
+	__aligned_u64 turns;
+	__aligned_u64 cost;
+	__aligned_u64 used[LEAKY_LIMITS_MAX];
+	__u32 own;
+	__u32 reserved;
+	struct leaky_settings settings;
 };
 
 /* The first size of each ioctl's struct, which every later module accepts. */
@@ -425,6 +605,9 @@ struct leaky_info {
 #define LEAKY_INFO_SIZE_VER0		1784
 #define LEAKY_SETTINGS_SIZE_VER0	192
 #define LEAKY_CREATE_SIZE_VER0		272
+#define LEAKY_KEY_REF_SIZE_VER0		16
+#define LEAKY_KEY_CHANGE_SIZE_VER0	216
+#define LEAKY_KEY_INFO_SIZE_VER0	552
 
 #define LEAKY_IOC_TYPE		0xBF
 
@@ -442,6 +625,7 @@ struct leaky_info {
  * FINISH gives ENOENT for no such lease, ECANCELED for one that a reset revoked
  * (it is gone all the same), and ERANGE, keeping the lease, for a true cost that
  * would stall the bucket past its max_stall. So does HOLD for too long a hold.
+ * It gives EBUSY for a new key while max_keys are in use.
  */
 #define LEAKY_IOC_DO		_IOWR(LEAKY_IOC_TYPE, 0, struct leaky_call)
 #define LEAKY_IOC_FINISH	_IOW(LEAKY_IOC_TYPE, 1, struct leaky_finish)
@@ -459,24 +643,35 @@ struct leaky_info {
 #define LEAKY_IOC_SUBMIT	_IOWR(LEAKY_IOC_TYPE, 3, struct leaky_call)
 #define LEAKY_IOC_CANCEL	_IOW(LEAKY_IOC_TYPE, 4, struct leaky_cancel)
 
-/* This needs a file open for either. It takes no turn. */
+/*
+ * These need a file open for either, and take no turn. KEY_INFO gives ENOENT for
+ * a key that the bucket does not remember, and after the last.
+ */
 #define LEAKY_IOC_INFO		_IOR(LEAKY_IOC_TYPE, 5, struct leaky_info)
+#define LEAKY_IOC_KEY_INFO	_IOWR(LEAKY_IOC_TYPE, 14, struct leaky_key_info)
 
 /*
  * These need a file open for writing, and give EPERM without authority: the
  * caller must be the creator or have CAP_SYS_ADMIN, and must have it for a
  * bucket that was made with it. The last three take an argument of zero.
  *
- * RESUME lifts a hold. RESET also forgets what is owed and revokes leases.
+ * CHANGE is CONFIGURE with a longer struct. It gives EDQUOT past the number of keys
+ * that the bucket's maker may have. CHANGE_KEY gives EBUSY as HOLD does.
+ *
+ * RESUME lifts the bucket's hold, and RESUME_KEY that of a key. RESET lifts them
+ * all, forgets what is owed and revokes leases.
  */
 #define LEAKY_IOC_CONFIGURE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_settings)
+#define LEAKY_IOC_CHANGE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_change)
+#define LEAKY_IOC_CHANGE_KEY	_IOW(LEAKY_IOC_TYPE, 12, struct leaky_key_change)
+#define LEAKY_IOC_RESUME_KEY	_IOW(LEAKY_IOC_TYPE, 13, struct leaky_key_ref)
 #define LEAKY_IOC_RESUME	_IO(LEAKY_IOC_TYPE, 7)
 #define LEAKY_IOC_RESET		_IO(LEAKY_IOC_TYPE, 8)
 #define LEAKY_IOC_REMOVE	_IO(LEAKY_IOC_TYPE, 9)
 
 /*
  * This needs /dev/leaky, open for writing; other nodes give ENOTTY. It gives
- * EEXIST if the name is taken, EDQUOT past the caller's number of buckets,
+ * EEXIST if the name is taken, EDQUOT past the caller's buckets or keys,
  * ENOENT for no such handler, and EPERM for a group that is not the caller's or,
  * without CAP_SYS_ADMIN, a handler that is not public.
  */
@@ -486,7 +681,9 @@ struct leaky_info {
  * A shortcut, on a file open for writing: takes an empty gate's free turn, with
  * no struct to copy. Its argument is the cost itself, and zero means 1. It may
  * give EAGAIN for any reason, having counted nothing; then ask with DO.
+ * PASS_KEY is the same for a request that brings a key.
  */
 #define LEAKY_IOC_PASS		_IO(LEAKY_IOC_TYPE, 11)
+#define LEAKY_IOC_PASS_KEY	_IOW(LEAKY_IOC_TYPE, 15, struct leaky_pass)
 
 #endif /* _UAPI_LINUX_LEAKY_H */

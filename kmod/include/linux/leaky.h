@@ -20,6 +20,7 @@
 #include "leaky_waiter.h"
 
 struct leaky_bucket;
+struct leaky_key_name;
 
 /* A timeout that never passes. A timeout of zero is the same as LEAKY_TRY. */
 #define LEAKY_FOREVER	KTIME_MAX
@@ -36,8 +37,9 @@ struct leaky_message {
 	void *reply;
 	u32 payload_len;
 	u32 reply_size;
-	/* private: This is the reply's length before it was cut to fit. */
+	/* private: These are the reply's length before it was cut to fit, and the status. */
 	u32 reply_len;
+	int status;
 };
 
 /**
@@ -52,11 +54,35 @@ struct leaky_message {
  */
 typedef int (*leaky_handler_fn)(void *context, struct leaky_message *msg);
 
+/*
+ * A request as a bucket holds it, whoever made it. Drivers must not touch it. From
+ * its arrival until it is idle again, the bucket's lock guards it.
+ */
+struct leaky_entry {
+	struct leaky_waiter waiter;
+	struct leaky_message msg;
+	/* This tells the owner of an ending or a lease, with the lock held. */
+	void (*notify)(struct leaky_bucket *bucket, struct leaky_entry *entry);
+	union {
+		struct {
+			/* This is read only as the entry arrives, and may be NULL. */
+			const struct leaky_key_name *key;
+			/* A blocked caller sleeps here. */
+			wait_queue_head_t *sleeper;
+		};
+		/* A notify() may put the entry on a list, and says what guards that. */
+		struct list_head done;
+	};
+};
+
 /**
  * struct leaky_request - a driver's request for a turn
  * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE
  * @cost: units to charge; zero means 1
  * @priority: which requests it goes before
+ * @key_len: bytes at @key, 1 to LEAKY_KEY_MAX; zero for none
+ * @key: its key, if the bucket's are LEAKY_KEY_BY_REQUEST; otherwise NULL. It is
+ *	read only during the call that takes the request.
  * @msg: the payload and the room for the reply; all zero for a gate
  * @complete: for leaky_submit(), called once when the request has ended or has
  *	its lease. It may sleep, and may free or resubmit the request.
@@ -70,20 +96,14 @@ struct leaky_request {
 	u32 flags;
 	u32 cost;
 	enum leaky_priority priority;
+	u32 key_len;
+	const void *key;
 	struct leaky_message msg;
 	void (*complete)(struct leaky_request *req);
 	struct leaky_outcome outcome;
 
-	/* private: The bucket's lock guards these, unless they say otherwise. */
-	struct leaky_waiter waiter;
-	/* This tells the owner of an ending or a lease, with the lock held. */
-	void (*notify)(struct leaky_bucket *bucket, struct leaky_request *req);
-	union {
-		/* A blocked caller sleeps here. */
-		wait_queue_head_t *sleeper;
-		/* A notify() may put the request on a list, and says what guards that. */
-		struct list_head done;
-	};
+	/* private: */
+	struct leaky_entry entry;
 	/* This is set until @complete is called, and is read without the lock. */
 	bool submitted;
 };
@@ -91,11 +111,12 @@ struct leaky_request {
 /**
  * struct leaky_config - a driver's bucket
  * @name: for traces, and for the node if there is one
- * @settings: with at least one limit
+ * @settings: its limits and its capacity
  * @handler: run at each turn; NULL makes a gate
  * @context: passed to @handler
  * @mode: non-zero publishes /dev/leaky.d/@name, owned by root, with this mode
  * @gid: the node's group; root's if left zero
+ * @extras: its keys and its reserve
  */
 struct leaky_config {
 	const char *name;
@@ -104,6 +125,7 @@ struct leaky_config {
 	void *context;
 	umode_t mode;
 	kgid_t gid;
+	struct leaky_extras extras;
 };
 
 /**
@@ -134,6 +156,9 @@ void leaky_put(struct leaky_bucket *bucket);
 int leaky_do(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout);
 int leaky_acquire(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t timeout);
 int leaky_configure(struct leaky_bucket *bucket, const struct leaky_settings *change);
+int leaky_change(struct leaky_bucket *bucket, const struct leaky_change *change);
+int leaky_change_key(struct leaky_bucket *bucket, const void *key, u32 len,
+		     const struct leaky_settings *change, u32 flags);
 
 /* These do not, and may be called wherever a spinlock_t may be taken. */
 int leaky_try(struct leaky_bucket *bucket, u32 cost, u64 *retry_ns);
@@ -142,9 +167,12 @@ bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost);
 int leaky_hold(struct leaky_bucket *bucket, ktime_t duration);
+int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_t duration);
 int leaky_resume(struct leaky_bucket *bucket);
+int leaky_resume_key(struct leaky_bucket *bucket, const void *key, u32 len);
 int leaky_reset(struct leaky_bucket *bucket);
 int leaky_get_info(struct leaky_bucket *bucket, struct leaky_info *info);
+int leaky_get_key_info(struct leaky_bucket *bucket, struct leaky_key_info *info);
 
 int leaky_handler_register(struct leaky_handler *handler);
 void leaky_handler_unregister(struct leaky_handler *handler);

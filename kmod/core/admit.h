@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_ADMIT_H
+#define LEAKY_ADMIT_H
+
+#include "forecast.h"
+
+/* Where a request that is arriving would stand. */
+struct leaky_position {
+	struct leaky_load ahead;	/* With keys, these are only those of its own key. */
+	bool first;			/* It would be the head of the line. */
+	bool free;			/* It would be, and its turn is due. */
+};
+
+/* Returns when the bucket's own limits would allow a request that was first in line. */
+static inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need)
+{
+	if (leaky_pace_busy(line->pace, line->active, need))
+		return LEAKY_NEVER;
+	return max(line->held_until, leaky_pace_due(line->pace, need));
+}
+
+int leaky_never_fits(const struct leaky_line *line, const struct leaky_waiter *w);
+bool leaky_lacks_lease(const struct leaky_line *line, const struct leaky_waiter *w);
+struct leaky_load leaky_line_ahead(struct leaky_line *line, const struct leaky_waiter *w, u64 since);
+struct leaky_position leaky_line_position(struct leaky_line *line, const struct leaky_waiter *w,
+					  u64 since, u64 now);
+void leaky_set_hint(struct leaky_waiter *w, struct leaky_forecast forecast, u64 from);
+int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
+		       const struct leaky_position *position, u64 now);
+
+#endif /* LEAKY_ADMIT_H */

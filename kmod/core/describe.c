@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Snapshots of a line and of its keys. */
+#include <linux/string.h>
+
+#include "describe.h"
+#include "forecast.h"
+#include "settings.h"
+
+struct blocker {
+	enum leaky_blocker by;
+	u32 limit;
+	u64 ns;
+};
+
+/* With no @head, this finds what would block a new request of cost 1. */
+static struct blocker find_blocker(const struct leaky_line *line, const struct leaky_pace *pace,
+				   const struct leaky_waiter *head, u64 held_until, u32 active,
+				   u64 now)
+{
+	struct leaky_need need = head ? leaky_need_of(head) : (struct leaky_need){ .cost = 1 };
+	u64 due = leaky_pace_due(pace, need);
+
+	if (held_until > now)
+		return (struct blocker){ LEAKY_BLOCKED_HOLD, .ns = held_until - now };
+	if (leaky_pace_busy(pace, active, need))
+		return (struct blocker){ line->gate ? LEAKY_BLOCKED_LEASES : LEAKY_BLOCKED_HANDLER };
+	if (due > now)
+		return (struct blocker){ LEAKY_BLOCKED_LIMIT, leaky_pace_slowest(pace, need),
+					 due - now };
+	return (struct blocker){ LEAKY_BLOCKED_NONE };
+}
+
+static void describe_blocker(const struct leaky_line *line, struct leaky_info *info, u64 now)
+{
+	const struct leaky_waiter *head = leaky_line_head(line, now);
+	struct blocker blocker = find_blocker(line, line->pace, head, line->held_until,
+					      line->active, now);
+
+	if (!head && line->queue.depth && blocker.by != LEAKY_BLOCKED_HOLD) {
+		u64 earliest = leaky_fair_earliest(&line->keys->fair);
+
+		blocker = (struct blocker){ LEAKY_BLOCKED_KEYS };
+		blocker.ns = earliest == LEAKY_NEVER ? 0 : earliest - now;
+	}
+
+	info->blocker = blocker.by;
+	/* Programs for 1.0 know no later blocker, and must not take it for none. */
+	info->blocked_by = blocker.by > LEAKY_BLOCKED_HANDLER ? LEAKY_BLOCKED_HOLD : blocker.by;
+	info->blocked_limit = blocker.limit;
+	info->blocked_ns = blocker.ns;
+}
+
+static void describe_wait(struct leaky_line *line, struct leaky_info *info, u64 now)
+{
+	struct leaky_forecast forecast;
+	struct leaky_load ahead = {};
+
+	if (!line->keys)
+		ahead = leaky_queue_ahead(&line->queue, LEAKY_PRIORITY_NORMAL, 0);
+	forecast = leaky_forecast_turn(line, NULL, ahead, (struct leaky_need){ .cost = 1 }, now);
+	info->expected_ns = forecast.turn - now;
+	if (forecast.unknown)
+		info->flags |= LEAKY_INFO_UNKNOWN;
+}
+
+/* Fills in the line's part of a zeroed @info. */
+void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 now)
+{
+	unsigned int i;
+
+	info->now_ns = now;
+	if (line->gate)
+		info->flags |= LEAKY_INFO_GATE;
+	for (i = 0; i < LEAKY_PRIORITIES; i++)
+		info->waiting[i] = line->queue.subqueues[i].load.count;
+	info->active = line->active;
+	describe_blocker(line, info, now);
+	describe_wait(line, info, now);
+	leaky_pace_usage(line->pace, info->used, now);
+
+	info->settings = line->config.settings;
+	info->extras = line->config.extras;
+	info->counters = line->counters;
+	info->waits = line->waits;
+	info->keys_full = line->keys_full;
+	if (line->keys) {
+		info->keys = line->keys->count;
+		info->keys_waiting = line->keys->fair.count;
+	}
+}
+
+static void describe_key(const struct leaky_line *line, const struct leaky_key *key,
+			 struct leaky_key_info *info, u64 now)
+{
+	struct blocker blocker = find_blocker(line, key->pace, leaky_key_head(key), key->held_until,
+					      key->active, now);
+	const struct leaky_own *own = key->pace->rules->own;
+	unsigned int i;
+
+	memset(info, 0, sizeof(*info));
+	info->flags = LEAKY_KEY_NEXT;
+	info->len = key->len;
+	memcpy(info->name, key->name, key->len);
+	info->now_ns = now;
+	for (i = 0; i < LEAKY_PRIORITIES; i++)
+		info->waiting[i] = key->waiting[i];
+	info->active = key->active;
+	info->blocked_by = blocker.by;
+	info->blocked_limit = blocker.limit;
+	info->blocked_ns = blocker.ns;
+	info->turns = key->turns;
+	info->cost = key->cost;
+	leaky_pace_usage(key->pace, info->used, now);
+
+	info->settings = line->config.extras.keys;
+	if (own) {
+		info->own = own->settings.mask;
+		WARN_ON_ONCE(leaky_settings_merge_key(&info->settings, &line->config.extras.keys,
+						      &own->settings, line->gate));
+	}
+}
+
+/* Answers the question in @info. */
+int leaky_line_describe_key(struct leaky_line *line, struct leaky_key_info *info, u64 now)
+{
+	const struct leaky_key_name name = { info->name, info->len };
+	struct leaky_key *key;
+
+	if (!line->keys || info->len > LEAKY_KEY_MAX)
+		return -EINVAL;
+	if (info->flags == LEAKY_KEY_FIRST || info->flags == LEAKY_KEY_NEXT)
+		key = leaky_keys_after(line->keys, info->flags == LEAKY_KEY_NEXT ? &name : NULL);
+	else if (!info->flags)
+		key = leaky_keys_find(line->keys, name);
+	else
+		return -EINVAL;
+	if (!key)
+		return -ENOENT;
+
+	leaky_keys_update(line->keys, key, now);
+	describe_key(line, key, info, now);
+	return 0;
+}

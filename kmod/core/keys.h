@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_KEYS_H
+#define LEAKY_KEYS_H
+
+#include "fair.h"
+
+/*
+ * The settings that one key has of its own. Its rules point here, and such a key
+ * is never forgotten. Only changes write to this, so they read it without the lock.
+ */
+struct leaky_own {
+	struct list_head link;
+	struct leaky_settings settings;	/* Its mask names those that it has. */
+	struct leaky_pace *next;	/* The key moves to this after a change to all keys. */
+};
+
+/*
+ * All the keys of a bucket.
+ *
+ * A reset, or a change to the keys' settings, touches no key. It only counts up
+ * @version, and each key is brought up to date when it is next looked at. A change
+ * also sweeps until no key has the old rules, so there are never three sets.
+ */
+struct leaky_keys {
+	/* This is a tree and not a hash table, so no choice of names makes it slow. */
+	struct rb_root by_name;
+	u32 seed;
+	u32 count, max;
+
+	u32 version;
+	u32 reset_version;		/* The version that the last reset began. */
+	u32 change_version;		/* The version that the last change began. */
+	u64 changed_at;
+	/* These are for keys with no settings of their own. Their "changes" counts all changes. */
+	struct leaky_rules *rules;
+	/* During a change there is one of these for each key that has the old rules. */
+	struct leaky_pace *blanks;
+	struct list_head owns;
+
+	struct leaky_fair fair;
+	/* The keys with no waiter. Those that are out of date come first, then the most rested. */
+	struct rb_root_cached idle;
+};
+
+/* The memory for a new key, which is allocated without the lock. It starts zeroed. */
+struct leaky_new_key {
+	struct leaky_key *key;
+	struct leaky_pace *pace;
+	u32 usage_size;
+	bool wanted;			/* The last leaky_keys_get() lacked it. */
+};
+
+struct leaky_keys *leaky_keys_alloc(void);
+void leaky_keys_free(struct leaky_keys *keys);
+int leaky_new_key_alloc(struct leaky_new_key *new, u32 len, gfp_t gfp);
+void leaky_new_key_free(struct leaky_new_key *new);
+
+struct leaky_key *leaky_keys_find(const struct leaky_keys *keys, struct leaky_key_name name);
+struct leaky_key *leaky_keys_after(const struct leaky_keys *keys, const struct leaky_key_name *name);
+struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name name,
+				 struct leaky_new_key *new, u64 now);
+void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key);
+void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now);
+bool leaky_keys_sweep(struct leaky_keys *keys, u64 now);
+u64 leaky_keys_next_room(const struct leaky_keys *keys);
+
+#endif /* LEAKY_KEYS_H */

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The short path, for a normal request that wants no lease and finds an empty gate
+ * free. It does what leaky_line_arrive() would, without a waiter. In any other case
+ * it changes nothing and returns false.
+ */
+#ifndef LEAKY_PASS_H
+#define LEAKY_PASS_H
+
+#include "state.h"
+
+/* This is the whole of it for a line without keys, and is not for any other. */
+static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now)
+{
+	struct leaky_counters *counters = &line->counters;
+
+	if (!line->short_path || line->queue.depth || line->held_until > now ||
+	    !leaky_pace_allows(line->pace, cost, now))
+		return false;
+
+	leaky_pace_charge_now(line->pace, cost, ++counters->turns, now);
+	counters->submitted++;
+	counters->served++;
+	counters->cost += cost;
+	line->waits.bins[0]++;
+	return true;
+}
+
+/* It serves only a key that is known and up to date. */
+static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct leaky_key_name name,
+						u32 cost, u64 now)
+{
+	struct leaky_keys *keys = line->keys;
+	struct leaky_key *key = keys ? leaky_keys_find(keys, name) : NULL;
+
+	if (!key || key->version != keys->version || key->pace->rules->max_active[false] ||
+	    key->held_until > now || !leaky_pace_allows(key->pace, cost, now) ||
+	    !leaky_line_pass(line, cost, now))
+		return false;
+
+	leaky_pace_charge_now(key->pace, cost, line->counters.turns, now);
+	leaky_fair_even(&keys->fair, LEAKY_PRIORITY_NORMAL);
+	key->turns++;
+	key->cost += cost;
+	return true;
+}
+
+#endif /* LEAKY_PASS_H */

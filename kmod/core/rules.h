@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_RULES_H
+#define LEAKY_RULES_H
+
+#include "quota.h"
+#include "rate.h"
+
+struct leaky_own;
+
+/* One limit, ready for use. A gap is a rate that counts requests and has no slack. */
+struct leaky_rule {
+	u8 kind;
+	bool counts_cost;
+	u16 offset;		/* Its debt or its record begins at this byte of a pace's usage. */
+	/* A request that is not of high priority must also leave room for this many units. */
+	u64 reserved;
+	union {
+		struct leaky_rate rate;
+		struct leaky_quota quota;
+	};
+};
+
+/*
+ * Settings in the form that turns are decided by. The keys of a bucket share one
+ * set of rules, and a change makes a new one, so only @users ever changes. Each
+ * array of two is indexed by whether the request has high priority.
+ */
+struct leaky_rules {
+	u32 users;		/* They are freed when this falls to zero. */
+	u32 count;
+	u32 usage_size;		/* A pace needs this many bytes for all the rules. */
+	bool plain;		/* The only limit is a rate of cost, with nothing reserved. */
+	u32 max_cost[2];	/* A higher cost can never have a turn. */
+	u32 max_active[2];	/* This is zero if there is no cap. */
+	u32 capacity[2];
+	u64 max_stall;
+	const struct leaky_rule *gap;	/* This is NULL if there is none. */
+	/* These two are only for keys; see keys.h. */
+	u64 changes;
+	struct leaky_own *own;
+	struct leaky_rule rule[];	/* They are in the order of the settings. */
+};
+
+#define for_each_rule(r, rules) \
+	for ((r) = (rules)->rule; (r) < (rules)->rule + (rules)->count; (r)++)
+
+u64 leaky_unreserved(u64 amount, u32 reserve);
+struct leaky_rules *leaky_rules_for_bucket(const struct leaky_settings *settings, u32 reserve,
+					   bool gate);
+struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
+					const struct leaky_settings *bucket);
+void leaky_rules_put(struct leaky_rules *rules);
+
+#endif /* LEAKY_RULES_H */

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_SETTINGS_H
+#define LEAKY_SETTINGS_H
+
+#include <uapi/linux/leaky.h>
+
+int leaky_settings_merge(struct leaky_change *result, const struct leaky_change *old,
+			 const struct leaky_change *change, bool gate);
+int leaky_settings_merge_key(struct leaky_settings *result, const struct leaky_settings *old,
+			     const struct leaky_settings *change, bool gate);
+void leaky_settings_init(struct leaky_change *settings, u32 key_by);
+
+#endif /* LEAKY_SETTINGS_H */

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Holding, resuming, resetting and inspecting a bucket or one of its keys. */
+#include <linux/export.h>
+#include <linux/pid_namespace.h>
+#include <linux/user_namespace.h>
+
+#include "core/control.h"
+#include "core/describe.h"
+#include "keyed.h"
+#include "operate.h"
+
+/* Locks the bucket in any case, and returns false if it has been removed. */
+static bool __must_check lock_and_check(struct leaky_bucket *bucket, struct leaky_locked *locked)
+	__acquires(&bucket->lock)
+{
+	leaky_lock_and_advance(bucket, locked);
+	return !bucket->line.removed;
+}
+
+/* @holder is NULL for the kernel's own hold, and only then may the context be atomic. */
+int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder)
+{
+	struct leaky_locked locked;
+	struct pid *former = NULL;
+	int err = -ENODEV;
+
+	if (lock_and_check(bucket, &locked))
+		err = leaky_line_hold(&bucket->line, NULL, duration, locked.now);
+	if (!err && holder && bucket->line.held_until == locked.now + duration) {
+		former = bucket->holder;
+		bucket->holder = get_pid(holder);
+		bucket->holder_until = bucket->line.held_until;
+	}
+	leaky_advance_and_unlock(bucket, &locked);
+
+	put_pid(former);
+	return err;
+}
+
+/**
+ * leaky_hold() - stop all turns for a time
+ * @bucket: the bucket
+ * @duration: counted from now; a hold that ends later stands
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0, -ERANGE if @duration is negative or past max_stall, or -ENODEV.
+ */
+int leaky_hold(struct leaky_bucket *bucket, ktime_t duration)
+{
+	return leaky_bucket_hold(bucket, duration, NULL);
+}
+EXPORT_SYMBOL_GPL(leaky_hold);
+
+int leaky_bucket_hold_key(struct leaky_bucket *bucket, struct leaky_key_name name, u64 duration,
+			  gfp_t gfp)
+{
+	struct leaky_locked locked;
+	struct leaky_key *key;
+	int err;
+
+	if (!leaky_key_valid(bucket, name))
+		return -EINVAL;
+
+	key = leaky_lock_with_key(bucket, name, gfp, &locked);
+	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_hold(&bucket->line, key, duration, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}
+
+/**
+ * leaky_hold_key() - stop one key's turns for a time
+ * @bucket: the bucket, which has keys
+ * @key: the key's bytes
+ * @len: their number, 1 to LEAKY_KEY_MAX
+ * @duration: as for leaky_hold()
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: As leaky_hold(), or -EINVAL, or for a new key -EBUSY or -ENOMEM.
+ */
+int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_t duration)
+{
+	return leaky_bucket_hold_key(bucket, (struct leaky_key_name){ key, len }, duration,
+				     LEAKY_GFP_ATOMIC);
+}
+EXPORT_SYMBOL_GPL(leaky_hold_key);
+
+/**
+ * leaky_resume() - lift the bucket's hold
+ * @bucket: the bucket
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0 or -ENODEV.
+ */
+int leaky_resume(struct leaky_bucket *bucket)
+{
+	struct leaky_locked locked;
+	bool live = lock_and_check(bucket, &locked);
+
+	if (live)
+		leaky_line_resume(&bucket->line, NULL, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return live ? 0 : -ENODEV;
+}
+EXPORT_SYMBOL_GPL(leaky_resume);
+
+/**
+ * leaky_resume_key() - lift one key's hold
+ * @bucket: the bucket, which has keys
+ * @key: the key's bytes
+ * @len: their number, 1 to LEAKY_KEY_MAX
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0, -EINVAL or -ENODEV.
+ */
+int leaky_resume_key(struct leaky_bucket *bucket, const void *key, u32 len)
+{
+	const struct leaky_key_name name = { key, len };
+	struct leaky_line *line = &bucket->line;
+	struct leaky_locked locked;
+	struct leaky_key *found;
+	bool live;
+
+	if (!leaky_key_valid(bucket, name))
+		return -EINVAL;
+
+	live = lock_and_check(bucket, &locked);
+	found = live ? leaky_keys_find(line->keys, name) : NULL;
+	if (found) {
+		leaky_keys_update(line->keys, found, locked.now);
+		leaky_line_resume(line, found, locked.now);
+	}
+	leaky_advance_and_unlock(bucket, &locked);
+	return live ? 0 : -ENODEV;
+}
+EXPORT_SYMBOL_GPL(leaky_resume_key);
+
+/**
+ * leaky_reset() - lift every hold, forget what is owed and revoke leases
+ * @bucket: the bucket
+ *
+ * Waiters stay. A revoked lease must still be released.
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0 or -ENODEV.
+ */
+int leaky_reset(struct leaky_bucket *bucket)
+{
+	struct leaky_locked locked;
+	bool live = lock_and_check(bucket, &locked);
+
+	if (live)
+		leaky_line_reset(&bucket->line, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return live ? 0 : -ENODEV;
+}
+EXPORT_SYMBOL_GPL(leaky_reset);
+
+/* Gives the pid and the uid as the two namespaces see them. */
+int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
+		      struct pid_namespace *pid_ns, struct user_namespace *user_ns)
+{
+	const struct leaky_line *line = &bucket->line;
+	struct leaky_locked locked;
+	bool live;
+
+	memset(info, 0, sizeof(*info));
+	memcpy(info->name, bucket->name, sizeof(info->name));
+	memcpy(info->handler, bucket->handler_name, sizeof(info->handler));
+	info->id = bucket->id;
+	info->uid = from_kuid_munged(user_ns, bucket->origin.uid);
+	if (bucket->origin.maker != LEAKY_BY_USER)
+		info->flags |= LEAKY_INFO_ADMIN;
+	if (bucket->origin.maker == LEAKY_BY_DRIVER)
+		info->flags |= LEAKY_INFO_DRIVER;
+
+	live = lock_and_check(bucket, &locked);
+	if (live)
+		leaky_line_describe(&bucket->line, info, locked.now);
+	if (live && line->held_until > locked.now && line->held_until == bucket->holder_until)
+		info->hold_pid = pid_nr_ns(bucket->holder, pid_ns);
+	leaky_advance_and_unlock(bucket, &locked);
+	return live ? 0 : -ENODEV;
+}
+
+/**
+ * leaky_get_info() - take a snapshot of a bucket
+ * @bucket: the bucket
+ * @info: filled in; too large for the stack
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0 or -ENODEV.
+ */
+int leaky_get_info(struct leaky_bucket *bucket, struct leaky_info *info)
+{
+	return leaky_bucket_info(bucket, info, &init_pid_ns, &init_user_ns);
+}
+EXPORT_SYMBOL_GPL(leaky_get_info);
+
+/**
+ * leaky_get_key_info() - take a snapshot of a key, or of the next one
+ * @bucket: the bucket, which has keys
+ * @info: names the key as for LEAKY_IOC_KEY_INFO, and is filled in
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0, -ENOENT if there is no such key, -EINVAL or -ENODEV.
+ */
+int leaky_get_key_info(struct leaky_bucket *bucket, struct leaky_key_info *info)
+{
+	struct leaky_locked locked;
+	int err = -ENODEV;
+
+	if (lock_and_check(bucket, &locked))
+		err = leaky_line_describe_key(&bucket->line, info, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}
+EXPORT_SYMBOL_GPL(leaky_get_key_info);

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a property test knows of a history without asking the line, and its checks of that. */
+#ifndef LEAKY_TESTS_MODEL_H
+#define LEAKY_TESTS_MODEL_H
+
+#include "oracle.h"
+#include "sim.h"
+
+#define EVENTS		400
+#define KEYS		4
+#define COST_MAX	8
+
+/* The bucket, or one of its keys. */
+struct party {
+	struct leaky_settings settings;
+	bool own;		/* It is a key with settings of its own. */
+	u32 reserve;
+	u64 held_until;
+	u32 waiting, active;
+	unsigned int limits;
+	struct oracle *oracles;
+};
+
+struct record {
+	enum leaky_state state;
+	bool returned;
+	u32 true_cost;
+	u64 since;
+	u64 forecast;		/* Its turn is no earlier, unless the line is disturbed. */
+	struct party *key;	/* This is NULL if the bucket has no keys. */
+};
+
+enum features { RATES_ONLY, NO_KEYS, WITH_KEYS };
+
+struct model {
+	unsigned int seed;
+	enum features features;
+	bool short_path;	/* Requests try the short path first. */
+	bool true_costs;	/* Leases may end at another cost, so turns alone do not show shares. */
+	u64 slack;		/* The most that lateness could justify. */
+	struct leaky_extras extras;
+	struct party bucket, keys[KEYS];
+	/* The most cost that one key has had more than another, since that one could last go. */
+	u32 lead[LEAKY_PRIORITIES][KEYS][KEYS];
+	u64 digest;		/* This sums up every turn so far. */
+	unsigned int passes;
+	unsigned int oldest;	/* Earlier requests have all ended. */
+	struct leaky_line_client clients[2];
+	struct record records[EVENTS];
+	struct oracle oracles[1 + KEYS][LEAKY_LIMITS_MAX];
+};
+
+#define for_each_oracle(oracle, party) \
+	for ((oracle) = (party)->oracles; (oracle) < (party)->oracles + (party)->limits; (oracle)++)
+#define for_each_key(key, model) \
+	for ((key) = (model)->keys; (key) < (model)->keys + KEYS; (key)++)
+
+void model_check(struct sim *sim, bool holds, const char *promise);
+u32 model_unreserved(const struct party *party, u32 amount, enum leaky_priority priority);
+u32 model_max_active(struct sim *sim, const struct party *party, enum leaky_priority priority);
+void model_turn(struct sim *sim, struct party *key, u32 cost, enum leaky_priority priority,
+		const void *lease);
+void model_moved(struct sim *sim, struct sim_request *r);
+void model_void_forecasts(struct model *model);
+bool model_keys_may_be_full(struct sim *sim);
+void model_check_progress(struct sim *sim);
+
+#endif /* LEAKY_TESTS_MODEL_H */
