@@ -263,6 +263,60 @@ TEST_F(leaky, configure_keeps_the_waiters)
 	}
 }
 
+TEST_F(leaky, new_key)
+{
+	int fd = KEYED(NO_SETTINGS, .keys.limits = { QUOTA(9, HOUR) }), text = client_of(NAME);
+
+	while (sweeping()) {
+		struct leaky_call call = { .key = BYTES(&sweep.tries, sizeof(sweep.tries)) };
+
+		watch(fd);
+		EXPECT_TRUE(!TRY(ctl(fd, LEAKY_IOC_SUBMIT, &call)) || unchanged());
+	}
+	while (sweeping()) {
+		__u64 submitted = info(fd).counters.submitted;
+		char line[32];
+
+		snprintf(line, sizeof(line), "ask 1 key=%d\n", sweep.tries);
+		if (TRY(put(text, line)) < 0)
+			must(info(fd).counters.submitted == submitted && nothing_to_read(text));
+		else
+			must(!strcmp("1 ok", next_answer(text)));
+	}
+	while (sweeping()) {
+		struct leaky_hold pause = { HOUR, BYTES(&sweep.tries, 3) };
+
+		watch(fd);
+		EXPECT_TRUE(!TRY(ctl(fd, LEAKY_IOC_HOLD, &pause)) || unchanged());
+	}
+}
+
+TEST_F(leaky, change_keeps_what_keys_have_used)
+{
+	int fd = KEYED(NO_SETTINGS, .keys.limits = { QUOTA(9, DAY) });
+	__u64 amount = 9;
+
+	ASSERT_EQ(0, CHANGE_KEY(fd, KEY("own"), .capacity = 1));
+	DO(fd, .key = KEY("own"), .cost = 2);
+	DO(fd, .key = KEY("common"), .cost = 3);
+	while (sweeping()) {
+		watch(fd);
+		if (TRY(CHANGE_EXTRAS(fd, .keys.limits = { QUOTA(amount + 1, DAY) })))
+			must(unchanged());
+		else
+			amount++;
+		EXPECT_EQ(amount, key_info(fd, "own").settings.limits[0].amount);
+		EXPECT_EQ(5, key_info(fd, "own").used[0] + key_info(fd, "common").used[0]);
+	}
+	while (sweeping()) {
+		__u32 before = key_info(fd, "common").settings.capacity;
+		long ret = TRY(CHANGE_KEY(fd, KEY("common"), .capacity = before + 1));
+
+		EXPECT_EQ(before + !ret, key_info(fd, "common").settings.capacity);
+		EXPECT_EQ(3, key_info(fd, "common").used[0]);
+	}
+}
+
 static bool published(const char *name)
 {
 	char node[64], device[64];
@@ -284,6 +338,7 @@ TEST_F_TIMEOUT(leaky, create, 300)
 		long ret;
 
 		memcpy(wish.handler, "obey", 4);
+		wish.extras = with_extra_masks((struct leaky_extras){ .key_by = sweep.tries % 2 });
 		ret = TRY(ctl(control, LEAKY_IOC_CREATE, &wish));
 		EXPECT_EQ(!ret, published(wish.name));
 		remove_buckets();

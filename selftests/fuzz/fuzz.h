@@ -57,8 +57,16 @@ __u32 pick_length(void);
 const void *pick_input(size_t len);
 void *pick_output(size_t len);
 struct leaky_settings pick_settings(bool whole);
+struct leaky_settings pick_key_settings(void);
+struct leaky_extras pick_extras(__u32 key_by);
+struct leaky_key_ref pick_key(unsigned int first);
+/* N for the key "kN", and zero for any other. */
+unsigned int key_number(struct leaky_key_ref key);
 struct leaky_call pick_call(const struct leaky_info *info, bool blocking);
 int mangled_ioctl(int fd, unsigned int cmd, void *arg);
+
+/* text.c */
+void op_text(struct client *client);
 
 /* ops.c */
 void prepare_ops(void);

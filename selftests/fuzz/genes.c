@@ -140,6 +140,50 @@ struct leaky_settings pick_settings(bool whole)
 	return with_mask(s);
 }
 
+struct leaky_settings pick_key_settings(void)
+{
+	struct leaky_settings s = pick_settings(false);
+
+	if (rarely())
+		return s;
+	s.mask &= LEAKY_SET_KEY_ALL;
+	s.per_client = 0;
+	s.slack_ns = 0;
+	s.max_stall_ns = 0;
+	return s;
+}
+
+struct leaky_extras pick_extras(__u32 key_by)
+{
+	struct leaky_extras e = { .key_by = key_by };
+
+	e.reserve = gene(4) ? 0 : PICK(1, 20, 50, 99, 100);
+	if (key_by || rarely()) {
+		e.max_keys = rarely() ? PICK(LEAKY_MAX_KEYS_MAX, UINT32_MAX) : PICK(0, 0, 1, 2, 4);
+		e.keys = pick_key_settings();
+	}
+	return with_extra_masks(e);
+}
+
+static const char key_names[KEYS][2] = { "k1", "k2", "k3", "k4", "k5", "k6", "k7", "k8" };
+
+/* As a rule it is one of the named keys, from index @first on. */
+struct leaky_key_ref pick_key(unsigned int first)
+{
+	__u32 len = PICK(0, 1, 64, 65, LEAKY_KEY_MAX, LEAKY_KEY_MAX + 1);
+
+	if (gene(16) == 15)
+		return BYTES(pick_input(len), len);
+	return BYTES(key_names[first + gene(KEYS - first)], sizeof(*key_names));
+}
+
+unsigned int key_number(struct leaky_key_ref key)
+{
+	__u64 offset = key.name - (uintptr_t)key_names;
+
+	return key.len == 2 && offset < sizeof(key_names) ? offset / 2 + 1 : 0;
+}
+
 static __u32 pick_flags(const struct leaky_info *info)
 {
 	__u32 flags = PICK(0, 0, 0, 0, LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_TRY | LEAKY_FAIL_FAST);
@@ -163,6 +207,8 @@ struct leaky_call pick_call(const struct leaky_info *info, bool blocking)
 	call.priority = gene(LEAKY_PRIORITIES);
 	call.deadline_ns = gene(2) ? pick_moment() : 0;
 	call.tag = gene(256);
+	if (info->extras.key_by == LEAKY_KEY_BY_REQUEST ? gene(8) : rarely())
+		call.key = pick_key(0);
 	if (!(info->flags & LEAKY_INFO_GATE) || rarely()) {
 		call.payload_len = pick_length();
 		call.payload = (uintptr_t)pick_input(call.payload_len);
@@ -182,6 +228,11 @@ static void flip_bit(unsigned int cmd, char *arg)
 
 	if ((cmd == LEAKY_IOC_DO || cmd == LEAKY_IOC_SUBMIT) &&
 	    at >= offsetof(struct leaky_call, payload) && at < offsetof(struct leaky_call, tag))
+		return;
+	/* The audit must know which key a call named. */
+	if (((cmd == LEAKY_IOC_DO || cmd == LEAKY_IOC_SUBMIT) &&
+	     at >= offsetof(struct leaky_call, key)) ||
+	    (cmd == LEAKY_IOC_CHANGE_KEY && at < sizeof(struct leaky_key_ref)))
 		return;
 	arg[at] = (char)(arg[at] ^ 1 << gene(8));
 }
@@ -217,6 +268,9 @@ int mangled_ioctl(int fd, unsigned int cmd, void *arg)
 	if (!size)
 		return (int)documented(ctl(fd, cmd, NULL));
 
+	/* The module takes what a shorter struct lacks as zero. */
+	if (_IOC_SIZE(cmd) < size)
+		memset((char *)arg + _IOC_SIZE(cmd), 0, size - _IOC_SIZE(cmd));
 	memset(argument, 0, _IOC_SIZE(cmd));
 	argument[size] = (char)rarely();
 	memcpy(argument, arg, size);

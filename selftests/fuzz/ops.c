@@ -57,6 +57,7 @@ static void op_create(struct client *client)
 	wish.flags = PICK(0, 0, 0, LEAKY_CREATE_GID);
 	wish.gid = wish.flags ? PICK(0, STAFF, UINT32_MAX) : 0;
 	wish.settings = pick_settings(true);
+	wish.extras = pick_extras(PICK(0, 0, 0, 1, 1, 1, 2, 3));
 	if (!mangled_ioctl(rarely() ? client->fd : control, LEAKY_IOC_CREATE, &wish))
 		reopen(client, wish.name, O_RDWR);
 }
@@ -84,7 +85,11 @@ static void op_pass(struct client *client)
 {
 	unsigned long cost = rarely() ? ULONG_MAX : pick_cost();
 
-	documented(or_errno(ioctl(client->fd, LEAKY_IOC_PASS, cost)));
+	if (gene(2))
+		documented(or_errno(ioctl(client->fd, LEAKY_IOC_PASS, cost)));
+	else
+		mangled_ioctl(client->fd, LEAKY_IOC_PASS_KEY,
+			      &(struct leaky_pass){ pick_key(0), cost });
 }
 
 static void op_submit(struct client *client)
@@ -173,13 +178,21 @@ static void op_poll(struct client *client)
 
 static void op_hold(struct client *client)
 {
-	mangled_ioctl(client->fd, LEAKY_IOC_HOLD,
-		      &(struct leaky_hold){ .duration_ns = pick_time() });
+	struct leaky_hold pause = { pick_time() };
+
+	if (gene(2))
+		pause.key = pick_key(0);
+	mangled_ioctl(client->fd, LEAKY_IOC_HOLD, &pause);
 }
 
 static void op_resume(struct client *client)
 {
-	mangled_ioctl(client->fd, LEAKY_IOC_RESUME, NULL);
+	struct leaky_key_ref key = pick_key(0);
+
+	if (gene(2))
+		mangled_ioctl(client->fd, LEAKY_IOC_RESUME, NULL);
+	else
+		mangled_ioctl(client->fd, LEAKY_IOC_RESUME_KEY, &key);
 }
 
 static void op_reset(struct client *client)
@@ -196,10 +209,44 @@ static void op_configure(struct client *client)
 	new_era = !mangled_ioctl(client->fd, LEAKY_IOC_CONFIGURE, &change);
 }
 
+static void op_change(struct client *client)
+{
+	struct leaky_change change = { .extras = pick_extras(client->watch->info.extras.key_by) };
+
+	inspect(client, false);
+	new_era = !mangled_ioctl(client->fd, LEAKY_IOC_CHANGE, &change);
+}
+
+static void op_change_key(struct client *client)
+{
+	struct leaky_key_change change = { pick_key(KEYS_AUDITED), gene(2) };
+
+	if (gene(4))
+		change.settings = pick_key_settings();
+	mangled_ioctl(client->fd, LEAKY_IOC_CHANGE_KEY, &change);
+}
+
+/* A listing shows as many keys as the bucket says it has. */
+static void op_list_keys(struct client *client)
+{
+	struct leaky_key_info key = { .flags = gene(4), .len = 2, .name = "k1" };
+	struct leaky_info in = {};
+	__u32 count = 0;
+
+	mangled_ioctl(client->fd, LEAKY_IOC_KEY_INFO, &key);
+	key = (struct leaky_key_info){ .flags = LEAKY_KEY_FIRST };
+	while (!documented(ctl(client->fd, LEAKY_IOC_KEY_INFO, &key)))
+		count++;
+	must(ctl(client->fd, LEAKY_IOC_INFO, &in) || in.keys == count);
+}
+
 /* What a bucket reports is fit to give back, and changes nothing. */
 static void op_restate(struct client *client)
 {
-	must(documented(configure(client->fd, client->watch->info.settings)) != -EINVAL);
+	const struct leaky_info *in = &client->watch->info;
+	struct leaky_change same = { in->settings, in->extras };
+
+	must(documented(ctl(client->fd, LEAKY_IOC_CHANGE, &same)) != -EINVAL);
 }
 
 /* Seldom, as it leaves the rest of a program little to do. */
@@ -248,7 +295,7 @@ static void (*const operations[])(struct client *client) = {
 	op_submit, op_submit, op_flood, op_cancel, op_cancel, op_finish, op_finish, op_finish,
 	op_read, op_read, op_write, op_write, op_poll, op_hold, op_resume, op_reset, op_configure,
 	op_configure, op_restate, op_remove, op_info, op_unknown, op_fdinfo, op_sleep, op_sleep,
-	op_switch_user, op_pass,
+	op_switch_user, op_pass, op_text, op_text, op_change, op_change_key, op_list_keys,
 };
 
 static struct client *pick_client(void)
@@ -326,6 +373,7 @@ unsigned int run_program(const struct program *program)
 	close_books();
 
 	remove_buckets();
+	must(!change_extras(control, (struct leaky_extras){ LEAKY_EXTRA_RESERVE }));
 	must(!configure(control, default_settings));
 	restore(control);
 	restore(driver);

@@ -16,7 +16,7 @@ static unsigned int nr_watches;
 long documented(long ret)
 {
 	static const int errors[] = {
-		E2BIG, EACCES, EAGAIN, EALREADY, EBADF, EBUSY, ECANCELED, EEXIST, EFAULT,
+		E2BIG, EACCES, EAGAIN, EALREADY, EBADF, EBUSY, ECANCELED, EDQUOT, EEXIST, EFAULT,
 		EINPROGRESS, EINTR, EINVAL, EIO, EMSGSIZE, ENODEV, ENOENT, ENOTTY, EPERM, ERANGE,
 		ETIME, ETIMEDOUT,
 	};
@@ -54,7 +54,8 @@ static void end_era(struct watch *watch)
 {
 	const struct leaky_info *in = &watch->info;
 
-	record_era((struct era){ in->id, watch->since, in->now_ns, in->settings });
+	record_era((struct era){ in->id, watch->since, in->now_ns, in->settings,
+				 in->extras.keys });
 }
 
 static void check_snapshot(const struct leaky_info *in)
@@ -70,8 +71,9 @@ static void check_snapshot(const struct leaky_info *in)
 	must(binned == c->turns);
 
 	must(in->blocked_by <= LEAKY_BLOCKED_HANDLER && in->blocked_limit < LEAKY_LIMITS_MAX);
-	must(in->settings.limits[in->blocked_limit].kind);
-	must(in->blocked_by != LEAKY_BLOCKED_HOLD || in->blocked_ns <= in->settings.max_stall_ns);
+	must(in->blocked_by != LEAKY_BLOCKED_LIMIT || in->settings.limits[in->blocked_limit].kind);
+	must(in->keys_waiting <= MIN(in->keys, waiting) && in->keys_full <= c->full);
+	must(in->blocker != LEAKY_BLOCKED_HOLD || in->blocked_ns <= in->settings.max_stall_ns);
 }
 
 /* All but the cost, which refunds lower. */
@@ -101,6 +103,7 @@ void inspect(struct client *client, bool new_era)
 		watch->since = in.now_ns;
 	} else {
 		must(!memcmp(&in.settings, &watch->info.settings, sizeof(in.settings)));
+		must(!memcmp(&in.extras, &watch->info.extras, sizeof(in.extras)));
 	}
 	watch->info = in;
 }
@@ -120,7 +123,9 @@ static struct turn turn_of(const struct client *client, const struct leaky_call 
 {
 	__u32 cost = call->cost ?: 1;
 
-	return (struct turn){ client->watch->info.id, call->outcome.turn_ns, 0, cost, cost };
+	return (struct turn){
+		client->watch->info.id, call->outcome.turn_ns, 0, cost, cost, key_number(call->key),
+	};
 }
 
 void note_call(struct client *client, const struct leaky_call *call, int ret, bool blocking)

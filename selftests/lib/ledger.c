@@ -37,13 +37,19 @@ static void *shared_memory(size_t size)
 void open_ledger(size_t max_turns, size_t max_eras)
 {
 	ledger = shared_memory(sizeof(*ledger));
-	ledger->turns = shared_memory(max_turns * sizeof(struct turn));
+	ledger->turns = shared_memory(2 * max_turns * sizeof(struct turn));
 	ledger->eras = shared_memory(max_eras * sizeof(struct era));
-	ledger->max_turns = max_turns;
+	ledger->max_turns = 2 * max_turns;
 	ledger->max_eras = max_eras;
 }
 
-void record_turn(struct turn turn)
+/* A key's turns are recorded a second time, as those of a bucket with this id. */
+static __u64 id_of_key(__u64 bucket, __u64 key)
+{
+	return bucket | key << 48;
+}
+
+static void add_turn(struct turn turn)
 {
 	size_t i = __atomic_fetch_add(&ledger->nr_turns, 1, __ATOMIC_RELAXED);
 	__u64 bucket = turn.bucket;
@@ -52,6 +58,14 @@ void record_turn(struct turn turn)
 	turn.bucket = 0;
 	ledger->turns[i] = turn;
 	__atomic_store_n(&ledger->turns[i].bucket, bucket, __ATOMIC_RELEASE);
+}
+
+void record_turn(struct turn turn)
+{
+	add_turn(turn);
+	turn.bucket = id_of_key(turn.bucket, turn.key);
+	if (turn.key && turn.key <= KEYS_AUDITED)
+		add_turn(turn);
 }
 
 void record_era(struct era era)
@@ -169,17 +183,18 @@ static void audit_hold(const struct span *span)
 		span->first->at);
 }
 
-static void audit_era(const struct era *era, struct audit *audit)
+/* Audits the turns of one key in @era, or with zero all of the bucket's. */
+static void audit_era(const struct era *era, __u64 key, struct audit *audit)
 {
-	const struct leaky_limit *limits = era->settings.limits;
+	const struct leaky_limit *limits = key ? era->keys.limits : era->settings.limits;
 	struct span span = {
-		.first = first_from(era->bucket, era->from + 1),
-		.end = first_from(era->bucket, era->to),
+		.first = first_from(id_of_key(era->bucket, key), era->from + 1),
+		.end = first_from(id_of_key(era->bucket, key), era->to),
 		.audit = audit,
 	};
 
-	audit->turns += span.end - span.first;
-	if (!limits[0].kind)
+	*(key ? &audit->key_turns : &audit->turns) += span.end - span.first;
+	if (era->held && !key)
 		audit_hold(&span);
 
 	for (span.limit = limits; span.limit < limits + LEAKY_LIMITS_MAX; span.limit++) {
@@ -199,8 +214,8 @@ void audit_ledger(struct audit *audit)
 	while (ledger->nr_eras) {
 		struct era *era = &ledger->eras[--ledger->nr_eras];
 
-		if (era->bucket && era->from < era->to)
-			audit_era(era, audit);
+		for (int key = 0; key <= KEYS_AUDITED && era->bucket && era->from < era->to; key++)
+			audit_era(era, key, audit);
 		era->bucket = 0;
 	}
 	while (ledger->nr_turns)

@@ -7,20 +7,24 @@
 #define SELFTESTS_LEDGER_H
 
 #include <linux/leaky.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "../modules/leaky_torture.h"
 
-/* A time in which a bucket was not reset and kept its limits. With none, it was held. */
+/* A time in which a bucket was not reset and kept its limits. Or one in which it was held. */
 struct era {
 	__u64 bucket;
 	__u64 from, to;
 	struct leaky_settings settings;
+	struct leaky_settings keys;
+	bool held;
 };
 
 struct audit {
 	size_t turns;			/* that fell in an era */
 	size_t tight[LEAKY_GAP + 1];	/* by kind: those with less than a unit to spare */
+	size_t key_turns;
 	size_t holds;
 	size_t broken;			/* each is described on stderr */
 };

@@ -19,7 +19,7 @@
 struct driver {
 	/* Constant once the timer runs. */
 	struct leaky_bucket *bucket;
-	bool owner, meddle, gate;
+	bool owner, meddle, gate, keyed;
 	u64 id;
 	u32 seed;
 
@@ -39,6 +39,7 @@ struct errand {
 	struct driver *driver;
 	struct errand **place;
 	struct stamp payload, reply;
+	char key[2];
 	ktime_t timeout;
 	u64 made;
 	atomic_t awaited;		/* callbacks to come */
@@ -92,6 +93,12 @@ static void plan(struct errand *errand, bool lease)
 	req->flags = (lease ? LEAKY_LEASE : 0) | (roll(driver, 8) ? 0 : LEAKY_FAIL_FAST);
 	req->cost = 1 + roll(driver, 5) / 4;
 	req->priority = roll(driver, LEAKY_PRIORITIES);
+	if (driver->keyed) {
+		errand->key[0] = 'k';
+		errand->key[1] = '1' + roll(driver, KEYS);
+		req->key = errand->key;
+		req->key_len = sizeof(errand->key);
+	}
 	if (!driver->gate) {
 		errand->payload.ticket = 2 * atomic_inc_return(&last_ticket);
 		errand->payload.sleep_us = roll(driver, 16) ? 0 : 3000;
@@ -128,6 +135,7 @@ static void enjoy(struct errand *errand, bool lease)
 	struct driver *driver = errand->driver;
 	struct turn turn = {
 		driver->id, req->outcome.turn_ns, errand->reply.ended, req->cost, req->cost,
+		driver->keyed ? errand->key[1] - '0' : 0,
 	};
 
 	if (lease) {
@@ -260,7 +268,7 @@ static void try_gate(struct driver *driver)
 	u64 retry;
 	int err = leaky_try(driver->bucket, roll(driver, 3), &retry);
 
-	WARN_ON_ONCE(!!retry != (err == -EAGAIN));
+	WARN_ON_ONCE(!!retry != (err == -EAGAIN || err == -EBUSY));
 	atomic_inc(&driver->requests);
 }
 
@@ -312,6 +320,10 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 		leaky_resume(driver->bucket);
 	else if (what == 3 && driver->meddle)
 		leaky_reset(driver->bucket);
+	else if (what == 4 && driver->meddle)
+		leaky_hold_key(driver->bucket, "k1", 2, NSEC_PER_MSEC);
+	else if (what == 5 && driver->meddle)
+		leaky_resume_key(driver->bucket, "k1", 2);
 	else
 		atomic_call(driver);
 
@@ -332,6 +344,7 @@ static int start(struct driver *driver, struct leaky_bucket *bucket)
 
 	driver->id = driver->info.id;
 	driver->gate = driver->info.flags & LEAKY_INFO_GATE;
+	driver->keyed = driver->info.extras.key_by == LEAKY_KEY_BY_REQUEST;
 	hrtimer_start(&driver->timer, 0, HRTIMER_MODE_REL);
 	return 0;
 }
@@ -344,6 +357,7 @@ static int create(struct driver *driver, const struct leaky_create *wish)
 		.handler = wish->handler[0] ? leaky_torture_stamp : NULL,
 		.context = &driver->handling,
 		.mode = wish->mode,
+		.extras = wish->extras,
 	};
 
 	driver->owner = true;
@@ -372,7 +386,7 @@ static int step(struct driver *driver, unsigned long calls)
 union argument {
 	struct leaky_create create;
 	struct torture_lookup lookup;
-	struct leaky_settings settings;
+	struct leaky_change change;
 	struct leaky_hold hold;
 	struct leaky_info info;
 };
@@ -386,7 +400,9 @@ static int run(struct driver *driver, unsigned int cmd, union argument *arg)
 
 	switch (cmd) {
 	case LEAKY_IOC_CONFIGURE:
-		return leaky_configure(driver->bucket, &arg->settings);
+		return leaky_configure(driver->bucket, &arg->change.settings);
+	case LEAKY_IOC_CHANGE:
+		return leaky_change(driver->bucket, &arg->change);
 	case LEAKY_IOC_HOLD:
 		return leaky_hold(driver->bucket, arg->hold.duration_ns);
 	case LEAKY_IOC_RESUME:

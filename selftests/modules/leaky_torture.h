@@ -7,7 +7,7 @@
 
 /*
  * An open file is one driver, for one thread. It first gets a bucket, by LEAKY_IOC_CREATE or
- * TORTURE_LOOKUP, and from then on makes requests from a timer's interrupt. CONFIGURE, HOLD,
+ * TORTURE_LOOKUP, and from then on makes requests from a timer's interrupt. CHANGE, HOLD,
  * RESUME, RESET and INFO call the exported function of that name, and read() gives a struct
  * turn for each of the driver's turns. Closing the file destroys or puts the bucket.
  */
@@ -23,12 +23,17 @@ struct torture_lookup {
 /* Makes as many calls as its argument says. Returns the number of requests since the last. */
 #define TORTURE_STEP	_IO(LEAKY_IOC_TYPE, 0x81)
 
+/* Requests use the keys "k1" and up. Only those past the audited get settings of their own. */
+#define KEYS		8
+#define KEYS_AUDITED	5
+
 struct turn {
 	__aligned_u64 bucket;	/* its id */
 	__aligned_u64 at;
 	__aligned_u64 until;	/* its lease or handler call did not end before this */
 	__u32 cost;
 	__u32 kept;		/* the cost, less any refund */
+	__aligned_u64 key;	/* N for the key "kN", up to KEYS_AUDITED; otherwise zero */
 };
 
 #define TORTURE_HANDLER	"stamp"

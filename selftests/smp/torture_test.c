@@ -127,13 +127,15 @@ static void prepare(unsigned long requests)
 
 static void report(const struct audit *audit)
 {
-	ksft_print_msg("%lu requests, %lu of them the kernel's; %lu signals, %lu kills\n",
-		       tally->requests, tally->kernel_requests, signals, kills);
+	ksft_print_msg("%lu requests, %lu of them the kernel's and %lu in text\n",
+		       tally->requests, tally->kernel_requests, tally->text_requests);
+	ksft_print_msg("%lu signals, %lu kills\n", signals, kills);
 	ksft_print_msg("%lu changes, %lu removals, %lu unloads\n", tally->changes, tally->removals,
 		       tally->unloads);
 	for (int i = 0; i < ERRNOS; i++)
 		if (tally->endings[i])
 			ksft_print_msg("%8lu %s\n", tally->endings[i], strerrorname_np(i));
+	ksft_print_msg("audited %zu turns against their keys' limits\n", audit->key_turns);
 	ksft_print_msg("audited %zu turns, %zu holds; at the limit: rate %zu, quota %zu, gap %zu\n",
 		       audit->turns, audit->holds, audit->tight[LEAKY_RATE],
 		       audit->tight[LEAKY_QUOTA], audit->tight[LEAKY_GAP]);

@@ -191,6 +191,65 @@ TEST_F_TIMEOUT(leaky, four_quotas_and_the_capacity_change, 200)
 	EXPECT_EQ(each * LEAKY_PRIORITIES, info(fd).counters.unfit);
 }
 
+#define MANY_KEYS	65536
+/* Inheriting these awkward rates is the slowest thing that can be done to a key. */
+#define FOUR_RATES(n) \
+	{ RATE(n, DAY + 1), RATE(n, DAY + 2), RATE(n, DAY + 3), RATE(n, DAY + 4) }
+
+/* Every key owes something, and the table is full. */
+static int gate_with_keys(void)
+{
+	int fd = KEYED(SETTINGS(.capacity = MANY_KEYS), .keys.limits = FOUR_RATES(7));
+
+	for (unsigned int i = 0; i < MANY_KEYS; i++)
+		must(!DO(fd, .key = BYTES(&i, sizeof(i))).result);
+	return fd;
+}
+
+static unsigned int list_keys(int fd)
+{
+	struct leaky_key_info in = { .flags = LEAKY_KEY_FIRST };
+	unsigned int count = 0;
+
+	while (!ctl(fd, LEAKY_IOC_KEY_INFO, &in))
+		count++;
+	return count;
+}
+
+/* Each of the first @count keys gets a request, from as many clients as that takes. */
+static void wait_with_keys(unsigned int count, __u64 deadline)
+{
+	for (unsigned int i = 0, fd = 0; i < count; i++) {
+		if (i % FULL == 0)
+			fd = client_of(NAME);
+		ENQUEUE(fd, 1, .key = BYTES(&i, sizeof(i)), .deadline_ns = deadline);
+	}
+}
+
+TEST_F_TIMEOUT(leaky, keys_are_listed_changed_reset_and_removed, 200)
+{
+	int fd = gate_with_keys();
+
+	wait_with_keys(MANY_KEYS / 4, now() + DAY);
+	EXPECT_BRIEF(EXPECT_EQ(MANY_KEYS, list_keys(fd)));
+	EXPECT_BRIEF(EXPECT_EQ(0, CHANGE_EXTRAS(fd, .keys.limits = FOUR_RATES(11))));
+	EXPECT_BRIEF(EXPECT_EQ(-EBUSY, DO(fd, .key = KEY("new")).result));
+	EXPECT_BRIEF(EXPECT_EQ(0, ctl(fd, LEAKY_IOC_RESET, NULL)));
+	EXPECT_EQ(0, depth(fd));
+	EXPECT_BRIEF(EXPECT_EQ(0, DO(fd, .key = KEY("new")).result));
+	EXPECT_BRIEF(ASSERT_EQ(0, ctl(fd, LEAKY_IOC_REMOVE, NULL)));
+}
+
+TEST_F_TIMEOUT(leaky, turns_of_all_keys_fall_together, 200)
+{
+	int fd = KEYED(SETTINGS(.capacity = MANY_KEYS), .keys.limits = FOUR_RATES(7));
+
+	must(!hold(fd, DAY));
+	wait_with_keys(MANY_KEYS, now() + HOUR);
+	EXPECT_BRIEF(ctl(fd, LEAKY_IOC_RESUME, NULL); await_depth(fd, 0));
+	EXPECT_EQ(MANY_KEYS, info(fd).counters.served);
+}
+
 int main(int argc, char **argv)
 {
 	/*

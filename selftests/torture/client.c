@@ -19,6 +19,7 @@ struct job {
 	struct leaky_call call;
 	struct stamp payload;
 	__u64 made, id;
+	char key[2];
 	bool awaited;
 };
 
@@ -26,7 +27,7 @@ struct client {
 	int fd;
 	enum site site;
 	__u64 bucket;
-	bool gate;
+	bool gate, keyed;
 	/* Atomic. */
 	bool removed;
 	unsigned int nr_jobs, awaited;
@@ -73,6 +74,11 @@ static void plan_job(struct job *job)
 	call->cost = ONE_OF(1, 1, 1, 2, 3);
 	call->priority = roll(LEAKY_PRIORITIES);
 	call->deadline_ns = one_in(3) ? 0 : job->made + ONE_OF(200 * US, 2 * MS, 10 * MS, 50 * MS);
+	if (client.keyed && !one_in(8)) {
+		job->key[0] = 'k';
+		job->key[1] = (char)('1' + roll(KEYS));
+		call->key = BYTES(job->key, sizeof(job->key));
+	}
 	if (client.gate) {
 		call->flags |= client.site == SITE_GAP || one_in(2) ? LEAKY_LEASE : 0;
 		return;
@@ -111,6 +117,7 @@ static void ended(const struct job *job, const struct leaky_outcome *out, const 
 	struct turn turn = { client.bucket, out->turn_ns, 0, job->call.cost, job->call.cost };
 	__u64 deadline = job->call.deadline_ns ?: UINT64_MAX;
 
+	turn.key = job->key[0] ? job->key[1] - '0' : 0;
 	count_request(out->result);
 	must((out->result != -ETIMEDOUT && out->result != -EINPROGRESS) || now() >= deadline);
 	if (out->result)
@@ -155,7 +162,7 @@ static void op_write(void)
 
 static void op_pass(void)
 {
-	if (!ALLOW(or_errno(ioctl(client.fd, LEAKY_IOC_PASS, 1UL)), EAGAIN))
+	if (!ALLOW(one_in(2) ? pass(client.fd, 1) : pass_key(client.fd, KEY("k1"), 1), EAGAIN))
 		count_request(0);
 }
 
@@ -225,14 +232,23 @@ static void op_read(void)
 	read_some();
 }
 
+static void op_list_keys(void)
+{
+	struct leaky_key_info in = { .flags = LEAKY_KEY_FIRST };
+
+	while (client.keyed && !ALLOW(ctl(client.fd, LEAKY_IOC_KEY_INFO, &in), ENOENT))
+		must(in.len <= 2);
+}
+
 static void op_meddle(void)
 {
+	struct leaky_change change = any_change(SITE_WILD, client.gate, client.keyed);
 	struct leaky_info in = {};
 
 	if (client.site != SITE_WILD)
 		look(client.fd, &in);
 	else if (one_in(2))
-		ALLOW(configure(client.fd, any_settings(SITE_WILD, client.gate)), 0);
+		ALLOW(ctl(client.fd, LEAKY_IOC_CHANGE, &change), 0);
 	else
 		ALLOW(ctl(client.fd, one_in(50) ? LEAKY_IOC_REMOVE : LEAKY_IOC_RESET, NULL), 0);
 }
@@ -244,7 +260,9 @@ static void *use_client(void *arg)
 		op_submit, op_read, op_read, op_read, op_read, op_cancel, op_cancel, op_do, op_do,
 		op_pass,
 	};
-	static void (*const rare_ops[])(void) = { op_write, op_burst, op_burst, op_meddle };
+	static void (*const rare_ops[])(void) = {
+		op_write, op_burst, op_burst, op_meddle, op_list_keys,
+	};
 
 	seed_dice(((struct thread *)arg)->seed);
 	for (__u32 n = roll(OPS_MAX); n && !load(removed) && !peek(tally->workers_stop); n--)
@@ -289,9 +307,14 @@ void be_client(enum site site)
 		return;
 	}
 
-	if (look(fd, &in)) {
+	if (!look(fd, &in)) {
+		nap();
+	} else if (in.flags & LEAKY_INFO_GATE && one_in(8)) {
+		use_text(fd, in.extras.key_by);
+	} else {
 		client = (struct client){ .fd = fd, .site = site, .bucket = in.id };
 		client.gate = in.flags & LEAKY_INFO_GATE;
+		client.keyed = in.extras.key_by;
 		run_threads(ONE_OF(1, 2, THREADS_MAX));
 		if (!one_in(3))
 			drain();

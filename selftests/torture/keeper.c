@@ -10,7 +10,7 @@ const char *const site_names[SITES] = { "rate", "quota", "gap", "handler", "driv
 struct keeper {
 	enum site site;
 	int fd;			/* a client of the bucket, or the driver that made it */
-	bool gate;
+	bool gate, keyed;
 	struct era era;
 };
 
@@ -38,8 +38,7 @@ static struct leaky_limit any_limit(__u32 kind)
 	return limit;
 }
 
-/* Replaces everything. */
-struct leaky_settings any_settings(enum site site, bool gate)
+static struct leaky_settings any_settings(enum site site, bool gate)
 {
 	struct leaky_settings s = {
 		.mask = LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP | LEAKY_SET_CAPACITY |
@@ -57,12 +56,46 @@ struct leaky_settings any_settings(enum site site, bool gate)
 	return s;
 }
 
+static struct leaky_settings any_key_settings(bool gate)
+{
+	struct leaky_settings s = { .mask = LEAKY_SET_KEY_ALL, .capacity = ONE_OF(1, 8, 64) };
+
+	s.max_active = gate && one_in(8) ? ONE_OF(1, 3) : 0;
+	for (__u32 i = roll(3); i; i--)
+		s.limits[i - 1] = any_limit(i == 1 && one_in(8) ? LEAKY_GAP : LEAKY_RATE + roll(2));
+	return s;
+}
+
+static bool has_room_for_a_reserve(const struct leaky_settings *s)
+{
+	for (int i = 0; i < LEAKY_LIMITS_MAX; i++)
+		if (s->limits[i].kind == LEAKY_QUOTA && s->limits[i].amount == 1)
+			return false;
+	return s->capacity > 1 && s->max_active != 1;
+}
+
+/* Replaces everything. */
+struct leaky_change any_change(enum site site, bool gate, bool keyed)
+{
+	struct leaky_change change = { any_settings(site, gate), { LEAKY_EXTRA_RESERVE } };
+	struct leaky_extras *e = &change.extras;
+
+	e->reserve = has_room_for_a_reserve(&change.settings) && one_in(4) ? 30 : 0;
+	if (keyed) {
+		e->key_by = LEAKY_KEY_BY_REQUEST;
+		e->max_keys = ONE_OF(4, KEYS, 1000);
+		e->keys = any_key_settings(gate);
+	}
+	*e = with_extra_masks(*e);
+	return change;
+}
+
 static void begin_era(struct keeper *keeper)
 {
 	struct leaky_info in = {};
 
 	if (look(keeper->fd, &in) && keeper->site != SITE_WILD)
-		keeper->era = (struct era){ in.id, in.now_ns, 0, in.settings };
+		keeper->era = (struct era){ in.id, in.now_ns, 0, in.settings, in.extras.keys };
 }
 
 static void end_era(struct keeper *keeper)
@@ -90,8 +123,8 @@ static void start_afresh(struct keeper *keeper, unsigned long cmd, const void *a
 
 static void hold_up(struct keeper *keeper)
 {
-	struct leaky_hold pause = { .duration_ns = ONE_OF(MS, 5 * MS, 20 * MS) };
-	struct era held = { .bucket = keeper->era.bucket, .to = now() + pause.duration_ns };
+	struct leaky_hold pause = { ONE_OF(MS, 5 * MS, 20 * MS) };
+	struct era held = { keeper->era.bucket, .to = now() + pause.duration_ns, .held = true };
 
 	control(keeper, LEAKY_IOC_HOLD, &pause);
 	held.from = now();
@@ -103,21 +136,36 @@ static void hold_up(struct keeper *keeper)
 		control(keeper, LEAKY_IOC_RESUME, NULL);
 }
 
+/* The key is one that is not audited. A driver's bucket cannot be reached for this. */
+static void change_a_key(struct keeper *keeper)
+{
+	char name[] = { 'k', (char)('1' + KEYS_AUDITED + roll(KEYS - KEYS_AUDITED)) };
+	struct leaky_key_change change = { BYTES(name, sizeof(name)), LEAKY_KEY_REPLACE };
+	int err;
+
+	if (one_in(2))
+		change.settings = any_key_settings(keeper->gate);
+	err = ctl(keeper->fd, LEAKY_IOC_CHANGE_KEY, &change);
+	must(!err || err == -EBUSY || (err == -ENODEV && keeper->site == SITE_WILD));
+}
+
 /* The promises hold across a hold, and across a change that leaves the limits alone. */
 static void meddle(struct keeper *keeper)
 {
-	struct leaky_settings change = any_settings(keeper->site, keeper->gate);
+	struct leaky_change change = any_change(keeper->site, keeper->gate, keeper->keyed);
 	__u32 what = roll(8);
 
 	if (what < 2) {
-		start_afresh(keeper, LEAKY_IOC_CONFIGURE, &change);
+		start_afresh(keeper, LEAKY_IOC_CHANGE, &change);
 	} else if (what < 3) {
 		start_afresh(keeper, LEAKY_IOC_RESET, NULL);
 	} else if (what < 5) {
 		hold_up(keeper);
+	} else if (what < 7 && keeper->keyed && keeper->site != SITE_DRIVER) {
+		change_a_key(keeper);
 	} else {
-		change = SETTINGS(.capacity = change.capacity);
-		control(keeper, LEAKY_IOC_CONFIGURE, &change);
+		change.settings = SETTINGS(.capacity = 1 + change.settings.capacity);
+		control(keeper, LEAKY_IOC_CONFIGURE, &change.settings);
 	}
 }
 
@@ -135,11 +183,15 @@ static bool build(struct keeper *keeper)
 {
 	struct leaky_create wish = plan(site_names[keeper->site]);
 	const char *handler = any_handler(keeper->site);
+	struct leaky_change change;
 	int err;
 
 	keeper->gate = !*handler;
+	keeper->keyed = one_in(2);
 	memcpy(wish.handler, handler, strlen(handler));
-	wish.settings = any_settings(keeper->site, keeper->gate);
+	change = any_change(keeper->site, keeper->gate, keeper->keyed);
+	wish.settings = change.settings;
+	wish.extras = change.extras;
 
 	if (keeper->site == SITE_DRIVER) {
 		keeper->fd = open(TORTURE_DEVICE, O_RDWR);

@@ -26,7 +26,7 @@ enum site {
 
 /* Shared by every process. */
 struct tally {
-	unsigned long requests, kernel_requests, tickets;
+	unsigned long requests, kernel_requests, text_requests, tickets;
 	unsigned long endings[ERRNOS];
 	unsigned long changes, removals, unloads;
 	bool workers_stop, keepers_stop;
@@ -46,12 +46,15 @@ static inline void nap(void)
 
 /* keeper.c */
 void keep(enum site site);
-struct leaky_settings any_settings(enum site site, bool gate);
+struct leaky_change any_change(enum site site, bool gate, bool keyed);
 /* Checks a snapshot. Returns false if the bucket has been removed. */
 bool look(int fd, struct leaky_info *in);
 
 /* client.c: one open file, from start to close. */
 void be_client(enum site site);
+
+/* text.c: the same in text, on a gate that is open already. */
+void use_text(int client, bool keyed);
 
 /* driver.c: the same in the kernel. */
 void be_driver(enum site site);

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+/* One thread writes lines of text while another reads, and each ask must get exactly one answer. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "torture.h"
+
+#define ASKS_MAX	300
+
+/* A process has one client at a time. */
+static int fd;
+static bool awaited[ASKS_MAX + 1];
+
+static void say(long ret)
+{
+	errno = (int)-ret;
+	must(ret > 0 || ret == -ENOENT || ret == -ERANGE);
+}
+
+static void ask(unsigned int id, bool keyed)
+{
+	static const char *const words[] = {
+		"", "lease", "lease cost=2", "lease priority=high", "try", "timeout_ms=2",
+		"lease timeout_ms=20 fail_fast",
+	};
+	char key[16] = "";
+
+	if (keyed)
+		snprintf(key, sizeof(key), "key=k%u", 1 + roll(KEYS));
+	__atomic_store_n(&awaited[id], true, __ATOMIC_RELEASE);
+	must(dprintf(fd, "ask %u %s %s\n", id, words[roll(LENGTH(words))], key) > 0);
+	count(tally->requests, 1);
+	count(tally->text_requests, 1);
+}
+
+/* Returns false once the bucket is gone and every answer has been read. */
+static bool read_line(char *line, size_t size)
+{
+	size_t len = 0;
+
+	while (!len || line[len - 1] != '\n') {
+		long ret = or_errno(read(fd, line + len, 1));
+
+		must(ret == 1 || ret == -EINTR || (ret == -ENODEV && !len));
+		if (ret == -ENODEV)
+			return false;
+		len += ret == 1;
+		must(len < size);
+	}
+	line[len] = '\0';
+	return true;
+}
+
+static unsigned long take_answer(const char *line)
+{
+	char *word;
+	unsigned long id = strtoul(line, &word, 10);
+
+	must(id <= ASKS_MAX && __atomic_exchange_n(&awaited[id], false, __ATOMIC_ACQUIRE));
+	if (!strcmp(word, " ok\n"))
+		say(or_errno(dprintf(fd, id % 2 ? "done %lu\n" : "done %lu cost=3\n", id)));
+	return id;
+}
+
+/* The id 0 is asked last, and only tries, so its answer is the last. */
+static void *read_answers(void *unused)
+{
+	char line[80];
+
+	while (read_line(line, sizeof(line)) && take_answer(line))
+		;
+	return unused;
+}
+
+void use_text(int client, bool keyed)
+{
+	unsigned int asks = roll(ASKS_MAX);
+	pthread_t reader;
+	char line[80];
+
+	fd = client;
+	must(!fcntl(fd, F_SETFL, 0) && !pthread_create(&reader, NULL, read_answers, NULL));
+	for (unsigned int id = 1; id <= asks; id++) {
+		ask(id, keyed);
+		if (one_in(4))
+			say(or_errno(dprintf(fd, "cancel %u\n", 1 + roll(id))));
+	}
+	for (unsigned int id = 1; id <= asks; id++)
+		say(or_errno(dprintf(fd, "cancel %u\n", id)));
+	__atomic_store_n(&awaited[0], true, __ATOMIC_RELEASE);
+	must(put(fd, "ask 0 try\n") > 0 && !pthread_join(reader, NULL));
+
+	/* A removal may have sent the reader away while the asks went on. */
+	while (awaited[0] && read_line(line, sizeof(line)))
+		take_answer(line);
+	must(!memchr(awaited, true, sizeof(awaited)));
+}
