@@ -64,6 +64,7 @@ struct leaky_bucket {
 	spinlock_t lock;
 	struct leaky_line line;
 	u64 armed;			/* The timer is set for this moment, or LEAKY_NEVER. */
+	u64 quiet_until;		/* Time alone makes no step due before this moment. */
 	struct pid *holder;		/* The last process whose hold stood. */
 	u64 holder_until;		/* The end of that hold. */
 	struct list_head completed;	/* Drivers' requests wait here for their callback. */

@@ -100,13 +100,13 @@ static void set_timer(struct leaky_bucket *bucket, u64 moment)
 static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 {
 	const struct leaky_waiter *urgent = leaky_queue_first_deadline(&bucket->line.queue);
+	u64 deadline = urgent ? leaky_deadline(urgent) : LEAKY_NEVER;
 	u64 due = leaky_line_due(&bucket->line, now);
 
-	if (due <= now) {
+	bucket->quiet_until = min(due, deadline);
+	if (due <= now)
 		queue_work(handler_wq, &bucket->serve);
-		due = LEAKY_NEVER;
-	}
-	set_timer(bucket, min(due, urgent ? leaky_deadline(urgent) : LEAKY_NEVER));
+	set_timer(bucket, due <= now ? deadline : bucket->quiet_until);
 }
 
 static void lock_bucket(struct leaky_bucket *bucket, struct leaky_locked *locked)
@@ -120,16 +120,19 @@ void leaky_lock_and_advance(struct leaky_bucket *bucket, struct leaky_locked *lo
 	__acquires(&bucket->lock)
 {
 	lock_bucket(bucket, locked);
-	advance(bucket, locked->now);
+	if (locked->now >= bucket->quiet_until)
+		advance(bucket, locked->now);
 }
 
 void leaky_advance_and_unlock(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__releases(&bucket->lock)
 {
-	if (advance(bucket, locked->now))
+	if (advance(bucket, locked->now)) {
 		plan_ahead(bucket, locked->now);
-	else
+	} else {
+		bucket->quiet_until = 0;
 		queue_work(service_wq, &bucket->catch_up);
+	}
 	spin_unlock_irqrestore(&bucket->lock, locked->flags);
 }
 

@@ -124,12 +124,12 @@ static bool keep_waiting(struct leaky_bucket *bucket, struct leaky_entry *entry,
 }
 
 /*
- * Drops the lock to sleep, and takes it again. The bucket's timer ends a queued
- * request on time, and the coarser timeout here bounds the handler call.
+ * Drops the lock and sleeps. The bucket's timer ends a queued request on time, and
+ * the coarser timeout here bounds the handler call.
  */
-static void sleep_on(struct leaky_bucket *bucket, struct leaky_entry *entry,
-		     struct leaky_locked *locked)
-	__must_hold(&bucket->lock)
+static void unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *entry,
+			     wait_queue_head_t *sleeper, struct leaky_locked *locked)
+	__releases(&bucket->lock)
 {
 	/* The call of a handler cannot be restarted, so then only death interrupts. */
 	bool started = entry->waiter.state == LEAKY_RUNNING;
@@ -141,13 +141,12 @@ static void sleep_on(struct leaky_bucket *bucket, struct leaky_entry *entry,
 
 	leaky_advance_and_unlock(bucket, locked);
 	if (started)
-		wait_event_killable_timeout(*entry->sleeper, !pending(entry), timeout);
+		wait_event_killable_timeout(*sleeper, !pending(entry), timeout);
 	else
-		wait_event_interruptible_timeout(*entry->sleeper, !pending(entry), timeout);
-	leaky_lock_and_advance(bucket, locked);
+		wait_event_interruptible_timeout(*sleeper, !pending(entry), timeout);
 }
 
-/* Submits @entry and waits. If it is abandoned this returns false, and @copy gets its waiter. */
+/* Submits @entry and waits. If it is abandoned this returns false, and @copy gets its ending. */
 static bool wait_for(struct leaky_bucket *bucket, struct leaky_entry *entry,
 		     struct leaky_waiter *copy)
 {
@@ -160,8 +159,17 @@ static bool wait_for(struct leaky_bucket *bucket, struct leaky_entry *entry,
 	entry->notify = wake_sleeper;
 
 	lock_and_arrive(bucket, entry, GFP_KERNEL, &locked);
-	while (keep_waiting(bucket, entry, locked.now))
-		sleep_on(bucket, entry, &locked);
+	while (keep_waiting(bucket, entry, locked.now)) {
+		unlock_and_sleep(bucket, entry, &sleeper, &locked);
+		if (!pending(entry)) {
+			/* Whoever ended it has planned ahead, and need only be waited out. */
+			spin_lock_irq(&bucket->lock);
+			entry->sleeper = NULL;
+			spin_unlock_irq(&bucket->lock);
+			return true;
+		}
+		leaky_lock_and_advance(bucket, &locked);
+	}
 
 	abandoned = entry->waiter.state == LEAKY_ABANDONED;
 	if (abandoned)
