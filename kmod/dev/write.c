@@ -124,28 +124,30 @@ static __always_inline bool pass(struct leaky_client *client, u32 cost)
 	return !returning(client) && leaky_client_pass(client, cost);
 }
 
-/* Every line of text begins with a letter, and no cost does. */
-static bool is_text(const struct leaky_client *client, const struct iov_iter *from)
+/* Returns 1, 0 or -EFAULT. Every line of text begins with a letter, and no cost does. */
+static int is_text(const struct leaky_client *client, const struct iov_iter *from)
 {
 	struct iov_iter peek = *from;
-	char first;
+	char first = 0;
 
 	if (client->bucket->handler)
 		return false;
 	if (leaky_client_uses_text(client))
 		return true;
-	return copy_from_iter(&first, 1, &peek) && first >= 'a' && first <= 'z';
+	if (iov_iter_count(from) && !copy_from_iter(&first, 1, &peek))
+		return -EFAULT;
+	return first >= 'a' && first <= 'z';
 }
 
 static ssize_t write_from(struct file *file, struct iov_iter *from, bool may_block)
 {
 	struct leaky_client *client = file->private_data;
 	size_t len = iov_iter_count(from);
+	int err, text = is_text(client, from);
 	u32 cost;
-	int err;
 
-	if (is_text(client, from))
-		return leaky_text_write(file, from);
+	if (text)
+		return text < 0 ? text : leaky_text_write(file, from);
 	if (!may_block)
 		return -EAGAIN;
 	if (len > LEAKY_DATA_MAX)
