@@ -25,9 +25,10 @@ bool leaky_name_valid(const char *name)
 }
 
 /* Returns a bucket that is not yet published, with the maker's reference. */
-struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
-					 const struct leaky_origin *origin)
+struct leaky_bucket *leaky_bucket_create(const struct leaky_plan *plan)
 {
+	const struct leaky_config *config = &plan->config;
+	const struct leaky_origin *origin = &plan->origin;
 	const struct leaky_change settings = { config->settings, config->extras };
 	static atomic64_t last_id;
 	struct leaky_bucket *bucket;
@@ -40,12 +41,13 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
 	if (!bucket)
 		return ERR_PTR(-ENOMEM);
 
-	err = leaky_line_init(&bucket->line, &settings, !config->handler);
+	err = leaky_line_init(&bucket->line, &settings, plan->calendars, !config->handler);
 	if (err) {
 		kfree(bucket);
 		return ERR_PTR(err);
 	}
 
+	leaky_line_set_closed(&bucket->line, plan->closed, 0);
 	leaky_dispatch_init_bucket(bucket);
 	mutex_init(&bucket->setup_lock);
 	init_waitqueue_head(&bucket->drain_wait);

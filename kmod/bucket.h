@@ -59,6 +59,14 @@ struct leaky_origin {
 	struct leaky_handler *handler;
 };
 
+/* All that a new bucket is made from. */
+struct leaky_plan {
+	struct leaky_config config;
+	struct leaky_origin origin;
+	struct leaky_calendar_sets calendars;
+	bool closed;
+};
+
 struct leaky_bucket {
 	/* This guards the fields down to @completed, and the requests in the line. */
 	spinlock_t lock;
@@ -106,8 +114,7 @@ static inline bool leaky_bucket_drained(const struct leaky_bucket *bucket)
 }
 
 bool leaky_name_valid(const char *name);
-struct leaky_bucket *leaky_bucket_create(const struct leaky_config *config,
-					 const struct leaky_origin *origin);
+struct leaky_bucket *leaky_bucket_create(const struct leaky_plan *plan);
 void leaky_bucket_remove(struct leaky_bucket *bucket);
 void leaky_bucket_drain(struct leaky_bucket *bucket);
 void leaky_bucket_put(struct leaky_bucket *bucket);

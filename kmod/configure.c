@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 
 #include "account.h"
+#include "configure.h"
 #include "core/setup.h"
 #include "keyed.h"
 
@@ -43,7 +44,8 @@ static void complete_change(struct leaky_bucket *bucket, struct leaky_setup *set
 	} while (more);
 }
 
-static int change_locked(struct leaky_bucket *bucket, const struct leaky_change *change)
+static int change_locked(struct leaky_bucket *bucket, const struct leaky_change *change,
+			 struct leaky_calendar_sets calendars)
 {
 	struct leaky_line *line = &bucket->line;
 	struct leaky_setup setup;
@@ -51,7 +53,7 @@ static int change_locked(struct leaky_bucket *bucket, const struct leaky_change 
 
 	lockdep_assert_held(&bucket->setup_lock);
 
-	err = leaky_setup_prepare(&setup, line, change) ?:
+	err = leaky_setup_prepare(&setup, line, change, calendars) ?:
 	      leaky_account_set_keys(bucket, max(setup.config.extras.max_keys, bucket->keys_charged)) ?:
 	      commit(bucket, &setup);
 	if (!err)
@@ -74,6 +76,19 @@ static int lock_for_change(struct leaky_bucket *bucket)
 	return -ENODEV;
 }
 
+int leaky_bucket_change(struct leaky_bucket *bucket, const struct leaky_change *change,
+			struct leaky_calendar_sets calendars)
+{
+	int err = lock_for_change(bucket);
+
+	if (err)
+		return err;
+
+	err = change_locked(bucket, change, calendars);
+	mutex_unlock(&bucket->setup_lock);
+	return err;
+}
+
 /**
  * leaky_change() - change any of a bucket's settings, for those already waiting too
  * @bucket: the bucket
@@ -84,14 +99,7 @@ static int lock_for_change(struct leaky_bucket *bucket)
  */
 int leaky_change(struct leaky_bucket *bucket, const struct leaky_change *change)
 {
-	int err = lock_for_change(bucket);
-
-	if (err)
-		return err;
-
-	err = change_locked(bucket, change);
-	mutex_unlock(&bucket->setup_lock);
-	return err;
+	return leaky_bucket_change(bucket, change, (struct leaky_calendar_sets){});
 }
 EXPORT_SYMBOL_GPL(leaky_change);
 
@@ -125,13 +133,15 @@ static const struct leaky_own *own_settings(struct leaky_bucket *bucket, struct 
 }
 
 static int change_key_locked(struct leaky_bucket *bucket, struct leaky_key_name name,
-			     const struct leaky_settings *change, bool replace)
+			     const struct leaky_settings *change, bool replace,
+			     struct leaky_calendar_set *calendars)
 {
 	const struct leaky_own *old = own_settings(bucket, name);
 	struct leaky_key_setup setup;
 	struct leaky_locked locked;
 	struct leaky_key *key;
-	int err = leaky_key_setup_prepare(&setup, &bucket->line, replace ? NULL : old, change);
+	int err = leaky_key_setup_prepare(&setup, &bucket->line, replace ? NULL : old, change,
+					  calendars);
 
 	if (!err && (old || setup.own)) {
 		key = leaky_lock_with_key(bucket, name, GFP_KERNEL, &locked);
@@ -142,6 +152,24 @@ static int change_key_locked(struct leaky_bucket *bucket, struct leaky_key_name 
 		leaky_dispatch_catch_up(bucket);
 	}
 	leaky_key_setup_free(&setup);
+	return err;
+}
+
+int leaky_bucket_change_key(struct leaky_bucket *bucket, struct leaky_key_name name,
+			    const struct leaky_settings *change, u32 flags,
+			    struct leaky_calendar_set *calendars)
+{
+	int err;
+
+	if (!leaky_key_valid(bucket, name) || flags & ~LEAKY_KEY_REPLACE)
+		return -EINVAL;
+
+	err = lock_for_change(bucket);
+	if (err)
+		return err;
+
+	err = change_key_locked(bucket, name, change, flags & LEAKY_KEY_REPLACE, calendars);
+	mutex_unlock(&bucket->setup_lock);
 	return err;
 }
 
@@ -160,18 +188,7 @@ static int change_key_locked(struct leaky_bucket *bucket, struct leaky_key_name 
 int leaky_change_key(struct leaky_bucket *bucket, const void *key, u32 len,
 		     const struct leaky_settings *change, u32 flags)
 {
-	const struct leaky_key_name name = { key, len };
-	int err;
-
-	if (!leaky_key_valid(bucket, name) || flags & ~LEAKY_KEY_REPLACE)
-		return -EINVAL;
-
-	err = lock_for_change(bucket);
-	if (err)
-		return err;
-
-	err = change_key_locked(bucket, name, change, flags & LEAKY_KEY_REPLACE);
-	mutex_unlock(&bucket->setup_lock);
-	return err;
+	return leaky_bucket_change_key(bucket, (struct leaky_key_name){ key, len }, change, flags,
+				       NULL);
 }
 EXPORT_SYMBOL_GPL(leaky_change_key);

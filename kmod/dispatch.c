@@ -49,12 +49,12 @@ static void trace_move(const struct leaky_bucket *bucket, const struct leaky_ent
 {
 	const struct leaky_waiter *w = &entry->waiter;
 
-	if (w->turn_ns && w->state != LEAKY_REVOKED)
+	if (w->turn_ns && !leaky_lease_lost(w))
 		trace_leaky_turn(bucket, entry);
 
 	if (w->state == LEAKY_IDLE)
 		trace_leaky_end(bucket, entry, w->result);
-	else if (w->state == LEAKY_REVOKED)
+	else if (leaky_lease_lost(w))
 		trace_leaky_end(bucket, entry, -ECANCELED);
 }
 
@@ -62,7 +62,7 @@ static void trace_move(const struct leaky_bucket *bucket, const struct leaky_ent
 static void announce(struct leaky_bucket *bucket, struct leaky_entry *entry)
 {
 	trace_move(bucket, entry);
-	if (entry->waiter.state != LEAKY_REVOKED)
+	if (!leaky_lease_lost(&entry->waiter))
 		entry->notify(bucket, entry);
 }
 
@@ -99,14 +99,18 @@ static void set_timer(struct leaky_bucket *bucket, u64 moment)
 /* Sets the timer and starts the handler's worker, once no step remains at @now. */
 static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 {
-	const struct leaky_waiter *urgent = leaky_queue_first_deadline(&bucket->line.queue);
-	u64 deadline = urgent ? leaky_deadline(urgent) : LEAKY_NEVER;
+	u64 expiry = leaky_line_next_expiry(&bucket->line);
 	u64 due = leaky_line_due(&bucket->line, now);
 
-	bucket->quiet_until = min(due, deadline);
+	bucket->quiet_until = min(due, expiry);
 	if (due <= now)
 		queue_work(handler_wq, &bucket->serve);
-	set_timer(bucket, due <= now ? deadline : bucket->quiet_until);
+
+	/* With nobody waiting, a lease that has lasted too long can be ended by the next caller. */
+	if (!bucket->line.queue.depth)
+		set_timer(bucket, LEAKY_NEVER);
+	else
+		set_timer(bucket, due <= now ? expiry : bucket->quiet_until);
 }
 
 static void lock_bucket(struct leaky_bucket *bucket, struct leaky_locked *locked)

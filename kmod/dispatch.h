@@ -23,6 +23,15 @@ void leaky_lock_and_advance(struct leaky_bucket *bucket, struct leaky_locked *lo
 void leaky_advance_and_unlock(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__releases(&bucket->lock);
 
+/* Does what leaky_lock_and_advance() does, and returns false if the bucket has been removed. */
+static inline bool __must_check leaky_lock_and_check(struct leaky_bucket *bucket,
+						     struct leaky_locked *locked)
+	__acquires(&bucket->lock)
+{
+	leaky_lock_and_advance(bucket, locked);
+	return !bucket->line.removed;
+}
+
 void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *outcome);
 
 /* These need the bucket's lock. */

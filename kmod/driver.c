@@ -18,11 +18,9 @@
  */
 struct leaky_bucket *leaky_create(const struct leaky_config *config)
 {
-	const struct leaky_origin origin = { .maker = LEAKY_BY_DRIVER, .uid = GLOBAL_ROOT_UID };
+	const struct leaky_plan plan = { *config, { LEAKY_BY_DRIVER, GLOBAL_ROOT_UID } };
 
-	if (config->mode)
-		return leaky_names_create(config, &origin);
-	return leaky_bucket_create(config, &origin);
+	return config->mode ? leaky_names_create(&plan) : leaky_bucket_create(&plan);
 }
 EXPORT_SYMBOL_GPL(leaky_create);
 
@@ -271,7 +269,8 @@ EXPORT_SYMBOL_GPL(leaky_cancel);
  *	a refund goes to the quotas that still have the turn on record.
  *
  * Context: Wherever a spinlock_t may be taken.
- * Return: 0; -ECANCELED or -ENODEV if a reset or removal had revoked it; -ENOENT
+ * Return: 0; -ECANCELED if a reset or max_lease had revoked it, of which only the
+ * latter still charges an excess; -ENODEV if the bucket was removed; -ENOENT
  * if @req is not a lease; or -ERANGE, which keeps the lease, if @cost would
  * stall the bucket past its max_stall.
  */

@@ -92,32 +92,31 @@ void leaky_handler_unregister(struct leaky_handler *handler)
 }
 EXPORT_SYMBOL_GPL(leaky_handler_unregister);
 
-static int create_locked(const char *name, struct leaky_config *config, struct leaky_origin *origin)
+static int create_locked(const char *name, struct leaky_plan *plan)
 {
 	struct leaky_handler *handler = find_handler(name);
 
 	if (!handler)
 		return -ENOENT;
-	if (!handler->public && origin->maker == LEAKY_BY_USER)
+	if (!handler->public && plan->origin.maker == LEAKY_BY_USER)
 		return -EPERM;
 
-	origin->handler = handler;
-	config->handler = handler->fn;
-	config->context = handler->context;
-	return PTR_ERR_OR_ZERO(leaky_names_create(config, origin));
+	plan->origin.handler = handler;
+	plan->config.handler = handler->fn;
+	plan->config.context = handler->context;
+	return PTR_ERR_OR_ZERO(leaky_names_create(plan));
 }
 
 /* Publishes a bucket with the handler called @name, or a gate if that is empty. */
-int leaky_create_with_handler(const char *name, struct leaky_config *config,
-			      struct leaky_origin *origin)
+int leaky_create_with_handler(const char *name, struct leaky_plan *plan)
 {
 	int err;
 
 	if (!*name)
-		return PTR_ERR_OR_ZERO(leaky_names_create(config, origin));
+		return PTR_ERR_OR_ZERO(leaky_names_create(plan));
 
 	mutex_lock(&handlers_lock);
-	err = create_locked(name, config, origin);
+	err = create_locked(name, plan);
 	mutex_unlock(&handlers_lock);
 	return err;
 }

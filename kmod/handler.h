@@ -6,7 +6,6 @@
 
 extern struct leaky_handler leaky_echo;
 
-int leaky_create_with_handler(const char *name, struct leaky_config *config,
-			      struct leaky_origin *origin);
+int leaky_create_with_handler(const char *name, struct leaky_plan *plan);
 
 #endif /* LEAKY_HANDLER_H */

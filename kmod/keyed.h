@@ -17,4 +17,15 @@ struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_
 				      gfp_t gfp, struct leaky_locked *locked)
 	__acquires(&bucket->lock);
 
+/* Does the same, but @name may be NULL, for a bucket with or without keys. So is the result then. */
+static inline struct leaky_key *leaky_lock_with_any_key(struct leaky_bucket *bucket,
+							const struct leaky_key_name *name, gfp_t gfp,
+							struct leaky_locked *locked)
+	__acquires(&bucket->lock)
+{
+	if (name)
+		return leaky_lock_with_key(bucket, *name, gfp, locked);
+	return leaky_lock_and_check(bucket, locked) ? NULL : ERR_PTR(-ENODEV);
+}
+
 #endif /* LEAKY_KEYED_H */

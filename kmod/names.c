@@ -48,16 +48,16 @@ static int publish(struct leaky_bucket *bucket, umode_t mode, kgid_t gid)
 }
 
 /* Userspace may remove its own buckets at any time, so only a driver may use the result. */
-struct leaky_bucket *leaky_names_create(const struct leaky_config *config,
-					const struct leaky_origin *origin)
+struct leaky_bucket *leaky_names_create(const struct leaky_plan *plan)
 {
+	const struct leaky_config *config = &plan->config;
 	struct leaky_bucket *bucket;
 	int err;
 
 	if (!config->mode || config->mode & ~0666 || !gid_valid(config->gid))
 		return ERR_PTR(-EINVAL);
 
-	bucket = leaky_bucket_create(config, origin);
+	bucket = leaky_bucket_create(plan);
 	if (IS_ERR(bucket))
 		return bucket;
 

@@ -11,8 +11,7 @@ struct leaky_node_ops {
 };
 
 void leaky_names_init(const struct leaky_node_ops *ops);
-struct leaky_bucket *leaky_names_create(const struct leaky_config *config,
-					const struct leaky_origin *origin);
+struct leaky_bucket *leaky_names_create(const struct leaky_plan *plan);
 int leaky_names_destroy(struct leaky_bucket *bucket);
 void leaky_names_destroy_all(const struct leaky_handler *handler);
 struct leaky_bucket *leaky_names_find(const char *name);

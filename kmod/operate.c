@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Holding, resuming, resetting and inspecting a bucket or one of its keys. */
+/* Holding, charging, resuming, resetting and inspecting a bucket or one of its keys. */
 #include <linux/export.h>
 #include <linux/pid_namespace.h>
 #include <linux/user_namespace.h>
@@ -9,14 +9,6 @@
 #include "keyed.h"
 #include "operate.h"
 
-/* Locks the bucket in any case, and returns false if it has been removed. */
-static bool __must_check lock_and_check(struct leaky_bucket *bucket, struct leaky_locked *locked)
-	__acquires(&bucket->lock)
-{
-	leaky_lock_and_advance(bucket, locked);
-	return !bucket->line.removed;
-}
-
 /* @holder is NULL for the kernel's own hold, and only then may the context be atomic. */
 int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder)
 {
@@ -24,7 +16,7 @@ int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *hol
 	struct pid *former = NULL;
 	int err = -ENODEV;
 
-	if (lock_and_check(bucket, &locked))
+	if (leaky_lock_and_check(bucket, &locked))
 		err = leaky_line_hold(&bucket->line, NULL, duration, locked.now);
 	if (!err && holder && bucket->line.held_until == locked.now + duration) {
 		former = bucket->holder;
@@ -84,8 +76,46 @@ int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_
 }
 EXPORT_SYMBOL_GPL(leaky_hold_key);
 
+/* @name is NULL to charge the bucket alone. */
+int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name *name,
+			struct leaky_load load, gfp_t gfp)
+{
+	struct leaky_locked locked;
+	struct leaky_key *key;
+	int err;
+
+	if (name && !leaky_key_valid(bucket, *name))
+		return -EINVAL;
+
+	key = leaky_lock_with_any_key(bucket, name, gfp, &locked);
+	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_charge(&bucket->line, key, load, load, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}
+
 /**
- * leaky_resume() - lift the bucket's hold
+ * leaky_charge() - record use that took no turn here
+ * @bucket: the bucket
+ * @key: the bytes of a key to charge as well, or NULL
+ * @len: their number, or zero
+ * @cost: charged to every limit that counts cost
+ * @requests: charged to every rate and quota that counts requests
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: As leaky_hold_key(), with -ERANGE if it would stall the bucket or the key
+ * past max_stall.
+ */
+int leaky_charge(struct leaky_bucket *bucket, const void *key, u32 len, u32 cost, u32 requests)
+{
+	const struct leaky_key_name name = { key, len };
+
+	return leaky_bucket_charge(bucket, key || len ? &name : NULL,
+				   (struct leaky_load){ cost, requests }, LEAKY_GFP_ATOMIC);
+}
+EXPORT_SYMBOL_GPL(leaky_charge);
+
+/**
+ * leaky_resume() - lift the bucket's hold, and open it if it is closed
  * @bucket: the bucket
  *
  * Context: Wherever a spinlock_t may be taken.
@@ -94,7 +124,7 @@ EXPORT_SYMBOL_GPL(leaky_hold_key);
 int leaky_resume(struct leaky_bucket *bucket)
 {
 	struct leaky_locked locked;
-	bool live = lock_and_check(bucket, &locked);
+	bool live = leaky_lock_and_check(bucket, &locked);
 
 	if (live)
 		leaky_line_resume(&bucket->line, NULL, locked.now);
@@ -123,7 +153,7 @@ int leaky_resume_key(struct leaky_bucket *bucket, const void *key, u32 len)
 	if (!leaky_key_valid(bucket, name))
 		return -EINVAL;
 
-	live = lock_and_check(bucket, &locked);
+	live = leaky_lock_and_check(bucket, &locked);
 	found = live ? leaky_keys_find(line->keys, name) : NULL;
 	if (found) {
 		leaky_keys_update(line->keys, found, locked.now);
@@ -146,7 +176,7 @@ EXPORT_SYMBOL_GPL(leaky_resume_key);
 int leaky_reset(struct leaky_bucket *bucket)
 {
 	struct leaky_locked locked;
-	bool live = lock_and_check(bucket, &locked);
+	bool live = leaky_lock_and_check(bucket, &locked);
 
 	if (live)
 		leaky_line_reset(&bucket->line, locked.now);
@@ -173,7 +203,7 @@ int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
 	if (bucket->origin.maker == LEAKY_BY_DRIVER)
 		info->flags |= LEAKY_INFO_DRIVER;
 
-	live = lock_and_check(bucket, &locked);
+	live = leaky_lock_and_check(bucket, &locked);
 	if (live)
 		leaky_line_describe(&bucket->line, info, locked.now);
 	if (live && line->held_until > locked.now && line->held_until == bucket->holder_until)
@@ -209,7 +239,7 @@ int leaky_get_key_info(struct leaky_bucket *bucket, struct leaky_key_info *info)
 	struct leaky_locked locked;
 	int err = -ENODEV;
 
-	if (lock_and_check(bucket, &locked))
+	if (leaky_lock_and_check(bucket, &locked))
 		err = leaky_line_describe_key(&bucket->line, info, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;

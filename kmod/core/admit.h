@@ -14,7 +14,7 @@ struct leaky_position {
 /* Returns when the bucket's own limits would allow a request that was first in line. */
 static inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need)
 {
-	if (leaky_pace_busy(line->pace, line->active, need))
+	if (line->closed || leaky_pace_busy(line->pace, line->active, need))
 		return LEAKY_NEVER;
 	return max(line->held_until, leaky_pace_due(line->pace, need));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Holding, resuming, resetting and removing a line. */
+/* What is done to a line without a request: holds, charges, closing, resets and removal. */
 #include "control.h"
 
 static u64 hold_end(const struct leaky_line *line, const struct leaky_key *key)
@@ -33,6 +33,37 @@ int leaky_line_hold(struct leaky_line *line, struct leaky_key *key, u64 duration
 void leaky_line_resume(struct leaky_line *line, struct leaky_key *key, u64 now)
 {
 	set_hold_end(line, key, min(hold_end(line, key), now), now);
+	if (!key)
+		leaky_line_set_closed(line, false, now);
+}
+
+/*
+ * Charges @extra to the bucket and to an up-to-date @key, if there is one, or to
+ * neither. @whole is all that the work has cost, with any part that had a turn.
+ */
+int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_load extra,
+		      struct leaky_load whole, u64 now)
+{
+	if (leaky_pace_would_stall(line->pace, extra, whole, now) ||
+	    (key && leaky_pace_would_stall(key->pace, extra, whole, now)))
+		return -ERANGE;
+
+	leaky_pace_surcharge(line->pace, extra, line->counters.turns + 1, now);
+	if (key) {
+		leaky_pace_surcharge(key->pace, extra, line->counters.turns + 1, now);
+		if (key->queued)
+			line->unblocked = now;
+		leaky_keys_place(line->keys, key);
+	}
+	return 0;
+}
+
+void leaky_line_set_closed(struct leaky_line *line, bool closed, u64 now)
+{
+	if (line->closed)
+		line->unblocked = now;
+	line->closed = closed;
+	leaky_line_choose_path(line);
 }
 
 void leaky_line_reset(struct leaky_line *line, u64 now)
@@ -50,6 +81,6 @@ void leaky_line_reset(struct leaky_line *line, u64 now)
 void leaky_line_remove(struct leaky_line *line)
 {
 	WRITE_ONCE(line->removed, true);
-	line->short_path = false;
+	leaky_line_choose_path(line);
 	leaky_line_recheck(line);
 }

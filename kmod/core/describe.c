@@ -42,6 +42,8 @@ static void describe_blocker(const struct leaky_line *line, struct leaky_info *i
 		blocker = (struct blocker){ LEAKY_BLOCKED_KEYS };
 		blocker.ns = earliest == LEAKY_NEVER ? 0 : earliest - now;
 	}
+	if (line->closed)
+		blocker = (struct blocker){ LEAKY_BLOCKED_CLOSED };
 
 	info->blocker = blocker.by;
 	/* Programs for 1.0 know no later blocker, and must not take it for none. */
@@ -63,6 +65,18 @@ static void describe_wait(struct leaky_line *line, struct leaky_info *info, u64 
 		info->flags |= LEAKY_INFO_UNKNOWN;
 }
 
+static void describe_keys(const struct leaky_keys *keys, struct leaky_info *info)
+{
+	const struct leaky_rule *rule;
+
+	info->keys = keys->count;
+	info->keys_waiting = keys->fair.count;
+	for_each_rule(rule, keys->rules)
+		if (rule->kind == LEAKY_QUOTA && rule->quota.calendar)
+			strscpy(info->key_calendars[rule - keys->rules->rule],
+				rule->quota.calendar->text, LEAKY_CALENDAR_TEXT_SIZE);
+}
+
 /* Fills in the line's part of a zeroed @info. */
 void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 now)
 {
@@ -77,16 +91,18 @@ void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 n
 	describe_blocker(line, info, now);
 	describe_wait(line, info, now);
 	leaky_pace_usage(line->pace, info->used, now);
+	leaky_pace_refills(line->pace, info->refills, now);
 
 	info->settings = line->config.settings;
 	info->extras = line->config.extras;
 	info->counters = line->counters;
 	info->waits = line->waits;
 	info->keys_full = line->keys_full;
-	if (line->keys) {
-		info->keys = line->keys->count;
-		info->keys_waiting = line->keys->fair.count;
-	}
+	info->expired = line->expired;
+	info->instance = line->instance;
+	memcpy(info->restored, line->restored, sizeof(info->restored));
+	if (line->keys)
+		describe_keys(line->keys, info);
 }
 
 static void describe_key(const struct leaky_line *line, const struct leaky_key *key,
@@ -111,33 +127,18 @@ static void describe_key(const struct leaky_line *line, const struct leaky_key *
 	info->turns = key->turns;
 	info->cost = key->cost;
 	leaky_pace_usage(key->pace, info->used, now);
-
-	info->settings = line->config.extras.keys;
-	if (own) {
-		info->own = own->settings.mask;
-		WARN_ON_ONCE(leaky_settings_merge_key(&info->settings, &line->config.extras.keys,
-						      &own->settings, line->gate));
-	}
+	leaky_pace_refills(key->pace, info->refills, now);
+	leaky_line_key_settings(line, key, &info->settings);
+	info->own = own ? own->settings.mask : 0;
 }
 
 /* Answers the question in @info. */
 int leaky_line_describe_key(struct leaky_line *line, struct leaky_key_info *info, u64 now)
 {
 	const struct leaky_key_name name = { info->name, info->len };
-	struct leaky_key *key;
+	struct leaky_key *key = leaky_keys_select(line->keys, info->flags, name, now);
 
-	if (!line->keys || info->len > LEAKY_KEY_MAX)
-		return -EINVAL;
-	if (info->flags == LEAKY_KEY_FIRST || info->flags == LEAKY_KEY_NEXT)
-		key = leaky_keys_after(line->keys, info->flags == LEAKY_KEY_NEXT ? &name : NULL);
-	else if (!info->flags)
-		key = leaky_keys_find(line->keys, name);
-	else
-		return -EINVAL;
-	if (!key)
-		return -ENOENT;
-
-	leaky_keys_update(line->keys, key, now);
-	describe_key(line, key, info, now);
-	return 0;
+	if (!IS_ERR(key))
+		describe_key(line, key, info, now);
+	return PTR_ERR_OR_ZERO(key);
 }

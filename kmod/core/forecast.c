@@ -49,6 +49,7 @@ struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line, const s
 	struct limiter by = { line->pace, line->held_until, line->unblocked, line->active };
 	struct leaky_forecast forecast = forecast_for(line, by, first, ahead, need, now), own;
 
+	forecast.unknown |= line->closed;
 	if (!key)
 		return forecast;
 
@@ -88,7 +89,7 @@ struct leaky_forecast leaky_forecast_new_key(const struct leaky_line *line, u64 
 {
 	struct leaky_forecast idle = { leaky_keys_next_room(line->keys) }, waiting;
 
-	if (line->active || (idle.turn == LEAKY_NEVER && !line->queue.depth))
+	if (line->active || line->keys->expired || (idle.turn == LEAKY_NEVER && !line->queue.depth))
 		return (struct leaky_forecast){ now, true };
 	if (!line->queue.depth)
 		return idle;

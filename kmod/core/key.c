@@ -72,7 +72,7 @@ u64 leaky_key_plan(const struct leaky_key *key, struct leaky_need need)
 /* Returns the moment from which a key with no waiters is as good as a new one. */
 u64 leaky_key_rested(const struct leaky_key *key)
 {
-	if (key->active || key->pace->rules->own)
+	if (key->active || key->expired || key->pace->rules->own)
 		return LEAKY_NEVER;
 	return max(key->held_until, leaky_pace_rested(key->pace));
 }

@@ -14,7 +14,7 @@ struct leaky_key_name {
 
 /*
  * One key of a bucket: its pace and its own short queue. It cannot be forgotten
- * while a request that points to it waits or is active. With a name of up to 20
+ * while a request that points to it is in the line's hands. With a name of up to 17
  * bytes it takes 192, so think twice before adding to it.
  */
 struct leaky_key {
@@ -39,6 +39,7 @@ struct leaky_key {
 	struct rb_root_cached waiters;	/* They go by priority, and then by arrival. */
 	u64 waiting_cost;
 	u32 active;
+	u32 expired;			/* Its leases that lasted too long and are not finished. */
 	u32 version;			/* It is up to date if this is that of keys.h. */
 	u32 hash;
 	u16 waiting[LEAKY_PRIORITIES];

@@ -39,9 +39,16 @@ struct leaky_keys *leaky_keys_alloc(void)
 	return keys;
 }
 
+void leaky_own_free(struct leaky_own *own)
+{
+	if (own)
+		leaky_calendars_put(own->calendars);
+	kfree(own);
+}
+
 static void key_free(struct leaky_key *key)
 {
-	kfree(key->pace->rules->own);
+	leaky_own_free(key->pace->rules->own);
 	leaky_pace_free(key->pace);
 	kfree(key);
 }
@@ -112,7 +119,7 @@ struct leaky_key *leaky_keys_find(const struct leaky_keys *keys, struct leaky_ke
 }
 
 /* Returns the first key after @name, or the very first if that is NULL. */
-struct leaky_key *leaky_keys_after(const struct leaky_keys *keys, const struct leaky_key_name *name)
+static struct leaky_key *key_after(const struct leaky_keys *keys, const struct leaky_key_name *name)
 {
 	const struct rb_node *node = keys->by_name.rb_node, *after = NULL;
 	u32 hash = name ? name_hash(keys, *name) : 0;
@@ -203,6 +210,27 @@ void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 	key->version = keys->version;
 	key->unblocked = now;
 	leaky_keys_place(keys, key);
+}
+
+/* Returns the key that a listing asks for with its @flags, up to date. @keys may be NULL. */
+struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct leaky_key_name name,
+				    u64 now)
+{
+	struct leaky_key *key;
+
+	if (!keys || name.len > LEAKY_KEY_MAX)
+		return ERR_PTR(-EINVAL);
+	if (flags == LEAKY_KEY_FIRST || flags == LEAKY_KEY_NEXT)
+		key = key_after(keys, flags == LEAKY_KEY_NEXT ? &name : NULL);
+	else if (!flags)
+		key = leaky_keys_find(keys, name);
+	else
+		return ERR_PTR(-EINVAL);
+	if (!key)
+		return ERR_PTR(-ENOENT);
+
+	leaky_keys_update(keys, key, now);
+	return key;
 }
 
 /* Updates one idle key that has missed the last change. Returns false if there is none. */

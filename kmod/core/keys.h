@@ -11,6 +11,7 @@
 struct leaky_own {
 	struct list_head link;
 	struct leaky_settings settings;	/* Its mask names those that it has. */
+	struct leaky_calendar_set *calendars;	/* These are for quotas among them. */
 	struct leaky_pace *next;	/* The key moves to this after a change to all keys. */
 };
 
@@ -26,6 +27,7 @@ struct leaky_keys {
 	struct rb_root by_name;
 	u32 seed;
 	u32 count, max;
+	u32 expired;			/* This is the sum of that of every key. */
 
 	u32 version;
 	u32 reset_version;		/* The version that the last reset began. */
@@ -52,13 +54,15 @@ struct leaky_new_key {
 
 struct leaky_keys *leaky_keys_alloc(void);
 void leaky_keys_free(struct leaky_keys *keys);
+void leaky_own_free(struct leaky_own *own);
 int leaky_new_key_alloc(struct leaky_new_key *new, u32 len, gfp_t gfp);
 void leaky_new_key_free(struct leaky_new_key *new);
 
 struct leaky_key *leaky_keys_find(const struct leaky_keys *keys, struct leaky_key_name name);
-struct leaky_key *leaky_keys_after(const struct leaky_keys *keys, const struct leaky_key_name *name);
 struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name name,
 				 struct leaky_new_key *new, u64 now);
+struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct leaky_key_name name,
+				    u64 now);
 void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key);
 void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now);
 bool leaky_keys_sweep(struct leaky_keys *keys, u64 now);

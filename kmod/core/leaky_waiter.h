@@ -24,8 +24,12 @@ struct leaky_waiter {
 	struct leaky_line_client *client;	/* This is NULL for the kernel's requests. */
 	/* This is NULL if the bucket has no keys or no room for one, and stale once it ends. */
 	struct leaky_key *key;
-	/* Its moment is LEAKY_NEVER if there is no deadline. */
-	struct timerqueue_node deadline;
+	union {
+		/* Its moment is LEAKY_NEVER if there is no deadline. */
+		struct timerqueue_node deadline;
+		/* A lease is on the line's list of them instead. */
+		struct list_head by_age;
+	};
 	/* Its moment is the first arrival, or zero before that. */
 	struct timerqueue_node since;
 

@@ -2,6 +2,7 @@
 /* A request's way through the line, from its arrival to its one ending. */
 #include <linux/bitops.h>
 
+#include "active.h"
 #include "admit.h"
 #include "line.h"
 
@@ -29,36 +30,6 @@ static int end_request(struct leaky_line *line, struct leaky_waiter *w, int resu
 	w->result = result;
 	WRITE_ONCE(w->state, LEAKY_IDLE);
 	return result;
-}
-
-/* A lease or a handler call has ended, which may unblock the bucket and the key from @moment. */
-static void end_active(struct leaky_line *line, struct leaky_waiter *w, u64 moment)
-{
-	struct leaky_key *key = w->key;
-
-	line->active--;
-	line->unblocked = max(line->unblocked, moment);
-	if (key) {
-		key->active--;
-		key->unblocked = max(key->unblocked, moment);
-		leaky_keys_place(line->keys, key);
-	}
-}
-
-/* Every lease ends here. */
-static void end_lease(struct leaky_line *line, struct leaky_waiter *w, enum leaky_state state,
-		      u64 now)
-{
-	if (state == LEAKY_REVOKED)
-		line->counters.revoked++;
-	else
-		line->counters.served++;
-
-	list_del(&w->link);
-	if (w->client)
-		w->client->leases--;
-	end_active(line, w, now);
-	WRITE_ONCE(w->state, state);
 }
 
 /* Adds @w to the counts of waiters, or takes it off them if @sign is -1. */
@@ -142,12 +113,10 @@ static void charge_key(struct leaky_line *line, const struct leaky_waiter *w, bo
 	leaky_pace_charge(key->pace, w->cost, line->counters.turns, plan, now);
 	key->turns++;
 	key->cost += w->cost;
-	key->active += !line->gate || w->flags & LEAKY_LEASE;
 	if (uncontested)
 		leaky_fair_even(&line->keys->fair, w->priority);
 	else
 		leaky_fair_charge(&line->keys->fair, w);
-	leaky_keys_place(line->keys, key);
 	/* The next key has been waiting for this one, whatever the limits say. */
 	line->unblocked = plan;
 }
@@ -166,21 +135,14 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	line->counters.cost += w->cost;
 	w->turn_ns = now;
 	count_wait(&line->waits, now - leaky_since(w));
+	line->lateness = now - plan;
 
-	if (!line->gate) {
-		line->active++;
-		line->lateness = now - plan;
-		WRITE_ONCE(w->state, LEAKY_RUNNING);
-	} else if (w->flags & LEAKY_LEASE) {
-		line->active++;
-		if (w->client)
-			w->client->leases++;
-		w->turn = line->counters.turns;
-		list_add_tail(&w->link, &line->checked);
-		WRITE_ONCE(w->state, LEAKY_LEASED);
-	} else {
+	if (!line->gate || w->flags & LEAKY_LEASE)
+		leaky_active_start(line, w);
+	else
 		end_request(line, w, 0);
-	}
+	if (w->key)
+		leaky_keys_place(line->keys, w->key);
 }
 
 static u64 head_due(const struct leaky_line *line, const struct leaky_waiter *head)
@@ -201,6 +163,16 @@ u64 leaky_line_due(const struct leaky_line *line, u64 now)
 	if (line->keys && line->keys->fair.rechoose < due)
 		due = min(due, max(line->keys->fair.rechoose, leaky_line_due_for(line, least)));
 	return due;
+}
+
+/* Returns when a waiter's deadline or a lease's limit next passes, or LEAKY_NEVER. */
+u64 leaky_line_next_expiry(struct leaky_line *line)
+{
+	const struct leaky_waiter *w = leaky_queue_first_deadline(&line->queue);
+	u64 deadline = w ? leaky_deadline(w) : LEAKY_NEVER;
+
+	return line->config.extras.max_lease_ns ? min(deadline, leaky_lease_next_expiry(line)) :
+						  deadline;
 }
 
 /* Returns zero if @w may be passed to leaky_line_arrive(). What is refused here is not counted. */
@@ -261,11 +233,6 @@ int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	return 0;
 }
 
-static bool lease_revoked(const struct leaky_line *line, const struct leaky_waiter *w)
-{
-	return line->removed || w->turn <= line->revoked_up_to;
-}
-
 /* Updates the key of @w, a waiter or a lease, and ends @w if it no longer belongs in the line. */
 static bool drop_if_unfit(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
@@ -274,12 +241,8 @@ static bool drop_if_unfit(struct leaky_line *line, struct leaky_waiter *w, u64 n
 	if (w->key)
 		leaky_keys_update(line->keys, w->key, now);
 
-	if (w->state == LEAKY_LEASED) {
-		if (!lease_revoked(line, w))
-			return false;
-		end_lease(line, w, LEAKY_REVOKED, now);
-		return true;
-	}
+	if (w->state == LEAKY_LEASED)
+		return leaky_lease_revoke_if_due(line, w, now);
 
 	err = leaky_never_fits(line, w);
 	if (err)
@@ -354,7 +317,9 @@ bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_waiter **mov
 		return true;
 	}
 
-	*moved = line->queue.depth ? move_waiter(line, now) : NULL;
+	*moved = line->config.extras.max_lease_ns ? leaky_lease_expire(line, now) : NULL;
+	if (!*moved && line->queue.depth)
+		*moved = move_waiter(line, now);
 	return *moved;
 }
 
@@ -377,68 +342,11 @@ void leaky_line_abandon(struct leaky_waiter *w)
 	WRITE_ONCE(w->state, LEAKY_ABANDONED);
 }
 
-static void start_gaps(struct leaky_line *line, struct leaky_key *key, u64 now)
-{
-	leaky_pace_start_gap(line->pace, now);
-	if (key)
-		leaky_pace_start_gap(key->pace, now);
-}
-
 /* Ends a running request, whose handler has returned. */
 void leaky_line_done(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
-	if (w->key)
-		leaky_keys_update(line->keys, w->key, now);
-	start_gaps(line, w->key, now);
-	/* Had the call started on time it would have ended that much sooner. */
-	end_active(line, w, now - line->lateness);
+	leaky_call_end(line, w, now);
 	end_request(line, w, w->state == LEAKY_ABANDONED ? -EINPROGRESS : 0);
-}
-
-static void correct_pace(const struct leaky_line *line, struct leaky_pace *pace,
-			 const struct leaky_waiter *w, u32 cost, u64 now)
-{
-	if (cost > w->cost)
-		leaky_pace_surcharge(pace, cost - w->cost, line->counters.turns + 1, now);
-	else
-		leaky_pace_refund(pace, w->cost - cost, w->turn);
-}
-
-/* Gives the true @cost of a lease to the bucket and the key, or to neither. */
-static int correct_cost(struct leaky_line *line, const struct leaky_waiter *w, u32 cost, u64 now)
-{
-	struct leaky_key *key = w->key;
-
-	if (cost > w->cost && (leaky_pace_would_stall(line->pace, w->cost, cost, now) ||
-			       (key && leaky_pace_would_stall(key->pace, w->cost, cost, now))))
-		return -ERANGE;
-
-	correct_pace(line, line->pace, w, cost, now);
-	line->counters.cost += (s64)cost - w->cost;
-	if (key) {
-		correct_pace(line, key->pace, w, cost, now);
-		key->cost += (s64)cost - w->cost;
-		leaky_fair_correct(&line->keys->fair, w, cost);
-	}
-	return 0;
-}
-
-/* Ends a lease whose true cost was @cost. It stays only on -ERANGE. */
-int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, u32 cost, u64 now)
-{
-	if (w->state == LEAKY_REVOKED || (w->state == LEAKY_LEASED && drop_if_unfit(line, w, now))) {
-		WRITE_ONCE(w->state, LEAKY_IDLE);
-		return line->removed ? -ENODEV : -ECANCELED;
-	}
-	if (w->state != LEAKY_LEASED)
-		return -ENOENT;
-
-	if (cost != w->cost && correct_cost(line, w, cost, now))
-		return -ERANGE;
-
-	start_gaps(line, w->key, now);
-	end_lease(line, w, LEAKY_IDLE, now);
-	return 0;
 }
 
 /* The client's requests are withdrawn one by one, and none may take the turn of another. */

@@ -1,19 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The limits of a bucket or a key together: a turn comes when all allow it, and is charged to all. */
-#include <linux/bitops.h>
 #include <linux/slab.h>
+#include <linux/string.h>
 
 #include "pace.h"
 
 static bool is_quota(const struct leaky_rule *rule)
 {
 	return rule->kind == LEAKY_QUOTA;
-}
-
-/* Returns the record of a quota, or the debt of any other rule. */
-static void *usage_of(const struct leaky_pace *pace, const struct leaky_rule *rule)
-{
-	return (void *)pace->usage + rule->offset;
 }
 
 /* Free a blank pace with kfree(). */
@@ -28,9 +22,9 @@ void leaky_pace_reset(struct leaky_pace *pace)
 
 	for_each_rule(rule, pace->rules) {
 		if (is_quota(rule))
-			*(struct leaky_record *)usage_of(pace, rule) = (struct leaky_record){};
+			*(struct leaky_record *)leaky_usage_of(pace, rule) = (struct leaky_record){};
 		else
-			*(struct leaky_debt *)usage_of(pace, rule) = (struct leaky_debt){};
+			*(struct leaky_debt *)leaky_usage_of(pace, rule) = (struct leaky_debt){};
 	}
 }
 
@@ -62,47 +56,22 @@ void leaky_pace_free(struct leaky_pace *pace)
 	kfree(pace);
 }
 
-static u64 window_of(const struct leaky_rule *rule)
-{
-	return is_quota(rule) ? rule->quota.window : rule->rate.window;
-}
-
-/* Finds the rule of @old that @rule succeeds, and sets its bit in @taken. */
-static const struct leaky_rule *match_rule(const struct leaky_rules *old, unsigned long *taken,
-					   const struct leaky_rule *rule, bool same_window)
-{
-	const struct leaky_rule *was;
-
-	for_each_rule(was, old) {
-		if (was->kind != rule->kind || was->counts_cost != rule->counts_cost)
-			continue;
-		if (same_window && window_of(was) != window_of(rule))
-			continue;
-		if (!__test_and_set_bit(was - old->rule, taken))
-			return was;
-	}
-	return NULL;
-}
-
 /* Carries over the usage of the limits that stay. After this @old may only be freed. */
 void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now)
 {
-	const struct leaky_rule *by_window[LEAKY_LIMITS_MAX], *rule, *was;
+	const struct leaky_rule *matches[LEAKY_LIMITS_MAX], *rule;
 	const struct leaky_rules *rules = pace->rules;
-	unsigned long taken = 0;
 
-	for_each_rule(rule, rules)
-		by_window[rule - rules->rule] = match_rule(old->rules, &taken, rule, true);
-
+	leaky_rules_match(rules, old->rules, matches);
 	for_each_rule(rule, rules) {
-		void *usage = usage_of(pace, rule);
+		const struct leaky_rule *was = matches[rule - rules->rule];
+		void *usage = leaky_usage_of(pace, rule);
 
-		was = by_window[rule - rules->rule] ?: match_rule(old->rules, &taken, rule, false);
 		if (was && is_quota(rule))
-			leaky_quota_inherit(&rule->quota, usage, &was->quota, usage_of(old, was), now);
+			leaky_quota_inherit(&rule->quota, usage, &was->quota, leaky_usage_of(old, was), now);
 		else if (was)
 			*(struct leaky_debt *)usage = leaky_rate_inherit(&rule->rate, &was->rate,
-									 usage_of(old, was),
+									 leaky_usage_of(old, was),
 									 rules->max_stall);
 	}
 }
@@ -125,8 +94,8 @@ static __always_inline struct leaky_exact rule_due(const struct leaky_pace *pace
 	u64 units = units_needed(rule, need);
 
 	if (is_quota(rule))
-		return exact_int(leaky_quota_due(&rule->quota, usage_of(pace, rule), units));
-	return leaky_rate_due(&rule->rate, usage_of(pace, rule), units);
+		return exact_int(leaky_quota_due(&rule->quota, leaky_usage_of(pace, rule), units));
+	return leaky_rate_due(&rule->rate, leaky_usage_of(pace, rule), units);
 }
 
 /* Returns the first nanosecond at which every limit allows the turn. */
@@ -155,9 +124,9 @@ static __always_inline void rule_charge(struct leaky_pace *pace, const struct le
 					u32 units, u64 turn, u64 plan, u64 now)
 {
 	if (is_quota(rule))
-		leaky_quota_charge(&rule->quota, usage_of(pace, rule), units, turn, plan, now);
+		leaky_quota_charge(&rule->quota, leaky_usage_of(pace, rule), units, turn, plan, now);
 	else
-		leaky_rate_charge(&rule->rate, usage_of(pace, rule), units, plan, now);
+		leaky_rate_charge(&rule->rate, leaky_usage_of(pace, rule), units, plan, now);
 }
 
 /* Charges turn number @turn, which nothing blocked from @plan on and was given at @now. */
@@ -169,32 +138,48 @@ void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u6
 		rule_charge(pace, rule, units_charged(rule, cost), turn, plan, now);
 }
 
-/* Whether raising a lease's @cost to @true_cost would block turns for longer than max_stall. */
-bool leaky_pace_would_stall(const struct leaky_pace *pace, u32 cost, u32 true_cost, u64 now)
+/* A gap counts only requests that have a turn. */
+static u64 units_in(const struct leaky_rule *rule, struct leaky_load load)
+{
+	if (rule->kind == LEAKY_GAP)
+		return 0;
+	return rule->counts_cost ? load.cost : load.count;
+}
+
+/*
+ * Whether charging @extra, which brings what one piece of work costs to @whole, would
+ * block turns for longer than max_stall.
+ */
+bool leaky_pace_would_stall(const struct leaky_pace *pace, struct leaky_load extra,
+			    struct leaky_load whole, u64 now)
 {
 	u64 longest = pace->rules->max_stall;
 	const struct leaky_rule *rule;
 
 	for_each_rule(rule, pace->rules) {
-		if (!rule->counts_cost)
+		u64 units = units_in(rule, extra);
+
+		if (!units)
 			continue;
-		/* A quota is stalled by a cost above its amount, and then for one window. */
-		if (is_quota(rule) ? true_cost > rule->quota.amount && rule->quota.window > longest :
-		    leaky_rate_expect(&rule->rate, usage_of(pace, rule), true_cost - cost, 1, now,
-				      now) > now + longest)
+		/* A quota is stalled by more than its amount, and then for one window. */
+		if (is_quota(rule) && units_in(rule, whole) > rule->quota.amount &&
+		    rule->quota.window > longest)
+			return true;
+		if (!is_quota(rule) && leaky_rate_expect(&rule->rate, leaky_usage_of(pace, rule),
+							 units, 1, now, now) > now + longest)
 			return true;
 	}
 	return false;
 }
 
-/* Charges the @extra by which a lease's true cost passed its estimate. */
-void leaky_pace_surcharge(struct leaky_pace *pace, u32 extra, u64 next_turn, u64 now)
+/* Charges @extra use that has no turn of its own. */
+void leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, u64 next_turn, u64 now)
 {
 	const struct leaky_rule *rule;
 
 	for_each_rule(rule, pace->rules)
-		if (rule->counts_cost)
-			rule_charge(pace, rule, extra, next_turn, now, now);
+		if (units_in(rule, extra))
+			rule_charge(pace, rule, units_in(rule, extra), next_turn, now, now);
 }
 
 /* A rate gets no refund, since those behind have already waited for that time. */
@@ -204,10 +189,10 @@ void leaky_pace_refund(struct leaky_pace *pace, u32 excess, u64 turn)
 
 	for_each_rule(rule, pace->rules)
 		if (rule->counts_cost && is_quota(rule))
-			leaky_quota_refund(&rule->quota, usage_of(pace, rule), excess, turn);
+			leaky_quota_refund(&rule->quota, leaky_usage_of(pace, rule), excess, turn);
 }
 
-/* A lease or a handler call has ended, so the gap starts again. */
+/* A lease or a handler call ended at @now, so the gap starts again. */
 void leaky_pace_start_gap(struct leaky_pace *pace, u64 now)
 {
 	const struct leaky_rule *gap = pace->rules->gap;
@@ -216,7 +201,7 @@ void leaky_pace_start_gap(struct leaky_pace *pace, u64 now)
 	if (!gap)
 		return;
 
-	debt = usage_of(pace, gap);
+	debt = leaky_usage_of(pace, gap);
 	*debt = (struct leaky_debt){};
 	leaky_rate_charge(&gap->rate, debt, 1, now, now);
 }
@@ -235,7 +220,7 @@ u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
 	for_each_rule(rule, pace->rules) {
 		u64 before = rule->counts_cost ? ahead.cost : ahead.count;
 		u64 units = units_needed(rule, need), bound = 0;
-		const void *usage = usage_of(pace, rule);
+		const void *usage = leaky_usage_of(pace, rule);
 
 		if (!is_quota(rule))
 			bound = leaky_rate_expect(&rule->rate, usage, before, units, plan, now);
@@ -254,10 +239,10 @@ u64 leaky_pace_rested(const struct leaky_pace *pace)
 	u64 rested = 0;
 
 	for_each_rule(rule, pace->rules) {
-		const struct leaky_debt *debt = usage_of(pace, rule);
+		const struct leaky_debt *debt = leaky_usage_of(pace, rule);
 
 		if (is_quota(rule))
-			rested = max(rested, leaky_quota_due(&rule->quota, usage_of(pace, rule),
+			rested = max(rested, leaky_quota_due(&rule->quota, leaky_usage_of(pace, rule),
 							     rule->quota.amount));
 		else
 			rested = max(rested, exact_ceil(debt->paid_until));
@@ -281,6 +266,24 @@ void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now)
 	const struct leaky_rule *rule;
 
 	for_each_rule(rule, pace->rules)
-		*used++ = is_quota(rule) ? leaky_quota_used(&rule->quota, usage_of(pace, rule), now) :
-					   leaky_rate_owed(&rule->rate, usage_of(pace, rule), now);
+		*used++ = is_quota(rule) ? leaky_quota_used(&rule->quota, leaky_usage_of(pace, rule), now) :
+					   leaky_rate_owed(&rule->rate, leaky_usage_of(pace, rule), now);
+}
+
+/* Fills in zeroed @refills. */
+void leaky_pace_refills(const struct leaky_pace *pace, struct leaky_refill *refills, u64 now)
+{
+	const struct leaky_rule *rule;
+
+	for_each_rule(rule, pace->rules) {
+		struct leaky_refill *refill = &refills[rule - pace->rules->rule];
+		u64 moment;
+
+		if (!is_quota(rule))
+			continue;
+		moment = leaky_quota_refill(&rule->quota, leaky_usage_of(pace, rule), now);
+		refill->in_ns = moment == LEAKY_NEVER ? U64_MAX : moment - now;
+		if (rule->quota.calendar)
+			strscpy(refill->calendar, rule->quota.calendar->text, sizeof(refill->calendar));
+	}
 }

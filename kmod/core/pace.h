@@ -35,8 +35,9 @@ void leaky_pace_reset(struct leaky_pace *pace);
 u64 leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
 u64 leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);
 void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now);
-bool leaky_pace_would_stall(const struct leaky_pace *pace, u32 cost, u32 true_cost, u64 now);
-void leaky_pace_surcharge(struct leaky_pace *pace, u32 extra, u64 next_turn, u64 now);
+bool leaky_pace_would_stall(const struct leaky_pace *pace, struct leaky_load extra,
+			    struct leaky_load whole, u64 now);
+void leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, u64 next_turn, u64 now);
 void leaky_pace_refund(struct leaky_pace *pace, u32 excess, u64 turn);
 void leaky_pace_start_gap(struct leaky_pace *pace, u64 now);
 
@@ -45,6 +46,13 @@ u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
 u64 leaky_pace_rested(const struct leaky_pace *pace);
 u32 leaky_pace_slowest(const struct leaky_pace *pace, struct leaky_need need);
 void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now);
+void leaky_pace_refills(const struct leaky_pace *pace, struct leaky_refill *refills, u64 now);
+
+/* Returns the record of a quota, or the debt of any other rule. */
+static inline void *leaky_usage_of(const struct leaky_pace *pace, const struct leaky_rule *rule)
+{
+	return (void *)pace->usage + rule->offset;
+}
 
 /* Whether so many leases or handler calls are @active that the request must wait for one. */
 static inline bool leaky_pace_busy(const struct leaky_pace *pace, u32 active,

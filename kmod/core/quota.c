@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Quotas slide, and need constant memory. A slot counts until a whole window
+ * Quotas need constant memory. A slot counts until a whole window
  * after its last charge, so room comes back late by at most the time that a slot
- * stays open, and never early.
+ * stays open, and never early. With a calendar, a slot instead stays open and counts
+ * until the next moment.
  */
 #include <linux/log2.h>
+#include <linux/string.h>
 
 #include "exact.h"
 #include "quota.h"
@@ -12,17 +14,46 @@
 #define slot_at(quota, record, i)	(&(record)->slots[(i) & ((quota)->slots - 1)])
 
 /* Room comes back late by at most the window divided by @grains. */
-void leaky_quota_init(struct leaky_quota *quota, const struct leaky_limit *limit, u32 grains)
+void leaky_quota_init(struct leaky_quota *quota, const struct leaky_limit *limit, u32 grains,
+		      const struct leaky_calendar_set *calendars)
 {
 	quota->amount = limit->amount;
 	quota->window = limit->window_ns;
 	quota->grain = div_u64(limit->window_ns, grains);
 	quota->slots = roundup_pow_of_two(grains + 2);
+	quota->calendar = leaky_calendar_of(calendars, limit);
+	if (quota->calendar) {
+		quota->offset = calendars->offset;
+		quota->shortest = leaky_calendar_shortest(quota->calendar);
+	}
+}
+
+static bool is_empty(const struct leaky_record *record)
+{
+	return record->oldest == record->next;
+}
+
+/* A moment that would be before the clock began counts as zero. */
+static u64 not_negative(u64 moment)
+{
+	return max_t(s64, moment, 0);
+}
+
+static u64 to_unix_time(const struct leaky_quota *quota, u64 moment)
+{
+	return not_negative(moment + quota->offset);
+}
+
+static u64 from_unix_time(const struct leaky_quota *quota, u64 time)
+{
+	return time == LEAKY_NEVER ? time : min(not_negative(time - quota->offset), LEAKY_NEVER);
 }
 
 static u64 slot_expiry(const struct leaky_quota *quota, const struct leaky_record *record, u32 i)
 {
-	return slot_at(quota, record, i)->latest + quota->window;
+	if (quota->calendar && i + 1 == record->next)
+		return from_unix_time(quota, record->until);
+	return not_negative(slot_at(quota, record, i)->latest + quota->window);
 }
 
 static void forget_oldest(const struct leaky_quota *quota, struct leaky_record *record)
@@ -32,9 +63,42 @@ static void forget_oldest(const struct leaky_quota *quota, struct leaky_record *
 
 static void forget_expired(const struct leaky_quota *quota, struct leaky_record *record, u64 moment)
 {
-	while (record->oldest != record->next &&
-	       slot_expiry(quota, record, record->oldest) <= moment)
+	while (!is_empty(record) && slot_expiry(quota, record, record->oldest) <= moment)
 		forget_oldest(quota, record);
+}
+
+/* Returns the Unix time until which use at @moment would count. No moment serves twice. */
+static u64 period_end(const struct leaky_quota *quota, const struct leaky_record *record, u64 moment)
+{
+	u64 time = to_unix_time(quota, moment);
+
+	if (!is_empty(record) && time < record->until)
+		return record->until;
+	return leaky_calendar_next(quota->calendar, max(time, record->until));
+}
+
+/* Notes that a new slot begins at @moment, or returns false if the newest is still open. */
+static bool starts_slot(const struct leaky_quota *quota, struct leaky_record *record, u64 moment)
+{
+	u64 until;
+
+	if (!quota->calendar) {
+		if (!is_empty(record) && moment - record->opened <= quota->grain)
+			return false;
+		record->opened = moment;
+		return true;
+	}
+
+	until = period_end(quota, record, moment);
+	if (!is_empty(record)) {
+		if (until == record->until)
+			return false;
+		/* The slot that ends is dated so that it keeps its expiry. */
+		slot_at(quota, record, record->next - 1)->latest =
+			from_unix_time(quota, record->until) - quota->window;
+	}
+	record->until = until;
+	return true;
 }
 
 static void record_use(const struct leaky_quota *quota, struct leaky_record *record, u64 units,
@@ -42,11 +106,10 @@ static void record_use(const struct leaky_quota *quota, struct leaky_record *rec
 {
 	struct leaky_slot *slot;
 
-	if (record->oldest == record->next || moment - record->opened > quota->grain) {
+	if (starts_slot(quota, record, moment)) {
 		if (record->next - record->oldest == quota->slots)
 			forget_oldest(quota, record);
 		*slot_at(quota, record, record->next++) = (struct leaky_slot){ .first_turn = turn };
-		record->opened = moment;
 	}
 
 	slot = slot_at(quota, record, record->next - 1);
@@ -80,6 +143,36 @@ void leaky_quota_refund(const struct leaky_quota *quota, struct leaky_record *re
 	}
 }
 
+static void copy_record(const struct leaky_quota *quota, struct leaky_record *to,
+			const struct leaky_record *from)
+{
+	u32 i;
+
+	*to = *from;
+	for (i = from->oldest; i != from->next; i++)
+		*slot_at(quota, to, i) = *slot_at(quota, from, i);
+}
+
+/* Has what is on record count until at least the first moment from the Unix time @until on. */
+static void keep_until(const struct leaky_quota *quota, struct leaky_record *record, u64 until)
+{
+	if (until && until != LEAKY_NEVER)
+		record->until = max(record->until, leaky_calendar_next(quota->calendar, until - 1));
+}
+
+/* The wall clock may have been set back, and a moment that has passed must not come again. */
+static void inherit_moment(const struct leaky_quota *quota, struct leaky_record *record,
+			   const struct leaky_quota *old, const struct leaky_record *old_record, u64 now)
+{
+	if (!quota->calendar || !old->calendar || strcmp(quota->calendar->text, old->calendar->text))
+		return;
+
+	if (is_empty(old_record))
+		record->until = max(old_record->until, to_unix_time(old, now));
+	else
+		keep_until(quota, record, old_record->until);
+}
+
 /* Fills an empty @record with what the quota @old, of as many slots, still held at @now. */
 void leaky_quota_inherit(const struct leaky_quota *quota, struct leaky_record *record,
 			 const struct leaky_quota *old, struct leaky_record *old_record, u64 now)
@@ -89,10 +182,8 @@ void leaky_quota_inherit(const struct leaky_quota *quota, struct leaky_record *r
 	forget_expired(old, old_record, now);
 
 	/* Recording anew may join neighbours, which would delay them at every change. */
-	if (quota->window == old->window) {
-		*record = *old_record;
-		for (i = record->oldest; i != record->next; i++)
-			*slot_at(quota, record, i) = *slot_at(old, old_record, i);
+	if (quota->window == old->window && !quota->calendar && !old->calendar) {
+		copy_record(quota, record, old_record);
 		return;
 	}
 
@@ -101,6 +192,7 @@ void leaky_quota_inherit(const struct leaky_quota *quota, struct leaky_record *r
 
 		record_use(quota, record, slot->used, slot->first_turn, slot->latest);
 	}
+	inherit_moment(quota, record, old, old_record, now);
 }
 
 /* Returns when @units will fit, or came to fit. They must be at most the amount. */
@@ -124,14 +216,105 @@ u64 leaky_quota_used(const struct leaky_quota *quota, const struct leaky_record 
 	return used;
 }
 
+static u64 expect_by_calendar(const struct leaky_quota *quota, const struct leaky_record *record,
+			      u64 units, u64 start)
+{
+	u64 used = min(leaky_quota_used(quota, record, start), quota->amount);
+	u64 resets = div64_u64(used + units - 1, quota->amount);
+
+	if (!resets)
+		return leaky_quota_due(quota, record, units);
+	return from_unix_time(quota, period_end(quota, record, start)) +
+	       exact_mul(exact_int(quota->shortest), resets - 1, 1).whole;
+}
+
 /* Returns the earliest that the last of @units can pass, if none does before @start. */
 u64 leaky_quota_expect(const struct leaky_quota *quota, const struct leaky_record *record,
 		       u64 units, u64 start)
 {
-	struct leaky_exact windows = exact_div(units - 1, quota->amount);
-	u64 due = leaky_quota_due(quota, record, windows.part + 1);
+	struct leaky_exact windows;
+	u64 due;
 
+	if (quota->calendar)
+		return expect_by_calendar(quota, record, units, start);
+
+	windows = exact_div(units - 1, quota->amount);
+	due = leaky_quota_due(quota, record, windows.part + 1);
 	if (!windows.whole)
 		return due;
 	return max(due, start) + exact_mul(exact_int(quota->window), windows.whole, 1).whole;
+}
+
+/* Returns when room next comes back, or @now if the quota slides and nothing is used. */
+u64 leaky_quota_refill(const struct leaky_quota *quota, const struct leaky_record *record, u64 now)
+{
+	u64 used = leaky_quota_used(quota, record, now);
+
+	if (quota->calendar)
+		return from_unix_time(quota, period_end(quota, record, now));
+	if (!used)
+		return now;
+	return leaky_quota_due(quota, record, quota->amount - min(used, quota->amount) + 1);
+}
+
+/* Fills in all but the limit of a use for each slot that counts, and returns how many. */
+u32 leaky_quota_save(const struct leaky_quota *quota, const struct leaky_record *record,
+		     struct leaky_use *uses, u64 now)
+{
+	u32 i, count = 0;
+
+	for (i = record->oldest; i != record->next; i++) {
+		const struct leaky_slot *slot = slot_at(quota, record, i);
+
+		if (slot->used && slot_expiry(quota, record, i) > now)
+			uses[count++] = (struct leaky_use){
+				.amount = min(slot->used, LEAKY_USE_MAX - 1),
+				.age_ns = now - slot->latest,
+				.until_ns = quota->calendar ? record->until : 0,
+			};
+	}
+	return count;
+}
+
+/* It counts if its own quota would still have held it. @turn is that of the next slot. */
+static void restore_use(const struct leaky_quota *quota, struct leaky_record *record,
+			const struct leaky_use *use, u64 window, u64 turn, u64 now)
+{
+	if (!use->until_ns && use->age_ns >= window)
+		return;
+
+	record_use(quota, record, use->amount, turn, now - use->age_ns);
+	if (quota->calendar)
+		keep_until(quota, record, use->until_ns);
+}
+
+/*
+ * Adds what was @saved to @record, by recording both anew in the order of their times.
+ * A saved use takes the turn number of the slot after it, so no refund ever finds it.
+ */
+void leaky_quota_restore(const struct leaky_quota *quota, struct leaky_record *record,
+			 struct leaky_record *scratch, struct leaky_saved saved, u64 next_turn,
+			 u64 now)
+{
+	const struct leaky_use *use = saved.uses, *end = use + saved.count;
+	u32 i;
+
+	forget_expired(quota, record, now);
+	*scratch = (struct leaky_record){};
+	for (i = record->oldest; i != record->next; i++) {
+		const struct leaky_slot *slot = slot_at(quota, record, i);
+
+		for (; use < end && use->age_ns >= now - slot->latest; use++)
+			restore_use(quota, scratch, use, saved.window, slot->first_turn, now);
+		record_use(quota, scratch, slot->used, slot->first_turn, slot->latest);
+	}
+	for (; use < end; use++)
+		restore_use(quota, scratch, use, saved.window, next_turn, now);
+
+	/* The record's own moment still holds, whether it has passed or not. */
+	if (quota->calendar && is_empty(scratch))
+		scratch->until = record->until;
+	else if (quota->calendar && !is_empty(record))
+		keep_until(quota, scratch, record->until);
+	copy_record(quota, record, scratch);
 }

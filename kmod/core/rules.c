@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From valid and complete settings to the rules that a pace follows. */
+#include <linux/bitops.h>
 #include <linux/limits.h>
 #include <linux/slab.h>
 
@@ -8,6 +9,10 @@
 /* Keys are many, so their quotas keep a coarser record. */
 #define BUCKET_GRAINS	100
 #define KEY_GRAINS	10
+
+static_assert(BUCKET_GRAINS + 2 <= LEAKY_SLOTS_MAX);
+static_assert(LEAKY_LIMITS_MAX * LEAKY_SLOTS_MAX <= LEAKY_USES_MAX);
+static_assert(LEAKY_LIMITS_MAX * (KEY_GRAINS + 2) <= LEAKY_KEY_USES_MAX && KEY_GRAINS + 2 <= 16);
 
 /* Returns what is left of @amount when @reserve percent are kept back, rounded down. */
 u64 leaky_unreserved(u64 amount, u32 reserve)
@@ -26,7 +31,7 @@ static void init_quota(struct leaky_rules *rules, struct leaky_rule *rule,
 {
 	u64 rest = leaky_unreserved(limit->amount, reserve);
 
-	leaky_quota_init(&rule->quota, limit, grains);
+	leaky_quota_init(&rule->quota, limit, grains, rules->calendars);
 	rule->reserved = limit->amount - rest;
 	rules->usage_size += sizeof(struct leaky_record) +
 			     rule->quota.slots * sizeof(struct leaky_slot);
@@ -57,7 +62,8 @@ static void set_caps(struct leaky_rules *rules, const struct leaky_settings *set
 
 /* The slack and max_stall are those of @bucket. */
 static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
-				       const struct leaky_settings *bucket, u32 reserve, u32 grains)
+				       const struct leaky_settings *bucket, u32 reserve, u32 grains,
+				       struct leaky_calendar_set *calendars)
 {
 	const struct leaky_limit *limit = settings->limits;
 	struct leaky_rules *rules;
@@ -72,6 +78,7 @@ static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
 
 	rules->users = 1;
 	rules->count = count;
+	rules->calendars = leaky_calendars_get(calendars);
 	rules->max_stall = bucket->max_stall_ns;
 	memset32(rules->max_cost, U32_MAX, ARRAY_SIZE(rules->max_cost));
 	for_each_rule(rule, rules) {
@@ -95,10 +102,11 @@ static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
 
 /* These two return rules with one user, or NULL. */
 struct leaky_rules *leaky_rules_for_bucket(const struct leaky_settings *settings, u32 reserve,
-					   bool gate)
+					   bool gate, struct leaky_calendar_set *calendars)
 {
-	struct leaky_rules *rules = rules_alloc(settings, settings, reserve, BUCKET_GRAINS);
+	struct leaky_rules *rules;
 
+	rules = rules_alloc(settings, settings, reserve, BUCKET_GRAINS, calendars);
 	/* A handler takes one call at a time. */
 	if (rules && !gate)
 		memset32(rules->max_active, 1, ARRAY_SIZE(rules->max_active));
@@ -106,13 +114,52 @@ struct leaky_rules *leaky_rules_for_bucket(const struct leaky_settings *settings
 }
 
 struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
-					const struct leaky_settings *bucket)
+					const struct leaky_settings *bucket,
+					struct leaky_calendar_set *calendars)
 {
-	return rules_alloc(settings, bucket, 0, KEY_GRAINS);
+	return rules_alloc(settings, bucket, 0, KEY_GRAINS, calendars);
 }
 
 void leaky_rules_put(struct leaky_rules *rules)
 {
-	if (rules && !--rules->users)
-		kfree(rules);
+	if (!rules || --rules->users)
+		return;
+
+	leaky_calendars_put(rules->calendars);
+	kfree(rules);
+}
+
+static u64 window_of(const struct leaky_rule *rule)
+{
+	return rule->kind == LEAKY_QUOTA ? rule->quota.window : rule->rate.window;
+}
+
+/* Finds the rule of @old that @rule succeeds, and sets its bit in @taken. */
+static const struct leaky_rule *match_rule(const struct leaky_rules *old, unsigned long *taken,
+					   const struct leaky_rule *rule, bool same_window)
+{
+	const struct leaky_rule *was;
+
+	for_each_rule(was, old) {
+		if (was->kind != rule->kind || was->counts_cost != rule->counts_cost)
+			continue;
+		if (same_window && window_of(was) != window_of(rule))
+			continue;
+		if (!__test_and_set_bit(was - old->rule, taken))
+			return was;
+	}
+	return NULL;
+}
+
+/* Gives each of @rules the one of @old whose usage it takes over, by window and then by order. */
+void leaky_rules_match(const struct leaky_rules *rules, const struct leaky_rules *old,
+		       const struct leaky_rule **matches)
+{
+	unsigned long taken = 0;
+	u32 i;
+
+	for (i = 0; i < rules->count; i++)
+		matches[i] = match_rule(old, &taken, &rules->rule[i], true);
+	for (i = 0; i < rules->count; i++)
+		matches[i] = matches[i] ?: match_rule(old, &taken, &rules->rule[i], false);
 }

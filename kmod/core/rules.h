@@ -35,6 +35,7 @@ struct leaky_rules {
 	u32 capacity[2];
 	u64 max_stall;
 	const struct leaky_rule *gap;	/* This is NULL if there is none. */
+	struct leaky_calendar_set *calendars;	/* The rules are one of its users. */
 	/* These two are only for keys; see keys.h. */
 	u64 changes;
 	struct leaky_own *own;
@@ -46,9 +47,12 @@ struct leaky_rules {
 
 u64 leaky_unreserved(u64 amount, u32 reserve);
 struct leaky_rules *leaky_rules_for_bucket(const struct leaky_settings *settings, u32 reserve,
-					   bool gate);
+					   bool gate, struct leaky_calendar_set *calendars);
 struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
-					const struct leaky_settings *bucket);
+					const struct leaky_settings *bucket,
+					struct leaky_calendar_set *calendars);
+void leaky_rules_match(const struct leaky_rules *rules, const struct leaky_rules *old,
+		       const struct leaky_rule **matches);
 void leaky_rules_put(struct leaky_rules *rules);
 
 #endif /* LEAKY_RULES_H */

@@ -3,12 +3,12 @@
 #include <linux/errno.h>
 #include <linux/string.h>
 
-#include "rules.h"
 #include "settings.h"
 
 #define SET_ALL		(LEAKY_SET_KEY_ALL | LEAKY_SET_PER_CLIENT | LEAKY_SET_SLACK | \
 			 LEAKY_SET_MAX_STALL)
-#define EXTRA_ALL	(LEAKY_EXTRA_KEY_BY | LEAKY_EXTRA_MAX_KEYS | LEAKY_EXTRA_RESERVE)
+#define EXTRA_ALL	(LEAKY_EXTRA_KEY_BY | LEAKY_EXTRA_MAX_KEYS | LEAKY_EXTRA_RESERVE | \
+			 LEAKY_EXTRA_MAX_LEASE)
 
 /* The bit of a mask that replaces the limits of each kind. */
 static const u32 kind_bits[] = {
@@ -113,16 +113,38 @@ int leaky_settings_merge_key(struct leaky_settings *result, const struct leaky_s
 	       fields_valid(result, LEAKY_CAPACITY_MAX, gate) ? 0 : -EINVAL;
 }
 
+/* Gives the settings that are in effect for an up-to-date @key. */
+void leaky_line_key_settings(const struct leaky_line *line, const struct leaky_key *key,
+			     struct leaky_settings *settings)
+{
+	const struct leaky_settings *common = &line->config.extras.keys;
+	const struct leaky_own *own = key->pace->rules->own;
+
+	if (own)
+		WARN_ON_ONCE(leaky_settings_merge_key(settings, common, &own->settings, line->gate));
+	else
+		*settings = *common;
+}
+
 static bool merge_extras(struct leaky_extras *e, const struct leaky_extras *old,
 			 const struct leaky_extras *change, bool gate)
 {
 	u32 mask = change->mask;
 	bool ok = !(mask & ~EXTRA_ALL);
 
+	/* Calendars come apart from the settings, since they are not in the caller's struct. */
+	ok &= !memchr_inv(&change->calendars, 0, sizeof(change->calendars)) &&
+	      !memchr_inv(&change->key_calendars, 0, sizeof(change->key_calendars));
+
+	memset(e, 0, sizeof(*e));
 	e->mask = EXTRA_ALL;
 	e->key_by = merge_field(old->key_by, change->key_by, mask & LEAKY_EXTRA_KEY_BY, &ok);
 	e->max_keys = merge_field(old->max_keys, change->max_keys, mask & LEAKY_EXTRA_MAX_KEYS, &ok);
 	e->reserve = merge_field(old->reserve, change->reserve, mask & LEAKY_EXTRA_RESERVE, &ok);
+	e->max_lease_ns = merge_field(old->max_lease_ns, change->max_lease_ns,
+				      mask & LEAKY_EXTRA_MAX_LEASE, &ok);
+	if (e->max_lease_ns > (gate ? LEAKY_WINDOW_MAX : 0))
+		return false;
 	if (!ok || e->key_by != old->key_by || e->key_by > LEAKY_KEY_BY_CGROUP || e->reserve >= 100 ||
 	    leaky_settings_merge_key(&e->keys, &old->keys, &change->keys, gate))
 		return false;

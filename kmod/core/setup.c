@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Making a line, and changing its settings or those of one key. */
+#include <linux/random.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/string.h>
@@ -7,20 +8,23 @@
 #include "settings.h"
 #include "setup.h"
 
-/* Returns a new pace for a key that has @own settings in a bucket that has @config. */
+/* Returns a new pace for a key with @own settings, where other keys have the @common rules. */
 static struct leaky_pace *own_pace_alloc(struct leaky_own *own, const struct leaky_change *config,
-					 bool gate)
+					 const struct leaky_rules *common, bool gate)
 {
+	bool own_quotas = own->settings.mask & LEAKY_SET_QUOTAS;
 	struct leaky_settings settings;
 	struct leaky_pace *pace;
 
 	if (leaky_settings_merge_key(&settings, &config->extras.keys, &own->settings, gate))
 		return ERR_PTR(-EINVAL);
 
-	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, &config->settings));
+	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, &config->settings,
+						    own_quotas ? own->calendars : common->calendars));
 	if (!pace)
 		return ERR_PTR(-ENOMEM);
 	pace->rules->own = own;
+	pace->rules->changes = common->changes;
 	return pace;
 }
 
@@ -31,26 +35,31 @@ static bool same_for_keys(const struct leaky_change *a, const struct leaky_chang
 	       a->settings.max_stall_ns == b->settings.max_stall_ns;
 }
 
-static int prepare_keys(struct leaky_setup *setup, struct leaky_line *line)
+static int prepare_keys(struct leaky_setup *setup, struct leaky_line *line,
+			struct leaky_calendar_set *calendars)
 {
 	const struct leaky_rules *old = line->keys->rules;
 	const struct leaky_change *config = &setup->config;
 	struct leaky_own *own;
 
-	if (old && same_for_keys(config, &line->config))
-		return 0;
+	if (old && !calendars) {
+		if (same_for_keys(config, &line->config))
+			return 0;
+		calendars = old->calendars;
+	}
+	if (!leaky_calendars_fit(calendars, &config->extras.keys))
+		return -EINVAL;
 
-	setup->key_rules = leaky_rules_for_key(&config->extras.keys, &config->settings);
+	setup->key_rules = leaky_rules_for_key(&config->extras.keys, &config->settings, calendars);
 	if (!setup->key_rules)
 		return -ENOMEM;
 	setup->key_rules->changes = old ? old->changes + 1 : 0;
 
 	list_for_each_entry(own, &line->keys->owns, link) {
-		struct leaky_pace *pace = own_pace_alloc(own, config, line->gate);
+		struct leaky_pace *pace = own_pace_alloc(own, config, setup->key_rules, line->gate);
 
 		if (IS_ERR(pace))
 			return PTR_ERR(pace);
-		pace->rules->changes = setup->key_rules->changes;
 		own->next = pace;
 		cond_resched();
 	}
@@ -59,22 +68,30 @@ static int prepare_keys(struct leaky_setup *setup, struct leaky_line *line)
 
 /* Checks @change and allocates for it. Call leaky_setup_free() even if this fails. */
 int leaky_setup_prepare(struct leaky_setup *setup, struct leaky_line *line,
-			const struct leaky_change *change)
+			const struct leaky_change *change, struct leaky_calendar_sets calendars)
 {
 	struct leaky_change *config = &setup->config;
 	int err;
 
 	memset(setup, 0, sizeof(*setup));
 	err = leaky_settings_merge(config, &line->config, change, line->gate);
-	if (err || (line->pace && !memcmp(config, &line->config, sizeof(*config))))
+	if (err)
 		return err;
+	if (line->pace && !calendars.bucket) {
+		if (!calendars.keys && !memcmp(config, &line->config, sizeof(*config)))
+			return 0;
+		calendars.bucket = line->pace->rules->calendars;
+	}
+	if (!leaky_calendars_fit(calendars.bucket, &config->settings) ||
+	    (!line->keys && !leaky_calendars_fit(calendars.keys, &config->extras.keys)))
+		return -EINVAL;
 
-	setup->pace = leaky_pace_alloc(leaky_rules_for_bucket(&config->settings,
-							      config->extras.reserve, line->gate));
+	setup->pace = leaky_pace_alloc(leaky_rules_for_bucket(&config->settings, config->extras.reserve,
+							      line->gate, calendars.bucket));
 	if (!setup->pace)
 		return -ENOMEM;
 	if (line->keys)
-		return prepare_keys(setup, line);
+		return prepare_keys(setup, line, calendars.keys);
 	return leaky_rings_alloc(&setup->rings, &line->queue, config->settings.capacity);
 }
 
@@ -138,7 +155,8 @@ bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 
 		commit_keys(setup, line->keys, now);
 
 	line->config = setup->config;
-	line->short_path = !line->pace->rules->max_active[false];
+	line->changed_at = now;
+	leaky_line_choose_path(line);
 	line->held_until = min(line->held_until, now + line->config.settings.max_stall_ns);
 	line->unblocked = now;
 	leaky_line_recheck(line);
@@ -185,10 +203,11 @@ void leaky_setup_free(struct leaky_setup *setup, struct leaky_line *line)
 
 /*
  * Checks and allocates for a key that keeps its @old settings, if any, and gets
- * @change. Call leaky_key_setup_free() even if this fails.
+ * @change. @calendars is NULL if they stay. Free @setup even if this fails.
  */
 int leaky_key_setup_prepare(struct leaky_key_setup *setup, const struct leaky_line *line,
-			    const struct leaky_own *old, const struct leaky_settings *change)
+			    const struct leaky_own *old, const struct leaky_settings *change,
+			    struct leaky_calendar_set *calendars)
 {
 	static const struct leaky_settings none;
 	struct leaky_pace *pace;
@@ -200,25 +219,29 @@ int leaky_key_setup_prepare(struct leaky_key_setup *setup, const struct leaky_li
 	if (leaky_settings_merge_key(&setup->own->settings, old ? &old->settings : &none, change,
 				     line->gate))
 		return -EINVAL;
+	setup->own->calendars = leaky_calendars_get(calendars ?: (old ? old->calendars : NULL));
+	if (!leaky_calendars_fit(setup->own->calendars, &setup->own->settings))
+		return -EINVAL;
 
 	if (!setup->own->settings.mask) {
-		kfree(setup->own);
+		leaky_own_free(setup->own);
 		setup->own = NULL;
 		setup->pace = leaky_pace_alloc_blank(line->keys->rules->usage_size, GFP_KERNEL);
 		return setup->pace ? 0 : -ENOMEM;
 	}
 
-	pace = own_pace_alloc(setup->own, &line->config, line->gate);
+	pace = own_pace_alloc(setup->own, &line->config, line->keys->rules, line->gate);
 	if (IS_ERR(pace))
 		return PTR_ERR(pace);
-	pace->rules->changes = line->keys->rules->changes;
 	setup->pace = pace;
 	return 0;
 }
 
 static bool same_own(const struct leaky_own *a, const struct leaky_own *b)
 {
-	return a && b ? !memcmp(&a->settings, &b->settings, sizeof(a->settings)) : a == b;
+	if (!a || !b)
+		return a == b;
+	return a->calendars == b->calendars && !memcmp(&a->settings, &b->settings, sizeof(a->settings));
 }
 
 /* Applies the change to an up-to-date @key. */
@@ -236,7 +259,7 @@ void leaky_key_setup_commit(struct leaky_key_setup *setup, struct leaky_line *li
 		leaky_pace_init(setup->pace, line->keys->rules);
 	if (old)
 		list_del(&old->link);
-	kfree(old);
+	leaky_own_free(old);
 
 	/* The old rules may be shared, so their count of users needs the lock. */
 	leaky_pace_inherit(setup->pace, key->pace, now);
@@ -257,17 +280,20 @@ void leaky_key_setup_free(struct leaky_key_setup *setup)
 		leaky_pace_free(setup->pace);
 	else
 		kfree(setup->pace);
-	kfree(setup->own);
+	leaky_own_free(setup->own);
 }
 
 /* @line is zeroed. If this fails there is nothing to free. */
-int leaky_line_init(struct leaky_line *line, const struct leaky_change *config, bool gate)
+int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
+		    struct leaky_calendar_sets calendars, bool gate)
 {
 	struct leaky_setup setup;
 	int err;
 
 	INIT_LIST_HEAD(&line->checked);
 	INIT_LIST_HEAD(&line->unchecked);
+	INIT_LIST_HEAD(&line->leases);
+	line->instance = get_random_u64() | 1;
 	leaky_settings_init(&line->config, config->extras.key_by);
 	line->gate = gate;
 	line->key_by = config->extras.key_by;
@@ -277,7 +303,7 @@ int leaky_line_init(struct leaky_line *line, const struct leaky_change *config, 
 			return -ENOMEM;
 	}
 
-	err = leaky_setup_prepare(&setup, line, config);
+	err = leaky_setup_prepare(&setup, line, config, calendars);
 	if (!err) {
 		leaky_setup_grow(&setup, line);
 		leaky_setup_commit(&setup, line, 0);

@@ -25,13 +25,14 @@ struct leaky_key_setup {
 	struct leaky_pace *pace;
 };
 
-int leaky_line_init(struct leaky_line *line, const struct leaky_change *config, bool gate);
+int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
+		    struct leaky_calendar_sets calendars, bool gate);
 struct leaky_keys *leaky_line_take_keys(struct leaky_line *line);
 void leaky_line_free(struct leaky_line *line);
 
 /* Of these, grow, commit and sweep need the lock. */
 int leaky_setup_prepare(struct leaky_setup *setup, struct leaky_line *line,
-			const struct leaky_change *change);
+			const struct leaky_change *change, struct leaky_calendar_sets calendars);
 int leaky_setup_add_blanks(struct leaky_setup *setup, const struct leaky_line *line);
 void leaky_setup_grow(struct leaky_setup *setup, struct leaky_line *line);
 bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 now);
@@ -40,7 +41,8 @@ void leaky_setup_free(struct leaky_setup *setup, struct leaky_line *line);
 
 /* Of these, only commit does. */
 int leaky_key_setup_prepare(struct leaky_key_setup *setup, const struct leaky_line *line,
-			    const struct leaky_own *old, const struct leaky_settings *change);
+			    const struct leaky_own *old, const struct leaky_settings *change,
+			    struct leaky_calendar_set *calendars);
 void leaky_key_setup_commit(struct leaky_key_setup *setup, struct leaky_line *line,
 			    struct leaky_key *key, u64 now);
 void leaky_key_setup_free(struct leaky_key_setup *setup);

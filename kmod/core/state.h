@@ -11,6 +11,7 @@
  *	      |            |            +-> ABANDONED -> IDLE
  *	      +------------+-> LEASED --+-> IDLE
  *	                                +-> REVOKED -> IDLE
+ *	                                +-> EXPIRED -> IDLE
  */
 #ifndef LEAKY_STATE_H
 #define LEAKY_STATE_H
@@ -26,6 +27,7 @@ enum leaky_state {
 	LEAKY_ABANDONED,	/* The handler is working on it, and its caller has gone. */
 	LEAKY_LEASED,
 	LEAKY_REVOKED,		/* Its lease has ended, but its owner has yet to learn that. */
+	LEAKY_EXPIRED,		/* Likewise, for lasting too long. It can still be charged. */
 };
 
 /* What the line knows of one client. It must outlive the client's waiters and leases. */
@@ -41,7 +43,8 @@ struct leaky_line {
 	bool gate;		/* This never changes. */
 	u8 key_by;		/* Nor does this. */
 	bool removed;		/* This is set once, and may be read without the lock. */
-	bool short_path;	/* It is a live gate that gives turns without a lease. */
+	bool closed;
+	bool short_path;	/* It is a live and open gate that gives turns without a lease. */
 	u32 active;		/* The number of leases out, or 1 during a handler call. */
 	u32 want_lease;		/* The number of waiters that ask for a lease. */
 	u64 held_until;
@@ -53,6 +56,8 @@ struct leaky_line {
 	u64 revoked_up_to;
 	/* A try-only request that found its turn free, and now waits for the worker. */
 	struct leaky_waiter *trying;
+	struct list_head leases;	/* The oldest comes first. */
+	u64 changed_at;			/* The moment of the last change of settings. */
 	struct leaky_queue queue;
 	/* This is NULL if the bucket has no keys, and once it has been drained. */
 	struct leaky_keys *keys;
@@ -63,7 +68,9 @@ struct leaky_line {
 	struct list_head checked, unchecked;
 	struct leaky_change config;	/* All of its settings. Only a change writes to these. */
 	struct leaky_counters counters;
-	u64 keys_full;
+	u64 keys_full, expired;
+	u64 instance;			/* This never changes. */
+	u64 restored[LEAKY_RESTORED_MAX];
 	struct leaky_waits waits;
 };
 
@@ -74,6 +81,12 @@ struct leaky_line {
 static inline struct leaky_waiter *leaky_line_head(const struct leaky_line *line, u64 now)
 {
 	return line->keys ? leaky_fair_head(&line->keys->fair, now) : line->queue.head;
+}
+
+/* Call this after changing anything that it depends on. */
+static inline void leaky_line_choose_path(struct leaky_line *line)
+{
+	line->short_path = !line->removed && !line->closed && !line->pace->rules->max_active[false];
 }
 
 /* Makes later steps examine every waiter and lease, and end those that no longer belong. */

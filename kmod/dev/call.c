@@ -145,7 +145,7 @@ int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
 
 	err = put_ending(ucall, &entry, id, leaky_job_acquire(client, &entry, id));
 	if (err == -EFAULT)
-		leaky_job_finish(client, id, NULL);
+		leaky_job_finish(client, id, NULL, true);
 	return err;
 }
 

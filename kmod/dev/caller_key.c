@@ -4,6 +4,7 @@
 #include <linux/cred.h>
 #include <linux/uaccess.h>
 
+#include "arg.h"
 #include "caller_key.h"
 #include "compat.h"
 
@@ -14,9 +15,7 @@ int leaky_key_from_user(struct leaky_key_copy *key, const struct leaky_key_ref *
 		return -EINVAL;
 	if (!ref->len)
 		return 0;
-	if (ref->name > ULONG_MAX || copy_from_user(key->bytes, u64_to_user_ptr(ref->name), ref->len))
-		return -EFAULT;
-	return 0;
+	return copy_from_user(key->bytes, leaky_user_ptr(ref->name), ref->len) ? -EFAULT : 0;
 }
 
 /* In @text, %XX stands for a byte. */

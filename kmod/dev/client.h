@@ -11,7 +11,7 @@
 #include "entry.h"
 
 /* The ids of a client's jobs are all the module's choice, or all the caller's in text. */
-enum leaky_use {
+enum leaky_client_use {
 	LEAKY_USES_NEITHER,
 	LEAKY_USES_IOCTLS,
 	LEAKY_USES_TEXT,
@@ -21,7 +21,7 @@ struct leaky_client {
 	struct leaky_bucket *bucket;	/* This is constant, and holds a reference. */
 	unsigned int minor;		/* This is constant too. */
 	atomic_t requests;		/* The number of its jobs and blocked calls. */
-	atomic_t use;			/* This is an enum leaky_use, and is set once. */
+	atomic_t use;			/* This is an enum leaky_client_use, and is set once. */
 	atomic64_t last_id;
 	struct leaky_line_client in_line;	/* The bucket's lock guards this. */
 
@@ -51,7 +51,7 @@ static inline bool leaky_client_uses_text(const struct leaky_client *client)
 }
 
 /* Settles the client's use, or returns -EINVAL if it already has the other. */
-static inline int leaky_client_use(struct leaky_client *client, enum leaky_use use)
+static inline int leaky_client_use(struct leaky_client *client, enum leaky_client_use use)
 {
 	int before = atomic_read(&client->use) ?: atomic_cmpxchg(&client->use, 0, use);
 

@@ -19,6 +19,7 @@ struct leaky_job {
 	struct leaky_entry entry;	/* leaky_entry_clone() needs this to be first. */
 	struct rb_node node;
 	u64 id, tag;
+	bool untold;			/* Its lease was revoked, and its owner is yet to be told. */
 };
 
 static_assert(offsetof(struct leaky_job, entry) == 0);
@@ -51,6 +52,7 @@ static struct leaky_job *job_clone(const struct leaky_entry *entry, u64 id, stru
 	if (IS_ERR(clone))
 		return ERR_CAST(clone);
 	job->id = id;
+	job->untold = false;
 	return job;
 }
 
@@ -231,8 +233,25 @@ static bool job_was_read(struct leaky_client *client, struct leaky_job *job)
 	return read;
 }
 
-/* Ends a lease. @cost points to its true cost, or is NULL if there is none. */
-int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost)
+static int finish_locked(struct leaky_client *client, struct leaky_job *job, const u32 *cost,
+			 bool can_tell)
+{
+	int err = -ECANCELED;
+
+	if (!job->untold)
+		err = leaky_entry_finish(client->bucket, &job->entry,
+					 cost ? *cost : job->entry.waiter.cost);
+	job->untold = err == -ECANCELED && !can_tell;
+	if (err != -ENOENT && err != -ERANGE && !job->untold && job_was_read(client, job))
+		job_forget(client, job);
+	return err;
+}
+
+/*
+ * Ends a lease. @cost points to its true cost, or is NULL if there is none. Unless the
+ * caller @can_tell its own caller of -ECANCELED, the next call for @id gives that again.
+ */
+int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost, bool can_tell)
 {
 	struct leaky_job *job;
 	int err = mutex_lock_killable(&client->lock);
@@ -241,12 +260,7 @@ int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost)
 		return err;
 
 	job = job_find(client, id);
-	err = -ENOENT;
-	if (job)
-		err = leaky_entry_finish(client->bucket, &job->entry,
-					 cost ? *cost : job->entry.waiter.cost);
-	if (err != -ENOENT && err != -ERANGE && job_was_read(client, job))
-		job_forget(client, job);
+	err = job ? finish_locked(client, job, cost, can_tell) : -ENOENT;
 	mutex_unlock(&client->lock);
 	return err;
 }
@@ -301,7 +315,7 @@ ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t siz
 
 		mark_read(client, job);
 		/* A lease becomes idle only under the lock that we hold. */
-		if (READ_ONCE(job->entry.waiter.state) == LEAKY_IDLE)
+		if (READ_ONCE(job->entry.waiter.state) == LEAKY_IDLE && !job->untold)
 			job_forget(client, job);
 		cond_resched();
 	}

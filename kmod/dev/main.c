@@ -23,8 +23,10 @@ MODULE_PARM_DESC(handler, "the handler of /dev/leaky: echo (default), or empty f
 
 static int __init create_default(void)
 {
-	struct leaky_origin origin = { .maker = LEAKY_BY_MODULE, .uid = GLOBAL_ROOT_UID };
-	struct leaky_config config = {
+	struct leaky_plan plan = { .origin = { LEAKY_BY_MODULE, GLOBAL_ROOT_UID } };
+	int err;
+
+	plan.config = (struct leaky_config){
 		.name = LEAKY_DEFAULT_NAME,
 		.settings.mask = LEAKY_SET_RATES | LEAKY_SET_CAPACITY,
 		.settings.capacity = capacity,
@@ -36,8 +38,7 @@ static int __init create_default(void)
 		.mode = 0600,
 		.gid = GLOBAL_ROOT_GID,
 	};
-	int err = leaky_create_with_handler(handler, &config, &origin);
-
+	err = leaky_create_with_handler(handler, &plan);
 	if (err == -EINVAL)
 		pr_err("capacity must be 1 to %d, and period_ms at least 1\n", LEAKY_CAPACITY_MAX);
 	if (err == -ENOENT) {

@@ -46,6 +46,7 @@ static const char *const priority_names[LEAKY_PRIORITIES] = {
 
 /* What one line says after its verb. */
 struct words {
+	bool first;		/* Only the first line of a write can give its error. */
 	u64 id;
 	unsigned long given;	/* This has the bit of each word that was there. */
 	u32 cost;
@@ -153,14 +154,22 @@ static int run_ask(struct leaky_client *client, struct words *said)
 	       leaky_job_ask(client, &entry, said->id);
 }
 
-static int run_cancel(struct leaky_client *client, struct words *said)
+/* Gives back a place or a lease, and returns -ECANCELED if that lease had been revoked. */
+static int give_back(struct leaky_client *client, u64 id, bool can_tell)
 {
-	int err = leaky_job_cancel(client, said->id);
+	int err = leaky_job_cancel(client, id);
 
 	if (err == -EALREADY)
-		err = leaky_job_finish(client, said->id, NULL);
-	/* Any other error means that the id holds nothing any more. */
-	return err == -EINTR ? err : 0;
+		err = leaky_job_finish(client, id, NULL, can_tell);
+	/* These mean that the id holds nothing any more. */
+	return err == -ENOENT || err == -ENODEV ? 0 : err;
+}
+
+static int run_cancel(struct leaky_client *client, struct words *said)
+{
+	int err = give_back(client, said->id, true);
+
+	return err == -ECANCELED ? 0 : err;
 }
 
 static int run_done(struct leaky_client *client, struct words *said)
@@ -168,11 +177,10 @@ static int run_done(struct leaky_client *client, struct words *said)
 	int err;
 
 	if (!(said->given & BIT(WORD_COST)))
-		return run_cancel(client, said);
+		return give_back(client, said->id, said->first);
 
-	err = leaky_job_finish(client, said->id, &said->cost);
-	/* A lease that was revoked can no longer be charged. */
-	return err == -ECANCELED || err == -ENODEV ? -ENOENT : err;
+	err = leaky_job_finish(client, said->id, &said->cost, said->first);
+	return err == -ENODEV ? -ENOENT : err;
 }
 
 static int run_hold(struct leaky_client *client, struct words *said)
@@ -202,11 +210,11 @@ static const struct verb *find_verb(const char *name)
 	return NULL;
 }
 
-static int run_line(struct file *file, char *line)
+static int run_line(struct file *file, char *line, bool first)
 {
 	const struct verb *verb = find_verb(next_word(&line));
 	struct leaky_client *client = file->private_data;
-	struct words said = { .cost = 1 };
+	struct words said = { .first = first, .cost = 1 };
 	int err = verb ? parse_words(&said, verb, line) : -EINVAL;
 
 	if (err)
@@ -244,7 +252,7 @@ ssize_t leaky_text_write(struct file *file, struct iov_iter *from)
 
 	do {
 		len = take_line(line, from);
-		err = len < 0 ? len : run_line(file, line);
+		err = len < 0 ? len : run_line(file, line, !written);
 		if (!err)
 			written += len;
 		cond_resched();

@@ -3,13 +3,8 @@
 #include "sim.h"
 
 #define PER_SECOND(n)	.limits = { RATE(n, MS(1000)) }
-#define ROOM		300
-
-#define OPEN(test, ...)	sim_open_with(test, (struct leaky_change){ __VA_ARGS__ }, true, ROOM)
-#define KEYED(test, ...)	OPEN(test, .extras.key_by = LEAKY_KEY_BY_REQUEST, __VA_ARGS__)
-#define CHANGE_ALL(sim, ...)	sim_change_all(sim, (struct leaky_change){ __VA_ARGS__ })
 #define CHANGE_KEY(sim, name, ...) \
-	sim_change_key(sim, name, (struct leaky_settings){ __VA_ARGS__ }, false)
+	sim_change_key(sim, name, (struct leaky_settings){ __VA_ARGS__ }, 0, NULL)
 
 static void a_turn_needs_the_key_and_the_bucket(struct kunit *test)
 {
@@ -186,7 +181,8 @@ static void a_keys_own_settings_replace_only_what_they_name(struct kunit *test)
 	sim_run(sim, AT(10400));
 	EXPECT_TURNS(sim, match + 5, 10000, 10100, 10200, 10300, 10400);
 
-	KUNIT_ASSERT_EQ(test, sim_change_key(sim, "match", (struct leaky_settings){}, true), 0);
+	KUNIT_ASSERT_EQ(test, sim_change_key(sim, "match", (struct leaky_settings){},
+					     LEAKY_KEY_REPLACE, NULL), 0);
 	sim_run(sim, AT(90000));
 	EXPECT_TURNS(sim, match + 10, 10500, 10600);
 }
@@ -216,7 +212,7 @@ static void a_key_follows_a_change_when_it_is_next_used(struct kunit *test)
 	struct leaky_setup setup;
 	struct sim_request *r;
 
-	KUNIT_ASSERT_EQ(test, leaky_setup_prepare(&setup, &sim->line, &change), 0);
+	KUNIT_ASSERT_EQ(test, leaky_setup_prepare(&setup, &sim->line, &change, NO_CALENDARS), 0);
 	ASK(sim, 1, .key = "A");
 	ASK(sim, 1, .key = "B");
 	KUNIT_EXPECT_FALSE(test, leaky_setup_commit(&setup, &sim->line, sim->now));
@@ -240,13 +236,11 @@ static void true_costs_go_to_the_key_and_the_bucket(struct kunit *test)
 	struct sim *sim = KEYED(test, .settings.limits = { QUOTA(100, MS(1000)) },
 				.extras.keys.limits = { QUOTA(10, MS(2000)) });
 	struct sim_request *r = ASK(sim, 2, .key = "A", .cost = 10, .flags = LEAKY_LEASE);
-	u64 used;
 
 	sim_run(sim, AT(100));
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 0), 0);
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r + 1, 95), 0);
-	leaky_pace_usage(sim->line.pace, &used, sim->now);
-	KUNIT_EXPECT_EQ(test, used, 95);
+	KUNIT_EXPECT_EQ(test, sim_used(sim), 95);
 	ASK(sim, 1, .key = "A");
 	ASK(sim, 1, .key = "B", .cost = 10);
 	sim_run(sim, AT(9000));

@@ -183,6 +183,19 @@ static bool is_active(enum leaky_state state)
 	return state == LEAKY_RUNNING || state == LEAKY_LEASED;
 }
 
+void model_start_gap(struct party *party, u64 moment)
+{
+	struct oracle *oracle;
+
+	for_each_oracle(oracle, party)
+		oracle_end(oracle, party, 0, 0, moment);
+}
+
+static u64 lease_limit(const struct model *model, const struct leaky_waiter *w)
+{
+	return model->extras.max_lease_ns ? w->turn_ns + model->extras.max_lease_ns : LEAKY_NEVER;
+}
+
 static void count_move(struct sim *sim, struct party *party, const struct record *record,
 		       const struct sim_request *r)
 {
@@ -191,6 +204,10 @@ static void count_move(struct sim *sim, struct party *party, const struct record
 	if (is_active(record->state) && r->w.state == LEAKY_IDLE)
 		for_each_oracle(oracle, party)
 			oracle_end(oracle, r, r->w.cost, record->true_cost, sim->now);
+	if (r->w.state == LEAKY_EXPIRED) {
+		model_start_gap(party, lease_limit(sim->context, &r->w));
+		party->expired++;
+	}
 	party->waiting += (r->w.state == LEAKY_WAITING) - (record->state == LEAKY_WAITING);
 	party->active += is_active(r->w.state) - is_active(record->state);
 }
@@ -202,6 +219,7 @@ void model_moved(struct sim *sim, struct sim_request *r)
 	const struct leaky_waiter *w = &r->w;
 
 	if (w->turn_ns && !is_active(record->state)) {
+		record->resets = model->resets;
 		check_order(sim, r - sim->requests);
 		model_turn(sim, record->key, w->cost, w->priority, r);
 	} else if (record->state == LEAKY_WAITING) {
@@ -211,6 +229,8 @@ void model_moved(struct sim *sim, struct sim_request *r)
 	}
 	if (w->result == -ETIMEDOUT)
 		model_check(sim, sim->now >= leaky_deadline(w), "no timeout is early");
+	if (w->state == LEAKY_EXPIRED)
+		model_check(sim, sim->now >= lease_limit(model, w), "no lease is revoked early");
 
 	count_move(sim, &model->bucket, record, r);
 	if (record->key)
@@ -227,7 +247,8 @@ bool model_keys_may_be_full(struct sim *sim)
 	unsigned int count = 0;
 
 	for_each_key(key, model) {
-		bool matters = key->waiting || key->active || key->own || key->held_until > sim->now;
+		bool matters = key->waiting || key->active || key->expired || key->own ||
+			       key->held_until > sim->now;
 
 		for_each_oracle(oracle, key)
 			matters |= !oracle_rested(oracle, sim->now);
@@ -261,7 +282,12 @@ void model_check_progress(struct sim *sim)
 	const struct model *model = sim->context;
 	u64 due = leaky_line_due(&sim->line, sim->now);
 	u64 last = min(due, sim->now + NSEC_PER_SEC) - 1;
+	unsigned int i;
 
+	for (i = model->oldest; model->extras.max_lease_ns && i < sim->count; i++)
+		if (model->records[i].state == LEAKY_LEASED)
+			model_check(sim, sim->now < lease_limit(model, &sim->requests[i].w),
+				    "no lease outlasts the limit");
 	model_check(sim, sim->line.queue.depth == model->bucket.waiting &&
 		    sim->line.active == model->bucket.active, "the line counts as the model does");
 	model_check(sim, due > sim->now || !sim->line.gate, "a gate gives a turn that is due");

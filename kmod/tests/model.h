@@ -16,7 +16,7 @@ struct party {
 	bool own;		/* It is a key with settings of its own. */
 	u32 reserve;
 	u64 held_until;
-	u32 waiting, active;
+	u32 waiting, active, expired;
 	unsigned int limits;
 	struct oracle *oracles;
 };
@@ -25,6 +25,7 @@ struct record {
 	enum leaky_state state;
 	bool returned;
 	u32 true_cost;
+	unsigned int resets;	/* There had been this many before its turn. */
 	u64 since;
 	u64 forecast;		/* Its turn is no earlier, unless the line is disturbed. */
 	struct party *key;	/* This is NULL if the bucket has no keys. */
@@ -39,6 +40,8 @@ struct model {
 	bool true_costs;	/* Leases may end at another cost, so turns alone do not show shares. */
 	u64 slack;		/* The most that lateness could justify. */
 	struct leaky_extras extras;
+	struct leaky_calendar_sets calendars;	/* Every quota has one, or none has. */
+	unsigned int resets;
 	struct party bucket, keys[KEYS];
 	/* The most cost that one key has had more than another, since that one could last go. */
 	u32 lead[LEAKY_PRIORITIES][KEYS][KEYS];
@@ -48,6 +51,7 @@ struct model {
 	struct leaky_line_client clients[2];
 	struct record records[EVENTS];
 	struct oracle oracles[1 + KEYS][LEAKY_LIMITS_MAX];
+	struct sim_saved saved[1 + KEYS];
 };
 
 #define for_each_oracle(oracle, party) \
@@ -60,6 +64,7 @@ u32 model_unreserved(const struct party *party, u32 amount, enum leaky_priority 
 u32 model_max_active(struct sim *sim, const struct party *party, enum leaky_priority priority);
 void model_turn(struct sim *sim, struct party *key, u32 cost, enum leaky_priority priority,
 		const void *lease);
+void model_start_gap(struct party *party, u64 moment);
 void model_moved(struct sim *sim, struct sim_request *r);
 void model_void_forecasts(struct model *model);
 bool model_keys_may_be_full(struct sim *sim);

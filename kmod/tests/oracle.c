@@ -24,7 +24,9 @@ void oracle_reset(struct oracle *oracle)
 {
 	oracle->count = 0;
 	oracle->binding = 0;
-	oracle->blur = div_u64(oracle->limit.window_ns, oracle->grains);
+	oracle->blur = 0;
+	if (oracle->limit.kind == LEAKY_QUOTA)
+		oracle->blur = div_u64(oracle->limit.window_ns, oracle->grains);
 }
 
 void oracle_init(struct oracle *oracle, const struct leaky_limit *limit, unsigned int grains)
@@ -79,16 +81,18 @@ static bool fits(const struct oracle *oracle, unsigned int first, s64 after, u32
 	       unreserved(oracle->limit.amount, reserve);
 }
 
-/* A quota's charges up to this moment have certainly been forgotten. */
-static s64 forgotten(const struct oracle *oracle, s64 now)
+/* A quota's charges up to this moment are out of its window, even if that is longer by @blur. */
+static s64 forgotten(const struct oracle *oracle, s64 blur, s64 now)
 {
-	return now - oracle->limit.window_ns - oracle->blur;
+	s64 window = oracle->limit.window_ns;
+
+	return oracle->calendar ? div64_s64(now, window) * window - 1 : now - window - blur;
 }
 
 bool oracle_forbids(const struct oracle *oracle, u32 cost, u32 reserve, s64 slack, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
-		return !fits(oracle, oracle->binding, now - oracle->limit.window_ns, cost, reserve);
+		return !fits(oracle, oracle->binding, forgotten(oracle, 0, now), cost, reserve);
 	if (oracle->limit.kind == LEAKY_GAP)
 		slack = 0;
 	return owed(oracle, oracle->binding, now + slack) > spare(oracle, cost, reserve);
@@ -97,16 +101,33 @@ bool oracle_forbids(const struct oracle *oracle, u32 cost, u32 reserve, s64 slac
 bool oracle_allows(const struct oracle *oracle, u32 cost, u32 reserve, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
-		return fits(oracle, 0, forgotten(oracle, now), cost, reserve);
-	return owed(oracle, 0, now) <= spare(oracle, cost, reserve);
+		return fits(oracle, 0, forgotten(oracle, oracle->blur, now), cost, reserve);
+	return owed(oracle, 0, now - oracle->blur) <= spare(oracle, cost, reserve);
 }
 
 /* Whether nothing can still be owed or on record. */
 bool oracle_rested(const struct oracle *oracle, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
-		return !used(oracle, 0, forgotten(oracle, now));
-	return !owed(oracle, 0, now);
+		return !used(oracle, 0, forgotten(oracle, oracle->blur, now));
+	return !owed(oracle, 0, now - oracle->blur);
+}
+
+/* A restore may delay a quota's room by a grain, and a rate's by a nanosecond. */
+void oracle_restored(struct oracle *oracle)
+{
+	if (oracle->limit.kind == LEAKY_QUOTA)
+		oracle->blur += div_u64(oracle->limit.window_ns, oracle->grains);
+	else
+		oracle->blur++;
+}
+
+void oracle_charge(struct oracle *oracle, u32 cost, u32 requests, s64 now)
+{
+	u32 units = counts_cost(oracle) ? cost : requests;
+
+	if (units && oracle->limit.kind != LEAKY_GAP)
+		charge(oracle, units, NULL, now);
 }
 
 void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now)
@@ -138,7 +159,7 @@ void oracle_end(struct oracle *oracle, const void *lease, u32 cost, u32 true_cos
 static void change_quota(struct oracle *oracle, const struct leaky_limit *limit, s64 now)
 {
 	while (oracle->binding < oracle->count &&
-	       oracle->charges[oracle->binding].when + oracle->limit.window_ns <= now)
+	       oracle->charges[oracle->binding].when <= forgotten(oracle, 0, now))
 		oracle->binding++;
 	if (limit->window_ns != oracle->limit.window_ns)
 		oracle->blur += div_u64(limit->window_ns, oracle->grains);
@@ -153,7 +174,7 @@ static void change_rate(struct oracle *oracle, s64 slack)
 		return;
 
 	last = oracle->charges[oracle->count - 1].when;
-	units = div64_s64(owed(oracle, 0, last - slack) + window - 1, window);
+	units = div64_s64(owed(oracle, 0, last - slack - oracle->blur) + window - 1, window);
 	oracle_reset(oracle);
 	charge(oracle, units, NULL, last);
 	oracle->binding = oracle->count;

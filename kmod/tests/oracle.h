@@ -19,7 +19,8 @@ struct oracle {
 	unsigned int grains;	/* a quota's room may come back this fraction of its window late */
 	unsigned int count;
 	unsigned int binding;	/* charges before this one no longer have to be honoured */
-	s64 blur;		/* how late a quota's room may come back */
+	s64 blur;		/* how late room may come back */
+	bool calendar;		/* a quota resets whenever the time is a multiple of its window */
 	struct oracle_charge charges[ORACLE_CHARGES];
 };
 
@@ -27,6 +28,8 @@ void oracle_init(struct oracle *oracle, const struct leaky_limit *limit, unsigne
 void oracle_reset(struct oracle *oracle);
 void oracle_change(struct oracle *oracle, const struct leaky_limit *limit, s64 slack, s64 now);
 void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now);
+void oracle_charge(struct oracle *oracle, u32 cost, u32 requests, s64 now);
+void oracle_restored(struct oracle *oracle);
 void oracle_end(struct oracle *oracle, const void *lease, u32 cost, u32 true_cost, s64 now);
 /* The request must leave @reserve percent of the amount or the burst unused. */
 bool oracle_forbids(const struct oracle *oracle, u32 cost, u32 reserve, s64 slack, s64 now);

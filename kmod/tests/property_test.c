@@ -175,6 +175,51 @@ static void finish(struct sim *sim)
 	model_check(sim, !sim_finish(sim, r, *cost), "a lease can be finished");
 }
 
+static void charge_parties(struct sim *sim, struct party *key, u32 cost, u32 requests)
+{
+	struct model *model = sim->context;
+	struct oracle *oracle;
+
+	for_each_oracle(oracle, &model->bucket)
+		oracle_charge(oracle, cost, requests, sim->now);
+	if (key)
+		for_each_oracle(oracle, key)
+			oracle_charge(oracle, cost, requests, sim->now);
+}
+
+static void finish_expired(struct sim *sim)
+{
+	struct sim_request *r = pick(sim, LEAKY_EXPIRED);
+	struct model *model = sim->context;
+	struct record *record;
+	u32 cost;
+
+	if (!r)
+		return;
+
+	record = &model->records[r - sim->requests];
+	cost = model->true_costs ? sim_random(sim, 10) : r->w.cost;
+	if (cost > r->w.cost && record->resets == model->resets)
+		charge_parties(sim, record->key, cost - r->w.cost, 0);
+	if (record->key)
+		record->key->expired--;
+	record->state = LEAKY_IDLE;
+	r->ended = sim->now;
+	model_check(sim, sim_finish(sim, r, cost) == -ECANCELED, "a revoked lease says so");
+}
+
+static void charge_elsewhere(struct sim *sim)
+{
+	struct leaky_load load = { sim_random(sim, 5), sim_random(sim, 2) };
+	struct model *model = sim->context;
+	struct party *key = random_key(sim);
+	struct leaky_key *real = key ? sim_key(sim, name_of(model, key)) : NULL;
+
+	charge_parties(sim, real ? key : NULL, load.cost, load.count);
+	model_check(sim, !leaky_line_charge(&sim->line, real, load, load, sim->now),
+		    "a small charge is accepted");
+}
+
 /* Changes one limit, or the caps. Those of a bucket leave something beside any reserve. */
 static struct leaky_settings vary(struct sim *sim, const struct party *party,
 				  struct leaky_settings s)
@@ -182,7 +227,11 @@ static struct leaky_settings vary(struct sim *sim, const struct party *party,
 	unsigned int i = sim_random(sim, party->limits), least = party->reserve ? 2 : 1;
 
 	if (party->limits && sim_random(sim, 2)) {
+		u64 window = s.limits[i].window_ns;
+
 		s.limits[i] = random_limit(sim, s.limits[i].kind, s.limits[i].flags, i);
+		if (party->oracles[i].calendar)
+			s.limits[i].window_ns = window;
 		return s;
 	}
 
@@ -217,7 +266,8 @@ static void change_key(struct sim *sim, struct party *key)
 	key->own = !sim_random(sim, 3);
 	adopt(sim, key, key->own ? &own : &model->extras.keys);
 	model_check(sim, !sim_change_key(sim, name_of(model, key),
-					 key->own ? own : (struct leaky_settings){}, true),
+					 key->own ? own : (struct leaky_settings){},
+					 LEAKY_KEY_REPLACE, key->own ? model->calendars.keys : NULL),
 		    "a key's valid settings are accepted");
 }
 
@@ -280,10 +330,70 @@ static void control(struct sim *sim)
 		return;
 	}
 
+	model->resets++;
 	leaky_line_reset(&sim->line, sim->now);
 	reset_party(&model->bucket);
 	for_each_key(key, model)
 		reset_party(key);
+}
+
+static void note_restore(struct party *party, u64 now)
+{
+	struct oracle *oracle;
+
+	if (party->active)
+		model_start_gap(party, now);
+	for_each_oracle(oracle, party)
+		oracle_restored(oracle);
+}
+
+/* A use that a calendar has reset meanwhile is not to be restored. */
+static void restore(struct sim *sim, struct sim_saved *saved, u64 elapsed)
+{
+	const struct model *model = sim->context;
+	unsigned int i, kept = 0;
+
+	for (i = 0; i < saved->usage.count; i++)
+		if (!saved->uses[i].until_ns || saved->uses[i].until_ns > sim->now)
+			saved->uses[kept++] = saved->uses[i];
+	saved->usage.count = kept;
+	saved->usage.instance = 2 * model->resets;
+	model_check(sim, !sim_restore(sim, saved, elapsed), "what was saved can be restored");
+}
+
+/*
+ * The line saves its usage, forgets it, stays closed for a while and gets it back.
+ * The oracles forget nothing, so no turn may come earlier for all that.
+ */
+static void save_and_restore(struct sim *sim)
+{
+	u64 elapsed = sim_random(sim, 2) * sim_random(sim, 300);
+	struct model *model = sim->context;
+	u64 held_until = model->bucket.held_until;
+	bool known[KEYS] = {};
+	unsigned int i;
+
+	model_check(sim, !sim_save(sim, NULL, &model->saved[KEYS]), "a bucket can be saved");
+	note_restore(&model->bucket, sim->now);
+	for (i = 0; sim->line.keys && i < KEYS; i++) {
+		known[i] = !sim_save(sim, key_names[i], &model->saved[i]);
+		note_restore(&model->keys[i], sim->now);
+	}
+
+	model->resets++;
+	model_void_forecasts(model);
+	model->bucket.held_until = LEAKY_NEVER;
+	leaky_line_reset(&sim->line, sim->now);
+	leaky_line_set_closed(&sim->line, true, sim->now);
+	sim_settle(sim);
+	sim_run(sim, sim->now + elapsed);
+
+	for (i = 0; i < KEYS; i++)
+		if (known[i])
+			restore(sim, &model->saved[i], elapsed);
+	restore(sim, &model->saved[KEYS], elapsed);
+	model->bucket.held_until = held_until;
+	leaky_line_set_closed(&sim->line, false, sim->now);
 }
 
 static void random_event(struct sim *sim)
@@ -295,8 +405,14 @@ static void random_event(struct sim *sim)
 		arrive(sim);
 	else if (what < 60)
 		leave(sim);
-	else if (what < 94)
+	else if (what < 87)
 		finish(sim);
+	else if (what < 91)
+		finish_expired(sim);
+	else if (what < 92)
+		charge_elsewhere(sim);
+	else if (what < 94)
+		save_and_restore(sim);
 	else if (what < 97)
 		change(sim);
 	else
@@ -318,12 +434,29 @@ static void choose_limits(struct sim *sim, struct leaky_settings *s, unsigned in
 }
 
 static void init_party(struct party *party, const struct leaky_settings *s, struct oracle *oracles,
-		       unsigned int grains)
+		       unsigned int grains, bool calendars)
 {
 	party->settings = *s;
 	party->oracles = oracles;
-	for (; party->limits < LEAKY_LIMITS_MAX && s->limits[party->limits].kind; party->limits++)
-		oracle_init(&oracles[party->limits], &s->limits[party->limits], grains);
+	for (; party->limits < LEAKY_LIMITS_MAX && s->limits[party->limits].kind; party->limits++) {
+		const struct leaky_limit *limit = &s->limits[party->limits];
+
+		oracle_init(&oracles[party->limits], limit, grains);
+		oracles[party->limits].calendar = calendars && limit->kind == LEAKY_QUOTA;
+	}
+}
+
+/* The wall clock is the line's own, and each quota resets at the multiples of its window. */
+static struct leaky_calendar_set *calendars_for(struct sim *sim, const struct leaky_settings *s)
+{
+	struct leaky_calendar_set *set = sim_calendars(sim, sim->now);
+	const struct leaky_limit *limit;
+
+	for (limit = s->limits; limit < s->limits + LEAKY_LIMITS_MAX; limit++)
+		if (limit->kind == LEAKY_QUOTA)
+			sim_add_calendar(set, limit, div64_u64(sim->now, limit->window_ns) *
+					 limit->window_ns, U32_MAX);
+	return set;
 }
 
 static void choose_settings(struct sim *sim, struct model *model)
@@ -343,14 +476,22 @@ static void choose_settings(struct sim *sim, struct model *model)
 		choose_limits(sim, &extras->keys, sim_random(sim, 3));
 	}
 	choose_limits(sim, &config.settings, limits);
-	KUNIT_ASSERT_EQ(sim->test, sim_change_all(sim, config), 0);
+	if (model->features != RATES_ONLY && sim->line.gate && !sim_random(sim, 3))
+		extras->max_lease_ns = 1 + sim_random(sim, 200);
+	if (!sim_random(sim, 3))
+		model->calendars = (struct leaky_calendar_sets){
+			calendars_for(sim, &config.settings), calendars_for(sim, &extras->keys),
+		};
+	KUNIT_ASSERT_EQ(sim->test, sim_change_with(sim, config, model->calendars), 0);
 
 	model->extras = *extras;
 	model->bucket.reserve = extras->reserve;
 	model->true_costs = !sim->line.keys || sim_random(sim, 2);
-	init_party(&model->bucket, &config.settings, model->oracles[KEYS], 100);
+	init_party(&model->bucket, &config.settings, model->oracles[KEYS], 100,
+		   model->calendars.bucket);
 	for (i = 0; i < KEYS; i++)
-		init_party(&model->keys[i], &extras->keys, model->oracles[i], 10);
+		init_party(&model->keys[i], &extras->keys, model->oracles[i], 10,
+			   model->calendars.keys);
 }
 
 /* Returns the line's counters at the end. */
@@ -386,6 +527,8 @@ static struct leaky_counters run_history(struct kunit *test, struct model *model
 	}
 	counters = sim->line.counters;
 	sim_exit(test);
+	leaky_calendars_put(model->calendars.bucket);
+	leaky_calendars_put(model->calendars.keys);
 	cond_resched();
 	return counters;
 }

@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "../core/rate.c"
+#include "../core/calendar.c"
 #include "../core/quota.c"
 #include "../core/rules.c"
 #include "../core/pace.c"
@@ -12,11 +13,13 @@
 #include "../core/keys.c"
 #include "../core/forecast.c"
 #include "../core/admit.c"
+#include "../core/active.c"
 #include "../core/line.c"
 #include "../core/control.c"
 #include "../core/settings.c"
 #include "../core/setup.c"
 #include "../core/describe.c"
+#include "../core/usage.c"
 
 MODULE_DESCRIPTION("KUnit tests of leaky");
 MODULE_LICENSE("GPL");

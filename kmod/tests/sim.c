@@ -48,7 +48,8 @@ static void complete_masks(struct leaky_change *change)
 	complete_mask(&change->settings);
 	complete_mask(&e->keys);
 	e->mask |= (e->key_by ? LEAKY_EXTRA_KEY_BY : 0) | (e->max_keys ? LEAKY_EXTRA_MAX_KEYS : 0) |
-		   (e->reserve ? LEAKY_EXTRA_RESERVE : 0);
+		   (e->reserve ? LEAKY_EXTRA_RESERVE : 0) |
+		   (e->max_lease_ns ? LEAKY_EXTRA_MAX_LEASE : 0);
 }
 
 /* Replaces the test's line with a new one, which has room for so many calls of sim_ask(). */
@@ -59,7 +60,7 @@ struct sim *sim_open_with(struct kunit *test, struct leaky_change config, bool g
 
 	sim_exit(test);
 	complete_masks(&config);
-	KUNIT_ASSERT_EQ(test, leaky_line_init(&sim->line, &config, gate), 0);
+	KUNIT_ASSERT_EQ(test, leaky_line_init(&sim->line, &config, NO_CALENDARS, gate), 0);
 
 	sim->test = test;
 	sim->now = SIM_START;
@@ -132,9 +133,8 @@ void sim_settle(struct sim *sim)
 		next = LEAKY_NEVER;
 	}
 
-	w = leaky_queue_first_deadline(&sim->line.queue);
-	if (w)
-		next = min(next, leaky_deadline(w));
+	if (sim->line.queue.depth)
+		next = min(next, leaky_line_next_expiry(&sim->line));
 	if (next != sim->armed)
 		sim->fires = next + lateness(sim);
 	sim->armed = next;
@@ -237,13 +237,13 @@ int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
 	return err;
 }
 
-int sim_change_all(struct sim *sim, struct leaky_change change)
+int sim_change_with(struct sim *sim, struct leaky_change change, struct leaky_calendar_sets sets)
 {
 	struct leaky_setup setup;
 	int err;
 
 	complete_masks(&change);
-	err = leaky_setup_prepare(&setup, &sim->line, &change);
+	err = leaky_setup_prepare(&setup, &sim->line, &change, sets);
 	if (!err) {
 		leaky_setup_grow(&setup, &sim->line);
 		KUNIT_EXPECT_TRUE(sim->test, leaky_setup_commit(&setup, &sim->line, sim->now));
@@ -255,12 +255,18 @@ int sim_change_all(struct sim *sim, struct leaky_change change)
 	return err;
 }
 
+int sim_change_all(struct sim *sim, struct leaky_change change)
+{
+	return sim_change_with(sim, change, NO_CALENDARS);
+}
+
 int sim_change(struct sim *sim, struct leaky_settings change)
 {
 	return sim_change_all(sim, (struct leaky_change){ change });
 }
 
-int sim_change_key(struct sim *sim, const char *name, struct leaky_settings change, bool replace)
+int sim_change_key(struct sim *sim, const char *name, struct leaky_settings change, u32 flags,
+		   struct leaky_calendar_set *calendars)
 {
 	struct leaky_key *key = sim_key(sim, name);
 	struct leaky_key_setup setup;
@@ -270,11 +276,76 @@ int sim_change_key(struct sim *sim, const char *name, struct leaky_settings chan
 		return -EBUSY;
 
 	complete_mask(&change);
-	err = leaky_key_setup_prepare(&setup, &sim->line, replace ? NULL : key->pace->rules->own,
-				      &change);
+	err = leaky_key_setup_prepare(&setup, &sim->line, flags ? NULL : key->pace->rules->own,
+				      &change, calendars);
 	if (!err)
 		leaky_key_setup_commit(&setup, &sim->line, key, sim->now);
 	leaky_key_setup_free(&setup);
+	sim_settle(sim);
+	return err;
+}
+
+/* Returns an empty set, made while the wall clock says @unix_time. */
+struct leaky_calendar_set *sim_calendars(struct sim *sim, u64 unix_time)
+{
+	struct leaky_calendar_set *set = leaky_calendars_alloc(LEAKY_LIMITS_MAX, unix_time - sim->now);
+
+	KUNIT_ASSERT_NOT_NULL(sim->test, set);
+	set->count = 0;
+	return set;
+}
+
+/* Its moments are a window apart. */
+void sim_add_calendar(struct leaky_calendar_set *set, const struct leaky_limit *quota, u64 first,
+		      u32 count)
+{
+	struct leaky_calendar *calendar = &set->list[set->count++];
+
+	calendar->window_ns = quota->window_ns;
+	calendar->flags = quota->flags;
+	calendar->text[0] = 'x';
+	/* Two runs, so that the step from one to the next is used too. */
+	calendar->count = 2;
+	calendar->runs[0] = (struct leaky_run){ first, quota->window_ns, 2 };
+	calendar->runs[1] = (struct leaky_run){ first + 2 * quota->window_ns, quota->window_ns,
+						count - 2 };
+	WARN_ON(!leaky_calendar_valid(calendar));
+}
+
+/* Returns what is used of the first limit. */
+u64 sim_used(struct sim *sim)
+{
+	u64 used[LEAKY_LIMITS_MAX] = {};
+
+	leaky_pace_usage(sim->line.pace, used, sim->now);
+	return used[0];
+}
+
+/* Saves one @key, or the bucket if that is NULL. */
+int sim_save(struct sim *sim, const char *key, struct sim_saved *saved)
+{
+	saved->usage = (struct leaky_usage){ .flags = key ? 0 : LEAKY_USAGE_BUCKET };
+	if (key)
+		saved->usage.len = strscpy(saved->usage.name, key, sizeof(saved->usage.name));
+	return leaky_line_save(&sim->line, &saved->usage, saved->uses, sim->now);
+}
+
+/* Ages @saved by @elapsed, and restores it. */
+int sim_restore(struct sim *sim, struct sim_saved *saved, u64 elapsed)
+{
+	struct leaky_usage *usage = &saved->usage;
+	struct leaky_key *key = usage->flags == LEAKY_USAGE_BUCKET ? NULL : sim_key(sim, usage->name);
+	struct leaky_restore restore;
+	unsigned int i;
+	int err;
+
+	usage->hold_ns -= min(usage->hold_ns, elapsed);
+	for (i = 0; i < usage->count; i++)
+		saved->uses[i].age_ns += elapsed;
+
+	err = leaky_restore_prepare(&restore, usage, saved->uses) ?:
+	      leaky_restore_commit(&restore, &sim->line, key, sim->now);
+	leaky_restore_free(&restore);
 	sim_settle(sim);
 	return err;
 }

@@ -12,6 +12,7 @@
 #include "core/line.h"
 #include "core/pass.h"
 #include "core/setup.h"
+#include "core/usage.h"
 
 /* Times in scenarios count from here. Zero is not a moment. */
 #define SIM_START	(1000ULL * NSEC_PER_SEC)
@@ -60,6 +61,13 @@ struct sim {
 	unsigned int count, room;
 };
 
+#define NO_CALENDARS	((struct leaky_calendar_sets){})
+
+struct sim_saved {
+	struct leaky_usage usage;
+	struct leaky_use uses[LEAKY_USES_MAX];
+};
+
 int sim_init(struct kunit *test);
 void sim_exit(struct kunit *test);
 struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool gate,
@@ -76,13 +84,24 @@ void sim_withdraw(struct sim *sim, struct sim_request *r, int result);
 int sim_finish(struct sim *sim, struct sim_request *r, u32 cost);
 int sim_change(struct sim *sim, struct leaky_settings change);
 int sim_change_all(struct sim *sim, struct leaky_change change);
-int sim_change_key(struct sim *sim, const char *name, struct leaky_settings change, bool replace);
+int sim_change_key(struct sim *sim, const char *name, struct leaky_settings change, u32 flags,
+		   struct leaky_calendar_set *calendars);
+int sim_change_with(struct sim *sim, struct leaky_change change, struct leaky_calendar_sets sets);
+struct leaky_calendar_set *sim_calendars(struct sim *sim, u64 unix_time);
+void sim_add_calendar(struct leaky_calendar_set *set, const struct leaky_limit *quota, u64 first,
+		      u32 count);
+u64 sim_used(struct sim *sim);
+int sim_save(struct sim *sim, const char *key, struct sim_saved *saved);
+int sim_restore(struct sim *sim, struct sim_saved *saved, u64 elapsed);
 void sim_expect_balance(struct sim *sim);
 
 /* These take designated initialisers. Every kind of limit that is named is in the mask. */
 #define GATE(test, ...)		sim_open(test, (struct leaky_settings){ __VA_ARGS__ }, true, 64)
 #define SERVER(test, ...)	sim_open(test, (struct leaky_settings){ __VA_ARGS__ }, false, 64)
 #define CHANGE(sim, ...)	sim_change(sim, (struct leaky_settings){ __VA_ARGS__ })
+#define OPEN(test, ...)	sim_open_with(test, (struct leaky_change){ __VA_ARGS__ }, true, 300)
+#define KEYED(test, ...)	OPEN(test, .extras.key_by = LEAKY_KEY_BY_REQUEST, __VA_ARGS__)
+#define CHANGE_ALL(sim, ...)	sim_change_all(sim, (struct leaky_change){ __VA_ARGS__ })
 #define ASK(sim, count, ...)	sim_ask(sim, count, (struct sim_terms){ __VA_ARGS__ })
 
 void sim_expect_turns(struct sim *sim, const struct sim_request *r, const u32 *ms,

@@ -33,11 +33,16 @@ TEST(ioctl_numbers)
 	EXPECT_EQ(0x0000bf09, LEAKY_IOC_REMOVE);
 	NUMBER(0x4110bf0a, LEAKY_IOC_CREATE);
 	EXPECT_EQ(0x0000bf0b, LEAKY_IOC_PASS);
-	NUMBER(0x4190bf06, LEAKY_IOC_CHANGE);
-	NUMBER(0x40d8bf0c, LEAKY_IOC_CHANGE_KEY);
+	NUMBER(0x41b8bf06, LEAKY_IOC_CHANGE);
+	NUMBER(0x40e8bf0c, LEAKY_IOC_CHANGE_KEY);
 	EXPECT_EQ(0x4010bf0d, LEAKY_IOC_RESUME_KEY);
-	NUMBER(0xc228bf0e, LEAKY_IOC_KEY_INFO);
+	NUMBER(0xc348bf0e, LEAKY_IOC_KEY_INFO);
 	EXPECT_EQ(0x4018bf0f, LEAKY_IOC_PASS_KEY);
+	NUMBER(0x4018bf10, LEAKY_IOC_CHARGE);
+	NUMBER(0xc1b8bf11, LEAKY_IOC_SAVE);
+	NUMBER(0x41b8bf12, LEAKY_IOC_RESTORE);
+	EXPECT_EQ(0x0000bf13, LEAKY_IOC_CLOSE);
+	EXPECT_EQ(0x0000bf14, LEAKY_IOC_OPEN);
 }
 
 TEST(layout_of_settings)
@@ -159,7 +164,12 @@ TEST(layout_of_info)
 	FIELD(info, keys, 1788, 4);
 	FIELD(info, keys_waiting, 1792, 4);
 	FIELD(info, keys_full, 1800, 8);
-	FIELD(info, extras.mask, 1904, 4);
+	FIELD(info, expired, 1808, 8);
+	FIELD(info, instance, 1816, 8);
+	FIELD(info, restored, 1824, 64);
+	FIELD(info, refills, 1888, 288);
+	FIELD(info, key_calendars, 2176, 256);
+	FIELD(info, extras.mask, 2528, 4);
 }
 
 TEST(layout_of_keys)
@@ -195,6 +205,60 @@ TEST(layout_of_keys)
 	FIELD(key_info, used, 320, 32);
 	FIELD(key_info, own, 352, 4);
 	FIELD(key_info, settings, 360, 192);
+}
+
+TEST(layout_of_calendars_and_usage)
+{
+	FIELD(extras, max_lease_ns, 208, 8);
+	FIELD(extras, calendars, 216, 16);
+	FIELD(extras, key_calendars, 232, 16);
+	FIELD(key_change, calendars, 216, 16);
+	FIELD(key_info, refills, 552, 288);
+	FIELD(refill, in_ns, 0, 8);
+	FIELD(refill, calendar, 8, 64);
+
+	FIELD(calendars, list, 0, 8);
+	FIELD(calendars, count, 8, 4);
+	SIZE(calendar, 3152);
+	FIELD(calendar, window_ns, 0, 8);
+	FIELD(calendar, flags, 8, 4);
+	FIELD(calendar, count, 12, 4);
+	FIELD(calendar, text, 16, 64);
+	FIELD(calendar, runs, 80, 3072);
+	FIELD(run, first_ns, 0, 8);
+	FIELD(run, step_ns, 8, 8);
+	FIELD(run, count, 16, 4);
+
+	FIELD(charge, cost, 0, 4);
+	FIELD(charge, requests, 4, 4);
+	FIELD(charge, key, 8, 16);
+
+	SIZE(use, 32);
+	FIELD(use, limit, 0, 4);
+	FIELD(use, amount, 8, 8);
+	FIELD(use, age_ns, 16, 8);
+	FIELD(use, until_ns, 24, 8);
+	FIELD(usage, flags, 0, 4);
+	FIELD(usage, len, 4, 4);
+	FIELD(usage, name, 8, 256);
+	FIELD(usage, instance, 264, 8);
+	FIELD(usage, now_ns, 272, 8);
+	FIELD(usage, hold_ns, 280, 8);
+	FIELD(usage, limits, 288, 128);
+	FIELD(usage, uses, 416, 8);
+	FIELD(usage, count, 424, 4);
+	FIELD(usage, room, 428, 4);
+}
+
+TEST(constants_of_calendars_and_usage)
+{
+	EXPECT_EQ(0x8, LEAKY_EXTRA_MAX_LEASE);
+	EXPECT_EQ(0x10, LEAKY_EXTRA_CALENDARS);
+	EXPECT_EQ(0x20, LEAKY_EXTRA_KEY_CALENDARS);
+	EXPECT_EQ(0x2, LEAKY_KEY_CALENDARS);
+	EXPECT_EQ(0x2, LEAKY_CREATE_CLOSED);
+	EXPECT_EQ(0x4, LEAKY_USAGE_BUCKET);
+	EXPECT_EQ(6, LEAKY_BLOCKED_CLOSED);
 }
 
 TEST(constants_of_keys)

@@ -155,7 +155,8 @@ TEST_F(leaky, cancel_gives_back_a_place_or_a_lease_and_refunds_nothing)
 	EXPECT_EQ(-ERANGE, put(fd, "done 3 cost=11\n"));
 	EXPECT_EQ(1, info(fd).active);
 	EXPECT_EQ(0, ctl(fd, LEAKY_IOC_RESET, NULL));
-	EXPECT_EQ(-ENOENT, put(fd, "done 3 cost=2\n"));
+	EXPECT_EQ(-ECANCELED, put(fd, "done 3 cost=2\n"));
+	EXPECT_EQ(0, info(fd).used[0]);
 	EXPECT_FALSE(readable(fd));
 }
 

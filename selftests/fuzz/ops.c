@@ -348,7 +348,7 @@ void prepare_ops(void)
 }
 
 /* Closed files leave nothing behind but, for a while, a handler call. */
-static void restore(int fd)
+static void rest(int fd)
 {
 	must(!depth(fd));
 	must(!ctl(fd, LEAKY_IOC_RESET, NULL));
@@ -375,7 +375,7 @@ unsigned int run_program(const struct program *program)
 	remove_buckets();
 	must(!change_extras(control, (struct leaky_extras){ LEAKY_EXTRA_RESERVE }));
 	must(!configure(control, default_settings));
-	restore(control);
-	restore(driver);
+	rest(control);
+	rest(driver);
 	return calls;
 }

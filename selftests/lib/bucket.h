@@ -57,6 +57,7 @@ bool leaky_is_gone(void);
 
 #define NO_SETTINGS ((struct leaky_settings){})
 #define BYTES(bytes, len) ((struct leaky_key_ref){ (uintptr_t)(bytes), (len) })
+#define NO_KEY BYTES(NULL, 0)
 #define KEY(text) BYTES(text, strlen(text))
 /* As with_mask(). */
 struct leaky_extras with_extra_masks(struct leaky_extras extras);
@@ -70,6 +71,18 @@ int change_key(int fd, struct leaky_key_ref key, struct leaky_settings settings)
 int pass_key(int fd, struct leaky_key_ref key, __u32 cost);
 /* The key must be known. */
 struct leaky_key_info key_info(int fd, const char *name);
+
+/* A calendar for a quota of cost with this @window. One of its moments is @moment, as now() tells. */
+struct leaky_calendar every(__u64 window, __u64 moment);
+#define ONLY(calendar) ((struct leaky_calendars){ (uintptr_t)&(calendar), 1 })
+
+struct saved {
+	struct leaky_usage usage;
+	struct leaky_use uses[LEAKY_USES_MAX];
+};
+
+int save(int fd, __u32 flags, struct saved *saved);
+int restore(int fd, const struct saved *saved);
 
 /* Whether each request, and each turn, is accounted for. */
 bool balanced(const struct leaky_info *in);

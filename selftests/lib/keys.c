@@ -9,6 +9,9 @@ struct leaky_extras with_extra_masks(struct leaky_extras e)
 	e.mask |= e.key_by ? LEAKY_EXTRA_KEY_BY : 0;
 	e.mask |= e.max_keys ? LEAKY_EXTRA_MAX_KEYS : 0;
 	e.mask |= e.reserve ? LEAKY_EXTRA_RESERVE : 0;
+	e.mask |= e.max_lease_ns ? LEAKY_EXTRA_MAX_LEASE : 0;
+	e.mask |= e.calendars.count ? LEAKY_EXTRA_CALENDARS : 0;
+	e.mask |= e.key_calendars.count ? LEAKY_EXTRA_KEY_CALENDARS : 0;
 	e.keys = with_mask(e.keys);
 	return e;
 }

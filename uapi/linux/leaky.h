@@ -121,9 +121,9 @@ struct leaky_settings {
 	__aligned_u64 reserved[4];
 };
 
+#define LEAKY_SET_LIMITS	(LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP)
 /* What a key has of a struct leaky_settings. Its slack and max_stall are the bucket's. */
-#define LEAKY_SET_KEY_ALL	(LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP | \
-				 LEAKY_SET_CAPACITY | LEAKY_SET_MAX_ACTIVE)
+#define LEAKY_SET_KEY_ALL	(LEAKY_SET_LIMITS | LEAKY_SET_CAPACITY | LEAKY_SET_MAX_ACTIVE)
 
 /**
  * enum leaky_key_by - whether a bucket has keys, and who names them
@@ -141,9 +141,67 @@ enum leaky_key_by {
 	LEAKY_KEY_BY_CGROUP	= 3,
 };
 
+#define LEAKY_RUNS_MAX			128
+#define LEAKY_CALENDAR_TEXT_SIZE	64
+
+/**
+ * struct leaky_run - moments that are evenly spaced
+ * @first_ns: the first, in Unix time; later than all those of the run before
+ * @step_ns: the time from each to the next; not zero
+ * @count: how many; not zero
+ * @reserved: zero
+ */
+struct leaky_run {
+	__aligned_u64 first_ns;
+	__aligned_u64 step_ns;
+	__u32 count;
+	__u32 reserved;
+};
+
+/**
+ * struct leaky_calendar - the moments at which all of a quota's room comes back
+ * @window_ns: it belongs to the quota that has this window and these flags
+ * @flags: LEAKY_LIMIT_*
+ * @count: entries in @runs, from 1
+ * @text: what the moments were worked out from, in printable ASCII, padded with
+ *	zeroes. The module only reports it, and compares it with the one before.
+ * @runs: begin them a window in the past. After the last, nothing comes back.
+ *
+ * The module notes how the wall clock stands to its own when it is given the
+ * calendar, and follows no later step of it. Giving the same @text again brings it
+ * up to date: a moment that has passed then does not reset the quota again, and
+ * what was used counts until the first moment after it by the clock as it now is.
+ */
+struct leaky_calendar {
+	__aligned_u64 window_ns;
+	__u32 flags;
+	__u32 count;
+	char text[LEAKY_CALENDAR_TEXT_SIZE];
+	struct leaky_run runs[LEAKY_RUNS_MAX];
+};
+
+/**
+ * struct leaky_calendars - all the calendars of one list of limits
+ * @list: address of an array of &struct leaky_calendar
+ * @count: its length, up to LEAKY_LIMITS_MAX; zero for none
+ * @reserved: zero
+ *
+ * Calendars stay through any change that does not replace them. One that would be
+ * left without its quota makes the change EINVAL.
+ */
+struct leaky_calendars {
+	__aligned_u64 list;
+	__u32 count;
+	__u32 reserved;
+};
+
 #define LEAKY_EXTRA_KEY_BY	(1U << 0)
 #define LEAKY_EXTRA_MAX_KEYS	(1U << 1)
 #define LEAKY_EXTRA_RESERVE	(1U << 2)
+#define LEAKY_EXTRA_MAX_LEASE	(1U << 3)
+/* Only userspace can give these two, and a snapshot never has them. */
+#define LEAKY_EXTRA_CALENDARS		(1U << 4)
+#define LEAKY_EXTRA_KEY_CALENDARS	(1U << 5)
 
 /**
  * struct leaky_extras - the settings that &struct leaky_settings has no room for
@@ -157,6 +215,10 @@ enum leaky_key_by {
  * @keys: what each key has, unless it has settings of its own. Its mask is
  *	within LEAKY_SET_KEY_ALL, and it needs no limit. It is all zero for a
  *	bucket without keys.
+ * @max_lease_ns: on a gate, a lease that lasts this long is revoked; up to
+ *	LEAKY_WINDOW_MAX. Zero, the default, sets no limit.
+ * @calendars: those of the bucket's quotas
+ * @key_calendars: those of the quotas in @keys
  *
  * All zero asks for nothing. This struct ends each one that it is in, and may grow.
  */
@@ -166,6 +228,9 @@ struct leaky_extras {
 	__u32 max_keys;
 	__u32 reserve;
 	struct leaky_settings keys;
+	__aligned_u64 max_lease_ns;
+	struct leaky_calendars calendars;
+	struct leaky_calendars key_calendars;
 };
 
 /**
@@ -192,24 +257,30 @@ struct leaky_key_ref {
 
 /* Drop the key's own settings first. With an empty mask it then has none. */
 #define LEAKY_KEY_REPLACE	(1U << 0)
+/* &leaky_key_change.calendars is present. */
+#define LEAKY_KEY_CALENDARS	(1U << 1)
 
 /**
  * struct leaky_key_change - settings of one key's own
  * @key: the key
- * @flags: LEAKY_KEY_REPLACE
+ * @flags: LEAKY_KEY_REPLACE, LEAKY_KEY_CALENDARS
  * @reserved: zero
  * @settings: with a mask within LEAKY_SET_KEY_ALL. What it names becomes the key's
  *	own, and all else follows &leaky_extras.keys as before.
+ * @calendars: those of its own quotas, which have no others
  */
 struct leaky_key_change {
 	struct leaky_key_ref key;
 	__u32 flags;
 	__u32 reserved;
 	struct leaky_settings settings;
+	struct leaky_calendars calendars;
 };
 
 /* Use &leaky_create.gid, not the caller's own group. */
 #define LEAKY_CREATE_GID	(1U << 0)
+/* Make it closed, as LEAKY_IOC_CLOSE would. */
+#define LEAKY_CREATE_CLOSED	(1U << 1)
 
 /**
  * struct leaky_create - a new bucket, /dev/leaky.d/NAME
@@ -221,7 +292,7 @@ struct leaky_key_change {
  *	CAP_CHOWN; otherwise zero
  * @reserved: zero
  * @settings: its limits and its capacity
- * @extras: its keys and its reserve
+ * @extras: the rest of its settings
  */
 struct leaky_create {
 	char name[LEAKY_NAME_SIZE];
@@ -406,6 +477,18 @@ struct leaky_hold {
 };
 
 /**
+ * struct leaky_charge - use that took no turn here
+ * @cost: charged now to every limit that counts cost
+ * @requests: charged now to every rate and quota that counts requests
+ * @key: a key to charge as well as the bucket, or none
+ */
+struct leaky_charge {
+	__u32 cost;
+	__u32 requests;
+	struct leaky_key_ref key;
+};
+
+/**
  * struct leaky_counters - what became of the requests since the bucket was made
  * @submitted: all well-formed requests. Always equal to those waiting, those
  *	active, and the sum of the fields from @served to @revoked.
@@ -419,7 +502,7 @@ struct leaky_hold {
  * @interrupted: EINTR; a restarted call is submitted anew
  * @unfit: ERANGE, after a change of settings
  * @removed: ENODEV
- * @revoked: leases ended by a reset or by removal
+ * @revoked: leases ended by a reset, by removal or by max_lease
  * @turns: turns given
  * @cost: their cost, corrected by true costs
  * @reserved: zero
@@ -468,6 +551,7 @@ struct leaky_waits {
  * @LEAKY_BLOCKED_LEASES: the end of a lease
  * @LEAKY_BLOCKED_HANDLER: the end of a handler call
  * @LEAKY_BLOCKED_KEYS: every key that waits is blocked by its own limits or hold
+ * @LEAKY_BLOCKED_CLOSED: the bucket is closed, which is named before all else
  */
 enum leaky_blocker {
 	LEAKY_BLOCKED_NONE	= 0,
@@ -476,6 +560,7 @@ enum leaky_blocker {
 	LEAKY_BLOCKED_LEASES	= 3,
 	LEAKY_BLOCKED_HANDLER	= 4,
 	LEAKY_BLOCKED_KEYS	= 5,
+	LEAKY_BLOCKED_CLOSED	= 6,
 };
 
 /* It has no handler. */
@@ -488,6 +573,19 @@ enum leaky_blocker {
 #define LEAKY_INFO_UNKNOWN	(1U << 3)
 /* Another name had the minor that its name hashes to, so a reload may change its own. */
 #define LEAKY_INFO_OTHER_MINOR	(1U << 4)
+
+#define LEAKY_RESTORED_MAX	8
+
+/**
+ * struct leaky_refill - when room comes back to a quota; all zero for other limits
+ * @in_ns: the time until its calendar's next moment, or ~0 if that has no more.
+ *	Without a calendar, until the oldest use is forgotten, or zero if none is.
+ * @calendar: the &leaky_calendar.text; empty if it has none
+ */
+struct leaky_refill {
+	__aligned_u64 in_ns;
+	char calendar[LEAKY_CALENDAR_TEXT_SIZE];
+};
 
 /**
  * struct leaky_info - a bucket at one moment
@@ -521,6 +619,11 @@ enum leaky_blocker {
  * @keys_waiting: how many of them have a request in the queue
  * @reserved2: zero
  * @keys_full: those of &leaky_counters.full that found max_keys in use
+ * @expired: those of &leaky_counters.revoked that lasted max_lease
+ * @instance: a random number that no other bucket has, in this boot or another
+ * @restored: the instances whose usage it was last given, newest first
+ * @refills: for each limit
+ * @key_calendars: for each limit in &leaky_extras.keys, the text of its calendar
  * @reserved3: zero
  * @extras: all of them, fit to pass to LEAKY_IOC_CHANGE. Its mask is zero only
  *	if the module is too old to have any.
@@ -549,6 +652,11 @@ struct leaky_info {
 	__u32 keys_waiting;
 	__u32 reserved2;
 	__aligned_u64 keys_full;
+	__aligned_u64 expired;
+	__aligned_u64 instance;
+	__aligned_u64 restored[LEAKY_RESTORED_MAX];
+	struct leaky_refill refills[LEAKY_LIMITS_MAX];
+	char key_calendars[LEAKY_LIMITS_MAX][LEAKY_CALENDAR_TEXT_SIZE];
 	__aligned_u64 reserved3[12];
 	struct leaky_extras extras;
 };
@@ -578,6 +686,7 @@ struct leaky_info {
  * @own: LEAKY_SET_* for those of its settings that are its own
  * @reserved: zero
  * @settings: those in effect
+ * @refills: for each limit
  */
 struct leaky_key_info {
 	__u32 flags;
@@ -595,6 +704,64 @@ struct leaky_key_info {
 	__u32 own;
 	__u32 reserved;
 	struct leaky_settings settings;
+	struct leaky_refill refills[LEAKY_LIMITS_MAX];
+};
+
+#define LEAKY_USE_MAX		(1ULL << 54)
+/* The most uses that a bucket has, and that a key has. */
+#define LEAKY_USES_MAX		512
+#define LEAKY_KEY_USES_MAX	64
+
+/**
+ * struct leaky_use - something that is on a quota's record, or owed to a rate or gap
+ * @limit: an index into &leaky_usage.limits
+ * @reserved: zero
+ * @amount: for a quota the units, below LEAKY_USE_MAX; otherwise the nanoseconds
+ *	that were owed @age_ns ago
+ * @age_ns: how long ago it was
+ * @until_ns: for a quota with a calendar, the moment in Unix time at which it is
+ *	forgotten; otherwise zero. Do not restore a use for which that has passed.
+ */
+struct leaky_use {
+	__u32 limit;
+	__u32 reserved;
+	__aligned_u64 amount;
+	__aligned_u64 age_ns;
+	__aligned_u64 until_ns;
+};
+
+/* It is that of the bucket itself, and names no key. */
+#define LEAKY_USAGE_BUCKET	(1U << 2)
+
+/**
+ * struct leaky_usage - all that a bucket or one key has used, and its hold
+ * @flags: LEAKY_USAGE_BUCKET, or for a key as in &struct leaky_key_info. To restore
+ *	a key it is zero.
+ * @len: bytes in @name
+ * @name: the key
+ * @instance: the &leaky_info.instance of the bucket that it is from; not zero
+ * @now_ns: the moment that the ages count back from; ignored when restoring
+ * @hold_ns: how much longer its hold lasts
+ * @limits: those that it was used under, as a snapshot reports them
+ * @uses: address of an array of &struct leaky_use. They go by limit, and then from
+ *	old to new. A rate or a gap has at most one.
+ * @count: entries at @uses
+ * @room: when saving, how many fit there: at least LEAKY_USES_MAX, or for a key
+ *	LEAKY_KEY_USES_MAX (EMSGSIZE otherwise); ignored when restoring
+ * @reserved: zero
+ */
+struct leaky_usage {
+	__u32 flags;
+	__u32 len;
+	__u8 name[LEAKY_KEY_MAX + 1];
+	__aligned_u64 instance;
+	__aligned_u64 now_ns;
+	__aligned_u64 hold_ns;
+	struct leaky_limit limits[LEAKY_LIMITS_MAX];
+	__aligned_u64 uses;
+	__u32 count;
+	__u32 room;
+	__aligned_u64 reserved;
 };
 
 /* The first size of each ioctl's struct, which every later module accepts. */
@@ -606,8 +773,10 @@ struct leaky_key_info {
 #define LEAKY_SETTINGS_SIZE_VER0	192
 #define LEAKY_CREATE_SIZE_VER0		272
 #define LEAKY_KEY_REF_SIZE_VER0		16
-#define LEAKY_KEY_CHANGE_SIZE_VER0	216
-#define LEAKY_KEY_INFO_SIZE_VER0	552
+#define LEAKY_KEY_CHANGE_SIZE_VER0	232
+#define LEAKY_KEY_INFO_SIZE_VER0	840
+#define LEAKY_CHARGE_SIZE_VER0		24
+#define LEAKY_USAGE_SIZE_VER0		440
 
 #define LEAKY_IOC_TYPE		0xBF
 
@@ -622,14 +791,16 @@ struct leaky_key_info {
  * of text, which leaky(4) describes. A file that has used them gets EINVAL for
  * SUBMIT and for a lease.
  *
- * FINISH gives ENOENT for no such lease, ECANCELED for one that a reset revoked
- * (it is gone all the same), and ERANGE, keeping the lease, for a true cost that
- * would stall the bucket past its max_stall. So does HOLD for too long a hold.
- * It gives EBUSY for a new key while max_keys are in use.
+ * FINISH gives ENOENT for no such lease, and ECANCELED for one that was revoked. That
+ * is gone all the same, and if max_lease revoked it an excess is still charged. It
+ * gives ERANGE, keeping the lease, for a true cost that would stall the bucket past
+ * its max_stall. HOLD and CHARGE give ERANGE likewise, and EBUSY for a new key while
+ * max_keys are in use.
  */
 #define LEAKY_IOC_DO		_IOWR(LEAKY_IOC_TYPE, 0, struct leaky_call)
 #define LEAKY_IOC_FINISH	_IOW(LEAKY_IOC_TYPE, 1, struct leaky_finish)
 #define LEAKY_IOC_HOLD		_IOW(LEAKY_IOC_TYPE, 2, struct leaky_hold)
+#define LEAKY_IOC_CHARGE	_IOW(LEAKY_IOC_TYPE, 16, struct leaky_charge)
 
 /*
  * These, and read(), need a file open for reading and writing.
@@ -644,27 +815,37 @@ struct leaky_key_info {
 #define LEAKY_IOC_CANCEL	_IOW(LEAKY_IOC_TYPE, 4, struct leaky_cancel)
 
 /*
- * These need a file open for either, and take no turn. KEY_INFO gives ENOENT for
- * a key that the bucket does not remember, and after the last.
+ * These need a file open for either, and take no turn. KEY_INFO and SAVE give
+ * ENOENT for a key that the bucket does not remember, and after the last.
  */
 #define LEAKY_IOC_INFO		_IOR(LEAKY_IOC_TYPE, 5, struct leaky_info)
 #define LEAKY_IOC_KEY_INFO	_IOWR(LEAKY_IOC_TYPE, 14, struct leaky_key_info)
+#define LEAKY_IOC_SAVE		_IOWR(LEAKY_IOC_TYPE, 17, struct leaky_usage)
 
 /*
  * These need a file open for writing, and give EPERM without authority: the
  * caller must be the creator or have CAP_SYS_ADMIN, and must have it for a
- * bucket that was made with it. The last three take an argument of zero.
+ * bucket that was made with it. Those with no struct take an argument of zero.
  *
  * CHANGE is CONFIGURE with a longer struct. It gives EDQUOT past the number of keys
  * that the bucket's maker may have. CHANGE_KEY gives EBUSY as HOLD does.
  *
  * RESUME lifts the bucket's hold, and RESUME_KEY that of a key. RESET lifts them
  * all, forgets what is owed and revokes leases.
+ *
+ * After CLOSE a bucket gives no turn, for however long, until OPEN, RESUME or RESET.
+ *
+ * RESTORE adds saved usage to what has been used, matching limits as a change does.
+ * Restore the keys first and the bucket last, which notes the instance. From then on
+ * that instance gets EALREADY, as the bucket's own always does. A key may get EBUSY.
  */
 #define LEAKY_IOC_CONFIGURE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_settings)
 #define LEAKY_IOC_CHANGE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_change)
 #define LEAKY_IOC_CHANGE_KEY	_IOW(LEAKY_IOC_TYPE, 12, struct leaky_key_change)
 #define LEAKY_IOC_RESUME_KEY	_IOW(LEAKY_IOC_TYPE, 13, struct leaky_key_ref)
+#define LEAKY_IOC_RESTORE	_IOW(LEAKY_IOC_TYPE, 18, struct leaky_usage)
+#define LEAKY_IOC_CLOSE		_IO(LEAKY_IOC_TYPE, 19)
+#define LEAKY_IOC_OPEN		_IO(LEAKY_IOC_TYPE, 20)
 #define LEAKY_IOC_RESUME	_IO(LEAKY_IOC_TYPE, 7)
 #define LEAKY_IOC_RESET		_IO(LEAKY_IOC_TYPE, 8)
 #define LEAKY_IOC_REMOVE	_IO(LEAKY_IOC_TYPE, 9)

@@ -116,7 +116,7 @@ struct leaky_request {
  * @context: passed to @handler
  * @mode: non-zero publishes /dev/leaky.d/@name, owned by root, with this mode
  * @gid: the node's group; root's if left zero
- * @extras: its keys and its reserve
+ * @extras: the rest of its settings; a driver can give no calendars
  */
 struct leaky_config {
 	const char *name;
@@ -168,6 +168,7 @@ int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost);
 int leaky_hold(struct leaky_bucket *bucket, ktime_t duration);
 int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_t duration);
+int leaky_charge(struct leaky_bucket *bucket, const void *key, u32 len, u32 cost, u32 requests);
 int leaky_resume(struct leaky_bucket *bucket);
 int leaky_resume_key(struct leaky_bucket *bucket, const void *key, u32 len);
 int leaky_reset(struct leaky_bucket *bucket);

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The requests that stay active after their turn: leases, and the handler call. */
+#include "active.h"
+#include "control.h"
+
+/* @w has just had its turn. The caller must then place its key, if it has one. */
+void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w)
+{
+	line->active++;
+	if (w->key)
+		w->key->active++;
+	if (!line->gate) {
+		WRITE_ONCE(w->state, LEAKY_RUNNING);
+		return;
+	}
+
+	if (w->client)
+		w->client->leases++;
+	w->turn = line->counters.turns;
+	list_add_tail(&w->link, &line->checked);
+	list_add_tail(&w->by_age, &line->leases);
+	WRITE_ONCE(w->state, LEAKY_LEASED);
+}
+
+/* The bucket and the key may be unblocked from @moment on. */
+static void end_active(struct leaky_line *line, struct leaky_waiter *w, u64 moment)
+{
+	struct leaky_key *key = w->key;
+
+	line->active--;
+	line->unblocked = max(line->unblocked, moment);
+	if (key) {
+		key->active--;
+		key->unblocked = max(key->unblocked, moment);
+		leaky_keys_place(line->keys, key);
+	}
+}
+
+static void update_key(struct leaky_line *line, const struct leaky_waiter *w, u64 now)
+{
+	if (w->key)
+		leaky_keys_update(line->keys, w->key, now);
+}
+
+static void start_gaps(struct leaky_line *line, const struct leaky_waiter *w, u64 moment)
+{
+	leaky_pace_start_gap(line->pace, moment);
+	if (w->key)
+		leaky_pace_start_gap(w->key->pace, moment);
+}
+
+void leaky_call_end(struct leaky_line *line, struct leaky_waiter *w, u64 now)
+{
+	update_key(line, w, now);
+	start_gaps(line, w, now);
+	/* Had the call started on time it would have ended that much sooner. */
+	end_active(line, w, now - line->lateness);
+}
+
+/* Every lease ends here. */
+static void end_lease(struct leaky_line *line, struct leaky_waiter *w, enum leaky_state state,
+		      u64 moment)
+{
+	if (state == LEAKY_IDLE)
+		line->counters.served++;
+	else
+		line->counters.revoked++;
+
+	list_del(&w->link);
+	list_del(&w->by_age);
+	if (w->client)
+		w->client->leases--;
+	end_active(line, w, moment);
+	WRITE_ONCE(w->state, state);
+}
+
+static bool reset_since(const struct leaky_line *line, const struct leaky_waiter *w)
+{
+	return line->removed || w->turn <= line->revoked_up_to;
+}
+
+/* Ends a lease if the line has been reset or removed since its turn. */
+bool leaky_lease_revoke_if_due(struct leaky_line *line, struct leaky_waiter *w, u64 now)
+{
+	if (!reset_since(line, w))
+		return false;
+
+	end_lease(line, w, LEAKY_REVOKED, now);
+	return true;
+}
+
+/* The line has a max_lease. One that was lowered ends no lease before the change. */
+u64 leaky_lease_next_expiry(const struct leaky_line *line)
+{
+	const struct leaky_waiter *w;
+
+	if (list_empty(&line->leases))
+		return LEAKY_NEVER;
+
+	w = list_first_entry(&line->leases, struct leaky_waiter, by_age);
+	return max(w->turn_ns + line->config.extras.max_lease_ns, line->changed_at);
+}
+
+/* Ends the oldest lease if it has lasted too long, and returns it. */
+struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now)
+{
+	u64 moment = leaky_lease_next_expiry(line);
+	struct leaky_waiter *w;
+
+	if (moment > now)
+		return NULL;
+
+	w = list_first_entry(&line->leases, typeof(*w), by_age);
+	update_key(line, w, now);
+	if (w->key) {
+		w->key->expired++;
+		line->keys->expired++;
+	}
+	line->expired++;
+	start_gaps(line, w, moment);
+	end_lease(line, w, LEAKY_EXPIRED, moment);
+	return w;
+}
+
+/* Gives the true @cost of a lease to the bucket and the key, or to neither. */
+static int correct_cost(struct leaky_line *line, const struct leaky_waiter *w, u32 cost, u64 now)
+{
+	struct leaky_key *key = w->key;
+
+	if (cost < w->cost) {
+		leaky_pace_refund(line->pace, w->cost - cost, w->turn);
+		if (key)
+			leaky_pace_refund(key->pace, w->cost - cost, w->turn);
+	} else if (leaky_line_charge(line, key, (struct leaky_load){ cost - w->cost },
+				     (struct leaky_load){ cost }, now)) {
+		return -ERANGE;
+	}
+
+	line->counters.cost += (s64)cost - w->cost;
+	if (key) {
+		key->cost += (s64)cost - w->cost;
+		leaky_fair_correct(&line->keys->fair, w, cost);
+	}
+	return 0;
+}
+
+/* The work went on after the lease, so an excess is charged. A removed line's keys may be gone. */
+static int finish_expired(struct leaky_line *line, struct leaky_waiter *w, u32 cost, u64 now)
+{
+	if (line->removed)
+		return 0;
+
+	update_key(line, w, now);
+	if (cost > w->cost && !reset_since(line, w) && correct_cost(line, w, cost, now))
+		return -ERANGE;
+	if (w->key) {
+		w->key->expired--;
+		line->keys->expired--;
+		leaky_keys_place(line->keys, w->key);
+	}
+	return 0;
+}
+
+/* Ends a lease whose true cost was @cost. It stays only on -ERANGE. */
+int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, u32 cost, u64 now)
+{
+	if (w->state == LEAKY_LEASED) {
+		update_key(line, w, now);
+		leaky_lease_revoke_if_due(line, w, now);
+	}
+	if (w->state == LEAKY_EXPIRED && finish_expired(line, w, cost, now))
+		return -ERANGE;
+	if (leaky_lease_lost(w)) {
+		WRITE_ONCE(w->state, LEAKY_IDLE);
+		return line->removed ? -ENODEV : -ECANCELED;
+	}
+	if (w->state != LEAKY_LEASED)
+		return -ENOENT;
+
+	if (cost != w->cost && correct_cost(line, w, cost, now))
+		return -ERANGE;
+
+	start_gaps(line, w, now);
+	end_lease(line, w, LEAKY_IDLE, now);
+	return 0;
+}

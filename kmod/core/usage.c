@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Giving out what a bucket or a key has used, and adding such usage to another.
+ * Times go out as ages, since they may be from before the other's clock began.
+ */
+#include <linux/slab.h>
+#include <linux/string.h>
+
+#include "control.h"
+#include "settings.h"
+#include "usage.h"
+
+/* Each of the next two fills in uses, all but their limit, and returns how many. */
+static u32 save_rate(const struct leaky_rate *rate, const struct leaky_debt *debt, bool resting,
+		     struct leaky_use *use, u64 now)
+{
+	u64 paid_until = exact_ceil(debt->paid_until);
+
+	/* A gap has yet to begin if its lease or handler call has not ended. */
+	if (!resting)
+		*use = (struct leaky_use){ .amount = rate->window };
+	else if (paid_until > now)
+		*use = (struct leaky_use){ .amount = paid_until - debt->last,
+					   .age_ns = now - debt->last };
+	return !resting || paid_until > now;
+}
+
+static u32 save_pace(const struct leaky_pace *pace, u32 active, struct leaky_use *uses, u64 now)
+{
+	const struct leaky_rules *rules = pace->rules;
+	const struct leaky_rule *rule;
+	u32 count = 0, more;
+
+	for_each_rule(rule, rules) {
+		const void *usage = leaky_usage_of(pace, rule);
+
+		if (rule->kind == LEAKY_QUOTA)
+			more = leaky_quota_save(&rule->quota, usage, uses + count, now);
+		else
+			more = save_rate(&rule->rate, usage, rule != rules->gap || !active,
+					 uses + count, now);
+		while (more--)
+			uses[count++].limit = rule - rules->rule;
+	}
+	return count;
+}
+
+static void save_key(const struct leaky_line *line, const struct leaky_key *key,
+		     struct leaky_usage *usage, struct leaky_use *uses, u64 now)
+{
+	struct leaky_settings settings;
+
+	leaky_line_key_settings(line, key, &settings);
+	memcpy(usage->limits, settings.limits, sizeof(usage->limits));
+	usage->flags = LEAKY_KEY_NEXT;
+	usage->len = key->len;
+	memcpy_and_pad(usage->name, sizeof(usage->name), key->name, key->len, 0);
+	usage->hold_ns = max(key->held_until, now) - now;
+	usage->count = save_pace(key->pace, key->active, uses, now);
+}
+
+/* Answers the question in @usage. @uses has room for as many as the bucket or a key can have. */
+int leaky_line_save(struct leaky_line *line, struct leaky_usage *usage, struct leaky_use *uses,
+		    u64 now)
+{
+	struct leaky_key *key;
+
+	usage->instance = line->instance;
+	usage->now_ns = now;
+	if (usage->flags == LEAKY_USAGE_BUCKET) {
+		memcpy(usage->limits, line->config.settings.limits, sizeof(usage->limits));
+		usage->hold_ns = max(line->held_until, now) - now;
+		usage->count = save_pace(line->pace, line->active, uses, now);
+		return 0;
+	}
+
+	key = leaky_keys_select(line->keys, usage->flags,
+				(struct leaky_key_name){ usage->name, usage->len }, now);
+	if (!IS_ERR(key))
+		save_key(line, key, usage, uses, now);
+	return PTR_ERR_OR_ZERO(key);
+}
+
+/* Uses go by limit and then from old to new, and a rate has only one. */
+static bool uses_valid(const struct leaky_restore *restore)
+{
+	const struct leaky_use *use, *uses = restore->uses;
+
+	for (use = uses; use < uses + restore->usage->count; use++) {
+		bool quota = use->limit < restore->rules->count &&
+			     restore->rules->rule[use->limit].kind == LEAKY_QUOTA;
+
+		if (use->limit >= restore->rules->count || use->reserved ||
+		    use->amount >= (quota ? LEAKY_USE_MAX : LEAKY_NEVER) ||
+		    use->age_ns >= LEAKY_NEVER || use->until_ns > (quota ? LEAKY_NEVER : 0))
+			return false;
+		if (use > uses && (use->limit == use[-1].limit ? !quota || use->age_ns > use[-1].age_ns :
+								 use->limit < use[-1].limit))
+			return false;
+	}
+	return true;
+}
+
+/* Checks @usage and its @uses, which must outlast @restore. Free that even if this fails. */
+int leaky_restore_prepare(struct leaky_restore *restore, const struct leaky_usage *usage,
+			  const struct leaky_use *uses)
+{
+	struct leaky_settings none = {}, saved = { .mask = LEAKY_SET_LIMITS }, sorted;
+
+	*restore = (struct leaky_restore){ usage, uses };
+	memcpy(saved.limits, usage->limits, sizeof(saved.limits));
+	if (leaky_settings_merge_key(&sorted, &none, &saved, true) ||
+	    memcmp(sorted.limits, saved.limits, sizeof(saved.limits)) || !usage->instance)
+		return -EINVAL;
+
+	restore->rules = leaky_rules_for_key(&saved, &none, NULL);
+	restore->scratch = kmalloc(struct_size(restore->scratch, slots, LEAKY_SLOTS_MAX),
+				   GFP_KERNEL_ACCOUNT);
+	if (!restore->rules || !restore->scratch)
+		return -ENOMEM;
+	return uses_valid(restore) ? 0 : -EINVAL;
+}
+
+void leaky_restore_free(struct leaky_restore *restore)
+{
+	leaky_rules_put(restore->rules);
+	kfree(restore->scratch);
+}
+
+/* What was owed is timed anew as a change would, and then paid after what is owed already. */
+static void restore_rate(const struct leaky_rules *rules, const struct leaky_rate *rate,
+			 struct leaky_debt *debt, const struct leaky_rate *old,
+			 const struct leaky_use *use, u64 now)
+{
+	struct leaky_debt saved = { .paid_until = exact_int(use->amount) };
+	struct leaky_exact left;
+
+	saved = leaky_rate_inherit(rate, old, &saved, rules->max_stall);
+	left = exact_sub(saved.paid_until, exact_int(use->age_ns), rate->amount);
+	if (!exact_ceil(left))
+		return;
+
+	debt->last = max(debt->last, now - min(now, use->age_ns));
+	if (debt->paid_until.whole < now)
+		debt->paid_until = exact_int(now);
+	debt->paid_until = exact_add(debt->paid_until, left, rate->amount);
+}
+
+static void restore_pace(const struct leaky_restore *restore, struct leaky_pace *pace, u64 next_turn,
+			 u64 now)
+{
+	const struct leaky_use *end = restore->uses + restore->usage->count;
+	const struct leaky_rule *matches[LEAKY_LIMITS_MAX], *rule;
+
+	leaky_rules_match(pace->rules, restore->rules, matches);
+	for_each_rule(rule, pace->rules) {
+		const struct leaky_rule *was = matches[rule - pace->rules->rule];
+		struct leaky_saved saved = { restore->uses };
+
+		if (!was)
+			continue;
+		while (saved.uses < end && saved.uses->limit < was - restore->rules->rule)
+			saved.uses++;
+		while (saved.uses + saved.count < end &&
+		       saved.uses[saved.count].limit == was - restore->rules->rule)
+			saved.count++;
+
+		if (saved.count && rule->kind == LEAKY_QUOTA) {
+			saved.window = was->quota.window;
+			leaky_quota_restore(&rule->quota, leaky_usage_of(pace, rule), restore->scratch,
+					    saved, next_turn, now);
+		} else if (saved.count) {
+			restore_rate(pace->rules, &rule->rate, leaky_usage_of(pace, rule), &was->rate,
+				     saved.uses, now);
+		}
+	}
+}
+
+static bool has_usage_of(const struct leaky_line *line, u64 instance)
+{
+	u32 i;
+
+	for (i = 0; i < LEAKY_RESTORED_MAX; i++)
+		if (line->restored[i] == instance)
+			return true;
+	return instance == line->instance;
+}
+
+/* Adds the usage to an up-to-date @key, or to the bucket if that is NULL. */
+int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line *line,
+			 struct leaky_key *key, u64 now)
+{
+	const struct leaky_usage *usage = restore->usage;
+
+	if (has_usage_of(line, usage->instance))
+		return -EALREADY;
+
+	restore_pace(restore, key ? key->pace : line->pace, line->counters.turns + 1, now);
+	line->unblocked = now;
+	if (key) {
+		key->unblocked = now;
+	} else {
+		memmove(line->restored + 1, line->restored,
+			sizeof(line->restored) - sizeof(*line->restored));
+		line->restored[0] = usage->instance;
+	}
+	/* This also places the key. */
+	return leaky_line_hold(line, key, min(usage->hold_ns, line->config.settings.max_stall_ns), now);
+}
