@@ -317,6 +317,29 @@ TEST_F(leaky, change_keeps_what_keys_have_used)
 	}
 }
 
+TEST_F(leaky, calendars_saving_and_restoring)
+{
+	int fd = GATE(.limits = { QUOTA(9999, DAY) });
+	static struct leaky_calendar calendar;
+	static struct saved saved;
+
+	calendar = every(DAY, now() + HOUR);
+	DO(fd);
+	while (sweeping()) {
+		watch(fd);
+		EXPECT_TRUE(!TRY(CHANGE_EXTRAS(fd, .calendars = ONLY(calendar))) || unchanged());
+	}
+	while (sweeping())
+		EXPECT_TRUE(TRY(save(fd, LEAKY_USAGE_BUCKET, &saved)) || saved.usage.count == 1);
+	while (sweeping()) {
+		__u64 used = info(fd).used[0];
+
+		saved.usage.instance += 2;
+		used += !TRY(restore(fd, &saved));
+		EXPECT_EQ(used, info(fd).used[0]);
+	}
+}
+
 static bool published(const char *name)
 {
 	char node[64], device[64];

@@ -58,7 +58,9 @@ const void *pick_input(size_t len);
 void *pick_output(size_t len);
 struct leaky_settings pick_settings(bool whole);
 struct leaky_settings pick_key_settings(void);
-struct leaky_extras pick_extras(__u32 key_by);
+/* These may point to calendars, which last until the next call. */
+struct leaky_calendars pick_calendars(const struct leaky_settings *s, int slot);
+struct leaky_extras pick_extras(__u32 key_by, const struct leaky_settings *bucket);
 struct leaky_key_ref pick_key(unsigned int first);
 /* N for the key "kN", and zero for any other. */
 unsigned int key_number(struct leaky_key_ref key);

@@ -153,14 +153,32 @@ struct leaky_settings pick_key_settings(void)
 	return s;
 }
 
-struct leaky_extras pick_extras(__u32 key_by)
+struct leaky_calendars pick_calendars(const struct leaky_settings *s, int slot)
+{
+	static struct leaky_calendar calendars[2];
+	struct leaky_calendar *calendar = &calendars[slot];
+	struct leaky_calendars list = gene(2) ? calendars_for(s, calendar) : (struct leaky_calendars){};
+
+	/* The audit takes the moments to be even, so the damage is one that ends them or is refused. */
+	if (rarely())
+		calendar->runs[0].count = PICK(0, 1, 3, UINT32_MAX);
+	if (rarely())
+		calendar->count = PICK(0, 2, LEAKY_RUNS_MAX, UINT32_MAX);
+	return list;
+}
+
+struct leaky_extras pick_extras(__u32 key_by, const struct leaky_settings *bucket)
 {
 	struct leaky_extras e = { .key_by = key_by };
 
+	e.mask = gene(4) ? 0 : LEAKY_EXTRA_CALENDARS | LEAKY_EXTRA_KEY_CALENDARS;
+	e.max_lease_ns = gene(4) ? 0 : pick_time();
+	e.calendars = pick_calendars(bucket, 0);
 	e.reserve = gene(4) ? 0 : PICK(1, 20, 50, 99, 100);
 	if (key_by || rarely()) {
 		e.max_keys = rarely() ? PICK(LEAKY_MAX_KEYS_MAX, UINT32_MAX) : PICK(0, 0, 1, 2, 4);
 		e.keys = pick_key_settings();
+		e.key_calendars = pick_calendars(&e.keys, 1);
 	}
 	return with_extra_masks(e);
 }

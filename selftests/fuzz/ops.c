@@ -57,7 +57,8 @@ static void op_create(struct client *client)
 	wish.flags = PICK(0, 0, 0, LEAKY_CREATE_GID);
 	wish.gid = wish.flags ? PICK(0, STAFF, UINT32_MAX) : 0;
 	wish.settings = pick_settings(true);
-	wish.extras = pick_extras(PICK(0, 0, 0, 1, 1, 1, 2, 3));
+	wish.extras = pick_extras(PICK(0, 0, 0, 1, 1, 1, 2, 3), &wish.settings);
+	wish.flags |= gene(16) == 15 ? LEAKY_CREATE_CLOSED : 0;
 	if (!mangled_ioctl(rarely() ? client->fd : control, LEAKY_IOC_CREATE, &wish))
 		reopen(client, wish.name, O_RDWR);
 }
@@ -211,7 +212,8 @@ static void op_configure(struct client *client)
 
 static void op_change(struct client *client)
 {
-	struct leaky_change change = { .extras = pick_extras(client->watch->info.extras.key_by) };
+	const struct leaky_info *in = &client->watch->info;
+	struct leaky_change change = { .extras = pick_extras(in->extras.key_by, &in->settings) };
 
 	inspect(client, false);
 	new_era = !mangled_ioctl(client->fd, LEAKY_IOC_CHANGE, &change);
@@ -223,7 +225,44 @@ static void op_change_key(struct client *client)
 
 	if (gene(4))
 		change.settings = pick_key_settings();
+	change.calendars = pick_calendars(&change.settings, 0);
+	change.flags |= change.calendars.count ? LEAKY_KEY_CALENDARS : 0;
 	mangled_ioctl(client->fd, LEAKY_IOC_CHANGE_KEY, &change);
+}
+
+static void op_charge(struct client *client)
+{
+	struct leaky_charge charge = { pick_cost(), pick_cost() };
+
+	if (gene(2))
+		charge.key = pick_key(0);
+	mangled_ioctl(client->fd, LEAKY_IOC_CHARGE, &charge);
+}
+
+static void op_close_or_open(struct client *client)
+{
+	mangled_ioctl(client->fd, PICK(LEAKY_IOC_CLOSE, LEAKY_IOC_OPEN, LEAKY_IOC_OPEN), NULL);
+}
+
+static struct saved saved;
+
+static void op_save(struct client *client)
+{
+	documented(save(client->fd, PICK(LEAKY_USAGE_BUCKET, LEAKY_KEY_FIRST, LEAKY_KEY_NEXT, 0),
+			&saved));
+}
+
+/* Restores whatever was saved last, of any bucket, perhaps with one number changed. */
+static void op_restore(struct client *client)
+{
+	struct leaky_use *use = &saved.uses[gene(4)];
+	struct leaky_usage usage = saved.usage;
+
+	if (gene(2))
+		*(gene(2) ? &use->age_ns : gene(2) ? &use->amount : &use->until_ns) = pick_time();
+	usage.flags &= ~LEAKY_KEY_NEXT;
+	usage.instance += gene(4);
+	mangled_ioctl(client->fd, LEAKY_IOC_RESTORE, &usage);
 }
 
 /* A listing shows as many keys as the bucket says it has. */
@@ -265,7 +304,7 @@ static void op_info(struct client *client)
 
 static void op_unknown(struct client *client)
 {
-	unsigned int number = gene(16);
+	unsigned int number = gene(32);
 
 	must(ctl(client->fd, _IOC(gene(4), LEAKY_IOC_TYPE, number, 4), NULL) < 0);
 }
@@ -296,6 +335,7 @@ static void (*const operations[])(struct client *client) = {
 	op_read, op_read, op_write, op_write, op_poll, op_hold, op_resume, op_reset, op_configure,
 	op_configure, op_restate, op_remove, op_info, op_unknown, op_fdinfo, op_sleep, op_sleep,
 	op_switch_user, op_pass, op_text, op_text, op_change, op_change_key, op_list_keys,
+	op_charge, op_close_or_open, op_save, op_restore,
 };
 
 static struct client *pick_client(void)
@@ -373,7 +413,8 @@ unsigned int run_program(const struct program *program)
 	close_books();
 
 	remove_buckets();
-	must(!change_extras(control, (struct leaky_extras){ LEAKY_EXTRA_RESERVE }));
+	must(!change_extras(control, (struct leaky_extras){ LEAKY_EXTRA_RESERVE |
+							   LEAKY_EXTRA_CALENDARS }));
 	must(!configure(control, default_settings));
 	rest(control);
 	rest(driver);

@@ -53,9 +53,11 @@ void adopt(struct client *client, int fd)
 static void end_era(struct watch *watch)
 {
 	const struct leaky_info *in = &watch->info;
+	struct era era = era_of(in);
 
-	record_era((struct era){ in->id, watch->since, in->now_ns, in->settings,
-				 in->extras.keys });
+	era.from = watch->since;
+	era.to = in->now_ns;
+	record_era(era);
 }
 
 static void check_snapshot(const struct leaky_info *in)
@@ -73,6 +75,7 @@ static void check_snapshot(const struct leaky_info *in)
 	must(in->blocked_by <= LEAKY_BLOCKED_HANDLER && in->blocked_limit < LEAKY_LIMITS_MAX);
 	must(in->blocked_by != LEAKY_BLOCKED_LIMIT || in->settings.limits[in->blocked_limit].kind);
 	must(in->keys_waiting <= MIN(in->keys, waiting) && in->keys_full <= c->full);
+	must(in->expired <= c->revoked);
 	must(in->blocker != LEAKY_BLOCKED_HOLD || in->blocked_ns <= in->settings.max_stall_ns);
 }
 

@@ -68,6 +68,24 @@ void record_turn(struct turn turn)
 		add_turn(turn);
 }
 
+struct era era_of(const struct leaky_info *in)
+{
+	struct era era = { in->id, in->now_ns, 0, in->settings, in->extras.keys };
+
+	era.max_lease = in->extras.max_lease_ns;
+	for (int i = 0; i < LEAKY_LIMITS_MAX; i++) {
+		if (in->refills[i].calendar[0])
+			era.resets[i] = in->now_ns + in->refills[i].in_ns;
+		/* A snapshot does not tell when the keys' calendars reset. */
+		if (in->key_calendars[i][0])
+			era.keys.limits[i].kind = 0;
+		/* Nor does it tell when one that has run out did. */
+		if (in->refills[i].in_ns == ~0ULL)
+			era.settings.limits[i].kind = 0;
+	}
+	return era;
+}
+
 void record_era(struct era era)
 {
 	size_t i = __atomic_fetch_add(&ledger->nr_eras, 1, __ATOMIC_RELAXED);
@@ -148,25 +166,35 @@ static void audit_rate(const struct span *span, __u64 slack)
 	}
 }
 
-static void audit_quota(const struct span *span)
+/* Whether the turn at @then no longer counts at @later. A calendar @resets at that moment. */
+static bool forgotten(__u64 window, __u64 resets, __u64 then, __u64 later)
+{
+	__u64 shift = window - resets % window;
+
+	return resets ? (then + shift) / window < (later + shift) / window : later - then >= window;
+}
+
+static void audit_quota(const struct span *span, __u64 resets)
 {
 	const struct turn *oldest = span->first;
 	__u64 used = 0;
 
 	for (const struct turn *turn = span->first; turn < span->end; turn++) {
 		used += units(span, turn->kept);
-		for (; turn->at - oldest->at >= span->limit->window_ns; oldest++)
+		for (; forgotten(span->limit->window_ns, resets, oldest->at, turn->at); oldest++)
 			used -= units(span, oldest->kept);
 		judge(span, turn, (long double)span->limit->amount - used, 1);
 	}
 }
 
-static void audit_gap(const struct span *span)
+static void audit_gap(const struct span *span, __u64 max_lease)
 {
 	long double gap = span->limit->window_ns;
 
 	for (const struct turn *turn = span->first + 1; turn < span->end; turn++) {
-		long double rest = (long double)turn->at - MAX(turn[-1].at, turn[-1].until);
+		__u64 until = max_lease ? MIN(turn[-1].until, turn[-1].at + max_lease) :
+					  turn[-1].until;
+		long double rest = (long double)turn->at - MAX(turn[-1].at, until);
 
 		judge(span, turn, rest - gap, gap);
 	}
@@ -201,9 +229,9 @@ static void audit_era(const struct era *era, __u64 key, struct audit *audit)
 		if (span.limit->kind == LEAKY_RATE)
 			audit_rate(&span, era->settings.slack_ns);
 		else if (span.limit->kind == LEAKY_QUOTA)
-			audit_quota(&span);
+			audit_quota(&span, key ? 0 : era->resets[span.limit - limits]);
 		else if (span.limit->kind == LEAKY_GAP)
-			audit_gap(&span);
+			audit_gap(&span, era->max_lease);
 	}
 }
 

@@ -18,6 +18,8 @@ struct era {
 	__u64 from, to;
 	struct leaky_settings settings;
 	struct leaky_settings keys;
+	__u64 max_lease;
+	__u64 resets[LEAKY_LIMITS_MAX];	/* one moment of each limit's even calendar, or zero */
 	bool held;
 };
 
@@ -32,6 +34,8 @@ struct audit {
 /* Children share the ledger, and may be killed while they write to it. */
 void open_ledger(size_t max_turns, size_t max_eras);
 void record_turn(struct turn turn);
+/* An era with the settings of a snapshot, from its moment on. */
+struct era era_of(const struct leaky_info *in);
 void record_era(struct era era);
 /* Adds to @audit, and empties the ledger. Nobody may be writing. */
 void audit_ledger(struct audit *audit);

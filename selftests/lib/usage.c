@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Calendars, and saved usage. */
+#include <sys/param.h>
 #include <time.h>
 
 #include "bucket.h"
@@ -14,8 +15,20 @@ struct leaky_calendar every(__u64 window, __u64 moment)
 	moment += wall.tv_sec * SEC + wall.tv_nsec - before;
 	return (struct leaky_calendar){
 		window, .count = 1, .text = "evenly",
-		.runs = { { moment - window, window, window < HOUR ? 1000000 : 1000 } },
+		.runs = { { moment - window, window, MIN(1000 * DAY / MAX(window, 1), UINT32_MAX) } },
 	};
+}
+
+struct leaky_calendars calendars_for(const struct leaky_settings *s, struct leaky_calendar *calendar)
+{
+	for (int i = 0; i < LEAKY_LIMITS_MAX; i++) {
+		if (s->limits[i].kind != LEAKY_QUOTA)
+			continue;
+		*calendar = every(s->limits[i].window_ns, now());
+		calendar->flags = s->limits[i].flags;
+		return ONLY(*calendar);
+	}
+	return (struct leaky_calendars){};
 }
 
 int save(int fd, __u32 flags, struct saved *saved)

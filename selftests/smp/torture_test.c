@@ -130,8 +130,8 @@ static void report(const struct audit *audit)
 	ksft_print_msg("%lu requests, %lu of them the kernel's and %lu in text\n",
 		       tally->requests, tally->kernel_requests, tally->text_requests);
 	ksft_print_msg("%lu signals, %lu kills\n", signals, kills);
-	ksft_print_msg("%lu changes, %lu removals, %lu unloads\n", tally->changes, tally->removals,
-		       tally->unloads);
+	ksft_print_msg("%lu changes, %lu restores, %lu removals, %lu unloads\n", tally->changes,
+		       tally->restores, tally->removals, tally->unloads);
 	for (int i = 0; i < ERRNOS; i++)
 		if (tally->endings[i])
 			ksft_print_msg("%8lu %s\n", tally->endings[i], strerrorname_np(i));

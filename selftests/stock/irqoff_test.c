@@ -226,12 +226,34 @@ static void wait_with_keys(unsigned int count, __u64 deadline)
 	}
 }
 
-TEST_F_TIMEOUT(leaky, keys_are_listed_changed_reset_and_removed, 200)
+/* Restores into the same bucket, as if the usage were another's. */
+static void save_and_restore(int fd, __u32 flags)
+{
+	static struct saved saved;
+
+	for (int ret = save(fd, flags, &saved); !ret; ret = save(fd, saved.usage.flags, &saved)) {
+		saved.usage.instance++;
+		must(!restore(fd, &saved));
+		if (flags == LEAKY_USAGE_BUCKET)
+			break;
+	}
+}
+
+TEST_F(leaky, four_full_quotas_are_saved_and_restored)
+{
+	int fd = gate_with_quotas(FULL);
+
+	EXPECT_BRIEF(save_and_restore(fd, LEAKY_USAGE_BUCKET));
+	EXPECT_LT(190, info(fd).used[0]);
+}
+
+TEST_F_TIMEOUT(leaky, keys_are_listed_restored_changed_reset_and_removed, 200)
 {
 	int fd = gate_with_keys();
 
 	wait_with_keys(MANY_KEYS / 4, now() + DAY);
 	EXPECT_BRIEF(EXPECT_EQ(MANY_KEYS, list_keys(fd)));
+	EXPECT_BRIEF(save_and_restore(fd, LEAKY_KEY_FIRST));
 	EXPECT_BRIEF(EXPECT_EQ(0, CHANGE_EXTRAS(fd, .keys.limits = FOUR_RATES(11))));
 	EXPECT_BRIEF(EXPECT_EQ(-EBUSY, DO(fd, .key = KEY("new")).result));
 	EXPECT_BRIEF(EXPECT_EQ(0, ctl(fd, LEAKY_IOC_RESET, NULL)));

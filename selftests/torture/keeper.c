@@ -74,12 +74,17 @@ static bool has_room_for_a_reserve(const struct leaky_settings *s)
 	return s->capacity > 1 && s->max_active != 1;
 }
 
-/* Replaces everything. */
+/* Replaces everything. Its calendar lasts until the thread's next call. */
 struct leaky_change any_change(enum site site, bool gate, bool keyed)
 {
 	struct leaky_change change = { any_settings(site, gate), { LEAKY_EXTRA_RESERVE } };
+	static __thread struct leaky_calendar calendar;
 	struct leaky_extras *e = &change.extras;
 
+	e->mask |= LEAKY_EXTRA_MAX_LEASE | (site == SITE_DRIVER ? 0 : LEAKY_EXTRA_CALENDARS);
+	e->max_lease_ns = gate ? ONE_OF(0, 0, 300 * US, 5 * MS) : 0;
+	if (site != SITE_DRIVER && one_in(3))
+		e->calendars = calendars_for(&change.settings, &calendar);
 	e->reserve = has_room_for_a_reserve(&change.settings) && one_in(4) ? 30 : 0;
 	if (keyed) {
 		e->key_by = LEAKY_KEY_BY_REQUEST;
@@ -95,7 +100,7 @@ static void begin_era(struct keeper *keeper)
 	struct leaky_info in = {};
 
 	if (look(keeper->fd, &in) && keeper->site != SITE_WILD)
-		keeper->era = (struct era){ in.id, in.now_ns, 0, in.settings, in.extras.keys };
+		keeper->era = era_of(&in);
 }
 
 static void end_era(struct keeper *keeper)
@@ -136,6 +141,40 @@ static void hold_up(struct keeper *keeper)
 		control(keeper, LEAKY_IOC_RESUME, NULL);
 }
 
+/* Adds the usage of the bucket and its keys to themselves, as if it were another's. */
+static void restore_own_usage(struct keeper *keeper)
+{
+	__u64 instance = 2 + 2ULL * roll(INT32_MAX);
+	static struct saved saved;
+	int err = save(keeper->fd, keeper->keyed ? LEAKY_KEY_FIRST : LEAKY_USAGE_BUCKET, &saved);
+
+	for (bool last = !keeper->keyed; err != -ENODEV;) {
+		saved.usage.instance = instance;
+		err = err ?: restore(keeper->fd, &saved);
+		must(!err || err == -ENOENT || err == -EBUSY || err == -ENODEV);
+		if (last)
+			break;
+		last = err == -ENOENT;
+		err = save(keeper->fd, last ? LEAKY_USAGE_BUCKET : LEAKY_KEY_NEXT, &saved);
+	}
+	count(tally->restores, 1);
+}
+
+/* A closed bucket is audited as a held one. */
+static void close_and_restore(struct keeper *keeper)
+{
+	struct era closed = { keeper->era.bucket, .held = true };
+
+	control(keeper, LEAKY_IOC_CLOSE, NULL);
+	closed.from = now();
+	restore_own_usage(keeper);
+	closed.to = now();
+	if (closed.bucket)
+		record_era(closed);
+	control(keeper, LEAKY_IOC_OPEN, NULL);
+	control(keeper, LEAKY_IOC_CHARGE, &(struct leaky_charge){ roll(3), roll(2) });
+}
+
 /* The key is one that is not audited. A driver's bucket cannot be reached for this. */
 static void change_a_key(struct keeper *keeper)
 {
@@ -153,7 +192,7 @@ static void change_a_key(struct keeper *keeper)
 static void meddle(struct keeper *keeper)
 {
 	struct leaky_change change = any_change(keeper->site, keeper->gate, keeper->keyed);
-	__u32 what = roll(8);
+	__u32 what = roll(10);
 
 	if (what < 2) {
 		start_afresh(keeper, LEAKY_IOC_CHANGE, &change);
@@ -161,7 +200,9 @@ static void meddle(struct keeper *keeper)
 		start_afresh(keeper, LEAKY_IOC_RESET, NULL);
 	} else if (what < 5) {
 		hold_up(keeper);
-	} else if (what < 7 && keeper->keyed && keeper->site != SITE_DRIVER) {
+	} else if (what < 7 && keeper->site != SITE_DRIVER) {
+		close_and_restore(keeper);
+	} else if (what < 9 && keeper->keyed && keeper->site != SITE_DRIVER) {
 		change_a_key(keeper);
 	} else {
 		change.settings = SETTINGS(.capacity = 1 + change.settings.capacity);

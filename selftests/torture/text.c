@@ -16,7 +16,7 @@ static bool awaited[ASKS_MAX + 1];
 static void say(long ret)
 {
 	errno = (int)-ret;
-	must(ret > 0 || ret == -ENOENT || ret == -ERANGE);
+	must(ret > 0 || ret == -ENOENT || ret == -ERANGE || ret == -ECANCELED);
 }
 
 static void ask(unsigned int id, bool keyed)

@@ -28,7 +28,7 @@ enum site {
 struct tally {
 	unsigned long requests, kernel_requests, text_requests, tickets;
 	unsigned long endings[ERRNOS];
-	unsigned long changes, removals, unloads;
+	unsigned long changes, restores, removals, unloads;
 	bool workers_stop, keepers_stop;
 };
 
