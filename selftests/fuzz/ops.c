@@ -179,7 +179,7 @@ static void op_poll(struct client *client)
 
 static void op_hold(struct client *client)
 {
-	struct leaky_hold pause = { pick_time() };
+	struct leaky_hold pause = { .duration_ns = pick_time() };
 
 	if (gene(2))
 		pause.key = pick_key(0);

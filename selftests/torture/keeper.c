@@ -128,7 +128,7 @@ static void start_afresh(struct keeper *keeper, unsigned long cmd, const void *a
 
 static void hold_up(struct keeper *keeper)
 {
-	struct leaky_hold pause = { ONE_OF(MS, 5 * MS, 20 * MS) };
+	struct leaky_hold pause = { .duration_ns = ONE_OF(MS, 5 * MS, 20 * MS) };
 	struct era held = { keeper->era.bucket, .to = now() + pause.duration_ns, .held = true };
 
 	control(keeper, LEAKY_IOC_HOLD, &pause);
