@@ -75,6 +75,9 @@ $(O)/slow/fuzz: $(call parts,fuzz)
 $(O)/exact/cli_parse_test: $(USERSPACE)/obj/command.a
 $(O)/exact/cli_parse_test: private archives := $(USERSPACE)/obj/command.a $(archives)
 
+$(O)/exact/calendar_print: $(USERSPACE)/obj/command.a
+$(O)/exact/calendar_print: private archives := $(USERSPACE)/obj/command.a $(archives)
+
 # The command again, built with musl, which brings none of the kernel's headers.
 # It is no part of "all", so that lint sees each source once.
 musl:
