@@ -8,7 +8,8 @@
 
 symbols_1_0=(acquire cancel configure_sized create_sized do_sized finish finish_cost hold info_sized
 	next open path read remove reply reset resume set_timeout submit_sized version wait)
-symbols_1_1=(check_options open_with parse_delay)
+symbols_1_1=(acquire_key change_key_sized charge check_options hold_key key_info_sized open_with
+	parse_delay resume_key wait_key)
 
 test_the_symbols_are_pinned() {
 	{

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* How the library sends an ioctl. Both functions return 0 or a negative errno. */
+/* How the library sends an ioctl. Sending returns 0 or a negative errno. */
 #ifndef LIBLEAKY_IOCTL_H
 #define LIBLEAKY_IOCTL_H
 
 #include <errno.h>
-#include <stddef.h>
+#include <leaky.h>
 #include <sys/ioctl.h>
 
 static inline int send_ioctl(int fd, unsigned int cmd, const void *arg)
@@ -24,6 +24,15 @@ static inline int send_sized(int fd, unsigned int cmd, const void *arg, size_t s
 	if (size > _IOC_SIZEMASK)
 		return -E2BIG;
 	return send_ioctl(fd, _IOC(_IOC_DIR(cmd), _IOC_TYPE(cmd), _IOC_NR(cmd), size), arg);
+}
+
+/* A length that does not fit must stay too long, and not wrap around to a valid one. */
+static inline struct leaky_key_ref key_ref(const void *key, size_t len)
+{
+	return (struct leaky_key_ref){
+		.name = (uintptr_t)key,
+		.len = len > UINT32_MAX ? UINT32_MAX : len,
+	};
 }
 
 #endif

@@ -17,6 +17,9 @@
  * Those accept any size from the struct's LEAKY_*_SIZE_VER0 up, give -EINVAL for
  * less, and touch nothing past it. -E2BIG or -ENOTTY from an open bucket means
  * that the loaded module is too old for what was asked.
+ *
+ * A key is 1 to LEAKY_KEY_MAX bytes of any value, and NULL with a length of zero
+ * is no key. Any other length, or a key that the bucket does not take, is -EINVAL.
  */
 #ifndef LIBLEAKY_H
 #define LIBLEAKY_H
@@ -105,11 +108,38 @@ int leaky_wait(int fd, uint32_t cost, uint64_t timeout_ns);
 int leaky_acquire(int fd, uint32_t cost, uint64_t timeout_ns, uint64_t *lease);
 
 /**
+ * leaky_wait_key() - leaky_wait() under a key's limits as well as the bucket's
+ * @fd: the bucket
+ * @key: the key's bytes
+ * @len: how many
+ * @cost: units to charge; zero means 1
+ * @timeout_ns: how long to wait; zero only tries
+ *
+ * Return: as leaky_wait().
+ */
+int leaky_wait_key(int fd, const void *key, size_t len, uint32_t cost, uint64_t timeout_ns);
+
+/**
+ * leaky_acquire_key() - leaky_acquire() under a key's limits as well as the gate's
+ * @fd: the gate
+ * @key: the key's bytes
+ * @len: how many
+ * @cost: units to charge; zero means 1
+ * @timeout_ns: how long to wait; zero only tries
+ * @lease: receives the id to pass to leaky_finish()
+ *
+ * Return: as leaky_acquire().
+ */
+int leaky_acquire_key(int fd, const void *key, size_t len, uint32_t cost, uint64_t timeout_ns,
+		      uint64_t *lease);
+
+/**
  * leaky_finish() - end a lease at the cost that it asked for
  * @fd: the descriptor that got the lease
  * @lease: its id
  *
- * Return: 0, -ENOENT for no such lease, or -ECANCELED if a reset revoked it.
+ * Return: 0, -ENOENT for no such lease, or -ECANCELED if a reset or the
+ * bucket's max_lease revoked it.
  */
 int leaky_finish(int fd, uint64_t lease);
 
@@ -243,6 +273,30 @@ static inline int leaky_info(int fd, struct leaky_info *info)
 }
 
 /**
+ * leaky_key_info_sized() - leaky_key_info() for bindings
+ * @fd: the bucket
+ * @info: the question, and then the snapshot
+ * @size: the size of @info as the caller knows it
+ *
+ * Return: as leaky_key_info().
+ */
+int leaky_key_info_sized(int fd, struct leaky_key_info *info, size_t size);
+
+/**
+ * leaky_key_info() - take a snapshot of one key, or list the keys
+ * @fd: the bucket
+ * @info: names the key, and receives the snapshot. To list, set its flags to
+ *	LEAKY_KEY_FIRST and pass it again and again, untouched.
+ *
+ * Return: 0, -ENOENT for a key that the bucket does not remember and after the
+ * last, or -EINVAL for a bucket without keys.
+ */
+static inline int leaky_key_info(int fd, struct leaky_key_info *info)
+{
+	return leaky_key_info_sized(fd, info, sizeof(*info));
+}
+
+/**
  * leaky_create_sized() - leaky_create() for bindings
  * @create: the new bucket
  * @size: the size of @create as the caller knows it
@@ -266,7 +320,7 @@ static inline int leaky_create(const struct leaky_create *create)
 }
 
 /**
- * leaky_configure_sized() - leaky_configure() for bindings
+ * leaky_configure_sized() - leaky_configure() and leaky_change() for bindings
  * @fd: the bucket
  * @settings: the change
  * @size: the size of @settings as the caller knows it
@@ -289,6 +343,53 @@ static inline int leaky_configure(int fd, const struct leaky_settings *settings)
 }
 
 /**
+ * leaky_change() - leaky_configure() with the extras as well, as one change
+ * @fd: the bucket
+ * @change: the fields that its masks name
+ *
+ * Return: as leaky_configure(), or -EDQUOT for more keys than its maker may have.
+ */
+static inline int leaky_change(int fd, const struct leaky_change *change)
+{
+	return leaky_configure_sized(fd, &change->settings, sizeof(*change));
+}
+
+/**
+ * leaky_change_key_sized() - leaky_change_key() for bindings
+ * @fd: the bucket
+ * @change: the change
+ * @size: the size of @change as the caller knows it
+ *
+ * Return: as leaky_change_key().
+ */
+int leaky_change_key_sized(int fd, const struct leaky_key_change *change, size_t size);
+
+/**
+ * leaky_change_key() - give one key settings of its own, or take them away
+ * @fd: the bucket
+ * @change: the key, and the fields that its mask names
+ *
+ * Return: as leaky_configure(), or -EBUSY for a new key while max_keys are in use.
+ */
+static inline int leaky_change_key(int fd, const struct leaky_key_change *change)
+{
+	return leaky_change_key_sized(fd, change, sizeof(*change));
+}
+
+/**
+ * leaky_charge() - record use that took no turn here
+ * @fd: the bucket
+ * @key: the bytes of a key to charge as well, or NULL
+ * @len: how many
+ * @cost: units for each limit that counts cost
+ * @requests: units for each rate and quota that counts requests
+ *
+ * Return: 0, -ERANGE if that would stall the bucket or the key for longer than
+ * max_stall, or -EBUSY for a new key while max_keys are in use.
+ */
+int leaky_charge(int fd, const void *key, size_t len, uint32_t cost, uint32_t requests);
+
+/**
  * leaky_hold() - stop all turns for a time, as after an HTTP 429
  * @fd: the bucket
  * @duration_ns: counted from now; a hold that ends later stands
@@ -298,7 +399,18 @@ static inline int leaky_configure(int fd, const struct leaky_settings *settings)
 int leaky_hold(int fd, uint64_t duration_ns);
 
 /**
- * leaky_resume() - lift a hold
+ * leaky_hold_key() - stop one key's turns for a time
+ * @fd: the bucket
+ * @key: the key's bytes
+ * @len: how many
+ * @duration_ns: counted from now; a hold that ends later stands
+ *
+ * Return: as leaky_hold(), or -EBUSY for a new key while max_keys are in use.
+ */
+int leaky_hold_key(int fd, const void *key, size_t len, uint64_t duration_ns);
+
+/**
+ * leaky_resume() - lift the bucket's hold, and open it if it is closed
  * @fd: the bucket
  *
  * Return: 0, or -EPERM without authority.
@@ -306,7 +418,17 @@ int leaky_hold(int fd, uint64_t duration_ns);
 int leaky_resume(int fd);
 
 /**
- * leaky_reset() - lift a hold, forget what is owed and revoke leases
+ * leaky_resume_key() - lift one key's hold
+ * @fd: the bucket
+ * @key: the key's bytes
+ * @len: how many
+ *
+ * Return: 0, or -EPERM without authority.
+ */
+int leaky_resume_key(int fd, const void *key, size_t len);
+
+/**
+ * leaky_reset() - lift every hold, forget what is owed and revoke leases
  * @fd: the bucket
  *
  * Return: 0, or -EPERM without authority.

@@ -58,13 +58,37 @@ int leaky_wait(int fd, uint32_t cost, uint64_t timeout_ns)
 	return wait_in_line(fd, cost, timeout_ns);
 }
 
-int leaky_acquire(int fd, uint32_t cost, uint64_t timeout_ns, uint64_t *lease)
+/* Inlined, its large struct would cost every free turn a larger stack frame. */
+__attribute__((noinline)) static int wait_with_key(int fd, const struct leaky_pass *pass,
+						   uint64_t timeout_ns)
 {
-	struct leaky_call call = { .flags = LEAKY_LEASE, .cost = cost };
+	struct leaky_call call = { .cost = pass->cost, .key = pass->key };
+
+	return wait_through_signals(fd, &call, timeout_ns);
+}
+
+int leaky_wait_key(int fd, const void *key, size_t len, uint32_t cost, uint64_t timeout_ns)
+{
+	struct leaky_pass pass = { .key = key_ref(key, len), .cost = cost };
+
+	if (!ioctl(fd, LEAKY_IOC_PASS_KEY, &pass))
+		return 0;
+	return wait_with_key(fd, &pass, timeout_ns);
+}
+
+int leaky_acquire_key(int fd, const void *key, size_t len, uint32_t cost, uint64_t timeout_ns,
+		      uint64_t *lease)
+{
+	struct leaky_call call = { .flags = LEAKY_LEASE, .cost = cost, .key = key_ref(key, len) };
 	int err = wait_through_signals(fd, &call, timeout_ns);
 
 	*lease = err ? 0 : call.outcome.id;
 	return err;
+}
+
+int leaky_acquire(int fd, uint32_t cost, uint64_t timeout_ns, uint64_t *lease)
+{
+	return leaky_acquire_key(fd, NULL, 0, cost, timeout_ns, lease);
 }
 
 int leaky_finish(int fd, uint64_t lease)
