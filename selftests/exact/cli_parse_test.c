@@ -194,11 +194,11 @@ TEST(limits_are_read_as_services_state_them)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct leaky_settings settings = {};
+		struct rules rules = {};
 		const char *text = cases[i][0];
 
-		EXPECT_TRUE(says(text, parse_limits(text, LEAKY_RATE, &settings, &why), NULL));
-		EXPECT_TRUE(same(text, describe_limits(&settings, 0).s,
+		EXPECT_TRUE(says(text, parse_limits(text, LEAKY_RATE, &rules.settings, &why), NULL));
+		EXPECT_TRUE(same(text, describe_rules(&rules, 0).s,
 				 textf("rate %s", cases[i][1]).s));
 	}
 }
@@ -366,7 +366,6 @@ TEST(bad_options_are_refused_by_name)
 	EXPECT_TRUE(bad_run("b --cost 0 x", "from 1 to"));
 	EXPECT_TRUE(bad_run("b --cost 4Gi x", "from 1 to"));
 	EXPECT_TRUE(bad_run("b --cost 1.5 x", "whole number"));
-	EXPECT_TRUE(bad_run("b --capacity 4097 x", "from 1 to 4096"));
 	EXPECT_TRUE(bad_run("b --max-active 0 x", "'none' for no cap"));
 	EXPECT_TRUE(bad_run("b --period 0 x", "1ns to 366d"));
 	EXPECT_TRUE(bad_run("b --slack 367d x", "at most 366d"));

@@ -72,6 +72,10 @@ static int check_update(const struct bucket *bucket, const struct leaky_create *
 			    wanted->name, user_text(info->uid).s);
 	if (strcmp(info->handler, wanted->handler) != 0)
 		return fail("the handler of '%s' cannot change; 'leaky rm' it first", wanted->name);
+	if (info->extras.key_by != wanted->extras.key_by)
+		return fail("'%s' has %s, which cannot change to %s; 'leaky rm' it first",
+			    wanted->name, keys_text(info->extras.key_by).s,
+			    keys_text(wanted->extras.key_by).s);
 	if (wanted->gid != bucket->gid && geteuid() && !in_group(wanted->gid))
 		return fail("you are not in group %s; use sudo", group_text(wanted->gid).s);
 	return 0;
@@ -90,24 +94,25 @@ static int check_authority_over(const char *name)
 
 static int plan(const struct bucket_spec *spec, enum action *action)
 {
-	struct leaky_create wanted = whole_bucket(spec, getegid());
+	struct bucket_spec wanted = whole_bucket(spec, getegid());
+	const char *name = spec->create.name;
 	struct bucket bucket;
-	int err = look_at(wanted.name, &bucket);
+	int err = look_at(name, &bucket);
 
 	if (err == -ENOENT || err == -ENODEV) {
 		*action = CREATE;
 		return 0;
 	}
 	if (err)
-		return fail_to_open(wanted.name, err);
+		return fail_to_open(name, err);
 	if (spec->given[BUCKET_IF_MISSING])
 		return 0;
-	if (check_update(&bucket, &wanted))
+	if (check_update(&bucket, &wanted.create))
 		return EXIT_FAILURE;
 	if (!differences(&bucket, &wanted).s[0])
 		return 0;
 	*action = UPDATE;
-	return check_authority_over(wanted.name);
+	return check_authority_over(name);
 }
 
 static int create(const struct bucket_spec *spec, enum action *action)
@@ -117,7 +122,7 @@ static int create(const struct bucket_spec *spec, enum action *action)
 
 	if (*action != CREATE)
 		return 0;
-	err = make_bucket(&spec->create, &message);
+	err = make_bucket(spec, &message);
 	if (err == -EEXIST)
 		message = explain_no_node(spec->create.name);
 	if (!err)
@@ -140,12 +145,12 @@ static int undo_create(const struct bucket_spec *spec, enum action *action)
 
 static int update(const struct bucket_spec *spec, enum action *action)
 {
-	struct leaky_create wanted = whole_bucket(spec, getegid());
+	struct bucket_spec wanted = whole_bucket(spec, getegid());
 	int fd, status;
 
 	if (*action != UPDATE)
 		return 0;
-	fd = open_bucket(wanted.name);
+	fd = open_bucket(spec->create.name);
 	if (fd < 0)
 		return EXIT_FAILURE;
 	status = change_bucket(fd, &wanted);

@@ -47,13 +47,35 @@ static int change_node(int fd, const struct leaky_create *wanted)
 	return 0;
 }
 
-/* The node is changed first, because that is the likelier step to be refused. */
-int change_bucket(int fd, const struct leaky_create *wanted)
+static int change_settings(int fd, const struct leaky_change *change, const char *name)
 {
-	int status = change_node(fd, wanted);
+	int err = leaky_change(fd, change);
 
-	if (status || !wanted->settings.mask)
-		return status;
-	return report_control(fd, "change", leaky_configure(fd, &wanted->settings));
+	if (err == -EDQUOT)
+		return fail("'%s' may not have room for so many keys; %s", name,
+			    "lower --max-keys here or elsewhere, or raise the module's max_keys");
+	/* All else has been checked, but only the module looks at every key. */
+	if (err == -EINVAL && change->extras.keys.mask & LEAKY_SET_LIMITS)
+		return fail("a key of '%s' would have over four limits, with its own; %s", name,
+			    "see 'leaky keys'");
+	return report_control(fd, "change", err);
 }
 
+/* The node is changed first, because that is the likelier step to be refused. */
+int change_bucket(int fd, const struct bucket_spec *wanted)
+{
+	struct leaky_change change = { .settings = wanted->create.settings };
+	struct calendar_room rooms[LEVELS] = {};
+	struct leaky_info info;
+	struct text why;
+	int status = report_control(fd, "change", leaky_info(fd, &info));
+
+	if (status)
+		return status;
+	if (!prepare_extras(wanted, &info, rooms, &change.extras, &why))
+		return fail("%s", why.s);
+	status = change_node(fd, &wanted->create);
+	if (status || !(wanted->scopes & SCOPE_SETTINGS || change.settings.mask))
+		return status;
+	return change_settings(fd, &change, info.name);
+}

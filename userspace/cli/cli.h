@@ -62,8 +62,8 @@ int create_as_asked(struct bucket_spec *spec);
 int report_control(int fd, const char *action, int err);
 int check_configurable(const struct leaky_info *info);
 int check_authority(int fd);
-/* Changes what @wanted gives: the node's group and mode, and the settings in its mask. */
-int change_bucket(int fd, const struct leaky_create *wanted);
+/* Changes what @wanted gives: the node's group and mode, and the settings in its masks. */
+int change_bucket(int fd, const struct bucket_spec *wanted);
 
 /* note.c */
 void start_note(int fd);
@@ -84,6 +84,8 @@ unsigned int depth(const struct leaky_info *info);
 unsigned long long count_waits(const struct leaky_waits *waits);
 /* The result is at most a microsecond under the true figure, and at most a quarter over it. */
 unsigned long long percentile(const struct leaky_waits *waits, unsigned int percent);
+/* Lists the limits of a bucket and of its keys, and whatever else stands for one. */
+struct text describe_limits(const struct leaky_info *info);
 /* Returns a text such as "held for 28 s more, by pid 812". */
 struct text describe_state(const struct leaky_info *info);
 

@@ -164,13 +164,14 @@ void close_conf(struct conf_reader *reader)
 	free(reader->text);
 }
 
-struct leaky_create whole_bucket(const struct bucket_spec *spec, gid_t default_gid)
+struct bucket_spec whole_bucket(const struct bucket_spec *spec, gid_t default_gid)
 {
-	struct leaky_create whole = spec->create;
+	struct bucket_spec whole = *spec;
+	struct leaky_create *create = &whole.create;
 
-	fill_defaults(&whole);
-	whole.mode = whole.mode ?: DEFAULT_MODE;
-	whole.gid = spec->group ? whole.gid : default_gid;
-	whole.flags |= LEAKY_CREATE_GID;
+	fill_defaults(create);
+	create->mode = create->mode ?: DEFAULT_MODE;
+	create->gid = spec->group ? create->gid : default_gid;
+	create->flags |= LEAKY_CREATE_GID;
 	return whole;
 }

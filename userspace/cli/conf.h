@@ -33,6 +33,6 @@ bool next_entry(struct conf_reader *reader, struct conf_entry *entry, struct tex
 void close_conf(struct conf_reader *reader);
 
 /* A line states the whole bucket, so whatever it leaves out goes back to the default. */
-struct leaky_create whole_bucket(const struct bucket_spec *spec, gid_t default_gid);
+struct bucket_spec whole_bucket(const struct bucket_spec *spec, gid_t default_gid);
 
 #endif

@@ -73,6 +73,37 @@ unsigned long long percentile(const struct leaky_waits *waits, unsigned int perc
 	return waits->max_ns;
 }
 
+static void add_item(struct text *list, const char *item)
+{
+	append(list, "%s%s", list->s[0] ? ", " : "", item);
+}
+
+static void add_rules(struct text *list, const struct rules *rules)
+{
+	for (unsigned int i = 0; i < count_limits(&rules->settings); i++)
+		add_item(list, describe_rule(rules, i).s);
+	if (rules->settings.max_active)
+		add_item(list, textf("%smax-active %u", level_prefix(rules->level),
+				     rules->settings.max_active).s);
+}
+
+struct text describe_limits(const struct leaky_info *info)
+{
+	struct rules own = rules_of_bucket(info, OF_BUCKET), keys = rules_of_bucket(info, OF_KEYS);
+	const struct leaky_extras *extras = &info->extras;
+	struct text list = {};
+
+	add_rules(&list, &own);
+	add_rules(&list, &keys);
+	if (extras->key_by > LEAKY_KEY_BY_REQUEST)
+		add_item(&list, textf("key-by %s", key_by_name(extras->key_by)).s);
+	else if (extras->key_by && !count_limits(&keys.settings) && !keys.settings.max_active)
+		add_item(&list, "fair");
+	if (extras->reserve)
+		add_item(&list, textf("reserve %u%%", extras->reserve).s);
+	return list;
+}
+
 struct text describe_state(const struct leaky_info *info)
 {
 	const struct leaky_limit *limit = &info->settings.limits[info->blocked_limit];

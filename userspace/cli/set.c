@@ -1,51 +1,89 @@
 // SPDX-License-Identifier: MIT
 /* The verb set. */
+#include <errno.h>
 #include <string.h>
 
 #include "cli.h"
 #include "conf.h"
 
-/* Copies the limits of some kinds, given as LEAKY_SET_*, from @old into @change. */
-static bool keep_limits(struct leaky_settings *change, const struct leaky_settings *old,
-			uint32_t kinds, struct text *why)
+/* Returns the calendar of the quota in @old that @quota replaces, or an empty text. */
+static const char *calendar_before(const struct leaky_limit *quota, const struct rules *old)
 {
-	for (unsigned int i = 0; i < count_limits(old); i++)
-		if (kinds & kind_mask(old->limits[i].kind) &&
-		    !add_limit(change, &old->limits[i], why))
-			return refuse(why, "that makes over four limits; %s",
-				      "drop a kind, as with --quota none");
-	change->mask |= kinds;
+	const char *text = "";
+
+	for (unsigned int i = 0; i < count_limits(&old->settings); i++) {
+		const struct leaky_limit *limit = &old->settings.limits[i];
+
+		if (limit->kind != LEAKY_QUOTA || limit->window_ns != quota->window_ns)
+			continue;
+		text = old->resets.text[i];
+		if (limit->flags == quota->flags)
+			break;
+	}
+	return text;
+}
+
+/*
+ * Completes one level of the change from the rules that it has now. A quota that keeps
+ * its window keeps its calendar, and a burst with no rate is for the present rate.
+ */
+static bool complete_change(struct bucket_spec *spec, const struct rules *old, struct text *why)
+{
+	const struct limit_notes *notes = &spec->notes[old->level];
+	struct rules change = rules_of_spec(spec, old->level);
+
+	for (unsigned int i = 0; i < count_limits(&change.settings); i++)
+		if (change.settings.limits[i].kind == LEAKY_QUOTA && !notes->resets_given[i])
+			memccpy(change.resets.text[i], calendar_before(&change.settings.limits[i], old),
+				'\0', LEAKY_CALENDAR_TEXT_SIZE);
+	if (notes->burst && !(keep_rules(&change, old, LEAKY_SET_RATES, why) &&
+			      apply_burst(&change, notes->burst, why)))
+		return false;
+	set_rules(spec, &change);
 	return true;
 }
 
-/* A --burst with no --rate is for the bucket's present rate, so the change must restate it. */
-static bool complete_change(struct bucket_spec *spec, const struct leaky_info *info,
-			    struct text *why)
+/* Completes the change in @spec, and gives in @result all that the bucket would then have. */
+static bool find_result(struct bucket_spec *spec, const struct leaky_info *info,
+			struct bucket_spec *result, struct text *why)
 {
-	struct leaky_settings *change = &spec->create.settings;
+	struct leaky_extras *extras = &result->create.extras;
 
-	return !spec->burst || (keep_limits(change, &info->settings, LEAKY_SET_RATES, why) &&
-				apply_burst(change, spec->burst, why));
+	*result = *spec;
+	for (enum level level = 0; level < LEVELS; level++) {
+		struct rules old = rules_of_bucket(info, level), rules;
+
+		if (!complete_change(spec, &old, why))
+			return false;
+		rules = rules_of_spec(spec, level);
+		if (!keep_rules(&rules, &old, ~rules.settings.mask, why))
+			return false;
+		set_rules(result, &rules);
+	}
+	if (!(extras->mask & LEAKY_EXTRA_RESERVE))
+		extras->reserve = info->extras.reserve;
+	return true;
 }
 
-static bool check_result(const struct leaky_create *change, const struct leaky_info *info,
+static bool check_result(const struct bucket_spec *result, const struct leaky_info *info,
 			 struct text *why)
 {
-	struct leaky_settings result = change->settings;
+	const struct leaky_settings *settings = &result->create.settings;
+	bool has_limit = count_limits(settings) || info->extras.key_by;
 
-	if (!keep_limits(&result, &info->settings, ~result.mask, why))
-		return false;
-	if (!count_limits(&result))
+	if (result->create.extras.key_by && !info->extras.key_by)
+		return refuse(why, "%s", explain_no_keys(info).s);
+	if (!has_limit && !settings->max_active)
 		return refuse(why, "that leaves no limit; give another, or use 'leaky rm'");
-	if (result.max_active && !(info->flags & LEAKY_INFO_GATE))
-		return refuse(why, "--max-active counts leases, which %s",
-			      "a bucket with a handler does not give");
-	return true;
+	/* To the module of 1.0, max_active alone was no limit. */
+	if (!has_limit && !info->extras.mask)
+		return refuse(why, "%s", explain_ioctl(-E2BIG).s);
+	return check_whole_bucket(result, info->flags & LEAKY_INFO_GATE, why);
 }
 
 static void warn_if_line_differs(struct conf_entry *entry, const struct bucket *bucket)
 {
-	struct leaky_create wanted;
+	struct bucket_spec wanted;
 	struct text why;
 
 	set_place(CONF_PATH, entry->line);
@@ -75,7 +113,7 @@ static void warn_if_undone(const struct bucket *bucket)
 
 int verb_set(struct options *opts)
 {
-	struct bucket_spec *spec = &opts->bucket;
+	struct bucket_spec *spec = &opts->bucket, result;
 	struct bucket bucket;
 	struct text why;
 	int fd;
@@ -87,10 +125,12 @@ int verb_set(struct options *opts)
 	fd = open_and_look(spec->create.name, &bucket);
 	if (fd < 0 || (spec->scopes & SCOPE_SETTINGS && check_configurable(&bucket.info)))
 		return EXIT_FAILURE;
-	if (!complete_change(spec, &bucket.info, &why) ||
-	    !check_result(&spec->create, &bucket.info, &why))
+	if (!check_places(&spec->create.settings, bucket.info.extras.key_by, &why))
+		return misuse("%s", why.s);
+	if (!find_result(spec, &bucket.info, &result, &why) ||
+	    !check_result(&result, &bucket.info, &why))
 		return fail("%s: %s", bucket.name, why.s);
-	if (change_bucket(fd, &spec->create))
+	if (change_bucket(fd, spec))
 		return EXIT_FAILURE;
 	if (!snapshot(fd, &bucket))
 		warn_if_undone(&bucket);

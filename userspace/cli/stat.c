@@ -31,7 +31,7 @@ static void print_row(const struct bucket *bucket, int width)
 		return;
 	}
 	printf("%-*s  %-8s   %03o  %7u  %6u  %s", width, bucket->name, user_text(info->uid).s,
-	       bucket->mode, depth(info), info->active, describe_limits(&info->settings, 0).s);
+	       bucket->mode, depth(info), info->active, describe_limits(info).s);
 	if (info->handler[0])
 		printf(", handler %s", info->handler);
 	puts(info->blocked_by == LEAKY_BLOCKED_HOLD ? " (held)" : "");

@@ -65,7 +65,7 @@ static int explain_turn(int fd, const struct options *opts, int err)
 		return fail("%s: timed out while the handler ran; it may yet take effect", name);
 	case ERANGE:
 		return fail("%s: a cost of %u can never fit (%s, max-stall %s); split the work",
-			    name, opts->call.cost, describe_limits(&info.settings, 0).s,
+			    name, opts->call.cost, describe_limits(&info).s,
 			    time_text(info.settings.max_stall_ns).s);
 	case EINVAL:
 		return explain_mismatch(&opts->call, &info);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Comparing a bucket with the one that was asked for. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "account.h"
@@ -9,6 +8,7 @@
 void fill_defaults(struct leaky_create *wanted)
 {
 	struct leaky_settings *s = &wanted->settings;
+	struct leaky_extras *extras = &wanted->extras;
 
 	if (!(s->mask & LEAKY_SET_CAPACITY))
 		s->capacity = LEAKY_CAPACITY_DEFAULT;
@@ -16,38 +16,15 @@ void fill_defaults(struct leaky_create *wanted)
 		s->slack_ns = LEAKY_SLACK_AUTO;
 	if (!(s->mask & LEAKY_SET_MAX_STALL))
 		s->max_stall_ns = LEAKY_MAX_STALL_DEFAULT;
-	s->mask = LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP | LEAKY_SET_CAPACITY |
-		  LEAKY_SET_PER_CLIENT | LEAKY_SET_MAX_ACTIVE | LEAKY_SET_SLACK |
-		  LEAKY_SET_MAX_STALL;
-}
+	s->mask = LEAKY_SET_KEY_ALL | LEAKY_SET_PER_CLIENT | LEAKY_SET_SLACK | LEAKY_SET_MAX_STALL;
 
-static int compare_limits(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct leaky_limit));
-}
-
-/* Keeps the limits of one kind, in a form where 10/s is 1/100ms and order does not count. */
-static void normalise(struct leaky_limit *limits, enum leaky_kind kind)
-{
-	for (struct leaky_limit *limit = limits; limit < limits + LEAKY_LIMITS_MAX; limit++) {
-		uint64_t common = gcd(limit->amount, limit->window_ns);
-
-		if (limit->kind != kind) {
-			*limit = (struct leaky_limit){};
-		} else if (kind == LEAKY_RATE) {
-			limit->amount /= common;
-			limit->window_ns /= common;
-			limit->burst = limit->burst ?: 1;
-		}
-	}
-	qsort(limits, LEAKY_LIMITS_MAX, sizeof(*limits), compare_limits);
-}
-
-static bool same_limits(struct leaky_settings a, struct leaky_settings b, enum leaky_kind kind)
-{
-	normalise(a.limits, kind);
-	normalise(b.limits, kind);
-	return !memcmp(a.limits, b.limits, sizeof(a.limits));
+	extras->mask |= LEAKY_EXTRA_RESERVE | LEAKY_EXTRA_MAX_LEASE;
+	if (!extras->key_by)
+		return;
+	extras->max_keys = extras->max_keys ?: LEAKY_MAX_KEYS_DEFAULT;
+	extras->mask |= LEAKY_EXTRA_MAX_KEYS;
+	extras->keys.capacity = extras->keys.capacity ?: LEAKY_KEY_CAPACITY_DEFAULT;
+	extras->keys.mask = LEAKY_SET_KEY_ALL;
 }
 
 static void add_difference(struct text *list, const char *has, const char *wanted)
@@ -74,6 +51,16 @@ static struct text show_slack(uint64_t ns)
 	return ns == LEAKY_SLACK_AUTO ? textf("auto") : time_text(ns);
 }
 
+static struct text show_lease(uint64_t ns)
+{
+	return ns ? time_text(ns) : textf("none");
+}
+
+static struct text show_percent(uint64_t percent)
+{
+	return textf("%u%%", (unsigned int)percent);
+}
+
 static struct text show_mode(uint64_t mode)
 {
 	return textf("%03o", (unsigned int)mode);
@@ -89,29 +76,62 @@ static struct text handler_text(const char *handler)
 	return *handler ? textf("handler %s", handler) : textf("no handler");
 }
 
-static void compare_settings(struct text *list, const struct leaky_settings *has,
-			     const struct leaky_settings *wanted)
+struct text keys_text(enum leaky_key_by key_by)
 {
-	static const enum leaky_kind kinds[] = { LEAKY_RATE, LEAKY_QUOTA, LEAKY_GAP };
-
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (!same_limits(*has, *wanted, kinds[i]))
-			add_difference(list, describe_limits(has, kinds[i]).s,
-				       describe_limits(wanted, kinds[i]).s);
-	compare(list, "capacity", has->capacity, wanted->capacity, show_cap);
-	compare(list, "per-client", has->per_client, wanted->per_client, show_cap);
-	compare(list, "max-active", has->max_active, wanted->max_active, show_cap);
-	compare(list, "slack", has->slack_ns, wanted->slack_ns, show_slack);
-	compare(list, "max-stall", has->max_stall_ns, wanted->max_stall_ns, time_text);
+	return key_by ? textf("keys by %s", key_by_name(key_by)) : textf("no keys");
 }
 
-struct text differences(const struct bucket *bucket, const struct leaky_create *wanted)
+void compare_rules(struct text *list, const struct rules *has, const struct rules *wanted)
 {
-	struct leaky_create whole = *wanted;
+	static const enum leaky_kind kinds[] = { LEAKY_RATE, LEAKY_QUOTA, LEAKY_GAP };
+	const char *prefix = level_prefix(has->level);
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (!same_limits(has, wanted, kinds[i]))
+			add_difference(list, describe_rules(has, kinds[i]).s,
+				       describe_rules(wanted, kinds[i]).s);
+	compare(list, textf("%scapacity", prefix).s, has->settings.capacity,
+		wanted->settings.capacity, show_cap);
+	compare(list, textf("%smax-active", prefix).s, has->settings.max_active,
+		wanted->settings.max_active, show_cap);
+}
+
+static void compare_level(struct text *list, const struct leaky_info *info,
+			  const struct bucket_spec *whole, enum level level)
+{
+	struct rules has = rules_of_bucket(info, level), wanted = rules_of_spec(whole, level);
+
+	compare_rules(list, &has, &wanted);
+}
+
+static void compare_settings(struct text *list, const struct leaky_info *has,
+			     const struct bucket_spec *whole)
+{
+	const struct leaky_settings *settings = &whole->create.settings;
+	const struct leaky_extras *extras = &whole->create.extras;
+
+	compare_level(list, has, whole, OF_BUCKET);
+	compare(list, "per-client", has->settings.per_client, settings->per_client, show_cap);
+	compare(list, "slack", has->settings.slack_ns, settings->slack_ns, show_slack);
+	compare(list, "max-stall", has->settings.max_stall_ns, settings->max_stall_ns, time_text);
+	compare(list, "max-lease", has->extras.max_lease_ns, extras->max_lease_ns, show_lease);
+	compare(list, "reserve", has->extras.reserve, extras->reserve, show_percent);
+	if (has->extras.key_by != extras->key_by) {
+		add_difference(list, keys_text(has->extras.key_by).s, keys_text(extras->key_by).s);
+	} else if (extras->key_by) {
+		compare_level(list, has, whole, OF_KEYS);
+		compare(list, "max-keys", has->extras.max_keys, extras->max_keys, show_cap);
+	}
+}
+
+struct text differences(const struct bucket *bucket, const struct bucket_spec *spec)
+{
+	const struct leaky_create *wanted = &spec->create;
+	struct bucket_spec whole = *spec;
 	struct text list = {};
 
-	fill_defaults(&whole);
-	compare_settings(&list, &bucket->info.settings, &whole.settings);
+	fill_defaults(&whole.create);
+	compare_settings(&list, &bucket->info, &whole);
 	if (strcmp(bucket->info.handler, wanted->handler) != 0)
 		add_difference(&list, handler_text(bucket->info.handler).s,
 			       handler_text(wanted->handler).s);

@@ -11,12 +11,48 @@ bool made_by_us_or_root(const struct leaky_info *info)
 	return info->flags & LEAKY_INFO_ADMIN || !info->uid || info->uid == geteuid();
 }
 
+static bool prepare_calendars(const struct bucket_spec *spec, const struct leaky_info *now,
+			      enum level level, struct calendar_room *room,
+			      struct leaky_extras *extras, struct text *why)
+{
+	struct rules wanted = rules_of_spec(spec, level), has = rules_of_bucket(now, level);
+	bool of_keys = level == OF_KEYS;
+
+	if (!(wanted.settings.mask & LEAKY_SET_QUOTAS) || same_calendars(&wanted, &has))
+		return true;
+	extras->mask |= of_keys ? LEAKY_EXTRA_KEY_CALENDARS : LEAKY_EXTRA_CALENDARS;
+	return work_out_calendars(&wanted, room,
+				  of_keys ? &extras->key_calendars : &extras->calendars, why);
+}
+
+bool prepare_extras(const struct bucket_spec *spec, const struct leaky_info *now,
+		    struct calendar_room rooms[LEVELS], struct leaky_extras *extras,
+		    struct text *why)
+{
+	*extras = spec->create.extras;
+	/* A bucket that has keys keeps its own way of naming them. */
+	if (now->extras.key_by) {
+		extras->mask &= ~LEAKY_EXTRA_KEY_BY;
+		extras->key_by = 0;
+	}
+	if (!extras->reserve && !now->extras.reserve)
+		extras->mask &= ~LEAKY_EXTRA_RESERVE;
+	if (!extras->max_lease_ns && !now->extras.max_lease_ns)
+		extras->mask &= ~LEAKY_EXTRA_MAX_LEASE;
+	return prepare_calendars(spec, now, OF_BUCKET, &rooms[OF_BUCKET], extras, why) &&
+	       prepare_calendars(spec, now, OF_KEYS, &rooms[OF_KEYS], extras, why);
+}
+
 static struct text explain_refusal(const struct leaky_create *wanted, int err)
 {
 	if (err == -EEXIST)
 		return textf("'%s' exists", wanted->name);
 	if (err == -ENOENT)
 		return textf("no handler '%s'; load the module that provides it", wanted->handler);
+	if (err == -EDQUOT && wanted->extras.key_by)
+		return textf("you have too many buckets, or room for too many keys; %s, %s",
+			     "remove one, lower --max-keys",
+			     "or raise the module's max_buckets or max_keys");
 	if (err == -EDQUOT)
 		return textf("you have too many buckets; remove one, or raise max_buckets");
 	if (err == -EPERM && wanted->flags & LEAKY_CREATE_GID && !in_group(wanted->gid))
@@ -24,6 +60,9 @@ static struct text explain_refusal(const struct leaky_create *wanted, int err)
 			     group_text(wanted->gid).s);
 	if (err == -EPERM && wanted->handler[0])
 		return textf("handler '%s' is not public; use sudo", wanted->handler);
+	/* To the module of 1.0, max_active alone was no limit. */
+	if (err == -EINVAL && !count_limits(&wanted->settings) && !wanted->extras.key_by)
+		err = -E2BIG;
 	return textf("cannot create '%s': %s", wanted->name, explain_ioctl(err).s);
 }
 
@@ -52,11 +91,15 @@ static struct text minor_warning(const char *name)
 		     "choose another name");
 }
 
-int make_bucket(const struct leaky_create *wanted, struct text *message)
+int make_bucket(const struct bucket_spec *spec, struct text *message)
 {
+	const struct leaky_create *wanted = &spec->create;
+	struct calendar_room rooms[LEVELS] = {};
 	struct leaky_create create = *wanted;
 	int err;
 
+	if (!prepare_extras(spec, &(struct leaky_info){}, rooms, &create.extras, message))
+		return -EINVAL;
 	create.mode = wanted->mode ?: DEFAULT_MODE;
 	err = leaky_create(&create);
 	if (err)
@@ -65,16 +108,17 @@ int make_bucket(const struct leaky_create *wanted, struct text *message)
 	return 0;
 }
 
-static bool check_existing(const struct bucket *bucket, const struct leaky_create *wanted,
+static bool check_existing(const struct bucket *bucket, const struct bucket_spec *spec,
 			   struct text *why)
 {
+	const struct leaky_create *wanted = &spec->create;
 	struct text list;
 
 	if (!made_by_us_or_root(&bucket->info))
 		return refuse(why, "'%s' belongs to %s, who can change it; %s", wanted->name,
 			      user_text(bucket->info.uid).s,
 			      "choose another name, or accept it with --if-missing");
-	list = differences(bucket, wanted);
+	list = differences(bucket, spec);
 	return !list.s[0] ||
 	       refuse(why, "'%s' exists with other settings (%s): %s", wanted->name,
 		      "change it with 'leaky set', or accept it with --if-missing", list.s);
@@ -101,7 +145,7 @@ int ensure_bucket(struct bucket_spec *spec, struct text *message)
 		return -EINVAL;
 	err = look_at(wanted->name, &bucket);
 	if (worth_creating(err)) {
-		err = make_bucket(wanted, message);
+		err = make_bucket(spec, message);
 		if (err != -EEXIST)
 			return err;
 		err = look_at(wanted->name, &bucket);
@@ -112,7 +156,7 @@ int ensure_bucket(struct bucket_spec *spec, struct text *message)
 		return err;
 	}
 	message->s[0] = '\0';
-	if (spec->given[BUCKET_IF_MISSING] || check_existing(&bucket, wanted, message))
+	if (spec->given[BUCKET_IF_MISSING] || check_existing(&bucket, spec, message))
 		return 0;
 	return -EEXIST;
 }

@@ -110,3 +110,11 @@ struct text explain_ioctl(int err)
 			     "run 'sudo modprobe -r leaky && sudo systemctl restart leaky'");
 	return textf("%s", strerror(-err));
 }
+
+struct text explain_no_keys(const struct leaky_info *info)
+{
+	if (!info->extras.mask)
+		return explain_ioctl(-E2BIG);
+	return textf("it has no keys, and cannot gain any; %s",
+		     "make a bucket with --fair or a limit such as --key-rate");
+}

@@ -11,5 +11,7 @@ struct text explain_open(const char *name, int err);
 struct text explain_no_node(const char *name);
 /* Explains an error of an ioctl, where the caller knows of no more particular cause. */
 struct text explain_ioctl(int err);
+/* Explains that a bucket has no keys. */
+struct text explain_no_keys(const struct leaky_info *info);
 
 #endif

@@ -51,13 +51,17 @@ bool add_limit(struct leaky_settings *settings, const struct leaky_limit *limit,
 	return true;
 }
 
+struct text amount_text(const struct leaky_limit *limit)
+{
+	return textf("%s%s", count_text(limit->amount).s,
+		     limit->flags & LEAKY_LIMIT_REQUESTS ? "req" : "");
+}
+
 struct text limit_text(const struct leaky_limit *limit)
 {
 	if (limit->kind == LEAKY_GAP)
 		return time_text(limit->window_ns);
-	return textf("%s%s/%s", count_text(limit->amount).s,
-		     limit->flags & LEAKY_LIMIT_REQUESTS ? "req" : "",
-		     window_text(limit->window_ns).s);
+	return textf("%s/%s", amount_text(limit).s, window_text(limit->window_ns).s);
 }
 
 struct text describe_limit(const struct leaky_limit *limit)
@@ -67,15 +71,4 @@ struct text describe_limit(const struct leaky_limit *limit)
 	if (limit->burst > 1)
 		append(&text, " burst %llu", limit->burst);
 	return text;
-}
-
-struct text describe_limits(const struct leaky_settings *settings, unsigned int kind)
-{
-	struct text text = {};
-
-	for (unsigned int i = 0; i < count_limits(settings); i++)
-		if (!kind || settings->limits[i].kind == kind)
-			append(&text, "%s%s", text.s[0] ? ", " : "",
-			       describe_limit(&settings->limits[i]).s);
-	return text.s[0] ? text : textf("no %s", kind_name(kind));
 }

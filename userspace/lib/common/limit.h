@@ -12,12 +12,12 @@ bool add_limit(struct leaky_settings *settings, const struct leaky_limit *limit,
 /* Returns the LEAKY_SET_* that replaces limits of this kind, or zero for an unknown kind. */
 uint32_t kind_mask(enum leaky_kind kind);
 const char *kind_name(enum leaky_kind kind);
+/* Returns a text such as "500req". */
+struct text amount_text(const struct leaky_limit *limit);
 /* Returns a text such as "10/s", which parses back to the same limit without its burst. */
 struct text limit_text(const struct leaky_limit *limit);
 /* Returns a text such as "rate 10/s burst 5". */
 struct text describe_limit(const struct leaky_limit *limit);
-/* Describes the limits of one kind, or all of them if @kind is zero. */
-struct text describe_limits(const struct leaky_settings *settings, unsigned int kind);
 
 /* limit_parse.c */
 /* Adds to @settings each rate or quota that @text states. It leaves the mask alone. */

@@ -159,7 +159,27 @@ static bool scan_window(const char **text, uint64_t *ns, struct text *why)
 	return refuse(why, EXPECTED);
 }
 
-static bool scan_statement(const char **text, struct statement *limit, struct text *why)
+/* Only a quota can be for a month, since only a quota can follow a calendar. */
+static bool scan_month(const char **text, uint64_t *ns)
+{
+	const char *rest = *text;
+
+	if (!skip_word(&rest, "monthly")) {
+		if (!skip_mark(&rest, "/") && !skip_word(&rest, PER))
+			return false;
+		skip_word(&rest, "a");
+		skip_mark(&rest, "1");
+		skip_word(&rest, "calendar");
+		if (!skip_word(&rest, "mo month"))
+			return false;
+	}
+	*text = rest;
+	*ns = MONTH_NS;
+	return true;
+}
+
+static bool scan_statement(const char **text, enum leaky_kind kind, struct statement *limit,
+			   struct text *why)
 {
 	*limit = (struct statement){ .multiple = 1 };
 	if (!starts_number(*text))
@@ -171,7 +191,8 @@ static bool scan_statement(const char **text, struct statement *limit, struct te
 		return scan_length(text, &limit->window_ns, why);
 	if (!scan_counted(text, limit, why))
 		return false;
-	return limit->window_ns || scan_window(text, &limit->window_ns, why);
+	return limit->window_ns || (kind == LEAKY_QUOTA && scan_month(text, &limit->window_ns)) ||
+	       scan_window(text, &limit->window_ns, why);
 }
 
 /* Finds the amount as a fraction in lowest terms, so that 0.5/s can become 1/2s. */
@@ -246,8 +267,9 @@ bool parse_limits(const char *text, enum leaky_kind kind, struct leaky_settings 
 		struct leaky_limit limit = { .kind = kind };
 		struct statement stated;
 
-		if (!scan_statement(&text, &stated, why) || !make_limit(&stated, &limit, why) ||
-		    !scan_separator(&text, why) || !add_limit(settings, &limit, why))
+		if (!scan_statement(&text, kind, &stated, why) ||
+		    !make_limit(&stated, &limit, why) || !scan_separator(&text, why) ||
+		    !add_limit(settings, &limit, why))
 			return false;
 	} while (*text);
 	return true;

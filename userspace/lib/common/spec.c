@@ -2,9 +2,30 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "moment.h"
 #include "spec.h"
 
 #define NAME_RULE "a name is 1 to 31 of A-Za-z0-9_.- and starts with a letter or digit"
+
+static struct leaky_settings *settings_at(struct bucket_spec *spec, enum level level)
+{
+	return level == OF_KEYS ? &spec->create.extras.keys : &spec->create.settings;
+}
+
+struct rules rules_of_spec(const struct bucket_spec *spec, enum level level)
+{
+	return (struct rules){
+		.level = level,
+		.settings = level == OF_KEYS ? spec->create.extras.keys : spec->create.settings,
+		.resets = spec->notes[level].resets,
+	};
+}
+
+void set_rules(struct bucket_spec *spec, const struct rules *rules)
+{
+	*settings_at(spec, rules->level) = rules->settings;
+	spec->notes[rules->level].resets = rules->resets;
+}
 
 /* Returns how many limits are of @kind, and sets @last to the last of them. */
 static unsigned int find_kind(struct leaky_settings *settings, enum leaky_kind kind,
@@ -44,12 +65,14 @@ static bool set_burst(struct leaky_limit *rate, uint64_t burst, struct text *why
 	return true;
 }
 
-bool apply_burst(struct leaky_settings *settings, uint64_t burst, struct text *why)
+bool apply_burst(struct rules *rules, uint64_t burst, struct text *why)
 {
+	const char *prefix = level_prefix(rules->level);
 	struct leaky_limit *rate;
 
-	if (find_kind(settings, LEAKY_RATE, &rate) != 1)
-		return refuse(why, "--burst must follow the --rate that it is for");
+	if (find_kind(&rules->settings, LEAKY_RATE, &rate) != 1)
+		return refuse(why, "--%sburst must follow the --%srate that it is for", prefix,
+			      prefix);
 	return set_burst(rate, burst, why);
 }
 
@@ -124,11 +147,12 @@ static bool copy_name(const char *text, char name[LEAKY_NAME_SIZE])
 static bool take_rates(struct bucket_spec *spec, const char *text, typeof(parse_limits) *parse,
 		       struct text *why)
 {
-	unsigned int before = count_limits(&spec->create.settings);
+	struct leaky_settings *settings = settings_at(spec, spec->level);
+	unsigned int before = count_limits(settings);
 
-	if (!take_limits(&spec->create.settings, LEAKY_RATE, text, parse, why))
+	if (!take_limits(settings, LEAKY_RATE, text, parse, why))
 		return false;
-	spec->several_rates = count_limits(&spec->create.settings) > before + 1;
+	spec->notes[spec->level].several_rates = count_limits(settings) > before + 1;
 	return true;
 }
 
@@ -144,6 +168,8 @@ static bool take_period(struct bucket_spec *spec, const char *text, struct text 
 
 static bool take_burst(struct bucket_spec *spec, const char *text, struct text *why)
 {
+	struct limit_notes *notes = &spec->notes[spec->level];
+	const char *prefix = level_prefix(spec->level);
 	struct leaky_limit *rate;
 	uint64_t burst;
 
@@ -151,12 +177,13 @@ static bool take_burst(struct bucket_spec *spec, const char *text, struct text *
 		return false;
 	if (!burst)
 		return refuse(why, "must be at least 1");
-	find_kind(&spec->create.settings, LEAKY_RATE, &rate);
-	if (spec->burst || spec->several_rates || (rate && rate->burst))
-		return refuse(why, "each --burst must follow a --rate of its own, with one limit");
+	find_kind(settings_at(spec, spec->level), LEAKY_RATE, &rate);
+	if (notes->burst || notes->several_rates || (rate && rate->burst))
+		return refuse(why, "each --%sburst must follow a --%srate of its own, with one limit",
+			      prefix, prefix);
 	if (rate)
 		return set_burst(rate, burst, why);
-	spec->burst = burst;
+	notes->burst = burst;
 	return true;
 }
 
@@ -169,30 +196,123 @@ static bool take_slack(struct bucket_spec *spec, const char *text, struct text *
 
 static bool take_quota(struct bucket_spec *spec, const char *text, struct text *why)
 {
-	return take_limits(&spec->create.settings, LEAKY_QUOTA, text, parse_limits, why);
+	struct leaky_settings *settings = settings_at(spec, spec->level);
+	unsigned int before = count_limits(settings);
+
+	if (!take_limits(settings, LEAKY_QUOTA, text, parse_limits, why))
+		return false;
+	spec->quota_level = spec->level;
+	spec->quotas_stated = count_limits(settings) - before;
+	return true;
+}
+
+/* Only the text is kept. The moments are worked out if the module has to be given them. */
+static bool take_resets(struct bucket_spec *spec, const char *text, struct text *why)
+{
+	struct leaky_settings *settings = settings_at(spec, spec->quota_level);
+	struct limit_notes *notes = &spec->notes[spec->quota_level];
+	struct leaky_limit *quota;
+	struct moment moment;
+
+	if (!find_kind(settings, LEAKY_QUOTA, &quota) || spec->quotas_stated != 1)
+		return refuse(why, "each --resets must follow a --quota or --key-quota of its own, %s",
+			      "with one limit");
+	spec->quotas_stated = 0;
+	notes->resets_given[quota - settings->limits] = true;
+	if (is_word(text, "none"))
+		return true;
+	if (!parse_moment(text, quota->window_ns, &moment, why))
+		return false;
+	memccpy(notes->resets.text[quota - settings->limits], moment_text(&moment).s, '\0',
+		LEAKY_CALENDAR_TEXT_SIZE - 1);
+	return true;
 }
 
 static bool take_gap(struct bucket_spec *spec, const char *text, struct text *why)
 {
-	return take_limits(&spec->create.settings, LEAKY_GAP, text, parse_one_per, why);
+	return take_limits(settings_at(spec, spec->level), LEAKY_GAP, text, parse_one_per, why);
 }
 
+/* The bound depends on whether the bucket has keys, so check_places() applies it later. */
 static bool take_capacity(struct bucket_spec *spec, const char *text, struct text *why)
 {
-	spec->create.settings.mask |= LEAKY_SET_CAPACITY;
-	return parse_positive(text, LEAKY_CAPACITY_MAX, &spec->create.settings.capacity, why);
+	struct leaky_settings *settings = settings_at(spec, spec->level);
+
+	settings->mask |= LEAKY_SET_CAPACITY;
+	return parse_positive(text, spec->level == OF_KEYS ? LEAKY_CAPACITY_MAX : UINT32_MAX,
+			      &settings->capacity, why);
 }
 
 static bool take_per_client(struct bucket_spec *spec, const char *text, struct text *why)
 {
 	spec->create.settings.mask |= LEAKY_SET_PER_CLIENT;
-	return parse_cap(text, LEAKY_CAPACITY_MAX, &spec->create.settings.per_client, why);
+	return parse_cap(text, UINT32_MAX, &spec->create.settings.per_client, why);
 }
 
 static bool take_max_active(struct bucket_spec *spec, const char *text, struct text *why)
 {
-	spec->create.settings.mask |= LEAKY_SET_MAX_ACTIVE;
-	return parse_cap(text, UINT32_MAX, &spec->create.settings.max_active, why);
+	struct leaky_settings *settings = settings_at(spec, spec->level);
+
+	settings->mask |= LEAKY_SET_MAX_ACTIVE;
+	return parse_cap(text, UINT32_MAX, &settings->max_active, why);
+}
+
+static bool take_max_lease(struct bucket_spec *spec, const char *text, struct text *why)
+{
+	struct leaky_extras *extras = &spec->create.extras;
+
+	extras->mask |= LEAKY_EXTRA_MAX_LEASE;
+	if (is_word(text, "none"))
+		return true;
+	return parse_span(text, &extras->max_lease_ns, why) &&
+	       (extras->max_lease_ns || refuse(why, "must be above zero, or 'none' for no limit"));
+}
+
+/* A bare number could be a count of places or a fraction, so the sign is needed. */
+static bool take_reserve(struct bucket_spec *spec, const char *text, struct text *why)
+{
+	struct decimal number;
+	uint64_t percent;
+
+	spec->create.extras.mask |= LEAKY_EXTRA_RESERVE;
+	if (is_word(text, "none") || !strcmp(text, "0"))
+		return true;
+	text = skip_blanks(text);
+	if (!scan_decimal(&text, &number, why) ||
+	    !(skip_mark(&text, "%") || skip_word(&text, "percent")) || *text ||
+	    multiply(number, 1, &percent) != PRODUCT_EXACT || percent > 99)
+		return refuse(why, "expected a whole percentage from 0%% to 99%%, such as 20%%");
+	spec->create.extras.reserve = percent;
+	return true;
+}
+
+static bool take_max_keys(struct bucket_spec *spec, const char *text, struct text *why)
+{
+	spec->create.extras.mask |= LEAKY_EXTRA_MAX_KEYS;
+	return parse_positive(text, LEAKY_MAX_KEYS_MAX, &spec->create.extras.max_keys, why);
+}
+
+const char *key_by_name(enum leaky_key_by key_by)
+{
+	static const char *const names[] = {
+		[LEAKY_KEY_BY_NONE] = "none",
+		[LEAKY_KEY_BY_REQUEST] = "request",
+		[LEAKY_KEY_BY_USER] = "user",
+		[LEAKY_KEY_BY_CGROUP] = "cgroup",
+	};
+
+	return key_by < ARRAY_SIZE(names) ? names[key_by] : "unknown";
+}
+
+static bool take_key_by(struct bucket_spec *spec, const char *text, struct text *why)
+{
+	if (is_word(text, "user"))
+		spec->create.extras.key_by = LEAKY_KEY_BY_USER;
+	else if (is_word(text, "cgroup"))
+		spec->create.extras.key_by = LEAKY_KEY_BY_CGROUP;
+	else
+		return refuse(why, "expected user or cgroup; for any other key, requests give --key");
+	return true;
 }
 
 static bool take_max_stall(struct bucket_spec *spec, const char *text, struct text *why)
@@ -238,6 +358,9 @@ const struct bucket_option bucket_options[BUCKET_OPTION_COUNT] = {
 	[BUCKET_QUOTA] = {
 		{ "quota", 0, "N/TIME", "at most N in any such window; may repeat" },
 		take_quota, .scope = SCOPE_SETTINGS, .repeats = true },
+	[BUCKET_RESETS] = {
+		{ "resets", 0, "WHEN", "the last quota refills then, as at '00:00 UTC'" },
+		take_resets, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_GAP] = {
 		{ "gap", 0, "TIME", "one request at a time, and this rest after each" },
 		take_gap, .scope = SCOPE_SETTINGS },
@@ -250,9 +373,42 @@ const struct bucket_option bucket_options[BUCKET_OPTION_COUNT] = {
 	[BUCKET_MAX_ACTIVE] = {
 		{ "max-active", 0, "N", "how many leases may be out at once" },
 		take_max_active, .scope = SCOPE_SETTINGS },
+	[BUCKET_MAX_LEASE] = {
+		{ "max-lease", 0, "TIME", "revoke a lease that lasts this long" },
+		take_max_lease, .scope = SCOPE_SETTINGS },
 	[BUCKET_MAX_STALL] = {
 		{ "max-stall", 0, "TIME", "the longest hold or debt (default 1d)" },
 		take_max_stall, .scope = SCOPE_SETTINGS },
+	[BUCKET_RESERVE] = {
+		{ "reserve", 0, "N%", "keep this share for requests of high priority" },
+		take_reserve, .scope = SCOPE_SETTINGS },
+	[BUCKET_KEY_RATE] = {
+		{ "key-rate", 0, "N/TIME", "a rate for each key; may repeat" },
+		take_rate, .scope = SCOPE_SETTINGS, .level = OF_KEYS, .repeats = true },
+	[BUCKET_KEY_BURST] = {
+		{ "key-burst", 0, "N", "the burst of the last --key-rate" },
+		take_burst, .scope = SCOPE_SETTINGS, .level = OF_KEYS, .repeats = true },
+	[BUCKET_KEY_QUOTA] = {
+		{ "key-quota", 0, "N/TIME", "a quota for each key; may repeat" },
+		take_quota, .scope = SCOPE_SETTINGS, .level = OF_KEYS, .repeats = true },
+	[BUCKET_KEY_GAP] = {
+		{ "key-gap", 0, "TIME", "a gap for each key" },
+		take_gap, .scope = SCOPE_SETTINGS, .level = OF_KEYS },
+	[BUCKET_KEY_MAX_ACTIVE] = {
+		{ "key-max-active", 0, "N", "how many leases each key may have out" },
+		take_max_active, .scope = SCOPE_SETTINGS, .level = OF_KEYS },
+	[BUCKET_KEY_CAPACITY] = {
+		{ "key-capacity", 0, "N", "how many of a key's requests may wait (default 64)" },
+		take_capacity, .scope = SCOPE_SETTINGS, .level = OF_KEYS },
+	[BUCKET_MAX_KEYS] = {
+		{ "max-keys", 0, "N", "how many keys it remembers (default 65536)" },
+		take_max_keys, .scope = SCOPE_SETTINGS },
+	[BUCKET_FAIR] = {
+		{ "fair", 0, NULL, "have keys, and give them equal shares" },
+		.scope = SCOPE_CREATION },
+	[BUCKET_KEY_BY] = {
+		{ "key-by", 0, "WHO", "take the caller's user or cgroup as its key" },
+		take_key_by, .scope = SCOPE_CREATION },
 	[BUCKET_MODE] = {
 		{ "mode", 0, "MODE", "the node's permissions (default 600)" },
 		take_mode, .scope = SCOPE_NODE },
@@ -302,32 +458,33 @@ bool take_bucket_option(struct bucket_spec *spec, enum bucket_option_id id, cons
 		return false;
 	spec->given[id] = true;
 	spec->scopes |= option->scope;
+	spec->level = option->level;
 	return !text || option->take(spec, text, why) || blame_option(&option->usage, text, why);
+}
+
+/* A burst may come before the only rate. With no rate at all, it is left to the verb. */
+static bool place_burst(struct bucket_spec *spec, enum level level, struct text *why)
+{
+	struct rules rules = rules_of_spec(spec, level);
+
+	if (!spec->notes[level].burst || !(rules.settings.mask & LEAKY_SET_RATES))
+		return true;
+	if (!apply_burst(&rules, spec->notes[level].burst, why))
+		return false;
+	spec->notes[level].burst = 0;
+	set_rules(spec, &rules);
+	return true;
 }
 
 bool finish_spec(struct bucket_spec *spec, struct text *why)
 {
-	uint64_t burst = spec->burst;
+	struct leaky_extras *extras = &spec->create.extras;
 
-	if (!burst || !(spec->create.settings.mask & LEAKY_SET_RATES))
-		return true;
-	spec->burst = 0;
-	return apply_burst(&spec->create.settings, burst, why);
-}
-
-bool check_new_bucket(const struct bucket_spec *spec, struct text *why)
-{
-	const struct leaky_create *create = &spec->create;
-
-	if (!strcmp(create->name, LEAKY_DEFAULT_NAME))
-		return refuse(why, "'default' is the module's own bucket; choose another name");
-	if (!count_limits(&create->settings))
-		return refuse(why, "a bucket needs a limit; %s",
-			      "add --rate, --period, --quota or --gap");
-	if (spec->burst)
-		return refuse(why, "--burst needs a --rate");
-	if (create->handler[0] && create->settings.max_active)
-		return refuse(why, "--max-active counts leases, which %s",
-			      "a bucket with a --handler does not give");
-	return true;
+	/* Any option that speaks of keys asks for a bucket that has them. */
+	if (extras->keys.mask || extras->max_keys || spec->notes[OF_KEYS].burst ||
+	    spec->given[BUCKET_FAIR])
+		extras->key_by = extras->key_by ?: LEAKY_KEY_BY_REQUEST;
+	if (extras->key_by)
+		extras->mask |= LEAKY_EXTRA_KEY_BY;
+	return place_burst(spec, OF_BUCKET, why) && place_burst(spec, OF_KEYS, why);
 }

@@ -6,7 +6,7 @@
 #ifndef COMMON_SPEC_H
 #define COMMON_SPEC_H
 
-#include "limit.h"
+#include "rules.h"
 
 #define DEFAULT_MODE	0600
 
@@ -17,11 +17,23 @@ enum bucket_option_id {
 	BUCKET_BURST,
 	BUCKET_SLACK,
 	BUCKET_QUOTA,
+	BUCKET_RESETS,
 	BUCKET_GAP,
 	BUCKET_CAPACITY,
 	BUCKET_PER_CLIENT,
 	BUCKET_MAX_ACTIVE,
+	BUCKET_MAX_LEASE,
 	BUCKET_MAX_STALL,
+	BUCKET_RESERVE,
+	BUCKET_KEY_RATE,
+	BUCKET_KEY_BURST,
+	BUCKET_KEY_QUOTA,
+	BUCKET_KEY_GAP,
+	BUCKET_KEY_MAX_ACTIVE,
+	BUCKET_KEY_CAPACITY,
+	BUCKET_MAX_KEYS,
+	BUCKET_FAIR,
+	BUCKET_KEY_BY,
 	BUCKET_MODE,
 	BUCKET_GROUP,
 	BUCKET_HANDLER,
@@ -30,19 +42,30 @@ enum bucket_option_id {
 };
 
 /* What an option affects. A verb accepts all the options of some of these scopes. */
-#define SCOPE_SETTINGS	(1U << 0)	/* what LEAKY_IOC_CONFIGURE changes */
+#define SCOPE_SETTINGS	(1U << 0)	/* what LEAKY_IOC_CHANGE changes */
 #define SCOPE_NODE	(1U << 1)	/* the node's mode and group */
 #define SCOPE_CREATION	(1U << 2)	/* what is fixed when the bucket is made */
 #define SCOPE_ALL	(SCOPE_SETTINGS | SCOPE_NODE | SCOPE_CREATION)
 
+/* What the options say of one level's limits, beyond its struct leaky_settings. */
+struct limit_notes {
+	struct resets resets;
+	bool resets_given[LEAKY_LIMITS_MAX];	/* "--resets none" counts too. */
+	uint64_t burst;				/* This burst has no rate to go with yet. */
+	bool several_rates;			/* The last --rate stated more than one. */
+};
+
 /* A bucket as its options describe it. It starts zeroed. */
 struct bucket_spec {
-	struct leaky_create create;	/* It holds only what was given. */
+	struct leaky_create create;	/* It holds only what was given, and no calendars. */
+	struct limit_notes notes[LEVELS];
 	const char *group;		/* resolve_group() turns this into create.gid. */
-	uint64_t burst;			/* This burst has no rate to go with yet. */
-	bool several_rates;		/* The last --rate stated more than one. */
 	bool given[BUCKET_OPTION_COUNT];
 	unsigned int scopes;		/* These are the scopes of the options given. */
+
+	enum level level;		/* This is the level of the option that is being taken. */
+	enum level quota_level;		/* This is that of the last --quota or --key-quota, */
+	unsigned int quotas_stated;	/* and this is how many quotas it stated. */
 };
 
 /* How an option is spelled and explained. */
@@ -58,6 +81,7 @@ struct bucket_option {
 	/* It is NULL for an option without a value. @spec may keep a pointer to @text. */
 	bool (*take)(struct bucket_spec *spec, const char *text, struct text *why);
 	unsigned int scope;
+	enum level level;
 	bool repeats;
 };
 
@@ -79,9 +103,21 @@ bool take_bucket_option(struct bucket_spec *spec, enum bucket_option_id id, cons
 			struct text *why);
 bool finish_spec(struct bucket_spec *spec, struct text *why);
 
-/* Checks that a finished spec says enough to make a bucket. */
+struct rules rules_of_spec(const struct bucket_spec *spec, enum level level);
+void set_rules(struct bucket_spec *spec, const struct rules *rules);
+/* Gives @burst to the only rate of @rules. */
+bool apply_burst(struct rules *rules, uint64_t burst, struct text *why);
+/* Returns "request", "user" or "cgroup" for a bucket with keys. */
+const char *key_by_name(enum leaky_key_by key_by);
+
+/* check.c */
+/* Checks that a finished spec says enough to make a bucket, and that the module would make it. */
 bool check_new_bucket(const struct bucket_spec *spec, struct text *why);
-/* Gives @burst to the only rate of @settings. */
-bool apply_burst(struct leaky_settings *settings, uint64_t burst, struct text *why);
+/* Checks that a finished spec says only what one key can have of its own. */
+bool check_key_spec(const struct bucket_spec *spec, struct text *why);
+/* These check the settings that a bucket or a key would have after a change. */
+bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text *why);
+bool check_rules(const struct rules *rules, bool gate, struct text *why);
+bool check_places(const struct leaky_settings *settings, bool has_keys, struct text *why);
 
 #endif

@@ -12,6 +12,8 @@
 #define HOUR_NS		(60 * MINUTE_NS)
 #define DAY_NS		(24 * HOUR_NS)
 #define WEEK_NS		(7 * DAY_NS)
+/* The window of a monthly quota is that of the longest month. */
+#define MONTH_NS	(31 * DAY_NS)
 
 /* What to do with a time that is not a whole number of nanoseconds. */
 enum rounding { MUST_BE_EXACT, ROUND_UP };

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+/* Settings that do not go together. The module refuses them too, but cannot say why. */
+#include <string.h>
+
+#include "spec.h"
+
+#define NO_LEASES "leases, which a bucket with a handler does not give"
+
+bool check_places(const struct leaky_settings *settings, bool has_keys, struct text *why)
+{
+	uint32_t most = has_keys ? LEAKY_KEYED_CAPACITY_MAX : LEAKY_CAPACITY_MAX;
+
+	if (settings->capacity <= most && settings->per_client <= most)
+		return true;
+	return refuse(why, "--%s must be from 1 to %u, or to %u in a bucket with keys",
+		      settings->capacity > most ? "capacity" : "per-client", LEAKY_CAPACITY_MAX,
+		      LEAKY_KEYED_CAPACITY_MAX);
+}
+
+/* The module finds a calendar's quota by its window and by what it counts. */
+static bool check_calendar(const struct rules *rules, unsigned int i, struct text *why)
+{
+	const struct leaky_limit *limits = rules->settings.limits;
+
+	for (unsigned int j = 0; j < LEAKY_LIMITS_MAX; j++)
+		if (j != i && limits[j].kind == LEAKY_QUOTA &&
+		    limits[j].window_ns == limits[i].window_ns && limits[j].flags == limits[i].flags)
+			return refuse(why, "%s has the window of another quota; leave out one",
+				      describe_rule(rules, i).s);
+	return true;
+}
+
+bool check_rules(const struct rules *rules, bool gate, struct text *why)
+{
+	if (rules->settings.max_active && !gate)
+		return refuse(why, "--%smax-active counts " NO_LEASES, level_prefix(rules->level));
+	for (unsigned int i = 0; i < LEAKY_LIMITS_MAX; i++)
+		if (rules->resets.text[i][0] && !check_calendar(rules, i, why))
+			return false;
+	return true;
+}
+
+static bool check_rest(uint64_t amount, uint32_t reserve, const char *what, struct text *why)
+{
+	return !amount || amount * (100 - reserve) >= 100 ||
+	       refuse(why, "a reserve of %u%% leaves nothing of %s for other requests; %s", reserve,
+		      what, "lower it, or raise that");
+}
+
+static bool check_reserve(const struct leaky_settings *s, uint32_t reserve, struct text *why)
+{
+	for (unsigned int i = 0; i < count_limits(s); i++)
+		if (s->limits[i].kind == LEAKY_QUOTA &&
+		    !check_rest(s->limits[i].amount, reserve, describe_limit(&s->limits[i]).s, why))
+			return false;
+	return check_rest(s->capacity, reserve, textf("capacity %u", s->capacity).s, why) &&
+	       check_rest(s->max_active, reserve, textf("max-active %u", s->max_active).s, why);
+}
+
+bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text *why)
+{
+	const struct leaky_settings *settings = &whole->create.settings;
+	const struct leaky_extras *extras = &whole->create.extras;
+
+	for (enum level level = 0; level < LEVELS; level++) {
+		struct rules rules = rules_of_spec(whole, level);
+
+		if (!check_rules(&rules, gate, why))
+			return false;
+	}
+	if (extras->max_lease_ns && !gate)
+		return refuse(why, "--max-lease ends " NO_LEASES);
+	return !extras->reserve || check_reserve(settings, extras->reserve, why);
+}
+
+static bool check_bursts_placed(const struct bucket_spec *spec, struct text *why)
+{
+	for (enum level level = 0; level < LEVELS; level++)
+		if (spec->notes[level].burst)
+			return refuse(why, "--%sburst needs a --%srate", level_prefix(level),
+				      level_prefix(level));
+	return true;
+}
+
+bool check_new_bucket(const struct bucket_spec *spec, struct text *why)
+{
+	const struct leaky_create *create = &spec->create;
+
+	if (!strcmp(create->name, LEAKY_DEFAULT_NAME))
+		return refuse(why, "'default' is the module's own bucket; choose another name");
+	if (!check_places(&create->settings, create->extras.key_by, why))
+		return false;
+	if (!count_limits(&create->settings) && !create->settings.max_active &&
+	    !create->extras.key_by)
+		return refuse(why, "a bucket needs a limit; %s",
+			      "add --rate, --period, --quota, --gap, --max-active or --key-rate");
+	return check_bursts_placed(spec, why) && check_whole_bucket(spec, !create->handler[0], why);
+}
+
+bool check_key_spec(const struct bucket_spec *spec, struct text *why)
+{
+	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++)
+		if (spec->given[id] && bucket_options[id].level != OF_KEYS && id != BUCKET_RESETS)
+			return refuse(why, "--%s is for the whole bucket; with --key, use %s",
+				      bucket_options[id].usage.name, "options such as --key-rate");
+	return spec->scopes || refuse(why, "--key needs a setting for it, such as --key-rate");
+}
