@@ -330,4 +330,64 @@ TEST_F(leaky, text_is_checked_with_no_bucket)
 	EXPECT_SAID("zone is missing");
 }
 
+static int open_keyed(void)
+{
+	const char *const options[] = { "key-quota=2/h", "quota=9req/h", NULL };
+
+	return leaky_open_with(NAME, O_WRONLY, options, NULL, 0);
+}
+
+TEST_F(leaky, each_key_waits_is_held_and_is_charged_by_itself)
+{
+	struct leaky_info info;
+	int fd = open_keyed();
+	uint64_t lease;
+
+	EXPECT_EQ(0, leaky_wait_key(fd, "a\0a", 3, 2, 0));
+	EXPECT_EQ(-ETIMEDOUT, leaky_wait_key(fd, "a\0a", 3, 1, LEAKY_MSEC));
+	EXPECT_EQ(0, leaky_hold_key(fd, "a\0b", 3, LEAKY_SEC));
+	EXPECT_EQ(-EAGAIN, leaky_acquire_key(fd, "a\0b", 3, 1, 0, &lease));
+	EXPECT_EQ(0, leaky_wait_key(fd, NULL, 0, 1, 0));
+	EXPECT_EQ(0, leaky_resume_key(fd, "a\0b", 3));
+	EXPECT_EQ(0, leaky_acquire_key(fd, "a\0b", 3, 1, 0, &lease));
+	EXPECT_EQ(0, leaky_finish(fd, lease));
+	EXPECT_EQ(0, leaky_charge(fd, "a\0b", 3, 1, 4));
+	EXPECT_EQ(-EAGAIN, leaky_wait_key(fd, "a\0b", 3, 1, 0));
+	ASSERT_EQ(0, leaky_info(fd, &info));
+	EXPECT_EQ(7, info.used[0]);
+}
+
+TEST_F(leaky, a_key_of_a_bad_length_is_refused)
+{
+	static const char key[LEAKY_KEY_MAX + 1];
+	int fd = open_keyed();
+
+	EXPECT_EQ(0, leaky_wait_key(fd, key, LEAKY_KEY_MAX, 1, 0));
+	EXPECT_EQ(-EINVAL, leaky_wait_key(fd, key, 0, 1, 0));
+	EXPECT_EQ(-EINVAL, leaky_wait_key(fd, key, sizeof(key), 1, 0));
+	/* Cut to 32 bits, this length would be 1. */
+	EXPECT_EQ(-EINVAL, leaky_wait_key(fd, key, SIZE_MAX / 2 + 2, 1, 0));
+	EXPECT_EQ(-EINVAL, leaky_wait_key(leaky_open("default", O_WRONLY), key, 1, 1, 0));
+}
+
+TEST_F(leaky, keys_are_changed_and_listed)
+{
+	struct leaky_change change = { .extras = { .mask = LEAKY_EXTRA_MAX_KEYS, .max_keys = 2 } };
+	struct leaky_key_change own = {
+		.key = { .name = (uintptr_t)"own", .len = 3 },
+		.settings = { .mask = LEAKY_SET_CAPACITY, .capacity = 5 },
+	};
+	struct leaky_key_info key = { .flags = LEAKY_KEY_FIRST };
+	int fd = open_keyed(), capacities = 0, err;
+
+	ASSERT_EQ(0, leaky_change(fd, &change));
+	EXPECT_EQ(0, leaky_change_key(fd, &own));
+	EXPECT_EQ(0, leaky_wait_key(fd, "a", 1, 1, 0));
+	EXPECT_EQ(-EBUSY, leaky_wait_key(fd, "b", 1, 1, 0));
+	while (!(err = leaky_key_info(fd, &key)))
+		capacities += (int)key.settings.capacity;
+	EXPECT_EQ(-ENOENT, err);
+	EXPECT_EQ(5 + LEAKY_KEY_CAPACITY_DEFAULT, capacities);
+}
+
 TEST_HARNESS_MAIN
