@@ -105,12 +105,7 @@ static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 	bucket->quiet_until = min(due, expiry);
 	if (due <= now)
 		queue_work(handler_wq, &bucket->serve);
-
-	/* With nobody waiting, a lease that has lasted too long can be ended by the next caller. */
-	if (!bucket->line.queue.depth)
-		set_timer(bucket, LEAKY_NEVER);
-	else
-		set_timer(bucket, due <= now ? expiry : bucket->quiet_until);
+	set_timer(bucket, due <= now ? expiry : bucket->quiet_until);
 }
 
 static void lock_bucket(struct leaky_bucket *bucket, struct leaky_locked *locked)
@@ -233,7 +228,7 @@ int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry
 	lockdep_assert_held(&bucket->lock);
 
 	err = leaky_line_finish(&bucket->line, &entry->waiter, cost, now);
-	if (leased && entry->waiter.state == LEAKY_IDLE)
+	if (leased && entry->waiter.state != LEAKY_LEASED)
 		trace_leaky_end(bucket, entry, err ? -ECANCELED : 0);
 	return err;
 }

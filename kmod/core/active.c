@@ -89,28 +89,29 @@ bool leaky_lease_revoke_if_due(struct leaky_line *line, struct leaky_waiter *w, 
 	return true;
 }
 
-/* The line has a max_lease. One that was lowered ends no lease before the change. */
-u64 leaky_lease_next_expiry(const struct leaky_line *line)
+/* A max_lease that was lowered ends no lease before the change. */
+static u64 expiry_of(const struct leaky_line *line, const struct leaky_waiter *w)
 {
-	const struct leaky_waiter *w;
+	u64 longest = line->config.extras.max_lease_ns;
 
-	if (list_empty(&line->leases))
-		return LEAKY_NEVER;
-
-	w = list_first_entry(&line->leases, struct leaky_waiter, by_age);
-	return max(w->turn_ns + line->config.extras.max_lease_ns, line->changed_at);
+	return longest ? max(w->turn_ns + longest, line->changed_at) : LEAKY_NEVER;
 }
 
-/* Ends the oldest lease if it has lasted too long, and returns it. */
-struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now)
+u64 leaky_lease_next_expiry(const struct leaky_line *line)
 {
-	u64 moment = leaky_lease_next_expiry(line);
-	struct leaky_waiter *w;
+	if (list_empty(&line->leases))
+		return LEAKY_NEVER;
+	return expiry_of(line, list_first_entry(&line->leases, struct leaky_waiter, by_age));
+}
+
+/* Ends a lease if it has lasted too long. */
+static bool expire_if_due(struct leaky_line *line, struct leaky_waiter *w, u64 now)
+{
+	u64 moment = expiry_of(line, w);
 
 	if (moment > now)
-		return NULL;
+		return false;
 
-	w = list_first_entry(&line->leases, typeof(*w), by_age);
 	update_key(line, w, now);
 	if (w->key) {
 		w->key->expired++;
@@ -119,7 +120,15 @@ struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now)
 	line->expired++;
 	start_gaps(line, w, moment);
 	end_lease(line, w, LEAKY_EXPIRED, moment);
-	return w;
+	return true;
+}
+
+/* Ends the oldest lease if it has lasted too long, and returns it. */
+struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now)
+{
+	struct leaky_waiter *w = list_first_entry_or_null(&line->leases, typeof(*w), by_age);
+
+	return w && expire_if_due(line, w, now) ? w : NULL;
 }
 
 /* Gives the true @cost of a lease to the bucket and the key, or to neither. */
@@ -164,9 +173,11 @@ static int finish_expired(struct leaky_line *line, struct leaky_waiter *w, u32 c
 /* Ends a lease whose true cost was @cost. It stays only on -ERANGE. */
 int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, u32 cost, u64 now)
 {
+	/* The steps may not have come to this lease yet. */
 	if (w->state == LEAKY_LEASED) {
 		update_key(line, w, now);
-		leaky_lease_revoke_if_due(line, w, now);
+		if (!leaky_lease_revoke_if_due(line, w, now))
+			expire_if_due(line, w, now);
 	}
 	if (w->state == LEAKY_EXPIRED && finish_expired(line, w, cost, now))
 		return -ERANGE;

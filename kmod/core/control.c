@@ -70,8 +70,10 @@ void leaky_line_reset(struct leaky_line *line, u64 now)
 {
 	leaky_line_resume(line, NULL, now);
 	leaky_pace_reset(line->pace);
-	if (line->keys)
+	if (line->keys) {
 		line->keys->reset_version = ++line->keys->version;
+		line->keys->latest_time = 0;
+	}
 	line->revoked_up_to = line->counters.turns;
 	line->unblocked = now;
 	leaky_line_recheck(line);

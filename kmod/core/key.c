@@ -17,14 +17,14 @@ static bool goes_before(struct rb_node *a, const struct rb_node *b)
 /* Follow either of these two with leaky_keys_place(). */
 void leaky_key_add(struct leaky_key *key, struct leaky_waiter *w)
 {
-	rb_add_cached(&w->since.node, &key->waiters, goes_before);
+	rb_add(&w->since.node, &key->waiters, goes_before);
 	key->waiting[w->priority]++;
 	key->waiting_cost += w->cost;
 }
 
 void leaky_key_remove(struct leaky_key *key, struct leaky_waiter *w)
 {
-	rb_erase_cached(&w->since.node, &key->waiters);
+	rb_erase(&w->since.node, &key->waiters);
 	key->waiting[w->priority]--;
 	key->waiting_cost -= w->cost;
 }

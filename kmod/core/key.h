@@ -14,7 +14,7 @@ struct leaky_key_name {
 
 /*
  * One key of a bucket: its pace and its own short queue. It cannot be forgotten
- * while a request that points to it is in the line's hands. With a name of up to 17
+ * while a request that points to it is in the line's hands. With a name of up to 16
  * bytes it takes 192, so think twice before adding to it.
  */
 struct leaky_key {
@@ -36,11 +36,12 @@ struct leaky_key {
 	u64 share[LEAKY_PRIORITIES];
 	u64 turns, cost;
 
-	struct rb_root_cached waiters;	/* They go by priority, and then by arrival. */
+	struct rb_root waiters;		/* They go by priority, and then by arrival. */
 	u64 waiting_cost;
+	u64 version;			/* It is up to date if this is that of keys.h. */
 	u32 active;
 	u32 expired;			/* Its leases that lasted too long and are not finished. */
-	u32 version;			/* It is up to date if this is that of keys.h. */
+	u32 restored;			/* This is a hash of the instance that it last had usage from. */
 	u32 hash;
 	u16 waiting[LEAKY_PRIORITIES];
 	bool queued;
@@ -51,7 +52,7 @@ struct leaky_key {
 /* Returns the waiter whose turn is next within the key, or NULL. */
 static inline struct leaky_waiter *leaky_key_head(const struct leaky_key *key)
 {
-	return rb_entry_safe(rb_first_cached(&key->waiters), struct leaky_waiter, since.node);
+	return rb_entry_safe(rb_first(&key->waiters), struct leaky_waiter, since.node);
 }
 
 static inline u32 leaky_key_depth(const struct leaky_key *key)

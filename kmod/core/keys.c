@@ -21,12 +21,6 @@ static struct leaky_key *first_idle(const struct leaky_keys *keys)
 	return rb_entry_safe(rb_first_cached(&keys->idle), struct leaky_key, node);
 }
 
-/* Versions wrap. */
-static bool version_before(u32 a, u32 b)
-{
-	return (s32)(a - b) < 0;
-}
-
 /* The rules are still to be set. */
 struct leaky_keys *leaky_keys_alloc(void)
 {
@@ -148,7 +142,7 @@ static bool idle_before(struct rb_node *a, const struct rb_node *b)
 	const struct leaky_key *second = rb_entry(b, struct leaky_key, node);
 
 	if (first->version != second->version)
-		return version_before(first->version, second->version);
+		return first->version < second->version;
 	return first->moment < second->moment;
 }
 
@@ -201,9 +195,9 @@ void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 	if (key->version == keys->version)
 		return;
 
-	if (key->pace->rules->changes != keys->rules->changes)
+	if (key->version < keys->change_version)
 		follow_change(keys, key);
-	if (version_before(key->version, keys->reset_version)) {
+	if (key->version < keys->reset_version) {
 		leaky_pace_reset(key->pace);
 		key->held_until = 0;
 	}
@@ -238,7 +232,7 @@ bool leaky_keys_sweep(struct leaky_keys *keys, u64 now)
 {
 	struct leaky_key *key = first_idle(keys);
 
-	if (!key || !version_before(key->version, keys->change_version))
+	if (!key || key->version >= keys->change_version)
 		return false;
 
 	leaky_keys_update(keys, key, now);
@@ -276,6 +270,7 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 	key->pace = new->pace;
 	*new = (struct leaky_new_key){};
 	leaky_pace_init(key->pace, keys->rules);
+	leaky_pace_skip_moments(key->pace, keys->latest_time);
 	key->version = keys->version;
 	key->unblocked = now;
 	key->hash = name_hash(keys, name);

@@ -29,12 +29,13 @@ struct leaky_keys {
 	u32 count, max;
 	u32 expired;			/* This is the sum of that of every key. */
 
-	u32 version;
-	u32 reset_version;		/* The version that the last reset began. */
-	u32 change_version;		/* The version that the last change began. */
+	u64 version;
+	u64 reset_version;		/* The version that the last reset began. */
+	u64 change_version;		/* The version that the last change began. */
 	u64 changed_at;
-	/* These are for keys with no settings of their own. Their "changes" counts all changes. */
-	struct leaky_rules *rules;
+	/* A calendar's moments up to this Unix time have passed, even if the clock was set back. */
+	u64 latest_time;
+	struct leaky_rules *rules;	/* These are for keys with no settings of their own. */
 	/* During a change there is one of these for each key that has the old rules. */
 	struct leaky_pace *blanks;
 	struct list_head owns;

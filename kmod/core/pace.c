@@ -28,6 +28,16 @@ void leaky_pace_reset(struct leaky_pace *pace)
 	}
 }
 
+/* Tells an unused pace that its calendars' moments up to the Unix time @time have passed. */
+void leaky_pace_skip_moments(struct leaky_pace *pace, u64 time)
+{
+	const struct leaky_rule *rule;
+
+	for_each_rule(rule, pace->rules)
+		if (is_quota(rule) && rule->quota.calendar)
+			((struct leaky_record *)leaky_usage_of(pace, rule))->until = time;
+}
+
 /* Turns a blank pace of the right size into one that has used nothing. */
 void leaky_pace_init(struct leaky_pace *pace, struct leaky_rules *rules)
 {

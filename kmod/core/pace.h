@@ -31,6 +31,7 @@ struct leaky_pace *leaky_pace_alloc(struct leaky_rules *rules);
 void leaky_pace_free(struct leaky_pace *pace);
 void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now);
 void leaky_pace_reset(struct leaky_pace *pace);
+void leaky_pace_skip_moments(struct leaky_pace *pace, u64 time);
 
 u64 leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
 u64 leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);

@@ -36,9 +36,7 @@ struct leaky_rules {
 	u64 max_stall;
 	const struct leaky_rule *gap;	/* This is NULL if there is none. */
 	struct leaky_calendar_set *calendars;	/* The rules are one of its users. */
-	/* These two are only for keys; see keys.h. */
-	u64 changes;
-	struct leaky_own *own;
+	struct leaky_own *own;		/* This is NULL unless they are one key's own. */
 	struct leaky_rule rule[];	/* They are in the order of the settings. */
 };
 

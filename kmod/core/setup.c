@@ -24,7 +24,6 @@ static struct leaky_pace *own_pace_alloc(struct leaky_own *own, const struct lea
 	if (!pace)
 		return ERR_PTR(-ENOMEM);
 	pace->rules->own = own;
-	pace->rules->changes = common->changes;
 	return pace;
 }
 
@@ -53,7 +52,6 @@ static int prepare_keys(struct leaky_setup *setup, struct leaky_line *line,
 	setup->key_rules = leaky_rules_for_key(&config->extras.keys, &config->settings, calendars);
 	if (!setup->key_rules)
 		return -ENOMEM;
-	setup->key_rules->changes = old ? old->changes + 1 : 0;
 
 	list_for_each_entry(own, &line->keys->owns, link) {
 		struct leaky_pace *pace = own_pace_alloc(own, config, setup->key_rules, line->gate);
@@ -129,6 +127,9 @@ static void commit_keys(struct leaky_setup *setup, struct leaky_keys *keys, u64 
 	if (!setup->key_rules)
 		return;
 
+	if (keys->rules && keys->rules->calendars)
+		keys->latest_time = max_t(s64, keys->latest_time,
+					  now + keys->rules->calendars->offset);
 	leaky_rules_put(keys->rules);
 	keys->rules = setup->key_rules;
 	setup->key_rules = NULL;

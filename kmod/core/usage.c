@@ -3,6 +3,7 @@
  * Giving out what a bucket or a key has used, and adding such usage to another.
  * Times go out as ages, since they may be from before the other's clock began.
  */
+#include <linux/hash.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 
@@ -191,14 +192,19 @@ int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line 
 			 struct leaky_key *key, u64 now)
 {
 	const struct leaky_usage *usage = restore->usage;
+	u32 hash = hash_64(usage->instance, 32) ?: 1;
 
 	if (has_usage_of(line, usage->instance))
 		return -EALREADY;
+	/* A restore that was cut short can simply be run again. */
+	if (key && key->restored == hash)
+		return 0;
 
 	restore_pace(restore, key ? key->pace : line->pace, line->counters.turns + 1, now);
 	line->unblocked = now;
 	if (key) {
 		key->unblocked = now;
+		key->restored = hash;
 	} else {
 		memmove(line->restored + 1, line->restored,
 			sizeof(line->restored) - sizeof(*line->restored));

@@ -158,7 +158,7 @@ static const struct leaky_command commands[] = {
 	COMMAND(RESUME_KEY, ioctl_resume_key, LEAKY_KEY_REF_SIZE_VER0, MANAGES),
 	COMMAND(RESET, ioctl_reset, 0, MANAGES),
 	COMMAND(RESTORE, leaky_ioctl_restore, LEAKY_USAGE_SIZE_VER0, MANAGES),
-	COMMAND(CLOSE, ioctl_close, 0, MANAGES),
+	COMMAND(CLOSE, ioctl_close, 0, MANAGES | NO_DRIVER),
 	COMMAND(OPEN, ioctl_open, 0, MANAGES),
 };
 

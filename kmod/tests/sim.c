@@ -133,8 +133,7 @@ void sim_settle(struct sim *sim)
 		next = LEAKY_NEVER;
 	}
 
-	if (sim->line.queue.depth)
-		next = min(next, leaky_line_next_expiry(&sim->line));
+	next = min(next, leaky_line_next_expiry(&sim->line));
 	if (next != sim->armed)
 		sim->fires = next + lateness(sim);
 	sim->armed = next;

@@ -31,6 +31,17 @@ static void a_lease_that_lasts_too_long_is_revoked(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, sim->line.counters.revoked, 2);
 }
 
+static void an_overdue_lease_is_revoked_even_if_its_step_is_still_to_come(struct kunit *test)
+{
+	struct sim *sim = OPEN(test, .settings = { DAILY(100) }, .extras.max_lease_ns = MS(2000));
+	struct sim_request *r = ASK(sim, 2, .flags = LEAKY_LEASE, .cost = 10);
+
+	sim->now = AT(2000);
+	KUNIT_EXPECT_EQ(test, leaky_line_finish(&sim->line, &r[1].w, 0, sim->now), -ECANCELED);
+	KUNIT_EXPECT_EQ(test, sim_used(sim), 20);
+	KUNIT_EXPECT_EQ(test, sim->line.expired, 1);
+}
+
 static void a_revoked_lease_keeps_its_key(struct kunit *test)
 {
 	struct sim *sim = KEYED(test, .extras.max_keys = 1, .extras.max_lease_ns = MS(100),
@@ -57,11 +68,13 @@ static void a_new_lease_limit_applies_to_leases_that_are_out(struct kunit *test)
 /* Gives the daily quota a calendar of @days midnights, while the wall clock says @unix_time. */
 static void set_clock(struct sim *sim, u64 unix_time, u32 days)
 {
-	struct leaky_calendar_sets sets = { sim_calendars(sim, unix_time) };
+	struct leaky_calendar_set *set = sim_calendars(sim, unix_time);
+	struct leaky_calendar_sets sets = {};
 
-	sim_add_calendar(sets.bucket, &(struct leaky_limit)QUOTA(1, DAY), MIDNIGHT - DAY, days + 1);
+	*(sim->line.keys ? &sets.keys : &sets.bucket) = set;
+	sim_add_calendar(set, &(struct leaky_limit)QUOTA(1, DAY), MIDNIGHT - DAY, days + 1);
 	KUNIT_EXPECT_EQ(sim->test, sim_change_with(sim, (struct leaky_change){}, sets), 0);
-	leaky_calendars_put(sets.bucket);
+	leaky_calendars_put(set);
 }
 
 static void a_calendar_brings_all_room_back_at_its_moments(struct kunit *test)
@@ -100,6 +113,18 @@ static void a_clock_that_is_set_back_resets_nothing_twice(struct kunit *test)
 		sim_run(sim, SIM_START + 2 * DAY);
 		expect_turn_at(sim, r, SECONDS(600) + DAY);
 	}
+}
+
+static void a_clock_that_is_set_back_resets_no_new_key_twice(struct kunit *test)
+{
+	struct sim *sim = KEYED(test, .extras.keys = { DAILY(3) });
+	struct sim_request *r;
+
+	set_clock(sim, MIDNIGHT + SECONDS(600), 99);
+	set_clock(sim, MIDNIGHT - SECONDS(600), 99);
+	r = ASK(sim, 4, .key = "A");
+	sim_run(sim, SIM_START + 2 * DAY);
+	expect_turn_at(sim, r + 3, SECONDS(600) + DAY);
 }
 
 /* It may have been wrong until now, and then the use was really after that midnight. */
@@ -245,10 +270,12 @@ static void a_restored_calendar_keeps_its_moment(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_lease_that_lasts_too_long_is_revoked),
+	KUNIT_CASE(an_overdue_lease_is_revoked_even_if_its_step_is_still_to_come),
 	KUNIT_CASE(a_revoked_lease_keeps_its_key),
 	KUNIT_CASE(a_new_lease_limit_applies_to_leases_that_are_out),
 	KUNIT_CASE(a_calendar_brings_all_room_back_at_its_moments),
 	KUNIT_CASE(a_clock_that_is_set_back_resets_nothing_twice),
+	KUNIT_CASE(a_clock_that_is_set_back_resets_no_new_key_twice),
 	KUNIT_CASE(a_clock_that_is_set_forward_frees_only_what_came_before_a_moment),
 	KUNIT_CASE(a_calendar_stays_with_its_quota),
 	KUNIT_CASE(a_closed_bucket_gives_no_turn),

@@ -18,7 +18,6 @@ TEST_F(leaky, stopped_holder_loses_its_lease)
 	ASSERT_EQ(0, CHANGE_EXTRAS(fd, .max_lease_ns = 2 * SEC));
 	start_clock();
 	id = DO(fd, .flags = LEAKY_LEASE).id;
-	EXPECT_EQ(0, armed_timers());
 	EXPECT_AT(2000, DO(client_of(NAME), .flags = LEAKY_LEASE).turn_ns);
 	EXPECT_EQ(1, info(fd).expired);
 	EXPECT_EQ(-ECANCELED, finish_at_cost(fd, id, 9));
@@ -192,6 +191,8 @@ TEST_F(leaky, usage_goes_from_one_bucket_to_another_once)
 	DO(fd, .key = KEY("B"), .cost = 300);
 	as_user(ALICE)
 		EXPECT_EQ(-EPERM, restore(fd, &saved));
+	/* A first attempt gets no further than the key. */
+	EXPECT_EQ(0, restore(fd, &of_key));
 	for (int round = 0; round < 2; round++) {
 		EXPECT_EQ(round ? -EALREADY : 0, restore(fd, &of_key));
 		EXPECT_EQ(round ? -EALREADY : 0, restore(fd, &saved));

@@ -834,10 +834,12 @@ struct leaky_usage {
  * all, forgets what is owed and revokes leases.
  *
  * After CLOSE a bucket gives no turn, for however long, until OPEN, RESUME or RESET.
+ * A driver's bucket cannot be closed.
  *
  * RESTORE adds saved usage to what has been used, matching limits as a change does.
  * Restore the keys first and the bucket last, which notes the instance. From then on
- * that instance gets EALREADY, as the bucket's own always does. A key may get EBUSY.
+ * that instance gets EALREADY, as the bucket's own always does. Until then a key
+ * that is given the same instance twice in a row takes it once. A key may get EBUSY.
  */
 #define LEAKY_IOC_CONFIGURE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_settings)
 #define LEAKY_IOC_CHANGE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_change)
