@@ -444,6 +444,60 @@ int leaky_reset(int fd);
 int leaky_remove(int fd);
 
 /**
+ * leaky_save_sized() - leaky_save() for bindings
+ * @fd: the bucket
+ * @usage: the question, and then the answer
+ * @size: the size of @usage as the caller knows it
+ *
+ * Return: as leaky_save().
+ */
+int leaky_save_sized(int fd, struct leaky_usage *usage, size_t size);
+
+/**
+ * leaky_save() - read all that a bucket or one key has used, and its hold
+ * @fd: the bucket
+ * @usage: says whose, and where the uses go; receives the rest
+ *
+ * Return: 0, or an error of LEAKY_IOC_SAVE, such as -ENOENT after the last key.
+ */
+static inline int leaky_save(int fd, struct leaky_usage *usage)
+{
+	return leaky_save_sized(fd, usage, sizeof(*usage));
+}
+
+/**
+ * leaky_restore_sized() - leaky_restore() for bindings
+ * @fd: the bucket
+ * @usage: what to add
+ * @size: the size of @usage as the caller knows it
+ *
+ * Return: as leaky_restore().
+ */
+int leaky_restore_sized(int fd, const struct leaky_usage *usage, size_t size);
+
+/**
+ * leaky_restore() - add saved usage to a bucket or one key; do the bucket's last
+ * @fd: the bucket
+ * @usage: from leaky_save(), aged by the time since; for a key, with no flags
+ *
+ * Return: 0, -EPERM without authority, -EALREADY if the bucket has that usage,
+ * or -EBUSY if a key is new and there is no room for it.
+ */
+static inline int leaky_restore(int fd, const struct leaky_usage *usage)
+{
+	return leaky_restore_sized(fd, usage, sizeof(*usage));
+}
+
+/**
+ * leaky_set_closed() - stop all turns for however long, or give them again
+ * @fd: the bucket
+ * @closed: non-zero to stop them; zero ends that, and leaves a hold standing
+ *
+ * Return: 0, or -EPERM without authority.
+ */
+int leaky_set_closed(int fd, int closed);
+
+/**
  * leaky_open_with() - open a bucket as "leaky wait" does, creating it if need be
  * @name: the bucket
  * @flags: as for leaky_open()
