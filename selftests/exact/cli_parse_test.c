@@ -477,7 +477,7 @@ TEST(an_older_module_is_named_as_the_cause)
 	EXPECT_TRUE(says("a new field", false, "the loaded module is older"));
 	ASSERT_EQ(-1, ioctl(fd, _IO(LEAKY_IOC_TYPE, 255), 0));
 	why = explain_ioctl(-errno);
-	EXPECT_TRUE(says("a new ioctl", false, "modprobe -r leaky"));
+	EXPECT_TRUE(says("a new ioctl", false, "leaky reload"));
 }
 
 /* Gives each entry as "LINE NAME LIMIT;" or "LINE ERROR;". */

@@ -6,6 +6,7 @@
 
 #include "cli.h"
 #include "conf.h"
+#include "state_file.h"
 
 enum action { KEEP, CREATE, CREATED, UPDATE };
 
@@ -17,6 +18,7 @@ struct line {
 
 struct file {
 	const char *path;
+	bool closed;	/* The buckets that it creates are made closed. */
 	struct line *lines;
 	size_t count;
 	size_t room;
@@ -28,7 +30,8 @@ static void add_line(struct file *file, const struct conf_entry *entry)
 		file->room = 2 * file->room + 16;
 		file->lines = allocated(reallocarray(file->lines, file->room, sizeof(struct line)));
 	}
-	file->lines[file->count++] = (struct line){ *entry, KEEP };
+	file->lines[file->count] = (struct line){ *entry, KEEP };
+	file->lines[file->count++].entry.spec.create.flags |= file->closed ? LEAKY_CREATE_CLOSED : 0;
 }
 
 /* This and each_line() go on after a failure, so that one run shows many bad lines. */
@@ -171,6 +174,17 @@ static int carry_out(struct file *file, struct conf_reader *reader)
 	return each_line(file, update);
 }
 
+/* The boot must still make its buckets if the module is that of release 1.0. */
+static bool module_can_close(void)
+{
+	struct bucket control;
+
+	if (look_at(LEAKY_DEFAULT_NAME, &control) || !is_release_1_0(&control.info))
+		return true;
+	say("warning: new buckets will be open: %s", explain_ioctl(-ENOTTY).s);
+	return false;
+}
+
 int verb_apply(struct options *opts)
 {
 	struct file file = { .path = opts->operands[0] ?: CONF_PATH };
@@ -179,6 +193,7 @@ int verb_apply(struct options *opts)
 
 	if (err)
 		return fail("cannot read %s: %s", file.path, strerror(-err));
+	file.closed = opts->given[OPT_CLOSED] && !opts->given[OPT_CHECK] && module_can_close();
 	status = opts->given[OPT_CHECK] ? read_lines(&file, &reader) : carry_out(&file, &reader);
 	free(file.lines);
 	close_conf(&reader);

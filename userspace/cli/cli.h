@@ -38,6 +38,10 @@ int verb_apply(struct options *opts);
 int verb_hold(struct options *opts);
 int verb_resume(struct options *opts);
 int verb_reset(struct options *opts);
+int verb_save(struct options *opts);
+int verb_restore(struct options *opts);
+int verb_retime(struct options *opts);
+int verb_reload(struct options *opts);
 int verb_ls(struct options *opts);
 int verb_stat(struct options *opts);
 int verb_who(struct options *opts);
@@ -52,6 +56,13 @@ int open_and_look(const char *name, struct bucket *bucket);
 size_t list_buckets(struct bucket **buckets);
 void point_out_strays(void);
 
+/* each.c */
+/* Whether @err only means that a bucket has gone, or is not this user's to act on. */
+bool is_out_of_reach(int err);
+typedef int bucket_step(int fd, const struct leaky_info *info, void *context);
+/* Opens each bucket that is within reach for @step, and goes on after a failure. */
+int each_bucket(bucket_step *step, void *context);
+
 /* create.c */
 /* Passes on what make_bucket() or ensure_bucket() had to say. */
 int report_creation(int err, const struct text *message);
@@ -64,6 +75,14 @@ int check_configurable(const struct leaky_info *info);
 int check_authority(int fd);
 /* Changes what @wanted gives: the node's group and mode, and the settings in its masks. */
 int change_bucket(int fd, const struct bucket_spec *wanted);
+
+/* retime.c */
+/*
+ * These make a change that gives a bucket, or a key of the bucket @name, its calendars anew
+ * and nothing else. What it points to lasts until the next call.
+ */
+int time_bucket(const struct leaky_info *info, struct leaky_change *change);
+int time_key(const char *name, const struct leaky_key_info *key, struct leaky_key_change *change);
 
 /* note.c */
 void start_note(int fd);

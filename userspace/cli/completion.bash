@@ -68,11 +68,11 @@ _leaky() {
 		_leaky_value "$option"
 	elif [[ $current == -* ]]; then
 		_leaky_offer -W "$(grep -o -- '--[a-z-]*' <<<"$help" | sort -u)"
-	elif [[ $verb == apply ]]; then
+	elif [[ $verb == apply || $verb == save || $verb == restore ]]; then
 		compopt -o default
 	elif [[ $verb == run && $name ]]; then
 		_leaky_command "$COMP_CWORD"
-	elif [[ ! $name && $verb != ls && $verb != top && $verb != create ]]; then
+	elif [[ ! $name && ! $verb =~ ^(ls|top|create|retime|reload)$ ]]; then
 		_leaky_offer -W "$(_leaky_buckets)"
 	fi
 }

@@ -58,6 +58,8 @@ const struct command_option command_options[OPTION_COUNT] = {
 		{ "quiet", 'q', NULL, "say nothing of a long wait or of giving up" },
 		.of_request = true },
 	[OPT_CHECK] = { .usage = { "check", 0, NULL, "only check the file; needs no module" } },
+	[OPT_CLOSED] = {
+		.usage = { "closed", 0, NULL, "new buckets give no turn until restored" } },
 	[OPT_JSON] = { .usage = { "json", 0, NULL, "print JSON" } },
 	[OPT_PROMETHEUS] = { .usage = { "prometheus", 0, NULL, "print Prometheus metrics" } },
 	[OPT_INTERVAL] = {

@@ -104,12 +104,12 @@ const struct verb verbs[] = {
 		.name = "apply",
 		.run = verb_apply,
 		.syntax = {
-			.accepts = { [OPT_CHECK] = true, [OPT_HELP] = true },
+			.accepts = { [OPT_CHECK] = true, [OPT_CLOSED] = true, [OPT_HELP] = true },
 			.may_shorten = "check help",
 			.operands = { "FILE" },
 			.optional = true,
 		},
-		.usage = "[--check] [FILE]",
+		.usage = "[--check] [--closed] [FILE]",
 		.summary = "Create or update the buckets of /etc/leaky.conf",
 		.details = "Each line is what follows 'leaky create'. A bad file changes nothing.\n"
 			   "A FILE of - is standard input.\n",
@@ -155,6 +155,50 @@ const struct verb verbs[] = {
 		.summary = "Lift a hold, forget past use and revoke leases",
 		.details = "Those who wait stay in line.\n",
 		.examples = "  leaky reset web\n",
+	}, {
+		.name = "save",
+		.run = verb_save,
+		.syntax = {
+			.accepts = { [OPT_HELP] = true },
+			.operands = { "FILE" },
+			.optional = true,
+		},
+		.usage = "[FILE]",
+		.summary = "Write what each bucket and key has used to a file",
+		.details = "FILE is by default /var/lib/leaky/state.\n"
+			   "A service does this each minute, and at shutdown.\n",
+		.examples = "  sudo leaky save\n"
+			    "  leaky save ~/usage\n",
+	}, {
+		.name = "restore",
+		.run = verb_restore,
+		.syntax = {
+			.accepts = { [OPT_HELP] = true },
+			.operands = { "FILE" },
+			.optional = true,
+		},
+		.usage = "[FILE]",
+		.summary = "Add saved usage to the buckets, and open those that are closed",
+		.details = "FILE is by default /var/lib/leaky/state. Nothing is added twice.\n"
+			   "A service does this at boot.\n",
+		.examples = "  sudo leaky restore\n"
+			    "  leaky create web --quota 500/d && leaky restore ~/usage\n",
+	}, {
+		.name = "retime",
+		.run = verb_retime,
+		.syntax = { .accepts = { [OPT_HELP] = true } },
+		.usage = "[--help]",
+		.summary = "Work out again when each quota resets",
+		.details = "A service does this when the clock is set, and daily.\n",
+		.examples = "  sudo leaky retime\n",
+	}, {
+		.name = "reload",
+		.run = verb_reload,
+		.syntax = { .accepts = { [OPT_HELP] = true } },
+		.usage = "[--help]",
+		.summary = "Swap in the installed module, and keep the buckets",
+		.details = "While a bucket is open it changes nothing, and says who has it.\n",
+		.examples = "  sudo leaky reload\n",
 	}, {
 		.name = "ls",
 		.run = verb_ls,

@@ -106,8 +106,8 @@ struct text explain_open(const char *name, int err)
 struct text explain_ioctl(int err)
 {
 	if (err == -E2BIG || err == -ENOTTY)
-		return textf("the loaded module is older than this program; reboot, or %s",
-			     "run 'sudo modprobe -r leaky && sudo systemctl restart leaky'");
+		return textf("the loaded module is older than this program; %s",
+			     "run 'sudo leaky reload', or reboot");
 	return textf("%s", strerror(-err));
 }
 

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A save that is killed, and callers who come at each step of a boot. */
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "command.h"
+#include "fixture.h"
+
+#define STATE	"/run/state-test"
+#define CONF	"/run/state-test.conf"
+
+static pid_t start_traced(const char *verb, const char *first, const char *second)
+{
+	pid_t pid = spawn();
+
+	if (!pid) {
+		must(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+		exec_leaky(verb, first, second);
+	}
+	must(waitpid(pid, NULL, 0) == pid);
+	return pid;
+}
+
+/* Runs it to the start or the end of a system call. Returns false once it has succeeded. */
+static bool step(pid_t pid)
+{
+	int status;
+
+	must(!ptrace(PTRACE_SYSCALL, pid, NULL, NULL) && waitpid(pid, &status, 0) == pid);
+	must(WIFSTOPPED(status) || !status);
+	return WIFSTOPPED(status);
+}
+
+static void put_file(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "w");
+
+	must(file && fputs(text, file) >= 0 && !fclose(file));
+}
+
+TEST_F_TIMEOUT(leaky, a_save_killed_at_any_system_call_leaves_one_whole_file, 300)
+{
+	int fd = GATE(.limits = { QUOTA(9, DAY) }), olds = 0, news = 0;
+	bool running = true;
+	char *old, *text;
+
+	DO(fd);
+	run_leaky("save", STATE, NULL);
+	old = strdup(read_file(STATE));
+	DO(fd);
+
+	for (int calls = 1; running; calls++) {
+		pid_t pid = start_traced("save", STATE, NULL);
+
+		for (int i = 0; i < 2 * calls && running; i++)
+			running = step(pid);
+		if (running)
+			kill_and_join(pid);
+		text = read_file(STATE);
+		if (!strcmp(text, old)) {
+			ASSERT_EQ(0, news);
+			olds++;
+			continue;
+		}
+		ASSERT_NE(NULL, strstr(text, "\nuse 2 "));
+		run_leaky("restore", STATE, NULL);
+		put_file(STATE, old);
+		news++;
+	}
+	EXPECT_LT(20, olds);
+	EXPECT_LT(1, news);
+	EXPECT_EQ(-1, access("/run/.state-test.new", F_OK));
+	unlink(STATE);
+	free(old);
+}
+
+/* Tries for a turn at each step of the command, and returns how often the bucket was there. */
+static int race(pid_t pid)
+{
+	int tries = 0;
+
+	do {
+		int fd = open_bucket(NAME, O_WRONLY);
+
+		if (fd < 0)
+			continue;
+		must(pass(fd, 1) == -EAGAIN && DO(fd, .flags = LEAKY_TRY).result == -EAGAIN);
+		close(fd);
+		tries++;
+	} while (step(pid));
+	return tries;
+}
+
+TEST_F(leaky, no_step_of_a_boot_gives_a_turn_from_a_used_up_quota)
+{
+	int fd = GATE(.limits = { QUOTA(3, DAY) });
+
+	DO(fd, .cost = 3);
+	run_leaky("save", STATE, NULL);
+	remove_buckets();
+
+	put_file(CONF, NAME " --quota 3/d\n");
+	EXPECT_LT(0, race(start_traced("apply", "--closed", CONF)));
+	fd = client_of(NAME);
+	SUBMIT(fd);
+	EXPECT_LT(20, race(start_traced("restore", STATE, NULL)));
+	EXPECT_EQ(1, depth(fd));
+	EXPECT_EQ(LEAKY_BLOCKED_LIMIT, info(fd).blocker);
+	EXPECT_EQ(0, info(fd).counters.turns);
+	unlink(STATE);
+	unlink(CONF);
+}
+
+TEST_HARNESS_MAIN

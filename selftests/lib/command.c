@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "command.h"
+
+void exec_leaky(const char *verb, const char *first, const char *second)
+{
+	must(!execlp("leaky", "leaky", verb, first, second, NULL));
+}
+
+void run_leaky(const char *verb, const char *first, const char *second)
+{
+	in_child()
+		exec_leaky(verb, first, second);
+}

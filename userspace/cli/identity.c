@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+/* What saving and restoring need to know of a bucket: which one it is, and what it was given. */
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "state_file.h"
+
+bool is_release_1_0(const struct leaky_info *info)
+{
+	return !info->instance;
+}
+
+bool is_closed(const struct leaky_info *info)
+{
+	return info->blocker == LEAKY_BLOCKED_CLOSED;
+}
+
+static bool lists_quota(const struct leaky_settings *settings)
+{
+	for (unsigned int i = 0; i < count_limits(settings); i++)
+		if (settings->limits[i].kind == LEAKY_QUOTA)
+			return true;
+	return false;
+}
+
+bool has_quota(int fd, const struct leaky_info *info)
+{
+	struct leaky_key_info key = { .flags = LEAKY_KEY_FIRST };
+	int err;
+
+	if (lists_quota(&info->settings) || lists_quota(&info->extras.keys))
+		return true;
+	if (!info->extras.key_by)
+		return false;
+	do {
+		err = leaky_key_info(fd, &key);
+	} while (!err && !lists_quota(&key.settings));
+	return err != -ENOENT;
+}
+
+/* Release 1.0 has no instances. Its ids are unique within one loading of it, in one boot. */
+uint64_t instance_of(const struct leaky_info *info)
+{
+	struct stat module = {};
+	struct text id;
+
+	if (!is_release_1_0(info))
+		return info->instance;
+	read_text("/proc/sys/kernel/random/boot_id", id.s, sizeof(id.s));
+	stat("/sys/module/leaky", &module);
+	append(&id, "%llu %llu", (unsigned long long)module.st_ino, info->id);
+	return hash_bytes(HASH_START, id.s, strlen(id.s)) ?: 1;
+}
+
+bool same_owner(const struct entry *entry, const struct leaky_info *info)
+{
+	return entry->uid == info->uid && entry->admin == !!(info->flags & LEAKY_INFO_ADMIN);
+}
+
+static bool lists_as_restored(const struct leaky_info *info, const struct entry *entry)
+{
+	for (unsigned int i = 0; i < LEAKY_RESTORED_MAX; i++)
+		if (info->restored[i] == entry->instance)
+			return true;
+	return false;
+}
+
+bool has_usage_of(const struct leaky_info *info, const struct state *named, const struct entry *entry)
+{
+	if (entry->instance == instance_of(info) || lists_as_restored(info, entry))
+		return true;
+	if (!info->restored[LEAKY_RESTORED_MAX - 1] || !same_owner(entry, info))
+		return false;
+
+	/* The module's list is full. Entries are restored in order, so a later one vouches for this. */
+	for (const struct entry *later = named->entries + named->count - 1; later > entry; later--)
+		if (lists_as_restored(info, later))
+			return true;
+	return false;
+}
