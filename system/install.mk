@@ -22,7 +22,9 @@ python_package = $(PYTHONDIR:%=$(DESTDIR)%/leaky)
 devel_dir = $(DESTDIR)$(PREFIX)/lib/leaky
 dkms_dir = $(DESTDIR)/usr/src/leaky-$(VERSION)
 conf = $(DESTDIR)/etc/leaky.conf
-unit = $(DESTDIR)$(SYSTEMDIR)/systemd/system/leaky.service
+state_dir = $(DESTDIR)/var/lib/leaky
+unit_dir = $(DESTDIR)$(SYSTEMDIR)/systemd/system
+units = $(notdir $(wildcard system/*.service system/*.timer))
 udev_rule = $(DESTDIR)$(SYSTEMDIR)/udev/rules.d/60-leaky.rules
 sysusers = $(DESTDIR)$(SYSTEMDIR)/sysusers.d/leaky.conf
 modules_load = $(DESTDIR)$(SYSTEMDIR)/modules-load.d/leaky.conf
@@ -30,6 +32,7 @@ modules_load = $(DESTDIR)$(SYSTEMDIR)/modules-load.d/leaky.conf
 # Names the version that "make install" gave to DKMS.
 dkms_record = $(devel_dir)/dkms-version
 
+start_by_hand = $(PREFIX)/bin/leaky apply --closed && $(PREFIX)/bin/leaky restore
 has_systemd = $(wildcard /run/systemd/system)
 has_udev = $(wildcard /run/udev/control)
 
@@ -44,7 +47,8 @@ ifeq ($(DESTDIR),)
 	$(if $(has_udev),udevadm control --reload)
 	$(if $(has_systemd),systemctl enable leaky.service)
 	if [ $(release) = "$$(uname -r)" ]; then \
-		modprobe leaky && $(if $(has_systemd),systemctl start leaky.service,$(PREFIX)/bin/leaky apply); \
+		[ ! -e /sys/module/leaky ] || echo "The loaded module stays until 'leaky reload' or a reboot."; \
+		modprobe leaky && $(if $(has_systemd),systemctl start leaky.service,$(start_by_hand)); \
 	fi
 	$(if $(has_udev),udevadm trigger --settle --subsystem-match=leaky --sysname-match=leaky)
 endif
@@ -83,14 +87,17 @@ install-system:
 	install -D -m 644 system/60-leaky.rules $(udev_rule)
 	install -D -m 644 system/sysusers.conf $(sysusers)
 	install -D -m 644 system/modules-load.conf $(modules_load)
-	sed '/^Exec/s|=|=$(PREFIX)/bin/|' system/leaky.service | install -D -m 644 /dev/stdin $(unit)
+	for unit in $(units); do \
+		sed '/^Exec/s|leaky|$(PREFIX)/bin/&|' system/$$unit | \
+			install -D -m 644 /dev/stdin $(unit_dir)/$$unit || exit; \
+	done
 	[ -e $(conf) ] || [ -L $(conf) ] || install -D -m 644 system/leaky.conf $(conf)
 
 deactivate:
 ifeq ($(DESTDIR),)
 	[ ! -e /sys/module/leaky ] || rmmod leaky || \
 		{ echo "leaky is in use, so nothing was removed: see 'leaky ls' and 'lsmod'" >&2; false; }
-	$(if $(has_systemd),[ ! -e $(unit) ] || systemctl disable --now leaky.service)
+	$(if $(has_systemd),[ ! -e $(unit_dir)/leaky.service ] || systemctl disable --now leaky.service)
 endif
 
 uninstall-dkms:
@@ -107,8 +114,8 @@ uninstall: deactivate
 	for module in $(wildcard $(DESTDIR)/lib/modules/*/updates/leaky.ko); do \
 		rm $$module $(if $(DESTDIR),,&& depmod $$(basename $${module%/updates/*})) || exit; \
 	done
-	$(RM) -r $(devel_dir) $(python_package)
-	$(RM) $(udev_rule) $(sysusers) $(modules_load) $(unit)
+	$(RM) -r $(devel_dir) $(python_package) $(state_dir)
+	$(RM) $(udev_rule) $(sysusers) $(modules_load) $(addprefix $(unit_dir)/,$(units))
 	! cmp -s system/leaky.conf $(conf) || rm $(conf)
 ifeq ($(DESTDIR),)
 	ldconfig
