@@ -11,6 +11,8 @@
 #define USEC		UINT64_C(1000)
 /* A period so short that every turn is free. */
 #define FREE		1
+#define QUEUED_PERIOD	(500 * USEC)
+#define KEY_LEN		16
 #define CALLERS		16
 #define CALLERS_MAX	256
 #define BUCKETS_MAX	256
@@ -34,12 +36,15 @@ struct limiter {
 
 extern const struct limiter by_library, by_write, by_echo, by_own_bucket;
 extern const struct limiter lock_file, lock_file_tuned, shared_memory, redis, go_rate, go_ticker;
+extern const struct limiter go_map, nginx_plain, nginx_limited;
 extern const struct limiter empty_call, null_write, timer;
 
 /* What the callers share with the benchmark. callers.go has the same layout. */
 struct board {
 	uint64_t period;
 	uint64_t callers;
+	/* The Go map is told how many keys to use, and tells how much memory they took. */
+	uint64_t keys, bytes;
 	atomic_ullong ready;
 	/* Paced turns are logged in order. Free ones are too cheap for that. */
 	atomic_ullong logged;
@@ -67,13 +72,27 @@ uint64_t own_phase(void);
 /* buckets.c */
 const char *bucket_name(int index);
 void bucket_create(uint64_t period, uint32_t capacity, const char *handler);
+void bucket_create_with(uint64_t period, uint32_t capacity, const char *handler,
+			const struct leaky_extras *extras);
 int bucket_open(int index);
 void buckets_remove(void);
 
 /* cost.c */
+double crew_turn_ns(uint64_t span);
 double free_turn_ns(const struct limiter *limiter, int callers, uint64_t span);
+double queued_turn_ns(const struct limiter *limiter, int callers, uint64_t period);
+
+/* keys.c */
+/* How many keys the next crew uses. */
+extern uint32_t key_count;
+const char *next_key(void);
+
+/* scale.c */
+double memory_used(void);
 
 /* main.c */
+/* Whether to leave out the alternatives. */
+extern bool quick;
 void report(const char *figure, const char *subject, double value);
 void compare_limiters(void (*measure)(const struct limiter *limiter));
 
@@ -86,13 +105,15 @@ void sleep_for(uint64_t ns);
 void *share(size_t size, int fd);
 pid_t fork_child(void);
 void kill_child(pid_t *pid);
+int connect_to(const char *path);
+pid_t start_server(char *const *argv, const char *path);
 void sort(uint64_t *values, size_t count);
 double quantile(uint64_t *values, size_t count, double q);
 
 /* Dies on -1 and errno, as on a negative errno. */
 #define CHECK(call)	check(call, #call)
 
-/* The parts, in cost.c, pace.c and scale.c. */
+/* The parts, in cost.c, keys.c, pace.c and scale.c. */
 void part_free(void);
 void part_queued(void);
 void part_buckets(void);
@@ -105,5 +126,7 @@ void part_async(void);
 void part_depth(void);
 void part_memory(void);
 void part_idle(void);
+void part_keys(void);
+void part_fair(void);
 
 #endif /* BENCH_H */

@@ -18,19 +18,26 @@ const char *bucket_name(int index)
 }
 
 /* Makes the next bucket, counting from 0. */
-void bucket_create(uint64_t period, uint32_t capacity, const char *handler)
+void bucket_create_with(uint64_t period, uint32_t capacity, const char *handler,
+			const struct leaky_extras *extras)
 {
 	struct leaky_create create = {
 		.mode = 0600,
 		.settings.mask = LEAKY_SET_RATES | LEAKY_SET_CAPACITY,
 		.settings.capacity = capacity,
 		.settings.limits = { { .kind = LEAKY_RATE, .amount = 1, .window_ns = period } },
+		.extras = *extras,
 	};
 
 	snprintf(create.name, sizeof(create.name), "%s", bucket_name(created));
 	snprintf(create.handler, sizeof(create.handler), "%s", handler);
 	check(leaky_create(&create), create.name);
 	created++;
+}
+
+void bucket_create(uint64_t period, uint32_t capacity, const char *handler)
+{
+	bucket_create_with(period, capacity, handler, &(struct leaky_extras){});
 }
 
 int bucket_open(int index)

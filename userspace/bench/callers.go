@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: MIT
 
 // The Go alternatives: goroutines that do what the processes in crew.c do.
-// The argument is "rate" or "ticker", and standard input is the board.
+// The argument is "rate", "ticker" or "map", and standard input is the board.
 package main
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -23,22 +26,65 @@ const (
 
 // struct board in bench.h.
 type board struct {
-	period, callers, ready, logged uint64
-	log                            [8192]uint64
-	caller                         [256][16]uint64
+	period, callers, keys, bytes, ready, logged uint64
+	log                                         [8192]uint64
+	caller                                      [256][16]uint64
 }
 
-func limiter(kind string, period time.Duration) func() {
+func wait(limit *rate.Limiter) {
+	if err := limit.Wait(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func heapInUse() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+// keyed goes round the keys as keys.c does, for one caller. Each turn waits for its
+// key's limiter and then for the one that all share. It counts the names as the map's.
+func keyed(b *board, every rate.Limit) func() {
+	names, next := make([]string, b.keys), 0
+	before := heapInUse()
+	for i := range names {
+		names[i] = fmt.Sprintf("s%07d.example", i)
+	}
+
+	var lock sync.Mutex
+	all, each := rate.NewLimiter(every, 1), map[string]*rate.Limiter{}
+	turn := func() {
+		lock.Lock()
+		limit := each[names[next]]
+		if limit == nil {
+			limit = rate.NewLimiter(every, 1)
+			each[names[next]] = limit
+		}
+		lock.Unlock()
+		wait(limit)
+		wait(all)
+		next = (next + 1) % len(names)
+	}
+	for range names {
+		turn()
+	}
+	b.bytes = heapInUse() - before
+	return turn
+}
+
+func limiter(kind string, b *board) func() {
+	period := time.Duration(b.period)
+	if kind == "map" {
+		return keyed(b, rate.Every(period))
+	}
 	if kind == "ticker" {
 		ticks := time.NewTicker(period).C
 		return func() { <-ticks }
 	}
 	limit := rate.NewLimiter(rate.Every(period), 1)
-	return func() {
-		if err := limit.Wait(context.Background()); err != nil {
-			log.Fatal(err)
-		}
-	}
+	return func() { wait(limit) }
 }
 
 // Go reads CLOCK_MONOTONIC, but tells only differences.
@@ -56,7 +102,7 @@ func main() {
 		log.Fatal(err)
 	}
 	b := (*board)(unsafe.Pointer(&memory[0]))
-	turn, now := limiter(os.Args[1], time.Duration(b.period)), monotonic()
+	turn, now := limiter(os.Args[1], b), monotonic()
 
 	for i := range b.caller[:b.callers] {
 		go func(turns *uint64) {

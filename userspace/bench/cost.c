@@ -9,25 +9,32 @@
 
 #include "bench.h"
 
-#define QUEUED_PERIOD	(500 * USEC)
 #define QUEUED_TURNS	512
 /* Longer than a reading of the clock, shorter than any interrupt. */
 #define INTERRUPTED_NS	300
 
 /* The time from one free turn to the next, over about @span. */
-double free_turn_ns(const struct limiter *limiter, int callers, uint64_t span)
+double crew_turn_ns(uint64_t span)
 {
 	uint64_t start, turns;
 
-	crew_start(limiter, callers, FREE);
 	crew_await(100);
 	turns = crew_turns();
 	start = now();
 	sleep_for(span);
 	turns = crew_turns() - turns;
 	span = now() - start;
-	crew_stop();
 	return (double)span / (double)turns;
+}
+
+double free_turn_ns(const struct limiter *limiter, int callers, uint64_t span)
+{
+	double ns;
+
+	crew_start(limiter, callers, FREE);
+	ns = crew_turn_ns(span);
+	crew_stop();
+	return ns;
 }
 
 static void measure_free(const struct limiter *limiter)
@@ -77,7 +84,7 @@ static double load(uint64_t span)
 }
 
 /* All that the CPU does for a turn that was waited for, less what it does anyway. */
-static double queued_turn_ns(const struct limiter *limiter, int callers, uint64_t period)
+double queued_turn_ns(const struct limiter *limiter, int callers, uint64_t period)
 {
 	uint64_t span = QUEUED_TURNS * QUEUED_PERIOD, start, turns;
 	static double background;

@@ -31,6 +31,8 @@ static const struct part {
 	{ "depth", part_depth },
 	{ "memory", part_memory },
 	{ "idle", part_idle },
+	{ "keys", part_keys },
+	{ "fair", part_fair },
 	{ "contention", part_contention },
 };
 
@@ -40,7 +42,7 @@ static const struct limiter *const limiters[] = {
 
 static char scratch[32] = "/dev/shm/leaky-bench.XXXXXX";
 static pid_t owner;
-static bool quick;
+bool quick;
 
 void report(const char *figure, const char *subject, double value)
 {

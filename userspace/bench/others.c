@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The alternatives, but for Redis, and the floors. */
+/* The alternatives, but for Redis and nginx, and the floors. */
 #include <err.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -101,6 +101,13 @@ static void ticker_attach(void)
 	exec_go("ticker");
 }
 
+static void map_attach(void)
+{
+	board->keys = key_count;
+	exec_go("map");
+}
+
+const struct limiter go_map = { .name = "go-map", .attach = map_attach };
 const struct limiter go_rate = { .name = "go-rate", .attach = rate_attach };
 const struct limiter go_ticker = { .name = "go-ticker", .attach = ticker_attach };
 

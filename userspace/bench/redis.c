@@ -4,9 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench.h"
@@ -25,17 +22,6 @@ static pid_t server;
 static int connection;
 static char request[128];
 
-static bool redis_connect(void)
-{
-	struct sockaddr_un address = { AF_UNIX, SOCKET };
-
-	connection = (int)CHECK(socket(AF_UNIX, SOCK_STREAM, 0));
-	if (!connect(connection, (struct sockaddr *)&address, sizeof(address)))
-		return true;
-	close(connection);
-	return false;
-}
-
 /* Returns what follows the mark of the reply's @type. Replies this short come whole. */
 static const char *redis_reply(char type)
 {
@@ -47,32 +33,22 @@ static const char *redis_reply(char type)
 	return reply + 1;
 }
 
+static void redis_attach(void)
+{
+	connection = (int)CHECK(connect_to(SOCKET));
+}
+
 static void redis_create(void)
 {
-	server = fork_child();
-	if (!server) {
-		execlp("redis-server", "redis-server", "--port", "0", "--unixsocket", SOCKET,
-		       "--save", "", "--logfile", "/dev/null", NULL);
-		err(1, "redis-server");
-	}
-	while (!redis_connect()) {
-		if (waitpid(server, NULL, WNOHANG))
-			errx(1, "redis-server did not start");
-		sleep_for(10 * LEAKY_MSEC);
-	}
-
+	server = start_server((char *[]){ "redis-server", "--port", "0", "--unixsocket", SOCKET,
+					  "--save", "", "--logfile", "/dev/null", NULL }, SOCKET);
+	redis_attach();
 	CHECK(dprintf(connection, "*3\r\n$6\r\nSCRIPT\r\n$4\r\nLOAD\r\n$%zu\r\n%s\r\n",
 		      strlen(script), script));
 	snprintf(request, sizeof(request),
 		 "*5\r\n$7\r\nEVALSHA\r\n$%.44s\r\n$1\r\n1\r\n$4\r\nnext\r\n$6\r\n%06d\r\n",
 		 redis_reply('$'), (int)(board->period / USEC));
 	close(connection);
-}
-
-static void redis_attach(void)
-{
-	if (!redis_connect())
-		err(1, SOCKET);
 }
 
 static void redis_turn(void)

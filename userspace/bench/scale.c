@@ -139,7 +139,7 @@ static double tally(const char *path, const char *key)
 }
 
 /* The pause lets deferred frees and the per-CPU counts catch up. */
-static double memory_used(void)
+double memory_used(void)
 {
 	sleep_for(3 * LEAKY_SEC);
 	return 1024 * (tally("/proc/meminfo", "Slab:") + tally("/proc/meminfo", "VmallocUsed:"));

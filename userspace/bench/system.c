@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Clocks, processes and shared memory. Any failure ends the benchmark. */
+/* Clocks, processes, servers and shared memory. Any failure ends the benchmark. */
 #include <err.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -73,6 +76,38 @@ void kill_child(pid_t *pid)
 	kill(*pid, SIGKILL);
 	waitpid(*pid, NULL, 0);
 	*pid = 0;
+}
+
+/* Returns a Unix socket that is connected to @path, or -1 and errno. */
+int connect_to(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd = (int)CHECK(socket(AF_UNIX, SOCK_STREAM, 0));
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	if (!connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+/* Runs a program, and returns once it listens at @path. */
+pid_t start_server(char *const *argv, const char *path)
+{
+	pid_t pid = fork_child();
+	int fd;
+
+	if (!pid) {
+		execvp(argv[0], argv);
+		err(1, "%s", argv[0]);
+	}
+	while ((fd = connect_to(path)) < 0) {
+		if (waitpid(pid, NULL, WNOHANG))
+			errx(1, "%s did not start", argv[0]);
+		sleep_for(10 * LEAKY_MSEC);
+	}
+	close(fd);
+	return pid;
 }
 
 static int compare(const void *a, const void *b)
