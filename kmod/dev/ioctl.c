@@ -221,6 +221,24 @@ static long ioctl_pass(struct file *file, unsigned long cost)
 	return leaky_client_pass(file->private_data, cost ?: 1) ? 0 : -EAGAIN;
 }
 
+/* For so small a struct, copy_from_user() would add a twentieth to a free turn. */
+static __always_inline bool get_pass(struct leaky_pass *pass, const struct leaky_pass __user *user)
+{
+	if (!user_read_access_begin(user, sizeof(*user)))
+		return false;
+	unsafe_get_user(pass->key.name, &user->key.name, fault);
+	unsafe_get_user(pass->key.len, &user->key.len, fault);
+	unsafe_get_user(pass->key.reserved, &user->key.reserved, fault);
+	unsafe_get_user(pass->cost, &user->cost, fault);
+	unsafe_get_user(pass->reserved, &user->reserved, fault);
+	user_read_access_end();
+	return true;
+
+fault:
+	user_read_access_end();
+	return false;
+}
+
 /* The buffer is small since it is zeroed at each call. A longer key takes the full path. */
 static noinline long ioctl_pass_key(struct file *file, const struct leaky_pass __user *user)
 {
@@ -229,7 +247,7 @@ static noinline long ioctl_pass_key(struct file *file, const struct leaky_pass _
 
 	if (!(file->f_mode & FMODE_WRITE))
 		return -EBADF;
-	if (copy_from_user(&pass, user, sizeof(pass)))
+	if (!get_pass(&pass, user))
 		return -EFAULT;
 	if (pass.reserved || pass.key.reserved || !pass.key.len)
 		return -EINVAL;
