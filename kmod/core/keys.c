@@ -4,10 +4,10 @@
  * its room and it is as good as new, so no debt is ever lost and no timer is needed.
  */
 #include <linux/err.h>
-#include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
+#include <linux/stringhash.h>
 
 #include "keys.h"
 
@@ -84,15 +84,17 @@ int leaky_new_key_alloc(struct leaky_new_key *new, u32 len, gfp_t gfp)
 
 static u32 name_hash(const struct leaky_keys *keys, struct leaky_key_name name)
 {
-	return jhash(name.bytes, name.len, keys->seed);
+	return full_name_hash((void *)(unsigned long)keys->seed, name.bytes, name.len);
 }
 
 /* The hash comes first only because it is the quickest to compare. */
 static __always_inline int name_cmp(struct leaky_key_name name, u32 hash,
 				    const struct leaky_key *key)
 {
-	if (hash != key->hash)
-		return hash < key->hash ? -1 : 1;
+	if (hash < key->hash)
+		return -1;
+	if (hash > key->hash)
+		return 1;
 	return (int)name.len - key->len ?: memcmp(name.bytes, key->name, name.len);
 }
 
