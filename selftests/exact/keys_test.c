@@ -219,6 +219,9 @@ TEST_F(leaky, short_path_keeps_the_limits_of_a_key)
 	EXPECT_REFUSED(-EAGAIN, pass(fd, 1));
 	EXPECT_REFUSED(-EBADF, pass_key(open_bucket(NAME, O_RDONLY), KEY("A"), 1));
 	EXPECT_REFUSED(-EFAULT, pass_key(fd, BYTES(NULL, 1), 1));
+	EXPECT_REFUSED(-EFAULT, ctl(fd, LEAKY_IOC_PASS_KEY, NULL));
+	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_PASS_KEY,
+				    (&(struct leaky_pass){ KEY("A"), .reserved = 1 })));
 	EXPECT_EQ(0, pass_key(fd, KEY("A"), 0));
 	EXPECT_EQ(5, key_info(fd, "A").used[0]);
 	EXPECT_EQ(3, key_info(fd, "A").turns);
