@@ -87,7 +87,8 @@ static void measure_leaky(void)
 	report_for("key-free", key_count, by_key.name, crew_turn_ns(SPAN));
 	crew_kill();
 	if (key_count >= KEYS)
-		report_for("key-bytes", key_count, by_key.name, (memory_used() - before) / key_count);
+		report_for("key-bytes", key_count, by_key.name,
+			   (memory_used() - before) / key_count);
 	crew_stop();
 }
 
@@ -161,7 +162,7 @@ static void waiting_turn(void)
 
 	CHECK(leaky_read(files[key / LEAKY_CLIENT_MAX], &done, sizeof(done)));
 	if (done.outcome.result || done.tag != key)
-		errx(1, "key %llu got %d in the turn of key %u", done.tag, done.outcome.result, key);
+		errx(1, "key %llu got %d in key %u's turn", done.tag, done.outcome.result, key);
 	submit_for(key);
 }
 

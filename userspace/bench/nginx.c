@@ -42,17 +42,18 @@ static void create_plain(void)
 
 static void create_limited(void)
 {
-	start("limit_req zone=each burst=1000000 nodelay; limit_req zone=all burst=1000000 nodelay;");
+	start("limit_req zone=each burst=1000000 nodelay;"
+	      "limit_req zone=all burst=1000000 nodelay;");
 }
 
 /* A reply this short comes whole. */
 static void nginx_turn(void)
 {
-	static char request[] = "HEAD / HTTP/1.1\r\nHost: 0123456789abcdef\r\n\r\n";
+	char request[] = "HEAD / HTTP/1.1\r\nHost: ################\r\n\r\n";
 	char reply[512];
 
-	memcpy(request + strlen(request) - 4 - KEY_LEN, next_key(), KEY_LEN);
-	CHECK(write(connection, request, strlen(request)));
+	memcpy(strchr(request, '#'), next_key(), KEY_LEN);
+	CHECK(write(connection, request, sizeof(request) - 1));
 	reply[CHECK(read(connection, reply, sizeof(reply) - 1))] = '\0';
 	if (strncmp(reply, "HTTP/1.1 200", 12) != 0)
 		errx(1, "nginx answered '%s'", reply);
@@ -73,7 +74,9 @@ static void nginx_destroy(void)
 	unlink("nginx.pid");
 }
 
-const struct limiter nginx_plain = { "nginx", create_plain, nginx_attach, nginx_turn, nginx_destroy };
+const struct limiter nginx_plain = {
+	"nginx", create_plain, nginx_attach, nginx_turn, nginx_destroy
+};
 const struct limiter nginx_limited = {
 	"nginx", create_limited, nginx_attach, nginx_turn, nginx_destroy
 };

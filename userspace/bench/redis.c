@@ -40,8 +40,10 @@ static void redis_attach(void)
 
 static void redis_create(void)
 {
-	server = start_server((char *[]){ "redis-server", "--port", "0", "--unixsocket", SOCKET,
-					  "--save", "", "--logfile", "/dev/null", NULL }, SOCKET);
+	char *const argv[] = { "redis-server", "--port", "0", "--unixsocket", SOCKET,
+			       "--save", "", "--logfile", "/dev/null", NULL };
+
+	server = start_server(argv, SOCKET);
 	redis_attach();
 	CHECK(dprintf(connection, "*3\r\n$6\r\nSCRIPT\r\n$4\r\nLOAD\r\n$%zu\r\n%s\r\n",
 		      strlen(script), script));
