@@ -21,4 +21,5 @@ subdir-ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/core -I$(src)/kmod/incl
 # For kmod/compat.h. Stable kernels gain interfaces too, so versions would not tell.
 leaky-probe = $(if $(shell grep -l '$(2)' $(srctree)/include/linux/$(1)),-DLEAKY_HAVE_$(3))
 ccflags-y := $(call leaky-probe,hrtimer.h,void hrtimer_setup,HRTIMER_SETUP) \
-	     $(call leaky-probe,device.h,devnode..const struct device,CONST_DEVNODE)
+	     $(call leaky-probe,device.h,devnode..const struct device,CONST_DEVNODE) \
+	     $(if $(wildcard $(srctree)/include/linux/hex.h),-DLEAKY_HAVE_HEX_H)

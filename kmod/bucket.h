@@ -83,7 +83,7 @@ struct leaky_bucket {
 	struct work_struct call_back;	/* This empties @completed. */
 
 	struct mutex setup_lock;	/* A change holds this from start to end. */
-	u32 keys_charged;		/* Its account has this room for it. setup_lock guards it. */
+	u32 keys_charged;		/* Its account counts so many. setup_lock guards it. */
 	bool drained;			/* This is set once, when every request has ended. */
 	wait_queue_head_t drain_wait;
 	struct kref ref;

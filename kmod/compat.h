@@ -4,7 +4,7 @@
 #define LEAKY_COMPAT_H
 
 #include <linux/hrtimer.h>
-#if __has_include(<linux/hex.h>)	/* since 6.4 */
+#ifdef LEAKY_HAVE_HEX_H		/* since 6.4 */
 #include <linux/hex.h>
 #endif
 

@@ -54,7 +54,8 @@ static int change_locked(struct leaky_bucket *bucket, const struct leaky_change 
 	lockdep_assert_held(&bucket->setup_lock);
 
 	err = leaky_setup_prepare(&setup, line, change, calendars) ?:
-	      leaky_account_set_keys(bucket, max(setup.config.extras.max_keys, bucket->keys_charged)) ?:
+	      leaky_account_set_keys(bucket,
+				     max(setup.config.extras.max_keys, bucket->keys_charged)) ?:
 	      commit(bucket, &setup);
 	if (!err)
 		complete_change(bucket, &setup);

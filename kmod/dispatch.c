@@ -41,7 +41,9 @@ void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *
 	outcome->result = w->result;
 	outcome->status = msg->status;
 	outcome->reply_len = min(msg->reply_len, msg->reply_size);
-	outcome->flags = w->refusal | (msg->reply_len > msg->reply_size ? LEAKY_OUTCOME_TRUNCATED : 0);
+	outcome->flags = w->refusal;
+	if (msg->reply_len > msg->reply_size)
+		outcome->flags |= LEAKY_OUTCOME_TRUNCATED;
 }
 
 /* Traces how @entry came by its state, where no handler or finish was involved. */
@@ -151,14 +153,12 @@ void leaky_dispatch_catch_up(struct leaky_bucket *bucket)
 	} while (!settled);
 }
 
-/*
- * The short path stands aside for tracing, since only a request is traced. The look
- * at the line is only a guess, which spares a caller who will queue from locking twice.
- */
+/* The short path stands aside for tracing, since only a request is traced. */
 static __always_inline bool may_pass(const struct leaky_bucket *bucket)
 {
 	if (trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
 		return false;
+	/* This is only a guess, which spares a caller who will queue from locking twice. */
 	return data_race(bucket->line.short_path && !bucket->line.queue.depth);
 }
 

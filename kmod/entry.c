@@ -44,7 +44,7 @@ int leaky_entry_prepare(const struct leaky_bucket *bucket, struct leaky_entry *e
 
 /* Copies a prepared @entry to the start of @size bytes, and puts its buffers after those. */
 struct leaky_entry *leaky_entry_clone(const struct leaky_entry *entry, size_t size,
-					  struct iov_iter *payload)
+				      struct iov_iter *payload)
 {
 	u32 len = entry->msg.payload_len;
 	struct leaky_entry *clone;

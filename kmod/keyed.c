@@ -26,7 +26,8 @@ struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_
 		leaky_lock_and_advance(bucket, locked);
 		if (bucket->line.removed)
 			err = -ENODEV;
-		key = err ? ERR_PTR(err) : leaky_keys_get(bucket->line.keys, name, &new, locked->now);
+		key = err ? ERR_PTR(err) :
+			    leaky_keys_get(bucket->line.keys, name, &new, locked->now);
 		if (key != ERR_PTR(-EAGAIN))
 			break;
 		leaky_advance_and_unlock(bucket, locked);

@@ -17,10 +17,10 @@ struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_
 				      gfp_t gfp, struct leaky_locked *locked)
 	__acquires(&bucket->lock);
 
-/* Does the same, but @name may be NULL, for a bucket with or without keys. So is the result then. */
+/* Does the same for a bucket with or without keys. If @name is NULL, so is the result. */
 static inline struct leaky_key *leaky_lock_with_any_key(struct leaky_bucket *bucket,
-							const struct leaky_key_name *name, gfp_t gfp,
-							struct leaky_locked *locked)
+							const struct leaky_key_name *name,
+							gfp_t gfp, struct leaky_locked *locked)
 	__acquires(&bucket->lock)
 {
 	if (name)

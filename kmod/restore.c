@@ -5,7 +5,8 @@
 #include "keyed.h"
 #include "restore.h"
 
-int leaky_bucket_save(struct leaky_bucket *bucket, struct leaky_usage *usage, struct leaky_use *uses)
+int leaky_bucket_save(struct leaky_bucket *bucket, struct leaky_usage *usage,
+		      struct leaky_use *uses)
 {
 	struct leaky_locked locked;
 	int err = -ENODEV;
@@ -21,7 +22,8 @@ static int commit(struct leaky_bucket *bucket, const struct leaky_restore *resto
 {
 	struct leaky_locked locked;
 	struct leaky_key *key = leaky_lock_with_any_key(bucket, name, GFP_KERNEL, &locked);
-	int err = PTR_ERR_OR_ZERO(key) ?: leaky_restore_commit(restore, &bucket->line, key, locked.now);
+	int err = PTR_ERR_OR_ZERO(key) ?:
+		  leaky_restore_commit(restore, &bucket->line, key, locked.now);
 
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;

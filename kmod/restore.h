@@ -4,7 +4,8 @@
 
 #include "bucket.h"
 
-int leaky_bucket_save(struct leaky_bucket *bucket, struct leaky_usage *usage, struct leaky_use *uses);
+int leaky_bucket_save(struct leaky_bucket *bucket, struct leaky_usage *usage,
+		      struct leaky_use *uses);
 int leaky_bucket_restore(struct leaky_bucket *bucket, const struct leaky_usage *usage,
 			 const struct leaky_use *uses);
 int leaky_bucket_set_closed(struct leaky_bucket *bucket, bool closed);

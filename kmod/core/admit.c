@@ -104,10 +104,11 @@ static int check_room(const struct leaky_line *line, struct leaky_waiter *w, boo
 int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 		       const struct leaky_position *position, u64 now)
 {
+	struct leaky_need need = leaky_need_of(w);
 	struct leaky_forecast forecast;
 
 	if (w->flags & LEAKY_TRY && (!position->free || line->trying)) {
-		forecast = leaky_forecast_turn(line, w->key, position->ahead, leaky_need_of(w), now);
+		forecast = leaky_forecast_turn(line, w->key, position->ahead, need, now);
 		leaky_set_hint(w, forecast, now);
 		return -EAGAIN;
 	}
@@ -116,7 +117,7 @@ int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 		return -EBUSY;
 
 	if (w->flags & LEAKY_FAIL_FAST) {
-		forecast = leaky_forecast_turn(line, w->key, position->ahead, leaky_need_of(w), now);
+		forecast = leaky_forecast_turn(line, w->key, position->ahead, need, now);
 		if (forecast.turn > leaky_deadline(w)) {
 			leaky_set_hint(w, forecast, leaky_deadline(w));
 			return -ETIME;

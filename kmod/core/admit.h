@@ -21,7 +21,8 @@ static inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky
 
 int leaky_never_fits(const struct leaky_line *line, const struct leaky_waiter *w);
 bool leaky_lacks_lease(const struct leaky_line *line, const struct leaky_waiter *w);
-struct leaky_load leaky_line_ahead(struct leaky_line *line, const struct leaky_waiter *w, u64 since);
+struct leaky_load leaky_line_ahead(struct leaky_line *line, const struct leaky_waiter *w,
+				   u64 since);
 struct leaky_position leaky_line_position(struct leaky_line *line, const struct leaky_waiter *w,
 					  u64 since, u64 now);
 void leaky_set_hint(struct leaky_waiter *w, struct leaky_forecast forecast, u64 from);

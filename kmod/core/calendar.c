@@ -40,7 +40,8 @@ const struct leaky_calendar *leaky_calendar_of(const struct leaky_calendar_set *
 	u32 i;
 
 	for (i = 0; set && limit->kind == LEAKY_QUOTA && i < set->count; i++)
-		if (set->list[i].window_ns == limit->window_ns && set->list[i].flags == limit->flags)
+		if (set->list[i].window_ns == limit->window_ns &&
+		    set->list[i].flags == limit->flags)
 			return &set->list[i];
 	return NULL;
 }

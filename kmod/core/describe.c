@@ -23,7 +23,8 @@ static struct blocker find_blocker(const struct leaky_line *line, const struct l
 	if (held_until > now)
 		return (struct blocker){ LEAKY_BLOCKED_HOLD, .ns = held_until - now };
 	if (leaky_pace_busy(pace, active, need))
-		return (struct blocker){ line->gate ? LEAKY_BLOCKED_LEASES : LEAKY_BLOCKED_HANDLER };
+		return (struct blocker){ line->gate ? LEAKY_BLOCKED_LEASES :
+						      LEAKY_BLOCKED_HANDLER };
 	if (due > now)
 		return (struct blocker){ LEAKY_BLOCKED_LIMIT, leaky_pace_slowest(pace, need),
 					 due - now };

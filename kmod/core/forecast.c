@@ -42,8 +42,9 @@ static struct leaky_forecast forecast_for(const struct leaky_line *line, struct 
  * Forecasts the turn of a request that has some waiters @ahead of it. With a @key
  * those are only the key's own, since any other key may turn out to be blocked.
  */
-struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line, const struct leaky_key *key,
-					  struct leaky_load ahead, struct leaky_need need, u64 now)
+struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line,
+					  const struct leaky_key *key, struct leaky_load ahead,
+					  struct leaky_need need, u64 now)
 {
 	const struct leaky_waiter *first = key ? leaky_key_head(key) : line->queue.head;
 	struct limiter by = { line->pace, line->held_until, line->unblocked, line->active };
@@ -55,7 +56,9 @@ struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line, const s
 
 	by = (struct limiter){ key->pace, key->held_until, key->unblocked, key->active };
 	own = forecast_for(line, by, first, ahead, need, now);
-	return (struct leaky_forecast){ max(forecast.turn, own.turn), forecast.unknown || own.unknown };
+	forecast.turn = max(forecast.turn, own.turn);
+	forecast.unknown |= own.unknown;
+	return forecast;
 }
 
 /* Forecasts the next turn of any key. The end of a lease may bring a key's turn forward. */
@@ -73,7 +76,7 @@ static struct leaky_forecast forecast_any_key(const struct leaky_line *line, u64
 	return forecast;
 }
 
-/* Forecasts when a turn frees a place in @key, or anywhere if that is NULL. Somebody waits there. */
+/* Forecasts when a turn frees a place in @key, or anywhere if it is NULL. Somebody waits there. */
 struct leaky_forecast leaky_forecast_place(const struct leaky_line *line,
 					   const struct leaky_key *key, u64 now)
 {

@@ -10,8 +10,9 @@ struct leaky_forecast {
 	bool unknown;		/* It depends on a lease, so it may come much later. */
 };
 
-struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line, const struct leaky_key *key,
-					  struct leaky_load ahead, struct leaky_need need, u64 now);
+struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line,
+					  const struct leaky_key *key, struct leaky_load ahead,
+					  struct leaky_need need, u64 now);
 struct leaky_forecast leaky_forecast_place(const struct leaky_line *line,
 					   const struct leaky_key *key, u64 now);
 struct leaky_forecast leaky_forecast_new_key(const struct leaky_line *line, u64 now);

@@ -41,7 +41,7 @@ struct leaky_key {
 	u64 version;			/* It is up to date if this is that of keys.h. */
 	u32 active;
 	u32 expired;			/* Its leases that lasted too long and are not finished. */
-	u32 restored;			/* This is a hash of the instance that it last had usage from. */
+	u32 restored;			/* A hash of the instance that it last had usage from. */
 	u32 hash;
 	u16 waiting[LEAKY_PRIORITIES];
 	bool queued;

@@ -134,8 +134,9 @@ static struct leaky_key *key_after(const struct leaky_keys *keys, const struct l
 static bool name_before(struct rb_node *a, const struct rb_node *b)
 {
 	const struct leaky_key *key = named_key(a);
+	struct leaky_key_name name = { key->name, key->len };
 
-	return name_cmp((struct leaky_key_name){ key->name, key->len }, key->hash, named_key(b)) < 0;
+	return name_cmp(name, key->hash, named_key(b)) < 0;
 }
 
 static bool idle_before(struct rb_node *a, const struct rb_node *b)

@@ -331,7 +331,8 @@ struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now)
 	/* Which key is first is not known until they are all up to date. */
 	if (line->keys && !list_empty(&line->unchecked))
 		return NULL;
-	if (head_due(line, head) > now || leaky_deadline(head) < now || leaky_never_fits(line, head))
+	if (head_due(line, head) > now || leaky_deadline(head) < now ||
+	    leaky_never_fits(line, head))
 		return NULL;
 	return serve(line, head, now);
 }

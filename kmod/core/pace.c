@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The limits of a bucket or a key together: a turn comes when all allow it, and is charged to all. */
+/* All the limits of a bucket or a key: a turn comes when all allow it, and is charged to all. */
 #include <linux/slab.h>
 #include <linux/string.h>
 
@@ -21,10 +21,12 @@ void leaky_pace_reset(struct leaky_pace *pace)
 	const struct leaky_rule *rule;
 
 	for_each_rule(rule, pace->rules) {
+		void *usage = leaky_usage_of(pace, rule);
+
 		if (is_quota(rule))
-			*(struct leaky_record *)leaky_usage_of(pace, rule) = (struct leaky_record){};
+			*(struct leaky_record *)usage = (struct leaky_record){};
 		else
-			*(struct leaky_debt *)leaky_usage_of(pace, rule) = (struct leaky_debt){};
+			*(struct leaky_debt *)usage = (struct leaky_debt){};
 	}
 }
 
@@ -78,7 +80,8 @@ void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now
 		void *usage = leaky_usage_of(pace, rule);
 
 		if (was && is_quota(rule))
-			leaky_quota_inherit(&rule->quota, usage, &was->quota, leaky_usage_of(old, was), now);
+			leaky_quota_inherit(&rule->quota, usage, &was->quota,
+					    leaky_usage_of(old, was), now);
 		else if (was)
 			*(struct leaky_debt *)usage = leaky_rate_inherit(&rule->rate, &was->rate,
 									 leaky_usage_of(old, was),
@@ -133,10 +136,12 @@ u64 leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need)
 static __always_inline void rule_charge(struct leaky_pace *pace, const struct leaky_rule *rule,
 					u32 units, u64 turn, u64 plan, u64 now)
 {
+	void *usage = leaky_usage_of(pace, rule);
+
 	if (is_quota(rule))
-		leaky_quota_charge(&rule->quota, leaky_usage_of(pace, rule), units, turn, plan, now);
+		leaky_quota_charge(&rule->quota, usage, units, turn, plan, now);
 	else
-		leaky_rate_charge(&rule->rate, leaky_usage_of(pace, rule), units, plan, now);
+		leaky_rate_charge(&rule->rate, usage, units, plan, now);
 }
 
 /* Charges turn number @turn, which nothing blocked from @plan on and was given at @now. */
@@ -249,11 +254,12 @@ u64 leaky_pace_rested(const struct leaky_pace *pace)
 	u64 rested = 0;
 
 	for_each_rule(rule, pace->rules) {
-		const struct leaky_debt *debt = leaky_usage_of(pace, rule);
+		const struct leaky_quota *quota = &rule->quota;
+		const void *usage = leaky_usage_of(pace, rule);
+		const struct leaky_debt *debt = usage;
 
 		if (is_quota(rule))
-			rested = max(rested, leaky_quota_due(&rule->quota, leaky_usage_of(pace, rule),
-							     rule->quota.amount));
+			rested = max(rested, leaky_quota_due(quota, usage, quota->amount));
 		else
 			rested = max(rested, exact_ceil(debt->paid_until));
 	}
@@ -275,9 +281,12 @@ void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now)
 {
 	const struct leaky_rule *rule;
 
-	for_each_rule(rule, pace->rules)
-		*used++ = is_quota(rule) ? leaky_quota_used(&rule->quota, leaky_usage_of(pace, rule), now) :
-					   leaky_rate_owed(&rule->rate, leaky_usage_of(pace, rule), now);
+	for_each_rule(rule, pace->rules) {
+		const void *usage = leaky_usage_of(pace, rule);
+
+		*used++ = is_quota(rule) ? leaky_quota_used(&rule->quota, usage, now) :
+					   leaky_rate_owed(&rule->rate, usage, now);
+	}
 }
 
 /* Fills in zeroed @refills. */
@@ -294,6 +303,7 @@ void leaky_pace_refills(const struct leaky_pace *pace, struct leaky_refill *refi
 		moment = leaky_quota_refill(&rule->quota, leaky_usage_of(pace, rule), now);
 		refill->in_ns = moment == LEAKY_NEVER ? U64_MAX : moment - now;
 		if (rule->quota.calendar)
-			strscpy(refill->calendar, rule->quota.calendar->text, sizeof(refill->calendar));
+			strscpy(refill->calendar, rule->quota.calendar->text,
+				sizeof(refill->calendar));
 	}
 }

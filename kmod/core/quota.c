@@ -68,7 +68,8 @@ static void forget_expired(const struct leaky_quota *quota, struct leaky_record 
 }
 
 /* Returns the Unix time until which use at @moment would count. No moment serves twice. */
-static u64 period_end(const struct leaky_quota *quota, const struct leaky_record *record, u64 moment)
+static u64 period_end(const struct leaky_quota *quota, const struct leaky_record *record,
+		      u64 moment)
 {
 	u64 time = to_unix_time(quota, moment);
 
@@ -162,9 +163,11 @@ static void keep_until(const struct leaky_quota *quota, struct leaky_record *rec
 
 /* The wall clock may have been set back, and a moment that has passed must not come again. */
 static void inherit_moment(const struct leaky_quota *quota, struct leaky_record *record,
-			   const struct leaky_quota *old, const struct leaky_record *old_record, u64 now)
+			   const struct leaky_quota *old, const struct leaky_record *old_record,
+			   u64 now)
 {
-	if (!quota->calendar || !old->calendar || strcmp(quota->calendar->text, old->calendar->text))
+	if (!quota->calendar || !old->calendar ||
+	    strcmp(quota->calendar->text, old->calendar->text))
 		return;
 
 	if (is_empty(old_record))

@@ -121,7 +121,8 @@ void leaky_line_key_settings(const struct leaky_line *line, const struct leaky_k
 	const struct leaky_own *own = key->pace->rules->own;
 
 	if (own)
-		WARN_ON_ONCE(leaky_settings_merge_key(settings, common, &own->settings, line->gate));
+		WARN_ON_ONCE(leaky_settings_merge_key(settings, common, &own->settings,
+						      line->gate));
 	else
 		*settings = *common;
 }
@@ -139,14 +140,17 @@ static bool merge_extras(struct leaky_extras *e, const struct leaky_extras *old,
 	memset(e, 0, sizeof(*e));
 	e->mask = EXTRA_ALL;
 	e->key_by = merge_field(old->key_by, change->key_by, mask & LEAKY_EXTRA_KEY_BY, &ok);
-	e->max_keys = merge_field(old->max_keys, change->max_keys, mask & LEAKY_EXTRA_MAX_KEYS, &ok);
+	e->max_keys = merge_field(old->max_keys, change->max_keys, mask & LEAKY_EXTRA_MAX_KEYS,
+				  &ok);
 	e->reserve = merge_field(old->reserve, change->reserve, mask & LEAKY_EXTRA_RESERVE, &ok);
 	e->max_lease_ns = merge_field(old->max_lease_ns, change->max_lease_ns,
 				      mask & LEAKY_EXTRA_MAX_LEASE, &ok);
 	if (e->max_lease_ns > (gate ? LEAKY_WINDOW_MAX : 0))
 		return false;
-	if (!ok || e->key_by != old->key_by || e->key_by > LEAKY_KEY_BY_CGROUP || e->reserve >= 100 ||
-	    leaky_settings_merge_key(&e->keys, &old->keys, &change->keys, gate))
+	if (!ok || e->key_by != old->key_by || e->key_by > LEAKY_KEY_BY_CGROUP ||
+	    e->reserve >= 100)
+		return false;
+	if (leaky_settings_merge_key(&e->keys, &old->keys, &change->keys, gate))
 		return false;
 	if (!e->key_by)
 		return !e->max_keys && !e->keys.mask;

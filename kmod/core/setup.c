@@ -13,14 +13,14 @@ static struct leaky_pace *own_pace_alloc(struct leaky_own *own, const struct lea
 					 const struct leaky_rules *common, bool gate)
 {
 	bool own_quotas = own->settings.mask & LEAKY_SET_QUOTAS;
+	struct leaky_calendar_set *calendars = own_quotas ? own->calendars : common->calendars;
 	struct leaky_settings settings;
 	struct leaky_pace *pace;
 
 	if (leaky_settings_merge_key(&settings, &config->extras.keys, &own->settings, gate))
 		return ERR_PTR(-EINVAL);
 
-	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, &config->settings,
-						    own_quotas ? own->calendars : common->calendars));
+	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, &config->settings, calendars));
 	if (!pace)
 		return ERR_PTR(-ENOMEM);
 	pace->rules->own = own;
@@ -84,8 +84,9 @@ int leaky_setup_prepare(struct leaky_setup *setup, struct leaky_line *line,
 	    (!line->keys && !leaky_calendars_fit(calendars.keys, &config->extras.keys)))
 		return -EINVAL;
 
-	setup->pace = leaky_pace_alloc(leaky_rules_for_bucket(&config->settings, config->extras.reserve,
-							      line->gate, calendars.bucket));
+	setup->pace = leaky_pace_alloc(leaky_rules_for_bucket(&config->settings,
+							      config->extras.reserve, line->gate,
+							      calendars.bucket));
 	if (!setup->pace)
 		return -ENOMEM;
 	if (line->keys)
@@ -242,7 +243,8 @@ static bool same_own(const struct leaky_own *a, const struct leaky_own *b)
 {
 	if (!a || !b)
 		return a == b;
-	return a->calendars == b->calendars && !memcmp(&a->settings, &b->settings, sizeof(a->settings));
+	return a->calendars == b->calendars &&
+	       !memcmp(&a->settings, &b->settings, sizeof(a->settings));
 }
 
 /* Applies the change to an up-to-date @key. */

@@ -95,8 +95,9 @@ static bool uses_valid(const struct leaky_restore *restore)
 		    use->amount >= (quota ? LEAKY_USE_MAX : LEAKY_NEVER) ||
 		    use->age_ns >= LEAKY_NEVER || use->until_ns > (quota ? LEAKY_NEVER : 0))
 			return false;
-		if (use > uses && (use->limit == use[-1].limit ? !quota || use->age_ns > use[-1].age_ns :
-								 use->limit < use[-1].limit))
+		if (use == uses || use->limit > use[-1].limit)
+			continue;
+		if (use->limit < use[-1].limit || !quota || use->age_ns > use[-1].age_ns)
 			return false;
 	}
 	return true;
@@ -147,8 +148,8 @@ static void restore_rate(const struct leaky_rules *rules, const struct leaky_rat
 	debt->paid_until = exact_add(debt->paid_until, left, rate->amount);
 }
 
-static void restore_pace(const struct leaky_restore *restore, struct leaky_pace *pace, u64 next_turn,
-			 u64 now)
+static void restore_pace(const struct leaky_restore *restore, struct leaky_pace *pace,
+			 u64 next_turn, u64 now)
 {
 	const struct leaky_use *end = restore->uses + restore->usage->count;
 	const struct leaky_rule *matches[LEAKY_LIMITS_MAX], *rule;
@@ -157,6 +158,7 @@ static void restore_pace(const struct leaky_restore *restore, struct leaky_pace 
 	for_each_rule(rule, pace->rules) {
 		const struct leaky_rule *was = matches[rule - pace->rules->rule];
 		struct leaky_saved saved = { restore->uses };
+		void *usage = leaky_usage_of(pace, rule);
 
 		if (!was)
 			continue;
@@ -168,11 +170,10 @@ static void restore_pace(const struct leaky_restore *restore, struct leaky_pace 
 
 		if (saved.count && rule->kind == LEAKY_QUOTA) {
 			saved.window = was->quota.window;
-			leaky_quota_restore(&rule->quota, leaky_usage_of(pace, rule), restore->scratch,
-					    saved, next_turn, now);
+			leaky_quota_restore(&rule->quota, usage, restore->scratch, saved,
+					    next_turn, now);
 		} else if (saved.count) {
-			restore_rate(pace->rules, &rule->rate, leaky_usage_of(pace, rule), &was->rate,
-				     saved.uses, now);
+			restore_rate(pace->rules, &rule->rate, usage, &was->rate, saved.uses, now);
 		}
 	}
 }
@@ -211,5 +212,6 @@ int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line 
 		line->restored[0] = usage->instance;
 	}
 	/* This also places the key. */
-	return leaky_line_hold(line, key, min(usage->hold_ns, line->config.settings.max_stall_ns), now);
+	return leaky_line_hold(line, key, min(usage->hold_ns, line->config.settings.max_stall_ns),
+			       now);
 }

@@ -41,8 +41,8 @@ static inline u64 leaky_deadline(const struct leaky_waiter *w)
 }
 
 /* Gives the idle waiter @to the ending of one that went through the line in its place. */
-static inline void leaky_waiter_copy_ending(struct leaky_waiter *to, const struct leaky_waiter *from,
-					    int result)
+static inline void leaky_waiter_copy_ending(struct leaky_waiter *to,
+					    const struct leaky_waiter *from, int result)
 {
 	leaky_set_since(to, leaky_since(from));
 	to->refusal = from->refusal;

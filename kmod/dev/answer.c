@@ -10,7 +10,9 @@ static_assert(sizeof(struct leaky_completion) + LEAKY_DATA_MAX <= LEAKY_COMPLETI
 ssize_t leaky_copy_completion(const struct leaky_entry *entry, u64 id, u64 tag, char __user *buf,
 			      size_t room)
 {
-	struct leaky_completion head = { .reply_offset = sizeof(head), .tag = tag, .outcome.id = id };
+	struct leaky_completion head = {
+		.reply_offset = sizeof(head), .tag = tag, .outcome.id = id,
+	};
 	u32 len;
 
 	leaky_entry_outcome(entry, &head.outcome);

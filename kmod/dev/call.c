@@ -161,7 +161,8 @@ int leaky_call_submit(struct leaky_client *client, const struct leaky_call *call
 	if (call->reply || call->since_ns)
 		return -EINVAL;
 
-	err = prepare_call(client, &entry, call, &key, &payload) ?: put_id(client, true, &id, ucall);
+	err = prepare_call(client, &entry, call, &key, &payload) ?:
+	      put_id(client, true, &id, ucall);
 	if (err)
 		return err;
 

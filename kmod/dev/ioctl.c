@@ -152,7 +152,8 @@ static const struct leaky_command commands[] = {
 	COMMAND(SAVE, leaky_ioctl_save, LEAKY_USAGE_SIZE_VER0, 0),
 
 	COMMAND(CHANGE, leaky_ioctl_change, LEAKY_SETTINGS_SIZE_VER0, MANAGES | NO_DRIVER),
-	COMMAND(CHANGE_KEY, leaky_ioctl_change_key, LEAKY_KEY_CHANGE_SIZE_VER0, MANAGES | NO_DRIVER),
+	COMMAND(CHANGE_KEY, leaky_ioctl_change_key, LEAKY_KEY_CHANGE_SIZE_VER0,
+		MANAGES | NO_DRIVER),
 	COMMAND(REMOVE, leaky_ioctl_remove, 0, MANAGES | NO_DRIVER),
 	COMMAND(RESUME, ioctl_resume, 0, MANAGES),
 	COMMAND(RESUME_KEY, ioctl_resume_key, LEAKY_KEY_REF_SIZE_VER0, MANAGES),
@@ -255,7 +256,8 @@ static noinline long ioctl_pass_key(struct file *file, const struct leaky_pass _
 		return -EAGAIN;
 	if (copy_from_user(key, u64_to_user_ptr(pass.key.name), pass.key.len))
 		return -EFAULT;
-	return leaky_client_pass_key(file->private_data, (struct leaky_key_name){ key, pass.key.len },
+	return leaky_client_pass_key(file->private_data,
+				     (struct leaky_key_name){ key, pass.key.len },
 				     pass.cost ?: 1) ? 0 : -EAGAIN;
 }
 

@@ -19,7 +19,7 @@ struct leaky_job {
 	struct leaky_entry entry;	/* leaky_entry_clone() needs this to be first. */
 	struct rb_node node;
 	u64 id, tag;
-	bool untold;			/* Its lease was revoked, and its owner is yet to be told. */
+	bool untold;			/* Its lease was revoked, and its owner does not know. */
 };
 
 static_assert(offsetof(struct leaky_job, entry) == 0);
@@ -44,7 +44,8 @@ static struct leaky_job *job_find(struct leaky_client *client, u64 id)
 	return rb_entry_safe(rb_find(&id, &client->jobs, job_cmp), struct leaky_job, node);
 }
 
-static struct leaky_job *job_clone(const struct leaky_entry *entry, u64 id, struct iov_iter *payload)
+static struct leaky_job *job_clone(const struct leaky_entry *entry, u64 id,
+				   struct iov_iter *payload)
 {
 	struct leaky_entry *clone = leaky_entry_clone(entry, sizeof(struct leaky_job), payload);
 	struct leaky_job *job = container_of(clone, struct leaky_job, entry);

@@ -135,7 +135,8 @@ static kuid_t current_account(void)
 static int create_from(struct leaky_create *create)
 {
 	struct leaky_plan plan = {
-		.config = { .name = create->name, .settings = create->settings, .mode = create->mode },
+		.config = { .name = create->name, .settings = create->settings,
+			    .mode = create->mode },
 		.origin = { LEAKY_BY_USER, current_euid(), current_account() },
 		.closed = create->flags & LEAKY_CREATE_CLOSED,
 	};

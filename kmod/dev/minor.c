@@ -68,7 +68,8 @@ static int choose_number(struct leaky_minor *minor, const struct leaky_bucket *b
 	int err;
 
 	if (!privileged(bucket))
-		return xa_alloc_cyclic(&minors, &minor->number, minor, USERS_RANGE, &next_user, gfp);
+		return xa_alloc_cyclic(&minors, &minor->number, minor, USERS_RANGE, &next_user,
+				       gfp);
 
 	minor->number = hashed_minor(bucket);
 	err = xa_insert(&minors, minor->number, minor, gfp);

@@ -6,6 +6,13 @@
 #define CHANGE_KEY(sim, name, ...) \
 	sim_change_key(sim, name, (struct leaky_settings){ __VA_ARGS__ }, 0, NULL)
 
+static bool pass_key(struct sim *sim, const char *key)
+{
+	struct leaky_key_name name = { key, strlen(key) };
+
+	return leaky_line_pass_key(&sim->line, name, 1, sim->now);
+}
+
 static void a_turn_needs_the_key_and_the_bucket(struct kunit *test)
 {
 	struct sim *sim = KEYED(test, .settings = { PER_SECOND(10) },
@@ -156,8 +163,7 @@ static void a_debt_of_the_short_path_is_not_evicted_either(struct kunit *test)
 
 	ASK(sim, 1, .key = "A");
 	sim_run(sim, AT(5000));
-	KUNIT_EXPECT_TRUE(test, leaky_line_pass_key(&sim->line, (struct leaky_key_name){ "A", 1 }, 1,
-						    sim->now));
+	KUNIT_EXPECT_TRUE(test, pass_key(sim, "A"));
 	KUNIT_EXPECT_EQ(test, ASK(sim, 1, .key = "B")->w.retry_ns, MS(1000));
 	leaky_line_reset(&sim->line, sim->now);
 	EXPECT_TURNS(sim, ASK(sim, 1, .key = "B"), 5000);
@@ -220,8 +226,7 @@ static void a_key_follows_a_change_when_it_is_next_used(struct kunit *test)
 	KUNIT_ASSERT_TRUE(test, leaky_setup_commit(&setup, &sim->line, sim->now));
 
 	sim_run(sim, AT(500));
-	KUNIT_EXPECT_FALSE(test, leaky_line_pass_key(&sim->line, (struct leaky_key_name){ "A", 1 }, 1,
-						     sim->now));
+	KUNIT_EXPECT_FALSE(test, pass_key(sim, "A"));
 	r = ASK(sim, 1, .key = "A");
 	KUNIT_EXPECT_TRUE(test, leaky_setup_sweep(&setup, &sim->line, sim->now));
 	KUNIT_EXPECT_FALSE(test, leaky_setup_sweep(&setup, &sim->line, sim->now));

@@ -37,7 +37,8 @@ u32 model_max_active(struct sim *sim, const struct party *party, enum leaky_prio
 static bool held_or_busy(struct sim *sim, const struct party *party, enum leaky_priority priority,
 			 u64 moment)
 {
-	return moment < party->held_until || party->active >= model_max_active(sim, party, priority);
+	return moment < party->held_until ||
+	       party->active >= model_max_active(sim, party, priority);
 }
 
 /* Between the next two lie the slack and a quota's grain, where either answer is right. */
@@ -50,7 +51,8 @@ static bool surely_forbids(struct sim *sim, const struct party *party, u32 cost,
 	if (held_or_busy(sim, party, priority, moment))
 		return true;
 	for_each_oracle(oracle, party)
-		if (oracle_forbids(oracle, cost, reserve_for(party, priority), model->slack, moment))
+		if (oracle_forbids(oracle, cost, reserve_for(party, priority), model->slack,
+				   moment))
 			return true;
 	return false;
 }
@@ -167,7 +169,8 @@ static void check_order(struct sim *sim, unsigned int i)
 	model_check(sim, sim->now >= records[i].forecast, "a forecast is a lower bound");
 	for (j = model->oldest; j < sim->count; j++)
 		if (j != i && records[j].state == LEAKY_WAITING && records[j].key == records[i].key)
-			model_check(sim, !goes_before(sim, j, i, true), "by priority, then by arrival");
+			model_check(sim, !goes_before(sim, j, i, true),
+				    "by priority, then by arrival");
 }
 
 void model_void_forecasts(struct model *model)

@@ -37,7 +37,7 @@ struct model {
 	unsigned int seed;
 	enum features features;
 	bool short_path;	/* Requests try the short path first. */
-	bool true_costs;	/* Leases may end at another cost, so turns alone do not show shares. */
+	bool true_costs;	/* Leases may end at another cost, so turns do not show shares. */
 	u64 slack;		/* The most that lateness could justify. */
 	struct leaky_extras extras;
 	struct leaky_calendar_sets calendars;	/* Every quota has one, or none has. */

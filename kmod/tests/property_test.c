@@ -55,7 +55,8 @@ static u64 forecast(struct sim *sim, const struct sim_terms *terms)
 		if (!w.key)
 			return 0;
 	}
-	return leaky_forecast_turn(&sim->line, w.key, leaky_line_ahead(&sim->line, &w, terms->since),
+	return leaky_forecast_turn(&sim->line, w.key,
+				   leaky_line_ahead(&sim->line, &w, terms->since),
 				   leaky_need_of(&w), sim->now).turn;
 }
 
@@ -83,7 +84,8 @@ static void submit(struct sim *sim, struct party *key, struct sim_terms terms)
 		model_check(sim, key_full || model_keys_may_be_full(sim), "no key is falsely full");
 	else
 		model_check(sim, w->result != -EBUSY || full, "no false EBUSY");
-	model_check(sim, w->state != LEAKY_WAITING || !full || !sim->line.gate, "no place too many");
+	model_check(sim, w->state != LEAKY_WAITING || !full || !sim->line.gate,
+		    "no place too many");
 }
 
 static bool take_short_path(struct sim *sim, struct party *key, const struct sim_terms *terms)
@@ -249,8 +251,10 @@ static void adopt(struct sim *sim, struct party *party, const struct leaky_setti
 	unsigned int i;
 
 	for (i = 0; i < party->limits; i++)
-		if (memcmp(&party->settings.limits[i], &settings->limits[i], sizeof(*settings->limits)))
-			oracle_change(&party->oracles[i], &settings->limits[i], model->slack, sim->now);
+		if (memcmp(&party->settings.limits[i], &settings->limits[i],
+			   sizeof(*settings->limits)))
+			oracle_change(&party->oracles[i], &settings->limits[i], model->slack,
+				      sim->now);
 	party->settings = *settings;
 }
 
@@ -267,7 +271,8 @@ static void change_key(struct sim *sim, struct party *key)
 	adopt(sim, key, key->own ? &own : &model->extras.keys);
 	model_check(sim, !sim_change_key(sim, name_of(model, key),
 					 key->own ? own : (struct leaky_settings){},
-					 LEAKY_KEY_REPLACE, key->own ? model->calendars.keys : NULL),
+					 LEAKY_KEY_REPLACE,
+					 key->own ? model->calendars.keys : NULL),
 		    "a key's valid settings are accepted");
 }
 
@@ -294,8 +299,7 @@ static void change(struct sim *sim)
 		settings = vary(sim, &model->bucket, model->bucket.settings);
 		adopt(sim, &model->bucket, &settings);
 	}
-	model_check(sim, !sim_change_all(sim, (struct leaky_change){ model->bucket.settings,
-								     model->extras }),
+	model_check(sim, !CHANGE_ALL(sim, model->bucket.settings, model->extras),
 		    "valid settings are accepted");
 }
 

@@ -287,8 +287,9 @@ int sim_change_key(struct sim *sim, const char *name, struct leaky_settings chan
 /* Returns an empty set, made while the wall clock says @unix_time. */
 struct leaky_calendar_set *sim_calendars(struct sim *sim, u64 unix_time)
 {
-	struct leaky_calendar_set *set = leaky_calendars_alloc(LEAKY_LIMITS_MAX, unix_time - sim->now);
+	struct leaky_calendar_set *set;
 
+	set = leaky_calendars_alloc(LEAKY_LIMITS_MAX, unix_time - sim->now);
 	KUNIT_ASSERT_NOT_NULL(sim->test, set);
 	set->count = 0;
 	return set;
@@ -333,7 +334,8 @@ int sim_save(struct sim *sim, const char *key, struct sim_saved *saved)
 int sim_restore(struct sim *sim, struct sim_saved *saved, u64 elapsed)
 {
 	struct leaky_usage *usage = &saved->usage;
-	struct leaky_key *key = usage->flags == LEAKY_USAGE_BUCKET ? NULL : sim_key(sim, usage->name);
+	struct leaky_key *key = usage->flags == LEAKY_USAGE_BUCKET ? NULL :
+				sim_key(sim, usage->name);
 	struct leaky_restore restore;
 	unsigned int i;
 	int err;

@@ -59,7 +59,8 @@ TEST_F(leaky, bad_key_does_nothing)
 {
 	static char name[LEAKY_KEY_MAX + 1];
 	const struct leaky_key_ref bad[] = {
-		BYTES(name, 0), BYTES(name, 256), BYTES(name, UINT32_MAX), { (uintptr_t)name, 1, 1 },
+		BYTES(name, 0), BYTES(name, 256), BYTES(name, UINT32_MAX),
+		{ (uintptr_t)name, 1, 1 },
 	};
 	int plain = make_from(plan("plain")), fd = KEYED(NO_SETTINGS, ONE_A_SECOND);
 
@@ -97,7 +98,8 @@ TEST_F(leaky, what_a_bucket_may_have)
 	EXPECT_EQ(65536, in.extras.max_keys);
 	EXPECT_EQ(64, in.extras.keys.capacity);
 	watch(fd);
-	EXPECT_REFUSED(0, ctl(fd, LEAKY_IOC_CHANGE, &(struct leaky_change){ in.settings, in.extras }));
+	EXPECT_REFUSED(0,
+		       ctl(fd, LEAKY_IOC_CHANGE, &(struct leaky_change){ in.settings, in.extras }));
 	EXPECT_REFUSED(-EINVAL, CHANGE_EXTRAS(fd, .key_by = LEAKY_KEY_BY_USER));
 	EXPECT_REFUSED(-EINVAL, CHANGE_EXTRAS(fd, .mask = LEAKY_EXTRA_KEY_BY));
 	EXPECT_REFUSED(-EINVAL, CHANGE_EXTRAS(fd, .mask = LEAKY_EXTRA_MAX_KEYS));
@@ -110,7 +112,8 @@ TEST_F(leaky, what_a_bucket_may_have)
 
 	in = info(plain);
 	watch(plain);
-	EXPECT_REFUSED(0, ctl(plain, LEAKY_IOC_CHANGE, &(struct leaky_change){ .extras = in.extras }));
+	EXPECT_REFUSED(0,
+		       ctl(plain, LEAKY_IOC_CHANGE, &(struct leaky_change){ .extras = in.extras }));
 	EXPECT_REFUSED(-EINVAL, CHANGE_EXTRAS(plain, .key_by = LEAKY_KEY_BY_REQUEST));
 	EXPECT_REFUSED(-EINVAL, CHANGE_EXTRAS(plain, .max_keys = 1));
 	EXPECT_REFUSED(-EINVAL, CHANGE_EXTRAS(plain, ONE_A_SECOND));
@@ -120,7 +123,8 @@ TEST_F(leaky, what_a_bucket_may_have)
 
 TEST_F(leaky, configure_of_the_first_size_leaves_the_extras_alone)
 {
-	int fd = KEYED(SETTINGS(.limits = { EVERY(SEC) }), .reserve = 20, .max_keys = 9, ONE_A_SECOND);
+	int fd = KEYED(SETTINGS(.limits = { EVERY(SEC) }), .reserve = 20, .max_keys = 9,
+		       ONE_A_SECOND);
 	struct leaky_info before = info(fd), after;
 
 	EXPECT_EQ(0, CONFIGURE(fd, .limits = { RATE(5, SEC) }));
@@ -318,7 +322,8 @@ TEST_F(leaky, keys_are_charged_to_their_caller_and_go_with_the_bucket)
 
 TEST_F(leaky, users_buckets_have_room_for_only_so_many_keys)
 {
-	struct leaky_create create = keyed_plan(NO_SETTINGS, (struct leaky_extras){ .max_keys = 6 });
+	struct leaky_create create = keyed_plan(NO_SETTINGS,
+						(struct leaky_extras){ .max_keys = 6 });
 	const char *max_keys = "/sys/module/leaky/parameters/max_keys";
 
 	EXPECT_EQ(1 << 23, read_number(max_keys, ""));

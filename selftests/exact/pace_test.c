@@ -204,7 +204,8 @@ struct server {
 
 static bool server_accepts(struct server *server, __u32 cost, __u64 moment)
 {
-	server->tokens = MIN(server->tokens + moment - server->last, server->burst * server->period);
+	server->tokens = MIN(server->tokens + moment - server->last,
+			     server->burst * server->period);
 	server->last = moment;
 	if (server->tokens < cost * server->period)
 		return false;

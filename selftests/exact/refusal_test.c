@@ -212,7 +212,8 @@ TEST_F(leaky, structs_may_grow_but_not_shrink)
 		int shrink = calls[i].first_size - 1 - (int)_IOC_SIZE(calls[i].cmd);
 
 		watch(fd);
-		EXPECT_REFUSED(-EINVAL, resized(calls[i].fd, calls[i].cmd, calls[i].arg, shrink, 0));
+		EXPECT_REFUSED(-EINVAL,
+			       resized(calls[i].fd, calls[i].cmd, calls[i].arg, shrink, 0));
 		EXPECT_REFUSED(-E2BIG, resized(calls[i].fd, calls[i].cmd, calls[i].arg, 24, 1));
 		EXPECT_EQ(0, resized(calls[i].fd, calls[i].cmd, calls[i].arg, 24, 0));
 	}

@@ -109,20 +109,31 @@ TEST_F(leaky, id_is_in_use_until_its_answer_is_read_and_its_lease_is_done)
 	SAY(client_of(NAME), "ask 0\n");
 }
 
+/* Reads an answer that begins with @start, and returns its hint. */
+static unsigned long retry_ms(int fd, const char *start)
+{
+	const char *answer = next_answer(fd);
+	unsigned long ms;
+
+	must(!strncmp(answer, start, strlen(start)));
+	must(sscanf(answer + strlen(start), " retry_ms=%lu", &ms) == 1);
+	return ms;
+}
+
 TEST_F(leaky, each_refusal_is_an_answer)
 {
 	int fd = GATE(.capacity = 1, .limits = { QUOTA(1, 10 * SEC) });
-	unsigned int ms;
+	unsigned long ms;
 
 	SAY(fd, "ask 1\nask 2 fail_fast timeout_ms=4000\nask 3\nask 4\nask 5 try\n");
 	SAY(fd, "ask 6 timeout_ms=0 priority=high\nask 7 cost=2\n");
 	EXPECT_STREQ("1 ok", next_answer(fd));
-	EXPECT_EQ(1, sscanf(next_answer(fd), "2 too_late retry_ms=%u", &ms));
+	ms = retry_ms(fd, "2 too_late");
 	EXPECT_TRUE(ms <= 6000 && (instrumented() || ms == 6000));
-	EXPECT_EQ(1, sscanf(next_answer(fd), "4 full retry_ms=%u", &ms));
+	ms = retry_ms(fd, "4 full");
 	EXPECT_TRUE(ms <= 10000 && (instrumented() || ms == 10000));
-	EXPECT_EQ(1, sscanf(next_answer(fd), "5 not_free retry_ms=%u", &ms));
-	EXPECT_EQ(1, sscanf(next_answer(fd), "6 not_free retry_ms=%u", &ms));
+	EXPECT_LT(0, retry_ms(fd, "5 not_free"));
+	EXPECT_LT(0, retry_ms(fd, "6 not_free"));
 	EXPECT_STREQ("7 unfit", next_answer(fd));
 
 	EXPECT_EQ(0, CONFIGURE(fd, .max_active = 1));

@@ -57,7 +57,8 @@ TEST_F(leaky, calendar_resets_the_quotas_of_a_bucket_and_its_keys)
 
 	start_clock_soon();
 	calendar = every(DAY, at(10000));
-	ASSERT_EQ(0, CHANGE_EXTRAS(fd, .calendars = ONLY(calendar), .key_calendars = ONLY(calendar)));
+	ASSERT_EQ(0,
+		  CHANGE_EXTRAS(fd, .calendars = ONLY(calendar), .key_calendars = ONLY(calendar)));
 	sleep_to(0);
 	ENQUEUE(fd, 6, .key = KEY("A"));
 	EXPECT_PACED(fd, 3, 0, 0);
@@ -103,7 +104,8 @@ TEST_F(leaky, bad_calendar_changes_nothing)
 		calendar = every(DAY, now());
 		calendar.window_ns += fault == 0;
 		calendar.flags = fault == 1;
-		calendar.count = fault == 2 ? 0 : fault == 3 ? LEAKY_RUNS_MAX + 1 : 1 + (fault == 4);
+		calendar.count = fault == 2 ? 0 : fault == 3 ? LEAKY_RUNS_MAX + 1 :
+				 1 + (fault == 4);
 		calendar.runs[1] = calendar.runs[0];
 		calendar.runs[0].count *= fault != 5;
 		calendar.runs[0].step_ns = fault == 6 ? 0 : fault == 7 ? 1ULL << 62 : DAY;
@@ -127,7 +129,8 @@ TEST_F(leaky, bad_calendar_changes_nothing)
 
 TEST_F(leaky, closed_bucket_gives_no_turn_until_it_is_opened)
 {
-	static const unsigned long openers[] = { LEAKY_IOC_OPEN, LEAKY_IOC_RESUME, LEAKY_IOC_RESET };
+	static const unsigned long openers[] = { LEAKY_IOC_OPEN, LEAKY_IOC_RESUME,
+						 LEAKY_IOC_RESET };
 	struct leaky_create create = plan(NAME);
 	int fd;
 

@@ -300,8 +300,10 @@ TEST_F(leaky, change_keeps_what_keys_have_used)
 	DO(fd, .key = KEY("own"), .cost = 2);
 	DO(fd, .key = KEY("common"), .cost = 3);
 	while (sweeping()) {
+		struct leaky_extras raise = { .keys.limits = { QUOTA(amount + 1, DAY) } };
+
 		watch(fd);
-		if (TRY(CHANGE_EXTRAS(fd, .keys.limits = { QUOTA(amount + 1, DAY) })))
+		if (TRY(change_extras(fd, raise)))
 			must(unchanged());
 		else
 			amount++;

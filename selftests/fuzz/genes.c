@@ -157,9 +157,10 @@ struct leaky_calendars pick_calendars(const struct leaky_settings *s, int slot)
 {
 	static struct leaky_calendar calendars[2];
 	struct leaky_calendar *calendar = &calendars[slot];
-	struct leaky_calendars list = gene(2) ? calendars_for(s, calendar) : (struct leaky_calendars){};
+	struct leaky_calendars list = gene(2) ? calendars_for(s, calendar) :
+						(struct leaky_calendars){};
 
-	/* The audit takes the moments to be even, so the damage is one that ends them or is refused. */
+	/* The audit takes the moments to be even, so the damage ends them or is refused. */
 	if (rarely())
 		calendar->runs[0].count = PICK(0, 1, 3, UINT32_MAX);
 	if (rarely())

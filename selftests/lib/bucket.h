@@ -72,11 +72,12 @@ int pass_key(int fd, struct leaky_key_ref key, __u32 cost);
 /* The key must be known. */
 struct leaky_key_info key_info(int fd, const char *name);
 
-/* A calendar for a quota of cost with this @window. One of its moments is @moment, as now() tells. */
+/* A calendar for a quota of cost with this @window. It has @moment, on the clock of now(). */
 struct leaky_calendar every(__u64 window, __u64 moment);
 #define ONLY(calendar) ((struct leaky_calendars){ (uintptr_t)&(calendar), 1 })
 /* Fills in @calendar for the first quota of @s, if it has one. */
-struct leaky_calendars calendars_for(const struct leaky_settings *s, struct leaky_calendar *calendar);
+struct leaky_calendars calendars_for(const struct leaky_settings *s,
+				     struct leaky_calendar *calendar);
 
 struct saved {
 	struct leaky_usage usage;

@@ -28,12 +28,14 @@ struct leaky_create keyed_plan(struct leaky_settings settings, struct leaky_extr
 
 int change_extras(int fd, struct leaky_extras extras)
 {
-	return ctl(fd, LEAKY_IOC_CHANGE, &(struct leaky_change){ .extras = with_extra_masks(extras) });
+	return ctl(fd, LEAKY_IOC_CHANGE,
+		   &(struct leaky_change){ .extras = with_extra_masks(extras) });
 }
 
 int change_key(int fd, struct leaky_key_ref key, struct leaky_settings settings)
 {
-	return ctl(fd, LEAKY_IOC_CHANGE_KEY, &(struct leaky_key_change){ key, .settings = settings });
+	return ctl(fd, LEAKY_IOC_CHANGE_KEY,
+		   &(struct leaky_key_change){ key, .settings = settings });
 }
 
 int pass_key(int fd, struct leaky_key_ref key, __u32 cost)

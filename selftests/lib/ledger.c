@@ -153,8 +153,8 @@ static void audit_rate(const struct span *span, __u64 slack)
 {
 	long double period = (long double)span->limit->window_ns / span->limit->amount;
 	long double late = slack == LEAKY_SLACK_AUTO ? MIN(MAX(period / 2, 100 * US), MS) : slack;
-	__u64 burst = MAX(span->limit->burst, 1);
 	long double paid = 0;
+	__u64 burst = MAX(span->limit->burst, 1);
 
 	for (const struct turn *turn = span->first; turn < span->end; turn++) {
 		long double spare = (burst - MIN(units(span, turn->cost), burst)) * period;

@@ -15,11 +15,13 @@ struct leaky_calendar every(__u64 window, __u64 moment)
 	moment += wall.tv_sec * SEC + wall.tv_nsec - before;
 	return (struct leaky_calendar){
 		window, .count = 1, .text = "evenly",
-		.runs = { { moment - window, window, MIN(1000 * DAY / MAX(window, 1), UINT32_MAX) } },
+		.runs = { { moment - window, window,
+			    MIN(1000 * DAY / MAX(window, 1), UINT32_MAX) } },
 	};
 }
 
-struct leaky_calendars calendars_for(const struct leaky_settings *s, struct leaky_calendar *calendar)
+struct leaky_calendars calendars_for(const struct leaky_settings *s,
+				     struct leaky_calendar *calendar)
 {
 	for (int i = 0; i < LEAKY_LIMITS_MAX; i++) {
 		if (s->limits[i].kind != LEAKY_QUOTA)

@@ -77,8 +77,8 @@ static bool has_room_for_a_reserve(const struct leaky_settings *s)
 /* Replaces everything. Its calendar lasts until the thread's next call. */
 struct leaky_change any_change(enum site site, bool gate, bool keyed)
 {
-	struct leaky_change change = { any_settings(site, gate), { LEAKY_EXTRA_RESERVE } };
 	static __thread struct leaky_calendar calendar;
+	struct leaky_change change = { any_settings(site, gate), { LEAKY_EXTRA_RESERVE } };
 	struct leaky_extras *e = &change.extras;
 
 	e->mask |= LEAKY_EXTRA_MAX_LEASE | (site == SITE_DRIVER ? 0 : LEAKY_EXTRA_CALENDARS);

@@ -19,7 +19,7 @@ static void say(long ret)
 	must(ret > 0 || ret == -ENOENT || ret == -ERANGE || ret == -ECANCELED);
 }
 
-static void ask(unsigned int id, bool keyed)
+static void say_ask(unsigned int id, bool keyed)
 {
 	static const char *const words[] = {
 		"", "lease", "lease cost=2", "lease priority=high", "try", "timeout_ms=2",
@@ -83,7 +83,7 @@ void use_text(int client, bool keyed)
 	fd = client;
 	must(!fcntl(fd, F_SETFL, 0) && !pthread_create(&reader, NULL, read_answers, NULL));
 	for (unsigned int id = 1; id <= asks; id++) {
-		ask(id, keyed);
+		say_ask(id, keyed);
 		if (one_in(4))
 			say(or_errno(dprintf(fd, "cancel %u\n", 1 + roll(id))));
 	}
