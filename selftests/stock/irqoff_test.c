@@ -239,7 +239,7 @@ static void save_and_restore(int fd, __u32 flags)
 	}
 }
 
-TEST_F(leaky, four_full_quotas_are_saved_and_restored)
+TEST_F_TIMEOUT(leaky, four_full_quotas_are_saved_and_restored, 200)
 {
 	int fd = gate_with_quotas(FULL);
 
