@@ -33,6 +33,18 @@ void leaky_calendars_put(struct leaky_calendar_set *set)
 		kfree(set);
 }
 
+/* Whether some calendar is in both sets, either of which may be NULL. */
+bool leaky_calendars_overlap(const struct leaky_calendar_set *a, const struct leaky_calendar_set *b)
+{
+	u32 i, j;
+
+	for (i = 0; a && b && i < a->count; i++)
+		for (j = 0; j < b->count; j++)
+			if (!strcmp(a->list[i].text, b->list[j].text))
+				return true;
+	return false;
+}
+
 /* Returns the calendar that belongs to @limit, or NULL. */
 const struct leaky_calendar *leaky_calendar_of(const struct leaky_calendar_set *set,
 					       const struct leaky_limit *limit)

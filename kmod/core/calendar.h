@@ -27,6 +27,8 @@ struct leaky_calendar_set *leaky_calendars_get(struct leaky_calendar_set *set);
 void leaky_calendars_put(struct leaky_calendar_set *set);
 bool leaky_calendars_fit(const struct leaky_calendar_set *set,
 			 const struct leaky_settings *settings);
+bool leaky_calendars_overlap(const struct leaky_calendar_set *a,
+			     const struct leaky_calendar_set *b);
 const struct leaky_calendar *leaky_calendar_of(const struct leaky_calendar_set *set,
 					       const struct leaky_limit *limit);
 bool leaky_calendar_valid(const struct leaky_calendar *calendar);

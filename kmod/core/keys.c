@@ -202,6 +202,7 @@ void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 		follow_change(keys, key);
 	if (key->version < keys->reset_version) {
 		leaky_pace_reset(key->pace);
+		leaky_pace_skip_moments(key->pace, keys->latest_time);
 		key->held_until = 0;
 	}
 	key->version = keys->version;

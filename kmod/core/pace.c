@@ -217,7 +217,8 @@ void leaky_pace_start_gap(struct leaky_pace *pace, u64 now)
 		return;
 
 	debt = leaky_usage_of(pace, gap);
-	*debt = (struct leaky_debt){};
+	/* Leases that are overdue together need not end in order. */
+	*debt = (struct leaky_debt){ .last = debt->last };
 	leaky_rate_charge(&gap->rate, debt, 1, now, now);
 }
 

@@ -114,6 +114,8 @@ static void record_use(const struct leaky_quota *quota, struct leaky_record *rec
 	}
 
 	slot = slot_at(quota, record, record->next - 1);
+	/* Charges and restores have no bound. A slot stops above any amount, so no sum wraps. */
+	units = min(units, LEAKY_USE_MAX - 1 - slot->used);
 	slot->used += units;
 	slot->latest = moment;
 	record->used += units;
@@ -271,7 +273,7 @@ u32 leaky_quota_save(const struct leaky_quota *quota, const struct leaky_record 
 
 		if (slot->used && slot_expiry(quota, record, i) > now)
 			uses[count++] = (struct leaky_use){
-				.amount = min(slot->used, LEAKY_USE_MAX - 1),
+				.amount = slot->used,
 				.age_ns = now - slot->latest,
 				.until_ns = quota->calendar ? record->until : 0,
 			};
@@ -310,14 +312,16 @@ void leaky_quota_restore(const struct leaky_quota *quota, struct leaky_record *r
 		for (; use < end && use->age_ns >= now - slot->latest; use++)
 			restore_use(quota, scratch, use, saved.window, slot->first_turn, now);
 		record_use(quota, scratch, slot->used, slot->first_turn, slot->latest);
+		if (quota->calendar)
+			keep_until(quota, scratch, record->until);
 	}
 	for (; use < end; use++)
 		restore_use(quota, scratch, use, saved.window, next_turn, now);
 
-	/* The record's own moment still holds, whether it has passed or not. */
+	/* An empty record knows which moments have passed, in case the clock was set back. */
 	if (quota->calendar && is_empty(scratch))
 		scratch->until = record->until;
-	else if (quota->calendar && !is_empty(record))
-		keep_until(quota, scratch, record->until);
+	else if (quota->calendar && is_empty(record) && record->until > to_unix_time(quota, now))
+		keep_until(quota, scratch, record->until + 1);
 	copy_record(quota, record, scratch);
 }

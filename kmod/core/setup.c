@@ -124,13 +124,18 @@ void leaky_setup_grow(struct leaky_setup *setup, struct leaky_line *line)
 
 static void commit_keys(struct leaky_setup *setup, struct leaky_keys *keys, u64 now)
 {
+	const struct leaky_calendar_set *old;
+
 	keys->max = setup->config.extras.max_keys;
 	if (!setup->key_rules)
 		return;
 
-	if (keys->rules && keys->rules->calendars)
-		keys->latest_time = max_t(s64, keys->latest_time,
-					  now + keys->rules->calendars->offset);
+	old = keys->rules ? keys->rules->calendars : NULL;
+	if (leaky_calendars_overlap(old, setup->key_rules->calendars))
+		keys->latest_time = max_t(s64, keys->latest_time, now + old->offset);
+	else
+		keys->latest_time = 0;
+
 	leaky_rules_put(keys->rules);
 	keys->rules = setup->key_rules;
 	setup->key_rules = NULL;

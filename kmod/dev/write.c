@@ -45,18 +45,20 @@ static bool returning(const struct leaky_client *client)
 
 static bool signal_handler_pending(void)
 {
-	const struct k_sigaction *actions = current->sighand->action;
+	/* Only the task itself replaces its handlers' table. */
+	struct sighand_struct *sighand = rcu_dereference_protected(current->sighand, true);
+	const struct k_sigaction *actions = sighand->action;
 	bool found = false;
 	sigset_t pending;
 	int sig;
 
-	spin_lock_irq(&current->sighand->siglock);
+	spin_lock_irq(&sighand->siglock);
 	sigorsets(&pending, &current->pending.signal, &current->signal->shared_pending.signal);
 	sigandnsets(&pending, &pending, &current->blocked);
 	for (sig = 1; sig <= _NSIG && !found; sig++)
 		found = sigismember(&pending, sig) && actions[sig - 1].sa.sa_handler != SIG_DFL &&
 			actions[sig - 1].sa.sa_handler != SIG_IGN;
-	spin_unlock_irq(&current->sighand->siglock);
+	spin_unlock_irq(&sighand->siglock);
 	return found;
 }
 

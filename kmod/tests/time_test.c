@@ -42,6 +42,21 @@ static void an_overdue_lease_is_revoked_even_if_its_step_is_still_to_come(struct
 	KUNIT_EXPECT_EQ(test, sim->line.expired, 1);
 }
 
+static void overdue_leases_that_end_out_of_order_shorten_no_gap(struct kunit *test)
+{
+	struct sim *sim = OPEN(test, .settings = { DAILY(100) }, .extras.max_lease_ns = MS(2000));
+	struct sim_request *r = ASK(sim, 1, .flags = LEAKY_LEASE);
+
+	sim_run(sim, AT(1000));
+	ASK(sim, 1, .flags = LEAKY_LEASE);
+	KUNIT_EXPECT_EQ(test, CHANGE(sim, .limits = { GAP(MS(5000)) }), 0);
+	sim->now = AT(2500);
+	KUNIT_EXPECT_EQ(test, leaky_line_finish(&sim->line, &r[1].w, 1, sim->now), 0);
+	ASK(sim, 1, .flags = LEAKY_LEASE);
+	sim_run(sim, AT(8000));
+	EXPECT_TURNS(sim, r + 2, 7500);
+}
+
 static void a_revoked_lease_keeps_its_key(struct kunit *test)
 {
 	struct sim *sim = KEYED(test, .extras.max_keys = 1, .extras.max_lease_ns = MS(100),
@@ -115,16 +130,35 @@ static void a_clock_that_is_set_back_resets_nothing_twice(struct kunit *test)
 	}
 }
 
-static void a_clock_that_is_set_back_resets_no_new_key_twice(struct kunit *test)
+static void a_clock_that_is_set_back_resets_no_key_twice(struct kunit *test)
 {
 	struct sim *sim = KEYED(test, .extras.keys = { DAILY(3) });
 	struct sim_request *r;
 
 	set_clock(sim, MIDNIGHT + SECONDS(600), 99);
+	ASK(sim, 1, .key = "old");
+	leaky_line_reset(&sim->line, sim->now);
 	set_clock(sim, MIDNIGHT - SECONDS(600), 99);
-	r = ASK(sim, 4, .key = "A");
+	r = ASK(sim, 4, .key = "old");
+	ASK(sim, 4, .key = "new");
 	sim_run(sim, SIM_START + 2 * DAY);
 	expect_turn_at(sim, r + 3, SECONDS(600) + DAY);
+	expect_turn_at(sim, r + 7, SECONDS(600) + DAY);
+}
+
+static void a_wrong_clock_is_forgotten_with_its_calendar(struct kunit *test)
+{
+	struct sim *sim = KEYED(test, .extras.keys = { DAILY(3) });
+	struct leaky_calendar_sets none = { .keys = sim_calendars(sim, MIDNIGHT) };
+	struct sim_request *r;
+
+	set_clock(sim, MIDNIGHT + 50 * DAY, 99);
+	KUNIT_EXPECT_EQ(test, sim_change_with(sim, (struct leaky_change){}, none), 0);
+	leaky_calendars_put(none.keys);
+	set_clock(sim, MIDNIGHT - SECONDS(600), 99);
+	r = ASK(sim, 4, .key = "A");
+	sim_run(sim, SIM_START + DAY);
+	expect_turn_at(sim, r + 3, SECONDS(600));
 }
 
 /* It may have been wrong until now, and then the use was really after that midnight. */
@@ -268,14 +302,59 @@ static void a_restored_calendar_keeps_its_moment(struct kunit *test)
 	expect_turn_at(sim, r, SECONDS(600) + DAY);
 }
 
+static void a_restore_lets_no_moment_come_twice(struct kunit *test)
+{
+	int used_before;
+
+	for (used_before = 0; used_before < 2; used_before++) {
+		struct sim *sim = GATE(test, DAILY(4));
+		struct sim_saved *saved;
+		struct sim_request *r;
+
+		ASK(sim, 1);
+		saved = save(sim);
+
+		sim = GATE(test, DAILY(4));
+		set_clock(sim, MIDNIGHT + SECONDS(600), 99);
+		set_clock(sim, MIDNIGHT - SECONDS(600), 99);
+		ASK(sim, 3 * used_before);
+		sim_run(sim, SIM_START + used_before * SECONDS(900));
+		KUNIT_EXPECT_EQ(test, sim_restore(sim, saved, 0), 0);
+		ASK(sim, 3 * !used_before);
+		r = ASK(sim, 1);
+		sim_run(sim, SIM_START + 2 * DAY);
+		expect_turn_at(sim, r, SECONDS(600) + DAY);
+	}
+}
+
+static void no_amount_of_use_wraps(struct kunit *test)
+{
+	struct sim *sim = GATE(test, DAILY(1000));
+	struct sim_saved *saved;
+	int i;
+
+	ASK(sim, 1);
+	saved = save(sim);
+	saved->uses[0].amount = LEAKY_USE_MAX / 2;
+	sim = GATE(test, DAILY(1000));
+	/* These add up to exactly two to the power of 64. */
+	for (i = 0; i < 2048; i++) {
+		saved->usage.instance = 1 + i;
+		KUNIT_ASSERT_EQ(test, sim_restore(sim, saved, 0), 0);
+	}
+	KUNIT_EXPECT_EQ(test, ASK(sim, 1, .flags = LEAKY_TRY)->w.result, -EAGAIN);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_lease_that_lasts_too_long_is_revoked),
 	KUNIT_CASE(an_overdue_lease_is_revoked_even_if_its_step_is_still_to_come),
+	KUNIT_CASE(overdue_leases_that_end_out_of_order_shorten_no_gap),
 	KUNIT_CASE(a_revoked_lease_keeps_its_key),
 	KUNIT_CASE(a_new_lease_limit_applies_to_leases_that_are_out),
 	KUNIT_CASE(a_calendar_brings_all_room_back_at_its_moments),
 	KUNIT_CASE(a_clock_that_is_set_back_resets_nothing_twice),
-	KUNIT_CASE(a_clock_that_is_set_back_resets_no_new_key_twice),
+	KUNIT_CASE(a_clock_that_is_set_back_resets_no_key_twice),
+	KUNIT_CASE(a_wrong_clock_is_forgotten_with_its_calendar),
 	KUNIT_CASE(a_clock_that_is_set_forward_frees_only_what_came_before_a_moment),
 	KUNIT_CASE(a_calendar_stays_with_its_quota),
 	KUNIT_CASE(a_closed_bucket_gives_no_turn),
@@ -283,6 +362,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(restoring_adds_once_to_what_was_used_since),
 	KUNIT_CASE(a_restored_debt_is_paid_at_the_new_rate),
 	KUNIT_CASE(a_restored_calendar_keeps_its_moment),
+	KUNIT_CASE(a_restore_lets_no_moment_come_twice),
+	KUNIT_CASE(no_amount_of_use_wraps),
 	{}
 };
 
