@@ -28,7 +28,8 @@ static int take_keys(int fd, struct blueprint *blueprint)
 			return EXIT_FAILURE;
 		if (blueprint->key_count == room) {
 			room = 2 * room + 16;
-			blueprint->keys = allocated(reallocarray(blueprint->keys, room, sizeof(key)));
+			blueprint->keys = allocated(reallocarray(blueprint->keys, room,
+								 sizeof(key)));
 		}
 		blueprint->keys[blueprint->key_count++] = key;
 	}
@@ -70,7 +71,8 @@ static int create_as_owner(const struct leaky_create *create, const struct leaky
 	if (!(info->flags & LEAKY_INFO_ADMIN))
 		theirs[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
 
-	err = seteuid(info->uid) || syscall(SYS_capset, &header, theirs) ? -errno : leaky_create(create);
+	err = seteuid(info->uid) || syscall(SYS_capset, &header, theirs) ? -errno :
+	      leaky_create(create);
 	if (seteuid(0) || syscall(SYS_capset, &header, ours))
 		exit(fail("cannot become root again: %m"));
 	return err;
@@ -107,12 +109,13 @@ static int remake_settings(int fd, const struct blueprint *blueprint)
 /* The new bucket lists them too, so that an old copy of the file is not counted twice. */
 static int note_restored(int fd, const struct leaky_info *info)
 {
+	struct leaky_usage none = { .flags = LEAKY_USAGE_BUCKET };
 	int err = 0;
 
-	for (int i = LEAKY_RESTORED_MAX - 1; i >= 0 && !err; i--)
-		if (info->restored[i])
-			err = leaky_restore(fd, &(struct leaky_usage){ .flags = LEAKY_USAGE_BUCKET,
-								       .instance = info->restored[i] });
+	for (int i = LEAKY_RESTORED_MAX - 1; i >= 0 && !err; i--) {
+		none.instance = info->restored[i];
+		err = none.instance ? leaky_restore(fd, &none) : 0;
+	}
 	return report_control(fd, "restore", err);
 }
 

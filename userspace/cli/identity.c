@@ -66,14 +66,15 @@ static bool lists_as_restored(const struct leaky_info *info, const struct entry 
 	return false;
 }
 
-bool has_usage_of(const struct leaky_info *info, const struct state *named, const struct entry *entry)
+bool has_usage_of(const struct leaky_info *info, const struct state *named,
+		  const struct entry *entry)
 {
 	if (entry->instance == instance_of(info) || lists_as_restored(info, entry))
 		return true;
 	if (!info->restored[LEAKY_RESTORED_MAX - 1] || !same_owner(entry, info))
 		return false;
 
-	/* The module's list is full. Entries are restored in order, so a later one vouches for this. */
+	/* The list is full. Entries are restored in order, so a later one shows that this was. */
 	for (const struct entry *later = named->entries + named->count - 1; later > entry; later--)
 		if (lists_as_restored(info, later))
 			return true;

@@ -45,8 +45,9 @@ static bool name_client(const char *path)
 	if (!name || stat(textf("/proc/%ld", pid).s, &process))
 		return false;
 	name += strlen(key);
-	say("process %ld (%s) of %s has '%.*s' open", pid, line_in(textf("/proc/%ld/comm", pid).s).s,
-	    user_text(process.st_uid).s, (int)strcspn(name, "\n"), name);
+	say("process %ld (%s) of %s has '%.*s' open", pid,
+	    line_in(textf("/proc/%ld/comm", pid).s).s, user_text(process.st_uid).s,
+	    (int)strcspn(name, "\n"), name);
 	return true;
 }
 
@@ -110,7 +111,8 @@ size_t count_devices(void)
 int read_parameters(struct parameters *parameters)
 {
 	glob_t paths = {};
-	int err = glob(MODULE_DIR "parameters/*", 0, NULL, &paths) || paths.gl_pathc > PARAMETERS_MAX;
+	int err = glob(MODULE_DIR "parameters/*", 0, NULL, &paths) ||
+		  paths.gl_pathc > PARAMETERS_MAX;
 
 	parameters->count = err ? 0 : paths.gl_pathc;
 	for (size_t i = 0; i < parameters->count; i++)
@@ -169,7 +171,8 @@ int set_bounds(const struct parameters *parameters)
 
 		if (!is_bound(parameter))
 			continue;
-		fd = open(textf(MODULE_DIR "parameters/%.*s", len, parameter).s, O_WRONLY | O_CLOEXEC);
+		fd = open(textf(MODULE_DIR "parameters/%.*s", len, parameter).s,
+			  O_WRONLY | O_CLOEXEC);
 		if (fd < 0 || dprintf(fd, "%s", parameter + len + 1) < 0)
 			status = fail("cannot set the module's %s: %m", parameter);
 		if (fd >= 0)

@@ -96,7 +96,8 @@ static int save_and_unload(struct reload *reload)
 	    save_buckets(&reload->file, reload->boot_ns, reload->saved, reload->count))
 		return fail("nothing was changed");
 	if (count_devices() != reload->count)
-		return fail("a bucket in /sys/class/leaky is new or has no node, so nothing was changed");
+		return fail("nothing was changed: %s",
+			    "a bucket in /sys/class/leaky is new, or has no node");
 	return unload_module();
 }
 
@@ -127,7 +128,8 @@ static int swap_modules(struct reload *reload)
 	for (size_t i = 0; i < reload->count; i++)
 		status |= remake(&reload->blueprints[i], &reload->saved[i].entry);
 	if (is_release_1_0(&reload->blueprints[0].info))
-		say("release 1.0 tells how much was used but not when, so it counts as used just now");
+		say("release 1.0 tells how much was used but not when, %s",
+		    "so it counts as used just now");
 	return status | set_bounds(&reload->parameters);
 }
 

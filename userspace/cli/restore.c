@@ -14,7 +14,8 @@ int restore_entry(int fd, const struct leaky_info *info, const struct entry *ent
 	if (is_release_1_0(info))
 		return report_control(fd, "restore", -ENOTTY);
 
-	while (next < entry->text + entry->len && read_usage(&next, entry, wall_clock_ns(), &usage)) {
+	while (next < entry->text + entry->len &&
+	       read_usage(&next, entry, wall_clock_ns(), &usage)) {
 		int err;
 
 		if (!is_total(&usage) && (is_unused(&usage) || !info->extras.key_by))
@@ -43,7 +44,7 @@ static int restore_named(int fd, const struct leaky_info *info, const struct sta
 		if (has_usage_of(info, &named, entry) || !still_matters(entry, wall_clock_ns()))
 			continue;
 		if (!same_owner(entry, info))
-			say("warning: '%s' has another owner now, so its usage under %s is not restored",
+			say("warning: '%s' has another owner, so %s's usage is not restored",
 			    info->name, user_text(entry->uid).s);
 		else if (restore_entry(fd, info, entry))
 			return EXIT_FAILURE;

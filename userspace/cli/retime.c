@@ -32,7 +32,9 @@ int time_bucket(const struct leaky_info *info, struct leaky_change *change)
 
 int time_key(const char *name, const struct leaky_key_info *key, struct leaky_key_change *change)
 {
-	*change = (struct leaky_key_change){ .key = { .name = (uintptr_t)key->name, .len = key->len } };
+	*change = (struct leaky_key_change){
+		.key = { .name = (uintptr_t)key->name, .len = key->len },
+	};
 	/* Without quotas of its own, a key has the calendars that all keys share. */
 	if (key->own & LEAKY_SET_QUOTAS &&
 	    time_rules(name, rules_of_key(key), &key_room, &change->calendars))

@@ -140,12 +140,14 @@ static int drop_largest_entries(struct state *state)
 		}
 		if (size <= STATE_SIZE_MAX)
 			return status;
-		say("'%s' is not saved: the file would pass 1 GiB; lower --max-keys", largest->name);
+		say("'%s' is not saved: the file would pass 1 GiB; lower --max-keys",
+		    largest->name);
 		*largest = state->entries[--state->count];
 	}
 }
 
-int save_buckets(struct state_file *file, uint64_t boot_ns, const struct saved *saved, size_t count)
+int save_buckets(struct state_file *file, uint64_t boot_ns, const struct saved *saved,
+		 size_t count)
 {
 	struct state state = { .boot_ns = boot_ns };
 	int status;
@@ -174,7 +176,10 @@ struct saving {
 static int take_bucket(int fd, const struct leaky_info *info, void *context)
 {
 	struct saving *saving = context;
-	struct saved saved = { .info = *info, .awaits_usage = is_closed(info) && has_quota(fd, info) };
+	struct saved saved = {
+		.info = *info,
+		.awaits_usage = is_closed(info) && has_quota(fd, info),
+	};
 	int err = take_usage(fd, info, saving->boot_ns, &saved.entry);
 
 	if (err) {

@@ -11,7 +11,8 @@ void add_entry(struct state *state, const struct entry *entry)
 {
 	if (state->count == state->room) {
 		state->room = 2 * state->room + 16;
-		state->entries = allocated(reallocarray(state->entries, state->room, sizeof(*entry)));
+		state->entries = allocated(reallocarray(state->entries, state->room,
+							sizeof(*entry)));
 	}
 	state->entries[state->count++] = *entry;
 }

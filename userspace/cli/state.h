@@ -27,14 +27,14 @@ struct entry {
 	char name[LEAKY_NAME_SIZE];
 	uint32_t uid;
 	bool admin;
-	uint64_t instance;
-	uint64_t saved_ns;
+	__u64 instance;
+	__u64 saved_ns;
 	const char *text;	/* These are the lines of its keys and its total. It owns none. */
 	size_t len;
 };
 
 struct state {
-	uint64_t boot_ns;	/* This is the moment at which CLOCK_BOOTTIME was zero. */
+	__u64 boot_ns;		/* This is the moment at which CLOCK_BOOTTIME was zero. */
 	bool lost;		/* An earlier file was damaged, so usage may be missing. */
 	struct entry *entries;	/* The caller frees this array. */
 	size_t count;

@@ -132,7 +132,8 @@ int write_state(struct state_file *file, const struct state *state)
 		err = -errno;
 	if (err) {
 		unlinkat(file->dir, new.s, 0);
-		return fail("cannot write %s, which stays as it was: %s", file->path, strerror(-err));
+		return fail("cannot write %s, which stays as it was: %s", file->path,
+			    strerror(-err));
 	}
 	return fsync(file->dir) ? fail("cannot flush %s to the disk: %m", file->path) : 0;
 }

@@ -40,7 +40,8 @@ struct saved {
 };
 
 /* Writes these buckets, and those entries of @file that must be kept. */
-int save_buckets(struct state_file *file, uint64_t boot_ns, const struct saved *saved, size_t count);
+int save_buckets(struct state_file *file, uint64_t boot_ns, const struct saved *saved,
+		 size_t count);
 
 /* restore.c */
 int restore_entry(int fd, const struct leaky_info *info, const struct entry *entry);
@@ -58,6 +59,7 @@ bool same_owner(const struct entry *entry, const struct leaky_info *info);
  * Whether the bucket already has the usage of @entry, which is one of those @named like it:
  * because that was saved from it, or was restored to it.
  */
-bool has_usage_of(const struct leaky_info *info, const struct state *named, const struct entry *entry);
+bool has_usage_of(const struct leaky_info *info, const struct state *named,
+		  const struct entry *entry);
 
 #endif

@@ -73,11 +73,12 @@ static bool take_limit(const char **next, struct leaky_limit *limit)
 		limit->flags = LEAKY_LIMIT_REQUESTS;
 	else if (!take(next, " cost "))
 		return false;
-	return take_number(next, &limit->amount, ' ') && take_number(next, &limit->window_ns, ' ') &&
-	       take_number(next, &limit->burst, '\n');
+	return take_number(next, &limit->amount, ' ') &&
+	       take_number(next, &limit->window_ns, ' ') && take_number(next, &limit->burst, '\n');
 }
 
-static bool still_counts(const struct leaky_use *use, const struct leaky_limit *limit, uint64_t now_ns)
+static bool still_counts(const struct leaky_use *use, const struct leaky_limit *limit,
+			 uint64_t now_ns)
 {
 	if (use->until_ns)
 		return use->until_ns > now_ns;
@@ -110,7 +111,8 @@ bool read_usage(const char **next, const struct entry *entry, uint64_t now_ns, s
 			struct leaky_use use = { .limit = i };
 
 			if (uses++ == LEAKY_USES_MAX || !take_number(next, &use.amount, ' ') ||
-			    !take_number(next, &moment, ' ') || !take_number(next, &use.until_ns, '\n'))
+			    !take_number(next, &moment, ' ') ||
+			    !take_number(next, &use.until_ns, '\n'))
 				return false;
 			use.age_ns = aged_to - MIN(aged_to, moment);
 			if (still_counts(&use, &head->limits[i], now_ns))
@@ -144,20 +146,18 @@ static bool take_name(const char **next, char name[LEAKY_NAME_SIZE])
 
 static bool take_entry(const char **next, struct state *state)
 {
-	__u64 uid, instance, saved_ns;
 	struct entry entry = {};
 	struct usage usage;
+	__u64 uid;
 
 	if (!take(next, "bucket ") || !take_name(next, entry.name))
 		return false;
 	entry.admin = take(next, " admin ");
 	if (!(entry.admin || take(next, " user ")) || !take_number(next, &uid, ' ') ||
-	    uid > UINT32_MAX || !take_number(next, &instance, ' ') || !instance ||
-	    !take_number(next, &saved_ns, '\n'))
+	    uid > UINT32_MAX || !take_number(next, &entry.instance, ' ') || !entry.instance ||
+	    !take_number(next, &entry.saved_ns, '\n'))
 		return false;
 	entry.uid = uid;
-	entry.instance = instance;
-	entry.saved_ns = saved_ns;
 
 	entry.text = *next;
 	do {
@@ -172,11 +172,8 @@ static bool take_entry(const char **next, struct state *state)
 /* Reads all that follows the first line, and sets *@last to the start of the last. */
 static bool take_state(const char **next, struct state *state, const char **last, __u64 *hash)
 {
-	__u64 boot_ns;
-
-	if (!take(next, "boot ") || !take_number(next, &boot_ns, '\n'))
+	if (!take(next, "boot ") || !take_number(next, &state->boot_ns, '\n'))
 		return false;
-	state->boot_ns = boot_ns;
 	state->lost = take(next, "lost\n");
 	for (*last = *next; !take(next, "end "); *last = *next)
 		if (!take_entry(next, state))

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Writing saved usage as text. */
-#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -40,37 +39,37 @@ void print_usage(FILE *out, const struct usage *usage, uint64_t boot_ns)
 			limit->flags & LEAKY_LIMIT_REQUESTS ? "requests" : "cost", limit->amount,
 			limit->window_ns, limit->burst);
 		for (; use < end && use->limit == i; use++)
-			fprintf(out, "use %llu %llu %llu\n", use->amount, now - MIN(now, use->age_ns),
-				use->until_ns);
+			fprintf(out, "use %llu %llu %llu\n", use->amount,
+				now - MIN(now, use->age_ns), use->until_ns);
 	}
 }
 
-static void put_bytes(FILE *out, uint64_t *hash, const char *bytes, size_t len)
+static void put_bytes(FILE *out, __u64 *hash, const char *bytes, size_t len)
 {
 	*hash = hash_bytes(*hash, bytes, len);
 	fwrite(bytes, 1, len, out);
 }
 
-static void put_line(FILE *out, uint64_t *hash, struct text line)
+static void put_line(FILE *out, __u64 *hash, struct text line)
 {
 	put_bytes(out, hash, line.s, strlen(line.s));
 }
 
 void print_state(FILE *out, const struct state *state)
 {
-	uint64_t hash = HASH_START;
+	__u64 hash = HASH_START;
 
 	put_line(out, &hash, textf(STATE_MAGIC "%d\n", STATE_VERSION));
-	put_line(out, &hash, textf("boot %" PRIu64 "\n", state->boot_ns));
+	put_line(out, &hash, textf("boot %llu\n", state->boot_ns));
 	if (state->lost)
 		put_line(out, &hash, textf("lost\n"));
 	for (size_t i = 0; i < state->count; i++) {
 		const struct entry *entry = &state->entries[i];
 
-		put_line(out, &hash, textf("bucket %s %s %u %" PRIu64 " %" PRIu64 "\n", entry->name,
+		put_line(out, &hash, textf("bucket %s %s %u %llu %llu\n", entry->name,
 					   entry->admin ? "admin" : "user", entry->uid,
 					   entry->instance, entry->saved_ns));
 		put_bytes(out, &hash, entry->text, entry->len);
 	}
-	fprintf(out, "end %" PRIu64 "\n", hash);
+	fprintf(out, "end %llu\n", hash);
 }
