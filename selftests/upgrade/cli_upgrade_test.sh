@@ -5,13 +5,61 @@
 # reboot. Whatever that module cannot do gets a case here, which expects the
 # message that the loaded module is older.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/lib/state.sh
+. ../lib/state.sh
 
 test_a_plain_wait_has_its_turn() {
 	gives 0 '^$' leaky create web --rate 1/h
 	gives 0 '^$' leaky wait web
 	gives 75 '' leaky wait web -n
+}
+
+test_the_units_commands_work() {
+	echo 'web --quota 3/d' >conf
+	gives 0 "will be open: the loaded module is older.*leaky reload" leaky apply --closed conf
+	gives 0 '^$' leaky restore
+	leaky wait web -n --cost 2
+	gives 0 '^$' leaky save
+	gives 0 '^$' leaky retime
+	gives 0 '^$' leaky restore
+	expect_eq 2 "$(used web)"
+
+	# It cannot take usage back, and the file keeps that for a module that can.
+	reboot_module
+	leaky apply conf
+	gives 1 "cannot restore 'web': the loaded module is older" leaky restore
+	leaky save
+	grep -q '^use 2 ' /var/lib/leaky/state
+}
+
+test_a_refused_unload_ends_the_pause_and_leaves_the_hold() {
+	install_module "$LEAKY_MODULES/leaky.ko"
+	leaky create free --rate 9/s --max-stall 0
+	leaky create held --rate 9/s
+	leaky hold held 10min
+	gives 1 'cannot unload' setpriv --bounding-set -sys_module leaky reload
+	leaky wait free -n
+	expect_eq 0 "$(field free max_stall_ns)"
+	expect_eq 86400000000000 "$(field held max_stall_ns)"
+	expect_held held 590 600
+}
+
+test_a_reload_carries_over_what_release_1_0_tells() {
+	install_module "$top/build/modules/$LEAKY_KERNEL/leaky.ko"
+	chmod 666 /dev/leaky
+	"${alice[@]}" leaky wait hers --quota 5/d --cost 4 --max-stall 1min --mode 660 --group 1050
+	leaky wait slow --rate 1/h --burst 3 --cost 3
+	leaky create held --rate 9/s
+	leaky hold held 10min
+	gives 0 'release 1.0 tells how much was used but not when' leaky reload
+	[[ -e /sys/module/leaky/parameters/max_keys ]]
+	expect_eq '1001 1050 660' "$(stat -c '%u %g %a' /dev/leaky.d/hers)"
+	expect_eq 60000000000 "$(field hers max_stall_ns)"
+	expect_held held 590 600
+	expect_status 75 leaky wait slow -nq
+	leaky restore
+	leaky wait hers -n
+	expect_status 75 leaky wait hers -nq
 }
 
 run_tests "$@"
