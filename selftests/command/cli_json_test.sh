@@ -25,16 +25,21 @@ test_json_is_stable() {
 		assert 1e9 < waits["max_ns"] < 2e9, waits
 		assert waits == dict(p50_ns=0, **dict.fromkeys(
 		    ["p90_ns", "p99_ns", "max_ns", "total_ns"], waits["max_ns"])), waits
+		assert 86000e9 < one["limits"][1].pop("refill_ns") < 87300e9
 		assert one == {
 		    "name": "b", "uid": 0, "gid": 0, "mode": "600",
 		    "gate": True, "driver": False, "handler": None,
 		    "limits": [
 		        {"kind": "rate", "counts": "requests", "amount": 30,
-		         "window_ns": 60 * 10**9, "burst": 2, "used": 2},
+		         "window_ns": 60 * 10**9, "burst": 2, "used": 2,
+		         "resets": None, "left": None, "refill_ns": None},
 		        {"kind": "quota", "counts": "cost", "amount": 1000,
-		         "window_ns": 86400 * 10**9, "burst": None, "used": 9}],
+		         "window_ns": 86400 * 10**9, "burst": None, "used": 9,
+		         "resets": None, "left": 991}],
 		    "capacity": 1024, "per_client": 3, "max_active": None,
 		    "slack_ns": None, "max_stall_ns": 86400 * 10**9,
+		    "max_lease_ns": None, "reserve_percent": 0, "keys": None,
+		    "leases_expired": 0, "keys_refused": 0,
 		    "waiting": 0, "waiting_by_priority": {"high": 0, "normal": 0, "low": 0},
 		    "active": 0,
 		    "blocked": {"by": "hold", "limit": None, "pid": int(sys.argv[1])},

@@ -197,7 +197,8 @@ TEST(limits_are_read_as_services_state_them)
 		struct rules rules = {};
 		const char *text = cases[i][0];
 
-		EXPECT_TRUE(says(text, parse_limits(text, LEAKY_RATE, &rules.settings, &why), NULL));
+		EXPECT_TRUE(says(text, parse_limits(text, LEAKY_RATE, &rules.settings, &why),
+				 NULL));
 		EXPECT_TRUE(same(text, describe_rules(&rules, 0).s,
 				 textf("rate %s", cases[i][1]).s));
 	}
@@ -377,6 +378,77 @@ TEST(bad_options_are_refused_by_name)
 	EXPECT_TRUE(bad_run("b --gap 1 --period 1 --period 2 --period 3 --period 4 x", "four"));
 }
 
+/* Checks a line as "leaky create" would. */
+static bool bad_create(const char *line, const char *reason)
+{
+	return says(line, parse(syntax_of("create"), line) && check_new_bucket(&opts.bucket, &why),
+		    reason);
+}
+
+TEST(settings_that_do_not_go_together_are_refused_by_name)
+{
+	static const char *const cases[][2] = {
+		{ "b --max-active 1", NULL },
+		{ "b --fair --capacity 65536 --per-client 65536", NULL },
+		{ "b --quota 2/s --reserve 50%", NULL },
+		{ "b --gap 1 --capacity 4097", "--capacity must be from 1 to 4096" },
+		{ "b --fair --per-client 65537", "or to 65536" },
+		{ "b --key-capacity 4097", "from 1 to 4096" },
+		{ "b --max-keys 4194305", "from 1 to 4194304" },
+		{ "b --key-by host", "user or cgroup" },
+		{ "b --rate 1/s --key-burst 2", "--key-burst needs a --key-rate" },
+		{ "b --key-max-active 1 --handler echo", "--key-max-active counts leases" },
+		{ "b --gap 1 --max-lease 1 --handler echo", "--max-lease ends leases" },
+		{ "b --gap 1 --max-lease 0", "'none' for no limit" },
+		{ "b --quota 2/s --reserve 51%", "leaves nothing of quota 2/s" },
+		{ "b --gap 1 --reserve 20", "such as 20%" },
+		{ "b --gap 1 --reserve 0.2%", "whole percentage" },
+		{ "b --gap 1 --reserve 100%", "to 99%" },
+		{ "b --rate 1/d --resets 00:00Z", "must follow a --quota" },
+		{ "b --quota 1/h;9/d --resets 00:00Z", "with one limit" },
+		{ "b --quota 1/d --resets 00:00Z --resets 01:00Z", "of its own" },
+		{ "b --quota 1/d --resets 00:00Z --quota 2/d", "the window of another quota" },
+		{ "b --quota 10k/month --resets 00:00Z", "once each month" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		EXPECT_TRUE(bad_create(cases[i][0], cases[i][1]));
+}
+
+TEST(a_burst_and_a_calendar_go_to_the_limit_of_their_own_level)
+{
+	struct rules rules;
+
+	ASSERT_TRUE(parse(syntax_of("create"),
+			  textf("b --key-burst 3 --rate 1/s --key-rate 2/s --burst 4 %s",
+				"--quota 5/d --key-quota 6/month --resets 2nd,UTC").s));
+	rules = rules_of_spec(&opts.bucket, OF_BUCKET);
+	EXPECT_TRUE(same("bucket", describe_rules(&rules, 0).s, "rate 1/s burst 4, quota 5/d"));
+	rules = rules_of_spec(&opts.bucket, OF_KEYS);
+	EXPECT_TRUE(same("keys", describe_rules(&rules, 0).s,
+			 "key-rate 2/s burst 3, key-quota 6/month resets 2nd 00:00 UTC"));
+}
+
+TEST(every_byte_of_a_key_prints_as_text_that_reads_back)
+{
+	struct key key = { .len = 3, .name = "%41" }, again;
+	struct text text;
+
+	for (int byte = 0; byte < 256; byte++) {
+		key.name[0] = byte;
+		text = key_text(&key);
+		for (const char *c = text.s; *c; c++)
+			ASSERT_TRUE(*c > ' ' && *c <= '~');
+		ASSERT_TRUE(parse_key(text.s, &again, &why));
+		ASSERT_EQ(0, memcmp(&key, &again, sizeof(key)));
+	}
+	ASSERT_TRUE(parse_key("5%,%4g%2f%4", &key, &why));
+	EXPECT_TRUE(same("lone signs", key_text(&key).s, "5%25,%254g/%254"));
+	EXPECT_TRUE(bad_run("b --key= x", "cannot be empty"));
+	EXPECT_TRUE(bad_run(textf("b --key %0255d x", 0).s, NULL));
+	EXPECT_TRUE(bad_run(textf("b --key %0256d x", 0).s, "at most 255 bytes"));
+}
+
 /* The options of 1.0, each with a value that it takes. These tables must never change. */
 #define REQUEST	"nonblock", "timeout=1", "fail-fast", "cost=1", "priority=low", "quiet"
 #define SET	"rate=1/s", "period=1", "burst=1", "slack=1", "quota=1/s", "gap=1", "capacity=1", \
@@ -522,6 +594,10 @@ TEST(a_file_as_people_save_it_reads_like_a_clean_one)
 TEST(a_bad_file_is_reported_by_line_and_cause)
 {
 	EXPECT_TRUE(reads_as("a --gap 1\na --gap 2\n", "2 'a' is already on line 1"));
+	EXPECT_TRUE(reads_as("a --fair\na --key A --key-gap 1\na --key %41 --key-gap 2\n",
+			     "3 'a' with key 'A' is already on line 2"));
+	EXPECT_TRUE(reads_as("a --key k", "1 --key needs a setting"));
+	EXPECT_TRUE(reads_as("a --key k --gap 1", "1 --gap is for the whole bucket"));
 	EXPECT_TRUE(reads_as("\na\n", "2 a bucket needs a limit"));
 	EXPECT_TRUE(reads_as("default --gap 1", "1 'default' is the module's own"));
 	EXPECT_TRUE(reads_as("a --gap '1", "1 a quote is not closed"));

@@ -90,7 +90,7 @@ test_every_verb_has_help_a_manual_and_completion() {
 	. "$top/userspace/cli/completion.bash"
 	gives 0 '^leaky [0-9.]+$' leaky --version
 	mapfile -t verbs < <(leaky --help | sed -n 's/^  \([a-z]*\)  *[A-Z].*/\1/p')
-	expect_eq 18 "${#verbs[@]}"
+	expect_eq 20 "${#verbs[@]}"
 	for verb in "${verbs[@]}"; do
 		gives 0 "^usage: leaky $verb .*Examples:.*leaky $verb" leaky "$verb" --help
 		grep -q "^.SY \"leaky $verb\"" "$top/docs/man/leaky.1"

@@ -14,6 +14,39 @@ test_a_plain_wait_has_its_turn() {
 	gives 75 '' leaky wait web -n
 }
 
+test_what_asks_for_nothing_new_works() {
+	leaky apply - <<<'web --rate 1/h --quota 5/d'
+	leaky apply - <<<'web --rate 2/h --quota 6/d --max-active 2'
+	leaky set web --quota 7/d
+	leaky run web true
+	leaky hold web 1h
+	gives 0 '^web: held for .*rate 2/h.*quota 7/d, 1 used, 6 left.*max-active 2' leaky stat web
+	leaky resume web
+}
+
+test_each_newer_option_says_that_the_module_is_older() {
+	local older='the loaded module is older' words
+
+	leaky create web --rate 1/h --quota 5/d
+	while read -ra words; do
+		gives 1 "$older" leaky "${words[@]}"
+	done <<-END
+		create new --key-rate 1/s
+		create new --max-active 1
+		create new --rate 1/s --max-lease 1s
+		set web --reserve 20%
+		set web --key-rate 1/s
+		set web --quota 5/d --resets 00:00Z
+		set web --rate none --quota none --max-active 1
+		set web --key a --key-rate 1/s
+		wait web --key a
+		hold web 1 --key a
+		charge web 1
+		keys web
+	END
+	gives 0 'rate 1/h.*quota 5/d, 0 used' leaky stat web
+}
+
 test_the_units_commands_work() {
 	echo 'web --quota 3/d' >conf
 	gives 0 "will be open: the loaded module is older.*leaky reload" leaky apply --closed conf

@@ -8,12 +8,13 @@
 #include "conf.h"
 #include "state_file.h"
 
-enum action { KEEP, CREATE, CREATED, UPDATE };
+enum action { KEEP, CREATE, CREATED, UPDATE, UPDATE_KEY };
 
 /* A valid line of the file, and what is to be done about it. */
 struct line {
 	struct conf_entry entry;
 	enum action action;
+	const struct line *of_bucket;	/* For a key, this is its bucket's line, if there is one. */
 };
 
 struct file {
@@ -30,7 +31,7 @@ static void add_line(struct file *file, const struct conf_entry *entry)
 		file->room = 2 * file->room + 16;
 		file->lines = allocated(reallocarray(file->lines, file->room, sizeof(struct line)));
 	}
-	file->lines[file->count] = (struct line){ *entry, KEEP };
+	file->lines[file->count] = (struct line){ .entry = *entry };
 	file->lines[file->count++].entry.spec.create.flags |= file->closed ? LEAKY_CREATE_CLOSED : 0;
 }
 
@@ -52,27 +53,94 @@ static int read_lines(struct file *file, struct conf_reader *reader)
 	return status;
 }
 
-static int each_line(struct file *file, int (*step)(const struct bucket_spec *, enum action *))
+static int each_line(struct file *file, int (*step)(struct line *line))
 {
 	int status = 0;
 
 	for (size_t i = 0; i < file->count; i++) {
 		set_place(file->path, file->lines[i].entry.line);
-		status |= step(&file->lines[i].entry.spec, &file->lines[i].action);
+		status |= step(&file->lines[i]);
 	}
 	clear_place();
 	return status;
+}
+
+/* An entry of the sorted index of the buckets' lines. */
+struct named_line {
+	const char *name;
+	const struct line *line;
+};
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct named_line *)a)->name, ((const struct named_line *)b)->name);
+}
+
+/* A key's line may come before its bucket's. */
+static void link_keys(struct file *file)
+{
+	struct named_line *index = allocated(calloc(file->count + 1, sizeof(*index)));
+	size_t count = 0;
+
+	for (size_t i = 0; i < file->count; i++)
+		if (!file->lines[i].entry.key.len)
+			index[count++] = (struct named_line){ file->lines[i].entry.spec.create.name,
+							      &file->lines[i] };
+	qsort(index, count, sizeof(*index), compare_names);
+	for (size_t i = 0; i < file->count; i++) {
+		struct line *line = &file->lines[i];
+		struct named_line wanted = { .name = line->entry.spec.create.name };
+		struct named_line *found = bsearch(&wanted, index, count, sizeof(*index),
+						   compare_names);
+
+		if (found && line->entry.key.len)
+			line->of_bucket = found->line;
+	}
+	free(index);
+}
+
+static int check_key_against_file(struct line *line)
+{
+	const struct conf_entry *bucket;
+	struct rules common;
+	struct text why;
+
+	if (!line->of_bucket)
+		return 0;
+	bucket = &line->of_bucket->entry;
+	if (!bucket->spec.create.extras.key_by)
+		return fail("'%s' has no keys; add --fair or a limit such as --key-rate to line %u",
+			    bucket->spec.create.name, bucket->line);
+	common = rules_of_spec(&bucket->spec, OF_KEYS);
+	if (!check_key_result(&line->entry.spec, &common, !bucket->spec.create.handler[0], &why))
+		return fail("%s", why.s);
+	return 0;
+}
+
+static int check_file(struct file *file, struct conf_reader *reader)
+{
+	if (read_lines(file, reader))
+		return EXIT_FAILURE;
+	link_keys(file);
+	return each_line(file, check_key_against_file);
+}
+
+static int check_owner(const struct leaky_info *info)
+{
+	if (check_configurable(info))
+		return EXIT_FAILURE;
+	if (!made_by_us_or_root(info))
+		return fail("'%s' belongs to %s, who could change it back; 'leaky rm' it first",
+			    info->name, user_text(info->uid).s);
+	return 0;
 }
 
 static int check_update(const struct bucket *bucket, const struct leaky_create *wanted)
 {
 	const struct leaky_info *info = &bucket->info;
 
-	if (check_configurable(info))
+	if (check_owner(info))
 		return EXIT_FAILURE;
-	if (!made_by_us_or_root(info))
-		return fail("'%s' belongs to %s, who could change it back; 'leaky rm' it first",
-			    wanted->name, user_text(info->uid).s);
 	if (strcmp(info->handler, wanted->handler) != 0)
 		return fail("the handler of '%s' cannot change; 'leaky rm' it first", wanted->name);
 	if (info->extras.key_by != wanted->extras.key_by)
@@ -95,15 +163,19 @@ static int check_authority_over(const char *name)
 	return status;
 }
 
-static int plan(const struct bucket_spec *spec, enum action *action)
+static int plan(struct line *line)
 {
+	const struct bucket_spec *spec = &line->entry.spec;
 	struct bucket_spec wanted = whole_bucket(spec, getegid());
 	const char *name = spec->create.name;
 	struct bucket bucket;
-	int err = look_at(name, &bucket);
+	int err;
 
+	if (line->entry.key.len)
+		return 0;
+	err = look_at(name, &bucket);
 	if (err == -ENOENT || err == -ENODEV) {
-		*action = CREATE;
+		line->action = CREATE;
 		return 0;
 	}
 	if (err)
@@ -114,30 +186,70 @@ static int plan(const struct bucket_spec *spec, enum action *action)
 		return EXIT_FAILURE;
 	if (!differences(&bucket, &wanted).s[0])
 		return 0;
-	*action = UPDATE;
+	line->action = UPDATE;
 	return check_authority_over(name);
 }
 
-static int create(const struct bucket_spec *spec, enum action *action)
+/* Checks a key against a bucket whose settings the file does not change. */
+static int check_key_against_bucket(const struct line *line, const struct leaky_info *info)
 {
+	struct rules common = rules_of_bucket(info, OF_KEYS);
+	struct text why;
+
+	if (check_owner(info))
+		return EXIT_FAILURE;
+	if (!check_key_result(&line->entry.spec, &common, info->flags & LEAKY_INFO_GATE, &why))
+		return fail("%s", why.s);
+	return 0;
+}
+
+/* This comes after every bucket has been planned. */
+static int plan_key(struct line *line)
+{
+	enum action of_bucket = line->of_bucket ? line->of_bucket->action : KEEP;
+	const struct conf_entry *entry = &line->entry;
+	struct bucket bucket;
+	int fd, status;
+
+	if (!entry->key.len)
+		return 0;
+	line->action = UPDATE_KEY;
+	if (of_bucket == CREATE)
+		return 0;
+	fd = open_for_key(entry->spec.create.name, &entry->key, &bucket);
+	if (fd < 0)
+		return EXIT_FAILURE;
+	status = of_bucket == KEEP ? check_key_against_bucket(line, &bucket.info) : 0;
+	if (key_has_only(fd, &entry->key, &entry->spec))
+		line->action = KEEP;
+	else if (!status)
+		status = check_authority(fd);
+	close(fd);
+	return status;
+}
+
+static int create(struct line *line)
+{
+	const struct bucket_spec *spec = &line->entry.spec;
 	struct text message;
 	int err;
 
-	if (*action != CREATE)
+	if (line->action != CREATE)
 		return 0;
 	err = make_bucket(spec, &message);
 	if (err == -EEXIST)
 		message = explain_no_node(spec->create.name);
 	if (!err)
-		*action = CREATED;
+		line->action = CREATED;
 	return report_creation(err, &message);
 }
 
-static int undo_create(const struct bucket_spec *spec, enum action *action)
+static int undo_create(struct line *line)
 {
+	const struct bucket_spec *spec = &line->entry.spec;
 	int fd, err;
 
-	if (*action != CREATED)
+	if (line->action != CREATED)
 		return 0;
 	fd = try_open(spec->create.name, O_WRONLY);
 	err = fd < 0 ? fd : leaky_remove(fd);
@@ -146,17 +258,32 @@ static int undo_create(const struct bucket_spec *spec, enum action *action)
 	return err ? fail("cannot take back '%s': %s", spec->create.name, strerror(-err)) : 0;
 }
 
-static int update(const struct bucket_spec *spec, enum action *action)
+static int update(struct line *line)
 {
+	const struct bucket_spec *spec = &line->entry.spec;
 	struct bucket_spec wanted = whole_bucket(spec, getegid());
 	int fd, status;
 
-	if (*action != UPDATE)
+	if (line->action != UPDATE)
 		return 0;
 	fd = open_bucket(spec->create.name);
 	if (fd < 0)
 		return EXIT_FAILURE;
 	status = change_bucket(fd, &wanted);
+	close(fd);
+	return status;
+}
+
+static int update_key(struct line *line)
+{
+	int fd, status;
+
+	if (line->action != UPDATE_KEY)
+		return 0;
+	fd = open_bucket(line->entry.spec.create.name);
+	if (fd < 0)
+		return EXIT_FAILURE;
+	status = change_key(fd, &line->entry.key, &line->entry.spec, LEAKY_KEY_REPLACE);
 	close(fd);
 	return status;
 }
@@ -167,11 +294,14 @@ static int update(const struct bucket_spec *spec, enum action *action)
  */
 static int carry_out(struct file *file, struct conf_reader *reader)
 {
-	if (read_lines(file, reader) || each_line(file, plan))
+	int status;
+
+	if (check_file(file, reader) || each_line(file, plan) || each_line(file, plan_key))
 		return fail("nothing was changed");
 	if (each_line(file, create))
 		return each_line(file, undo_create) ?: fail("nothing was changed");
-	return each_line(file, update);
+	status = each_line(file, update);
+	return each_line(file, update_key) ?: status;
 }
 
 /* The boot must still make its buckets if the module is that of release 1.0. */
@@ -194,7 +324,7 @@ int verb_apply(struct options *opts)
 	if (err)
 		return fail("cannot read %s: %s", file.path, strerror(-err));
 	file.closed = opts->given[OPT_CLOSED] && !opts->given[OPT_CHECK] && module_can_close();
-	status = opts->given[OPT_CHECK] ? read_lines(&file, &reader) : carry_out(&file, &reader);
+	status = opts->given[OPT_CHECK] ? check_file(&file, &reader) : carry_out(&file, &reader);
 	free(file.lines);
 	close_conf(&reader);
 	return status;

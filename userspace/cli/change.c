@@ -14,6 +14,8 @@ int report_control(int fd, const char *action, int err)
 		return 0;
 	if (leaky_info(fd, &info))
 		return fail("the bucket was removed meanwhile");
+	if (err == -EBUSY && info.extras.key_by)
+		return fail("%s: %s", info.name, describe_keys_full(&info).s);
 	if (err != -EPERM)
 		return fail("cannot %s '%s': %s", action, info.name, explain_ioctl(err).s);
 	if (info.flags & LEAKY_INFO_ADMIN)

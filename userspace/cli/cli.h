@@ -42,6 +42,8 @@ int verb_save(struct options *opts);
 int verb_restore(struct options *opts);
 int verb_retime(struct options *opts);
 int verb_reload(struct options *opts);
+int verb_charge(struct options *opts);
+int verb_keys(struct options *opts);
 int verb_ls(struct options *opts);
 int verb_stat(struct options *opts);
 int verb_who(struct options *opts);
@@ -84,6 +86,42 @@ int change_bucket(int fd, const struct bucket_spec *wanted);
 int time_bucket(const struct leaky_info *info, struct leaky_change *change);
 int time_key(const char *name, const struct leaky_key_info *key, struct leaky_key_change *change);
 
+/* one_key.c */
+int check_has_keys(const struct leaky_info *info);
+/* This is as open_and_look(), and also refuses a key on a bucket that has none. */
+int open_for_key(const char *name, const struct key *key, struct bucket *bucket);
+/* It is silent, and returns 0 or a negative errno. */
+int look_at_key(int fd, const struct key *key, struct leaky_key_info *info);
+/* Returns the rules in effect for a key, whether or not the bucket remembers it. */
+struct rules rules_for_key(int fd, const struct leaky_info *bucket, const struct key *key);
+/* Checks the rules of a key that gets @change, and has @rest for all that it does not name. */
+bool check_key_result(const struct bucket_spec *change, const struct rules *rest, bool gate,
+		      struct text *why);
+/* Whether the key's own settings are exactly those in @spec. */
+bool key_has_only(int fd, const struct key *key, const struct bucket_spec *spec);
+/* Makes the --key-* of @spec the key's own. @flags may be LEAKY_KEY_REPLACE. */
+int change_key(int fd, const struct key *key, const struct bucket_spec *spec, uint32_t flags);
+
+/* keys.c */
+/* A walk through a bucket's keys. Setting @count to zero starts it again. */
+struct key_walk {
+	int fd;
+	const struct key *only;		/* If this is a key, the walk sees no other. */
+	size_t count;
+	int err;			/* This negative errno cut the walk short. */
+	struct leaky_key_info key;
+};
+
+bool next_key(struct key_walk *walk);
+
+/* set.c */
+/* Warns if a line of the configuration file differs from the bucket, or from that key of it. */
+void warn_if_undone(int fd, const struct key *key);
+
+/* refusal.c */
+/* Says why the request in @opts failed with @err, which is a negative errno. */
+int explain_turn(int fd, const struct options *opts, int err);
+
 /* note.c */
 void start_note(int fd);
 void stop_note(void);
@@ -99,7 +137,16 @@ extern const struct ending endings[];
 unsigned long long ended(const struct leaky_info *info, const struct ending *ending);
 const char *priority_name(enum leaky_priority priority);
 const char *blocker_name(enum leaky_blocker blocker);
+/* This is right for the module of 1.0 too. */
+enum leaky_blocker blocker_of(const struct leaky_info *info);
 unsigned int depth(const struct leaky_info *info);
+unsigned int key_depth(const struct leaky_key_info *key);
+unsigned long long left_of(const struct leaky_limit *quota, unsigned long long used);
+/* Whether room will come back to a quota, after the time in @refill. */
+bool will_refill(const struct leaky_refill *refill);
+/* Returns a text such as ", 3 used, 2 left, all back in 5 h" for a quota, and else none. */
+struct text describe_room(const struct leaky_limit *limit, unsigned long long used,
+			  const struct leaky_refill *refill);
 unsigned long long count_waits(const struct leaky_waits *waits);
 /* The result is at most a microsecond under the true figure, and at most a quarter over it. */
 unsigned long long percentile(const struct leaky_waits *waits, unsigned int percent);
@@ -107,12 +154,19 @@ unsigned long long percentile(const struct leaky_waits *waits, unsigned int perc
 struct text describe_limits(const struct leaky_info *info);
 /* Returns a text such as "held for 28 s more, by pid 812". */
 struct text describe_state(const struct leaky_info *info);
+struct text describe_key_state(const struct leaky_key_info *key);
+/* Says that there is no room for a new key, and what to do. */
+struct text describe_keys_full(const struct leaky_info *info);
 
 /* stat.c */
 int name_width(const struct bucket *buckets, size_t count);
 
 /* json.c, prometheus.c */
 void print_json(const struct bucket *bucket);
+/* Prints one member, with nothing around it. */
+void print_priorities_json(const __u32 waiting[LEAKY_PRIORITIES]);
+void print_keys_json(struct key_walk *walk);
+void print_key_metrics(const char *name, struct key_walk *walk);
 void print_metrics(const struct bucket *buckets, size_t count);
 
 #endif

@@ -22,6 +22,7 @@ _leaky_value() {
 	--priority) _leaky_offer -W 'high normal low' ;;
 	--group) _leaky_offer -g ;;
 	--handler) _leaky_offer -W echo ;;
+	--key-by) _leaky_offer -W 'user cgroup' ;;
 	--slack) _leaky_offer -W auto ;;
 	esac
 }

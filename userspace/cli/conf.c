@@ -8,18 +8,19 @@
 #include "conf.h"
 #include "message.h"
 
-#define CONF_SIZE_MAX	(1 << 20)
+#define CONF_SIZE_MAX	(16 << 20)
 #define WORDS_MAX	128
 
 const struct syntax conf_syntax = {
+	.accepts = { [OPT_KEY] = true },
 	.scopes = SCOPE_ALL,
 	.may_shorten = CREATE_NAMES_1_0,
 	.operands = { "NAME" },
 };
 
 struct seen_name {
-	char name[LEAKY_NAME_SIZE];
 	unsigned int line;
+	char name[];	/* This is as it is quoted in a message, with the key if there is one. */
 };
 
 /* A byte-order mark counts as a blank on any line, since files get concatenated. */
@@ -66,17 +67,22 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(((const struct seen_name *)a)->name, ((const struct seen_name *)b)->name);
 }
 
-static bool check_unique(struct conf_reader *reader, const char *name, struct text *why)
+static bool check_unique(struct conf_reader *reader, const struct conf_entry *entry,
+			 struct text *why)
 {
-	struct seen_name *seen = allocated(malloc(sizeof(*seen))), **found;
+	struct text name = textf("'%s'", entry->spec.create.name);
+	struct seen_name *seen, **found;
 
-	memcpy(seen->name, name, sizeof(seen->name));
+	if (entry->key.len)
+		append(&name, " with key '%s'", key_text(&entry->key).s);
+	seen = allocated(malloc(sizeof(*seen) + strlen(name.s) + 1));
+	memcpy(seen->name, name.s, strlen(name.s) + 1);
 	seen->line = reader->line;
 	found = allocated(tsearch(seen, &reader->names, compare_names));
 	if (*found == seen)
 		return true;
 	free(seen);
-	return refuse(why, "'%s' is already on line %u", name, (*found)->line);
+	return refuse(why, "%s is already on line %u", name.s, (*found)->line);
 }
 
 /* Word processors and web pages put these in place of quotes and dashes. */
@@ -90,7 +96,7 @@ static bool has_typographic_mark(const char *line)
 	return false;
 }
 
-static bool parse_line(struct conf_reader *reader, char *line, struct bucket_spec *spec,
+static bool parse_line(struct conf_reader *reader, char *line, struct conf_entry *entry,
 		       struct text *why)
 {
 	char *words[WORDS_MAX + 1] = {};
@@ -99,15 +105,20 @@ static bool parse_line(struct conf_reader *reader, char *line, struct bucket_spe
 
 	if (!split(line, words, why))
 		return false;
-	if (words[1] && !strcmp(words[0], "leaky") && !strcmp(words[1], "create"))
-		return refuse(why, "leave out 'leaky create'; start with the bucket's name");
+	if (words[1] && !strcmp(words[0], "leaky") && is_word(words[1], "create set"))
+		return refuse(why, "leave out 'leaky %s'; start with the bucket's name", words[1]);
 	if (!parse_options(words, &conf_syntax, &opts, why)) {
 		if (typographic)
 			append(why, "; retype curly quotes and long dashes as plain ones");
 		return false;
 	}
-	*spec = opts.bucket;
-	return check_new_bucket(spec, why) && check_unique(reader, spec->create.name, why);
+	entry->spec = opts.bucket;
+	entry->key = opts.key;
+	if (opts.key.len ? !check_key_spec(&opts.bucket, why) ||
+	    !check_bursts_placed(&opts.bucket, why) :
+			   !check_new_bucket(&opts.bucket, why))
+		return false;
+	return check_unique(reader, entry, why);
 }
 
 bool next_entry(struct conf_reader *reader, struct conf_entry *entry, struct text *why)
@@ -124,7 +135,7 @@ bool next_entry(struct conf_reader *reader, struct conf_entry *entry, struct tex
 		reader->next = stop + (strncmp(stop, "\r\n", 2) ? 1 : 2);
 		*stop = '\0';
 		if (!at_end_of_line(line)) {
-			entry->valid = parse_line(reader, line, &entry->spec, why);
+			entry->valid = parse_line(reader, line, entry, why);
 			return true;
 		}
 	}

@@ -14,6 +14,7 @@ struct conf_entry {
 	unsigned int line;
 	bool valid;
 	struct bucket_spec spec;	/* Its group points into the file's text. */
+	struct key key;			/* With a key, the line gives that key's own settings. */
 };
 
 struct conf_reader {
@@ -21,7 +22,7 @@ struct conf_reader {
 	char *next;
 	char *end;
 	unsigned int line;
-	void *names;		/* This tsearch() tree holds the names of the valid lines so far. */
+	void *names;		/* This tsearch() tree holds each valid line's name and key. */
 };
 
 /* Takes over @text, which came from malloc() and has a NUL after its @len bytes. */

@@ -6,11 +6,25 @@
 #include "cli.h"
 #include "common/delay.h"
 
+static int drop_own_settings(const struct options *opts)
+{
+	struct bucket bucket;
+	int fd = open_for_key(opts->bucket.create.name, &opts->key, &bucket);
+
+	if (fd < 0 || check_configurable(&bucket.info) ||
+	    change_key(fd, &opts->key, &opts->bucket, LEAKY_KEY_REPLACE))
+		return EXIT_FAILURE;
+	warn_if_undone(fd, &opts->key);
+	return 0;
+}
+
 int verb_rm(struct options *opts)
 {
 	struct bucket bucket;
 	int fd;
 
+	if (opts->key.len)
+		return drop_own_settings(opts);
 	if (!strcmp(opts->bucket.create.name, LEAKY_DEFAULT_NAME))
 		return fail("'default' is the module's own bucket, and goes only with the module");
 	fd = open_and_look(opts->bucket.create.name, &bucket);
@@ -28,10 +42,10 @@ int verb_hold(struct options *opts)
 
 	if (!parse_delay(opts->operands[1], wall_clock_ns(), &ns, &why))
 		return misuse("hold '%s': %s", opts->operands[1], why.s);
-	fd = open_and_look(opts->bucket.create.name, &bucket);
+	fd = open_for_key(opts->bucket.create.name, &opts->key, &bucket);
 	if (fd < 0)
 		return EXIT_FAILURE;
-	err = leaky_hold(fd, ns);
+	err = leaky_hold_key(fd, key_bytes(&opts->key), opts->key.len, ns);
 	if (err == -ERANGE)
 		return fail("'%s' is not held: %s is past its max-stall of %s; %s", bucket.name,
 			    rough_time(ns).s, time_text(bucket.info.settings.max_stall_ns).s,
@@ -41,9 +55,15 @@ int verb_hold(struct options *opts)
 
 int verb_resume(struct options *opts)
 {
-	int fd = open_bucket(opts->bucket.create.name);
+	const struct key *key = &opts->key;
+	struct bucket bucket;
+	int fd = open_for_key(opts->bucket.create.name, key, &bucket);
 
-	return fd < 0 ? EXIT_FAILURE : report_control(fd, "resume", leaky_resume(fd));
+	if (fd < 0)
+		return EXIT_FAILURE;
+	return report_control(fd, "resume",
+			      key->len ? leaky_resume_key(fd, key->name,
+							  key->len) : leaky_resume(fd));
 }
 
 int verb_reset(struct options *opts)

@@ -40,14 +40,53 @@ const char *blocker_name(enum leaky_blocker blocker)
 		[LEAKY_BLOCKED_HOLD] = "hold",
 		[LEAKY_BLOCKED_LEASES] = "leases",
 		[LEAKY_BLOCKED_HANDLER] = "handler",
+		[LEAKY_BLOCKED_KEYS] = "keys",
+		[LEAKY_BLOCKED_CLOSED] = "closed",
 	};
 
 	return name_in(names, ARRAY_SIZE(names), blocker);
 }
 
+enum leaky_blocker blocker_of(const struct leaky_info *info)
+{
+	return info->blocker ?: info->blocked_by;
+}
+
 unsigned int depth(const struct leaky_info *info)
 {
 	return info->waiting[0] + info->waiting[1] + info->waiting[2];
+}
+
+unsigned int key_depth(const struct leaky_key_info *key)
+{
+	return key->waiting[0] + key->waiting[1] + key->waiting[2];
+}
+
+/* A true cost, a charge or a lower amount can leave more on record than the quota allows. */
+unsigned long long left_of(const struct leaky_limit *quota, unsigned long long used)
+{
+	return used < quota->amount ? quota->amount - used : 0;
+}
+
+bool will_refill(const struct leaky_refill *refill)
+{
+	return refill->in_ns && refill->in_ns != UINT64_MAX;
+}
+
+struct text describe_room(const struct leaky_limit *limit, unsigned long long used,
+			  const struct leaky_refill *refill)
+{
+	struct text text;
+
+	if (limit->kind != LEAKY_QUOTA)
+		return (struct text){};
+	text = textf(", %llu used, %llu left", used, left_of(limit, used));
+	if (will_refill(refill))
+		append(&text, ", %s back in %s", refill->calendar[0] ? "all" : "some",
+		       rough_time(refill->in_ns).s);
+	else if (refill->in_ns)
+		append(&text, ", and its calendar has run out");
+	return text;
 }
 
 unsigned long long count_waits(const struct leaky_waits *waits)
@@ -104,25 +143,58 @@ struct text describe_limits(const struct leaky_info *info)
 	return list;
 }
 
-struct text describe_state(const struct leaky_info *info)
+/* Words the blockers that a bucket and a key have in common. */
+static struct text describe_blocker(enum leaky_blocker blocker, uint64_t ns,
+				    const struct rules *rules,
+				    unsigned int limit, unsigned int active)
 {
-	const struct leaky_limit *limit = &info->settings.limits[info->blocked_limit];
-	struct text left = rough_time(info->blocked_ns);
-
-	switch (info->blocked_by) {
+	switch (blocker) {
 	case LEAKY_BLOCKED_NONE:
 		return textf("free");
 	case LEAKY_BLOCKED_LIMIT:
-		return textf("next turn in %s, by %s", left.s, describe_limit(limit).s);
+		return textf("next turn in %s, by %s", rough_time(ns).s,
+			     describe_rule(rules, limit).s);
 	case LEAKY_BLOCKED_HOLD:
-		if (!info->hold_pid)
-			return textf("held for %s more", left.s);
-		return textf("held for %s more, by pid %u", left.s, info->hold_pid);
+		return textf("held for %s more", rough_time(ns).s);
 	case LEAKY_BLOCKED_LEASES:
-		return textf("blocked until a lease ends, with %u out", info->active);
+		return textf("blocked until a lease ends, with %u out", active);
 	case LEAKY_BLOCKED_HANDLER:
 		return textf("blocked until the handler returns");
 	default:
 		return textf("blocked by something that this command is too old to name");
 	}
+}
+
+struct text describe_state(const struct leaky_info *info)
+{
+	struct rules rules = rules_of_bucket(info, OF_BUCKET);
+	enum leaky_blocker blocker = blocker_of(info);
+	struct text text;
+
+	if (blocker == LEAKY_BLOCKED_CLOSED)
+		return textf("closed until 'leaky restore' gives back its saved usage, %s%s' %s",
+			     "or 'leaky resume ", info->name, "opens it without");
+	if (blocker == LEAKY_BLOCKED_KEYS && !info->blocked_ns)
+		return textf("each key that waits is blocked until its own work ends");
+	if (blocker == LEAKY_BLOCKED_KEYS)
+		return textf("next turn in %s, by the keys' own limits and holds",
+			     rough_time(info->blocked_ns).s);
+	text = describe_blocker(blocker, info->blocked_ns, &rules, info->blocked_limit,
+				info->active);
+	if (blocker == LEAKY_BLOCKED_HOLD && info->hold_pid)
+		append(&text, ", by pid %u", info->hold_pid);
+	return text;
+}
+
+struct text describe_key_state(const struct leaky_key_info *key)
+{
+	struct rules rules = rules_of_key(key);
+
+	return describe_blocker(key->blocked_by, key->blocked_ns, &rules, key->blocked_limit,
+				key->active);
+}
+
+struct text describe_keys_full(const struct leaky_info *info)
+{
+	return textf("no room for a new key, with all %u in use; raise --max-keys", info->keys);
 }

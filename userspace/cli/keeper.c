@@ -6,6 +6,7 @@
  * behind is a daemon, so the lease ends at once. A command that is stopped short
  * may leave children that are still doing that work, so the lease lasts until
  * they have ended. The keeper adopts them in order to know when that is.
+ * That also goes for a command that the keeper stops for the bucket's max_lease.
  */
 #include <errno.h>
 #include <sys/prctl.h>
@@ -15,14 +16,16 @@
 
 #include "run.h"
 
+#define EXIT_TIMED_OUT	124
 #define EXIT_CANNOT_RUN	126
 #define EXIT_NOT_FOUND	127
 #define NO_MESSAGE	0
 
 struct keeper {
 	const struct run *run;
-	pid_t command;
+	pid_t command;		/* It is zero unless the command runs. */
 	int status;		/* This is the command's wait status, once it has ended. */
+	struct lease_limit limit;
 };
 
 static void become_command(const struct run *run, pid_t keeper)
@@ -75,18 +78,23 @@ static bool wrapper_lives(const struct run *run)
 }
 
 /*
- * Waits until a child ends, the wrapper dies or a message comes, and returns the
- * message or NO_MESSAGE. Other signals stay blocked, and so have no effect here.
+ * Waits until a child ends, the wrapper dies, a message comes or the lease's limit needs
+ * another look. Returns the message or NO_MESSAGE. Other signals stay blocked, and so
+ * have no effect here.
  */
-static int await_event(const struct run *run)
+static int await_event(struct keeper *keeper)
 {
+	const struct run *run = keeper->run;
+	struct timespec timeout = timespec_of(enforce_lease_limit(run, &keeper->limit,
+								  keeper->command));
 	sigset_t signals;
 	siginfo_t info;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, MESSAGE_SIGNAL);
-	if (sigwaitinfo(&signals, &info) != MESSAGE_SIGNAL || info.si_pid != run->wrapper)
+	if (sigtimedwait(&signals, &info, &timeout) != MESSAGE_SIGNAL ||
+	    info.si_pid != run->wrapper)
 		return NO_MESSAGE;
 	return info.si_value.sival_int;
 }
@@ -110,6 +118,7 @@ static bool reap(struct keeper *keeper)
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
 		if (pid == keeper->command) {
 			keeper->status = status;
+			keeper->command = 0;
 			ended = true;
 		}
 	}
@@ -119,7 +128,7 @@ static bool reap(struct keeper *keeper)
 static void await_command(struct keeper *keeper)
 {
 	do {
-		int message = await_event(keeper->run);
+		int message = await_event(keeper);
 
 		if (message != NO_MESSAGE)
 			signal_command(keeper, message);
@@ -130,14 +139,14 @@ static void await_command(struct keeper *keeper)
 }
 
 /* Only the wrapper knows whether the command was told to end. It answers, or else it exits. */
-static bool was_stopped_short(const struct keeper *keeper)
+static bool was_stopped_short(struct keeper *keeper)
 {
 	const struct run *run = keeper->run;
 
 	if (wrapper_lives(run))
 		send_message(run->wrapper, keeper->status);
 	while (wrapper_lives(run))
-		if (await_event(run) == END_THE_LEASE)
+		if (await_event(keeper) == END_THE_LEASE)
 			return false;
 	return true;
 }
@@ -148,15 +157,19 @@ static bool has_children(void)
 }
 
 /* The wrapper's pipes and locks must close with the wrapper, so only the bucket stays open. */
-static void await_children(const struct run *run)
+static void close_all_but(int fd)
 {
-	syscall(SYS_close_range, 0, run->fd - 1, 0);
-	syscall(SYS_close_range, run->fd + 1, ~0U, 0);
-	while (wait(NULL) > 0)
-		;
+	syscall(SYS_close_range, 0, fd - 1, 0);
+	syscall(SYS_close_range, fd + 1, ~0U, 0);
 }
 
-/* A lease that was revoked, or whose bucket was removed, has nothing left to charge. */
+static void await_children(struct keeper *keeper)
+{
+	for (reap(keeper); has_children(); reap(keeper))
+		await_event(keeper);
+}
+
+/* It is no error that the lease was revoked, or that its bucket was removed. */
 static void end_lease(const struct run *run, struct cost_file *cost_file)
 {
 	uint32_t cost;
@@ -170,6 +183,21 @@ static void end_lease(const struct run *run, struct cost_file *cost_file)
 	leaky_finish(run->fd, run->lease);
 }
 
+/* The message comes last, since writing it could block. */
+__attribute__((noreturn)) static void end_for_time(struct keeper *keeper,
+						   struct cost_file *cost_file)
+{
+	const struct run *run = keeper->run;
+
+	await_children(keeper);
+	await_revocation(run, &keeper->limit);
+	end_lease(run, cost_file);
+	say("%s: '%s' was stopped for the max-lease of %s; raise that, or split the work",
+	    run->name,
+	    run->argv[0], time_text(keeper->limit.reached_ns).s);
+	_exit(EXIT_TIMED_OUT);
+}
+
 void keep_lease(const struct run *run)
 {
 	struct keeper keeper = { .run = run };
@@ -179,13 +207,21 @@ void keep_lease(const struct run *run)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	prctl(PR_SET_PDEATHSIG, SIGCHLD);
 	offer_cost_file(&cost_file);
+	/* A wrapper that was stopped after its turn may have lost the lease already. */
+	enforce_lease_limit(run, &keeper.limit, 0);
+	if (keeper.limit.reached_ns)
+		end_for_time(&keeper, &cost_file);
 	if (!wrapper_lives(run) || !start_command(&keeper)) {
 		end_lease(run, &cost_file);
 		_exit(EXIT_FAILURE);
 	}
 	await_command(&keeper);
-	if (has_children() && was_stopped_short(&keeper))
-		await_children(run);
+	if (keeper.limit.reached_ns)
+		end_for_time(&keeper, &cost_file);
+	if (has_children() && was_stopped_short(&keeper)) {
+		close_all_but(run->fd);
+		await_children(&keeper);
+	}
 	end_lease(run, &cost_file);
 	_exit(imitate(keeper.status));
 }

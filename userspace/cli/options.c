@@ -9,6 +9,11 @@ static bool take_timeout(struct options *opts, const char *text, struct text *wh
 	return parse_time(text, &opts->timeout_ns, why);
 }
 
+static bool take_key(struct options *opts, const char *text, struct text *why)
+{
+	return parse_key(text, &opts->key, why);
+}
+
 static bool take_cost(struct options *opts, const char *text, struct text *why)
 {
 	return parse_positive(text, UINT32_MAX, &opts->call.cost, why);
@@ -48,6 +53,9 @@ const struct command_option command_options[OPTION_COUNT] = {
 	[OPT_FAIL_FAST] = {
 		{ "fail-fast", 0, NULL, "with -w, give up now if the wait is longer" },
 		.of_request = true },
+	[OPT_KEY] = {
+		{ "key", 0, "KEY", "which key, such as a site; %XX is any byte" },
+		.take = take_key, .of_request = true },
 	[OPT_COST] = {
 		{ "cost", 0, "N", "units to charge (default 1)" },
 		.take = take_cost, .of_request = true },

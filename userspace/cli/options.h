@@ -4,12 +4,14 @@
 #define CLI_OPTIONS_H
 
 #include "common/spec.h"
+#include "key.h"
 
 /* The command's own options. Those that describe a bucket are in common/spec.h. */
 enum option_id {
 	OPT_NONBLOCK,
 	OPT_TIMEOUT,
 	OPT_FAIL_FAST,
+	OPT_KEY,
 	OPT_COST,
 	OPT_PRIORITY,
 	OPT_QUIET,
@@ -49,6 +51,7 @@ struct options {
 	bool given[OPTION_COUNT];
 	char **operands;		/* This list ends with NULL. */
 	struct bucket_spec bucket;
+	struct key key;
 	struct leaky_call call;
 	uint64_t timeout_ns;
 	uint64_t interval_ns;

@@ -55,9 +55,9 @@ static int await_status(pid_t keeper, const sigset_t *signals)
 	}
 }
 
-int run_command(char **argv, const char *name, int fd, uint64_t lease)
+int run_command(char **argv, const char *name, int fd, const struct leaky_outcome *turn)
 {
-	struct run run = { argv, name, fd, lease, .wrapper = getpid() };
+	struct run run = { argv, name, fd, turn->id, turn->turn_ns, .wrapper = getpid() };
 	sigset_t signals;
 	pid_t keeper;
 

@@ -35,6 +35,7 @@ struct run {
 	const char *name;		/* This is the bucket's name. */
 	int fd;
 	uint64_t lease;
+	uint64_t turn_ns;
 	pid_t wrapper;
 	/* The command starts with the signal mask and the SIGCHLD action that the wrapper had. */
 	sigset_t mask;
@@ -43,11 +44,25 @@ struct run {
 
 /* run.c */
 /* Returns the exit status of the command, or dies of the signal that it died of. */
-int run_command(char **argv, const char *name, int fd, uint64_t lease);
+int run_command(char **argv, const char *name, int fd, const struct leaky_outcome *turn);
 
 /* keeper.c */
 /* Runs in a new child of the wrapper, with all signals blocked. */
 __attribute__((noreturn)) void keep_lease(const struct run *run);
+
+/* lease_limit.c */
+struct lease_limit {
+	uint64_t reached_ns;	/* This is the max_lease for which signals were sent, or zero. */
+};
+
+/*
+ * Signals @command, unless it is zero, and all else that descends from the keeper, if the
+ * bucket's max_lease calls for that by now. Returns how soon it must be called again.
+ */
+uint64_t enforce_lease_limit(const struct run *run, struct lease_limit *limit, pid_t command);
+/* Sleeps until the limit that was reached, so that the module counts the lease as revoked. */
+void await_revocation(const struct run *run, const struct lease_limit *limit);
+struct timespec timespec_of(uint64_t ns);
 
 /* signals.c */
 void send_message(pid_t to, int message);

@@ -34,7 +34,8 @@ static bool complete_change(struct bucket_spec *spec, const struct rules *old, s
 
 	for (unsigned int i = 0; i < count_limits(&change.settings); i++)
 		if (change.settings.limits[i].kind == LEAKY_QUOTA && !notes->resets_given[i])
-			memccpy(change.resets.text[i], calendar_before(&change.settings.limits[i], old),
+			memccpy(change.resets.text[i],
+				calendar_before(&change.settings.limits[i], old),
 				'\0', LEAKY_CALENDAR_TEXT_SIZE);
 	if (notes->burst && !(keep_rules(&change, old, LEAKY_SET_RATES, why) &&
 			      apply_burst(&change, notes->burst, why)))
@@ -81,58 +82,84 @@ static bool check_result(const struct bucket_spec *result, const struct leaky_in
 	return check_whole_bucket(result, info->flags & LEAKY_INFO_GATE, why);
 }
 
-static void warn_if_line_differs(struct conf_entry *entry, const struct bucket *bucket)
+static bool line_differs(struct conf_entry *entry, int fd, const struct bucket *bucket)
 {
 	struct bucket_spec wanted;
 	struct text why;
 
-	set_place(CONF_PATH, entry->line);
+	if (entry->key.len)
+		return !key_has_only(fd, &entry->key, &entry->spec);
 	if (!resolve_group(&entry->spec, &why))
 		say("%s", why.s);
 	wanted = whole_bucket(&entry->spec, 0);
-	if (differences(bucket, &wanted).s[0])
-		say("warning: this line undoes the change at the next %s",
-		    "boot or 'leaky apply'; edit it too");
-	clear_place();
+	return differences(bucket, &wanted).s[0];
 }
 
-static void warn_if_undone(const struct bucket *bucket)
+void warn_if_undone(int fd, const struct key *key)
 {
 	struct conf_reader reader;
 	struct conf_entry entry;
+	struct bucket bucket;
 	struct text ignored;
 
-	if (open_conf(&reader, CONF_PATH))
+	if (snapshot(fd, &bucket) || open_conf(&reader, CONF_PATH))
 		return;
-	while (next_entry(&reader, &entry, &ignored))
-		if (entry.valid && !strcmp(entry.spec.create.name, bucket->name) &&
-		    !entry.spec.given[BUCKET_IF_MISSING])
-			warn_if_line_differs(&entry, bucket);
+	while (next_entry(&reader, &entry, &ignored)) {
+		if (!entry.valid || strcmp(entry.spec.create.name, bucket.info.name) != 0 ||
+		    memcmp(&entry.key, key, sizeof(*key)) != 0 ||
+		    entry.spec.given[BUCKET_IF_MISSING])
+			continue;
+		set_place(CONF_PATH, entry.line);
+		if (line_differs(&entry, fd, &bucket))
+			say("warning: this line undoes the change at the next %s",
+			    "boot or 'leaky apply'; edit it too");
+		clear_place();
+	}
 	close_conf(&reader);
+}
+
+static int set_key(int fd, const struct leaky_info *info, struct options *opts)
+{
+	struct rules old = rules_for_key(fd, info, &opts->key);
+	struct text why;
+
+	if (!complete_change(&opts->bucket, &old, &why) ||
+	    !check_key_result(&opts->bucket, &old, info->flags & LEAKY_INFO_GATE, &why))
+		return fail("%s: %s", info->name, why.s);
+	return change_key(fd, &opts->key, &opts->bucket, 0);
+}
+
+static int set_bucket(int fd, const struct leaky_info *info, struct bucket_spec *spec)
+{
+	struct bucket_spec result;
+	struct text why;
+
+	if (!check_places(&spec->create.settings, info->extras.key_by, &why))
+		return misuse("%s", why.s);
+	if (!find_result(spec, info, &result, &why) || !check_result(&result, info, &why))
+		return fail("%s: %s", info->name, why.s);
+	return change_bucket(fd, spec);
 }
 
 int verb_set(struct options *opts)
 {
-	struct bucket_spec *spec = &opts->bucket, result;
+	struct bucket_spec *spec = &opts->bucket;
 	struct bucket bucket;
 	struct text why;
-	int fd;
+	int fd, status;
 
+	if (opts->key.len && !check_key_spec(spec, &why))
+		return misuse("%s", why.s);
 	if (!spec->scopes)
 		return misuse("nothing to set; see 'leaky set --help'");
 	if (!resolve_group(spec, &why))
 		return fail("%s", why.s);
-	fd = open_and_look(spec->create.name, &bucket);
+	fd = open_for_key(spec->create.name, &opts->key, &bucket);
 	if (fd < 0 || (spec->scopes & SCOPE_SETTINGS && check_configurable(&bucket.info)))
 		return EXIT_FAILURE;
-	if (!check_places(&spec->create.settings, bucket.info.extras.key_by, &why))
-		return misuse("%s", why.s);
-	if (!find_result(spec, &bucket.info, &result, &why) ||
-	    !check_result(&result, &bucket.info, &why))
-		return fail("%s: %s", bucket.name, why.s);
-	if (change_bucket(fd, spec))
-		return EXIT_FAILURE;
-	if (!snapshot(fd, &bucket))
-		warn_if_undone(&bucket);
-	return 0;
+	status = opts->key.len ? set_key(fd, &bucket.info, opts) : set_bucket(fd, &bucket.info,
+									      spec);
+	if (!status)
+		warn_if_undone(fd, &opts->key);
+	return status;
 }

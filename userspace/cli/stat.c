@@ -34,7 +34,11 @@ static void print_row(const struct bucket *bucket, int width)
 	       bucket->mode, depth(info), info->active, describe_limits(info).s);
 	if (info->handler[0])
 		printf(", handler %s", info->handler);
-	puts(info->blocked_by == LEAKY_BLOCKED_HOLD ? " (held)" : "");
+	if (blocker_of(info) == LEAKY_BLOCKED_HOLD)
+		printf(" (held)");
+	else if (blocker_of(info) == LEAKY_BLOCKED_CLOSED)
+		printf(" (closed)");
+	putchar('\n');
 }
 
 int verb_ls(struct options *opts __always_unused)
@@ -55,21 +59,38 @@ int verb_ls(struct options *opts __always_unused)
 static void print_settings(const struct leaky_info *info)
 {
 	const struct leaky_settings *s = &info->settings;
+	struct rules rules = rules_of_bucket(info, OF_BUCKET);
 
-	for (unsigned int i = 0; i < count_limits(s); i++) {
-		printf("  limit     %s", describe_limit(&s->limits[i]).s);
-		if (s->limits[i].kind == LEAKY_QUOTA)
-			printf(", %llu used", info->used[i]);
-		putchar('\n');
-	}
+	for (unsigned int i = 0; i < count_limits(s); i++)
+		printf("  limit     %s%s\n", describe_rule(&rules, i).s,
+		       describe_room(&s->limits[i], info->used[i], &info->refills[i]).s);
 	printf("  settings  capacity %u", s->capacity);
 	if (s->per_client)
 		printf(", per-client %u", s->per_client);
 	if (s->max_active)
 		printf(", max-active %u", s->max_active);
+	if (info->extras.max_lease_ns)
+		printf(", max-lease %s", time_text(info->extras.max_lease_ns).s);
+	if (info->extras.reserve)
+		printf(", reserve %u%%", info->extras.reserve);
 	printf(", slack %s, max-stall %s\n",
 	       s->slack_ns == LEAKY_SLACK_AUTO ? "auto" : time_text(s->slack_ns).s,
 	       time_text(s->max_stall_ns).s);
+}
+
+static void print_keys(const struct leaky_info *info)
+{
+	struct rules rules = rules_of_bucket(info, OF_KEYS);
+
+	printf("  keys      by %s: %u of at most %u, %u waiting", key_by_name(info->extras.key_by),
+	       info->keys, info->extras.max_keys, info->keys_waiting);
+	if (info->keys_full)
+		printf("; no room for a new one %llu times", info->keys_full);
+	printf("\n  each key  %s, key-capacity %u", describe_rules(&rules, 0).s,
+	       rules.settings.capacity);
+	if (rules.settings.max_active)
+		printf(", key-max-active %u", rules.settings.max_active);
+	putchar('\n');
 }
 
 static void print_line(const struct leaky_info *info)
@@ -79,7 +100,9 @@ static void print_line(const struct leaky_info *info)
 		printf(" (%u high, %u low)", info->waiting[LEAKY_PRIORITY_HIGH],
 		       info->waiting[LEAKY_PRIORITY_LOW]);
 	printf(", %u active", info->active);
-	if (info->flags & LEAKY_INFO_UNKNOWN)
+	if (blocker_of(info) == LEAKY_BLOCKED_CLOSED)
+		printf("; a newcomer waits until it is opened");
+	else if (info->flags & LEAKY_INFO_UNKNOWN)
 		printf("; a newcomer's wait depends on a lease");
 	else if (info->expected_ns)
 		printf("; a newcomer waits at least %s", rough_time(info->expected_ns).s);
@@ -100,6 +123,8 @@ static void print_history(const struct leaky_info *info)
 		if (ended(info, ending))
 			printf(", %llu %s", ended(info, ending), words.s);
 	}
+	if (info->expired)
+		printf(" (%llu for max-lease)", info->expired);
 	printf("\n  turns     %llu, costing %llu\n", info->counters.turns, info->counters.cost);
 	if (info->counters.turns)
 		printf("  waits     p50 %s, p90 %s, p99 %s, max %s\n",
@@ -118,6 +143,8 @@ static void print_words(const struct bucket *bucket)
 	if (!(info->flags & LEAKY_INFO_GATE))
 		printf("  handler   %s\n", info->handler[0] ? info->handler : "the driver's own");
 	print_settings(info);
+	if (info->extras.key_by)
+		print_keys(info);
 	print_line(info);
 	print_history(info);
 }

@@ -107,10 +107,12 @@ static struct text row_text(const struct top *top, const struct leaky_info *info
 {
 	unsigned int capacity = info->settings.capacity;
 	unsigned int filled = (depth(info) * BAR_WIDTH + capacity - 1) / capacity;
+	struct text state = describe_state(info);
 
+	if (info->extras.key_by)
+		append(&state, "; %u of %u keys wait", info->keys_waiting, info->keys);
 	return textf("%-*s %7u [%-*.*s] %6u %s  %s", width, info->name, depth(info), BAR_WIDTH,
-		     filled, BAR, info->active, rates_text(&top->before, info).s,
-		     describe_state(info).s);
+		     filled, BAR, info->active, rates_text(&top->before, info).s, state.s);
 }
 
 static void put_row(const struct top *top, const struct winsize *size, struct text row)

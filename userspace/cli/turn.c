@@ -7,71 +7,16 @@
 
 #include "run.h"
 
-static struct text retry_text(const struct leaky_outcome *outcome)
+/* A bucket that could not take the request's key is not worth making. */
+static int create_for_request(struct options *opts)
 {
-	if (outcome->flags & LEAKY_OUTCOME_UNKNOWN)
-		return textf("try again later");
-	if (outcome->retry_ns < LEAKY_MSEC)
-		return textf("try again in a moment");
-	return textf("try again in %s", rough_time(outcome->retry_ns).s);
-}
+	enum leaky_key_by key_by = opts->bucket.create.extras.key_by;
 
-static int explain_no_turn(const struct options *opts, const struct leaky_info *info, int err)
-{
-	struct text retry = retry_text(&opts->call.outcome);
-	const char *name = opts->bucket.create.name;
-
-	if (opts->given[OPT_QUIET])
-		return EXIT_NO_TURN;
-	if (err == -EBUSY)
-		say("%s: full, at capacity %u; %s", name, info->settings.capacity, retry.s);
-	else if (err == -EAGAIN)
-		say("%s: no turn is free; %s", name, retry.s);
-	else if (err == -ETIME)
-		say("%s: the wait would be over %s; %s", name, rough_time(opts->timeout_ns).s,
-		    retry.s);
-	else
-		say("%s: timed out after %s (%s)", name, rough_time(opts->timeout_ns).s,
-		    describe_state(info).s);
-	return EXIT_NO_TURN;
-}
-
-static int explain_mismatch(const struct leaky_call *call, const struct leaky_info *info)
-{
-	if (!(info->flags & LEAKY_INFO_GATE))
-		return fail("'%s' has a handler, so gives no lease; use 'leaky do' or 'leaky wait'",
-			    info->name);
-	if (call->payload_len)
-		return fail("'%s' has no handler for a payload; use 'leaky wait' or 'leaky run'",
-			    info->name);
-	return fail("'%s' has a gap or max-active, so must see the work end; use 'leaky run'",
-		    info->name);
-}
-
-static int explain_turn(int fd, const struct options *opts, int err)
-{
-	const char *name = opts->bucket.create.name;
-	struct leaky_info info;
-
-	if (leaky_info(fd, &info))
-		return fail("'%s' was removed during the wait; create it again", name);
-	switch (-err) {
-	case EBUSY:
-	case EAGAIN:
-	case ETIME:
-	case ETIMEDOUT:
-		return explain_no_turn(opts, &info, err);
-	case EINPROGRESS:
-		return fail("%s: timed out while the handler ran; it may yet take effect", name);
-	case ERANGE:
-		return fail("%s: a cost of %u can never fit (%s, max-stall %s); split the work",
-			    name, opts->call.cost, describe_limits(&info).s,
-			    time_text(info.settings.max_stall_ns).s);
-	case EINVAL:
-		return explain_mismatch(&opts->call, &info);
-	default:
-		return fail("%s: %s", name, explain_ioctl(err).s);
-	}
+	if (opts->key.len && key_by > LEAKY_KEY_BY_REQUEST)
+		return misuse("with --key-by the module names the key; leave out --key");
+	if (opts->key.len && !key_by && !opts->bucket.given[BUCKET_IF_MISSING])
+		return misuse("--key needs a bucket with keys; add --key-rate or --fair");
+	return create_as_asked(&opts->bucket);
 }
 
 /* The bucket stays open as *@bucket_fd, so that a lease lasts. */
@@ -81,7 +26,7 @@ static int take_turn(struct options *opts, int *bucket_fd)
 	int fd, err;
 
 	if (opts->bucket.scopes) {
-		err = create_as_asked(&opts->bucket);
+		err = create_for_request(opts);
 		if (err)
 			return err;
 	}
@@ -90,6 +35,7 @@ static int take_turn(struct options *opts, int *bucket_fd)
 		return EXIT_FAILURE;
 	*bucket_fd = fd;
 
+	call->key = key_ref(&opts->key);
 	if (opts->given[OPT_FAIL_FAST])
 		call->flags |= LEAKY_FAIL_FAST;
 	leaky_set_timeout(call, opts->given[OPT_NONBLOCK] ? 0 : opts->timeout_ns);
@@ -115,7 +61,7 @@ int verb_run(struct options *opts)
 
 	opts->call.flags |= LEAKY_LEASE;
 	return take_turn(opts, &fd) ?: run_command(opts->operands + 1, opts->bucket.create.name, fd,
-						   opts->call.outcome.id);
+						   &opts->call.outcome);
 }
 
 static void print_reply(const char *reply, size_t len)

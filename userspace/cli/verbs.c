@@ -19,6 +19,7 @@ const struct verb verbs[] = {
 		.summary = "Wait for a turn",
 		.details = CREATES "The status is 75 if it had no turn, so always check it.\n",
 		.examples = "  leaky wait web --rate 3/s && curl -O \"$url\"\n"
+			    "  leaky wait crawl --key example.com && curl -O example.com/a\n"
 			    "  leaky wait -n alerts && send-alert\n"
 			    "  leaky wait llm --cost 1200 -w 30s --fail-fast || exit\n",
 	}, {
@@ -37,6 +38,7 @@ const struct verb verbs[] = {
 		.details = CREATES "Signals go on to the command, and its status comes back.\n"
 			   "Without a turn it does not run, and the status is 75.\n"
 			   "If it is stopped short, the lease lasts until its children end too.\n"
+			   "At the max-lease it and its children are ended, with status 124.\n"
 			   "It may write its true cost to the file that $LEAKY_COST_FILE names.\n",
 		.examples = "  xargs -n1 -P32 leaky run web --rate 3/s -- curl -sO <urls\n"
 			    "  leaky run modem --gap 50ms -w 10s -- ./send-sms\n"
@@ -65,19 +67,21 @@ const struct verb verbs[] = {
 			.operands = { "NAME" },
 		},
 		.usage = "NAME OPTION...",
-		.summary = "Make a bucket, with one to four limits",
+		.summary = "Make a bucket, with up to four limits, and as many for each key",
 		.details = "If you or root already made it with these settings, nothing changes.\n"
 			   "Limits: 0.5/s, 100/15min, 1MiB/s, '200k tokens a minute', '9/s;99/h'.\n"
 			   "500req/min, '500 calls a minute' and 500rpm ignore cost.\n"
 			   "Times: 250us, 100ms, 30 (seconds), 1h30min, 7d.\n",
 		.examples = "  leaky create web --rate 10/s --burst 5 --quota 1000/h\n"
 			    "  leaky create llm --rate 500req/min --quota 200k/min\n"
+			    "  leaky create crawl --rate 200/s --key-rate 1/s --key-max-active 2\n"
+			    "  leaky create maps --quota 10k/month --resets '1st 00:00 UTC'\n"
 			    "  leaky create modem --gap 50ms --mode 660 --group dialout\n",
 	}, {
 		.name = "set",
 		.run = verb_set,
 		.syntax = {
-			.accepts = { [OPT_HELP] = true },
+			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
 			.scopes = SCOPE_SETTINGS | SCOPE_NODE,
 			.may_shorten = SET_NAMES_1_0 "help",
 			.operands = { "NAME" },
@@ -85,21 +89,24 @@ const struct verb verbs[] = {
 		.usage = "NAME OPTION...",
 		.summary = "Change a bucket, at once for those who wait",
 		.details = "--rate, --quota and --gap replace all limits of their kind.\n"
-			   "They, --per-client and --max-active also take 'none'.\n",
+			   "They, the caps, --resets, --max-lease and --reserve take 'none'.\n"
+			   "With --key, the --key-* options become that key's own.\n",
 		.examples = "  leaky set web --rate 5/s\n"
+			    "  leaky set crawl --key slow.example --key-rate 1/10s\n"
 			    "  leaky set web --quota none --capacity 100\n",
 	}, {
 		.name = "rm",
 		.run = verb_rm,
 		.syntax = {
-			.accepts = { [OPT_HELP] = true },
+			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME" },
 		},
-		.usage = "NAME",
-		.summary = "Remove a bucket",
-		.details = "Those who wait fail, with no turn.\n",
-		.examples = "  leaky rm web\n",
+		.usage = "NAME [--key KEY]",
+		.summary = "Remove a bucket, or a key's own settings",
+		.details = "Those who wait at a bucket that is removed fail, with no turn.\n",
+		.examples = "  leaky rm web\n"
+			    "  leaky rm crawl --key slow.example\n",
 	}, {
 		.name = "apply",
 		.run = verb_apply,
@@ -112,6 +119,7 @@ const struct verb verbs[] = {
 		.usage = "[--check] [--closed] [FILE]",
 		.summary = "Create or update the buckets of /etc/leaky.conf",
 		.details = "Each line is what follows 'leaky create'. A bad file changes nothing.\n"
+			   "A line with --key gives that key's own settings.\n"
 			   "A FILE of - is standard input.\n",
 		.examples = "  leaky apply --check new.conf\n"
 			    "  sudo leaky apply\n",
@@ -119,29 +127,42 @@ const struct verb verbs[] = {
 		.name = "hold",
 		.run = verb_hold,
 		.syntax = {
-			.accepts = { [OPT_HELP] = true },
+			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME", "TIME" },
 		},
-		.usage = "NAME TIME",
+		.usage = "NAME TIME [--key KEY]",
 		.summary = "Stop all turns for a time, or until a moment",
 		.details = "A moment is an HTTP date, an RFC 3339 time or a Unix time.\n"
 			   "One that is past holds nothing. A hold that ends later stands.\n",
 		.examples = "  leaky hold web 30\n"
+			    "  leaky hold crawl 30 --key example.com\n"
 			    "  leaky hold web 2033-11-06T08:49:37Z\n"
 			    "  leaky hold web @2014879777\n"
 			    "  leaky hold web 'Sun, 06 Nov 2033 08:49:37 GMT'\n",
 	}, {
+		.name = "charge",
+		.run = verb_charge,
+		.syntax = {
+			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
+			.operands = { "NAME", "COST" },
+		},
+		.usage = "NAME COST [--key KEY]",
+		.summary = "Record use that took no turn here",
+		.details = "A COST such as 400req is for the limits that count requests.\n",
+		.examples = "  leaky charge llm 120k\n"
+			    "  leaky charge crawl 400req --key example.com\n",
+	}, {
 		.name = "resume",
 		.run = verb_resume,
 		.syntax = {
-			.accepts = { [OPT_HELP] = true },
+			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME" },
 		},
-		.usage = "NAME",
-		.summary = "Lift a hold",
-		.details = "The limits still apply.\n",
+		.usage = "NAME [--key KEY]",
+		.summary = "Lift a hold, and open a closed bucket",
+		.details = "The limits still apply. A key's hold is lifted only with --key.\n",
 		.examples = "  leaky resume web\n",
 	}, {
 		.name = "reset",
@@ -227,14 +248,27 @@ const struct verb verbs[] = {
 			    "  leaky stat web --json | jq .waiting\n"
 			    "  leaky stat --prometheus >leaky.prom\n",
 	}, {
+		.name = "keys",
+		.run = verb_keys,
+		.syntax = {
+			.accepts = { [OPT_KEY] = true, [OPT_JSON] = true, [OPT_PROMETHEUS] = true,
+				     [OPT_HELP] = true },
+			.operands = { "NAME" },
+		},
+		.usage = "NAME [--key KEY] [--json | --prometheus]",
+		.summary = "List a bucket's keys: who waits, and who used how much",
+		.details = "The busiest come first. --key takes a key as it is printed here.\n",
+		.examples = "  leaky keys crawl | head\n"
+			    "  leaky keys crawl --key example.com --json\n",
+	}, {
 		.name = "who",
 		.run = verb_who,
 		.syntax = {
-			.accepts = { [OPT_HELP] = true },
+			.accepts = { [OPT_JSON] = true, [OPT_HELP] = true },
 			.may_shorten = "help",
 			.operands = { "NAME" },
 		},
-		.usage = "NAME",
+		.usage = "NAME [--json]",
 		.summary = "List the processes that wait or hold a lease",
 		.details = "Each line is one descriptor. Only root sees other users' processes.\n",
 		.examples = "  sudo leaky who web\n",

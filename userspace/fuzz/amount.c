@@ -14,10 +14,12 @@ static void check_prints_as_itself(const struct leaky_limit *limit)
 int fuzz_one(const uint8_t *data, size_t size)
 {
 	char *text = terminated(data, size);
+	struct leaky_limit use;
 	struct text why;
 	uint64_t count;
 
 	parse_count(text, &count, &why);
+	assert(!parse_amount(text, &use, &why) || use.amount <= UINT32_MAX);
 	for (enum leaky_kind kind = LEAKY_RATE; kind <= LEAKY_QUOTA; kind++) {
 		struct leaky_settings settings = {}, again = {};
 

@@ -45,7 +45,9 @@ int leaky_change_key_sized(int fd, const struct leaky_key_change *change, size_t
 
 int leaky_charge(int fd, const void *key, size_t len, uint32_t cost, uint32_t requests)
 {
-	struct leaky_charge charge = { .cost = cost, .requests = requests, .key = key_ref(key, len) };
+	struct leaky_charge charge = {
+		.cost = cost, .requests = requests, .key = key_ref(key, len)
+	};
 
 	return send_ioctl(fd, LEAKY_IOC_CHARGE, &charge);
 }

@@ -24,7 +24,8 @@ static bool check_calendar(const struct rules *rules, unsigned int i, struct tex
 
 	for (unsigned int j = 0; j < LEAKY_LIMITS_MAX; j++)
 		if (j != i && limits[j].kind == LEAKY_QUOTA &&
-		    limits[j].window_ns == limits[i].window_ns && limits[j].flags == limits[i].flags)
+		    limits[j].window_ns == limits[i].window_ns &&
+		    limits[j].flags == limits[i].flags)
 			return refuse(why, "%s has the window of another quota; leave out one",
 				      describe_rule(rules, i).s);
 	return true;
@@ -73,7 +74,7 @@ bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text 
 	return !extras->reserve || check_reserve(settings, extras->reserve, why);
 }
 
-static bool check_bursts_placed(const struct bucket_spec *spec, struct text *why)
+bool check_bursts_placed(const struct bucket_spec *spec, struct text *why)
 {
 	for (enum level level = 0; level < LEVELS; level++)
 		if (spec->notes[level].burst)

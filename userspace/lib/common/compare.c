@@ -41,7 +41,7 @@ static void compare(struct text *list, const char *name, uint64_t has, uint64_t 
 			       textf("%s %s", name, show(wanted).s).s);
 }
 
-static struct text show_cap(uint64_t cap)
+struct text cap_text(uint64_t cap)
 {
 	return cap ? textf("%llu", (unsigned long long)cap) : textf("none");
 }
@@ -91,9 +91,9 @@ void compare_rules(struct text *list, const struct rules *has, const struct rule
 			add_difference(list, describe_rules(has, kinds[i]).s,
 				       describe_rules(wanted, kinds[i]).s);
 	compare(list, textf("%scapacity", prefix).s, has->settings.capacity,
-		wanted->settings.capacity, show_cap);
+		wanted->settings.capacity, cap_text);
 	compare(list, textf("%smax-active", prefix).s, has->settings.max_active,
-		wanted->settings.max_active, show_cap);
+		wanted->settings.max_active, cap_text);
 }
 
 static void compare_level(struct text *list, const struct leaky_info *info,
@@ -111,7 +111,7 @@ static void compare_settings(struct text *list, const struct leaky_info *has,
 	const struct leaky_extras *extras = &whole->create.extras;
 
 	compare_level(list, has, whole, OF_BUCKET);
-	compare(list, "per-client", has->settings.per_client, settings->per_client, show_cap);
+	compare(list, "per-client", has->settings.per_client, settings->per_client, cap_text);
 	compare(list, "slack", has->settings.slack_ns, settings->slack_ns, show_slack);
 	compare(list, "max-stall", has->settings.max_stall_ns, settings->max_stall_ns, time_text);
 	compare(list, "max-lease", has->extras.max_lease_ns, extras->max_lease_ns, show_lease);
@@ -120,7 +120,7 @@ static void compare_settings(struct text *list, const struct leaky_info *has,
 		add_difference(list, keys_text(has->extras.key_by).s, keys_text(extras->key_by).s);
 	} else if (extras->key_by) {
 		compare_level(list, has, whole, OF_KEYS);
-		compare(list, "max-keys", has->extras.max_keys, extras->max_keys, show_cap);
+		compare(list, "max-keys", has->extras.max_keys, extras->max_keys, cap_text);
 	}
 }
 

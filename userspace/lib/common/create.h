@@ -16,6 +16,8 @@ void fill_defaults(struct leaky_create *wanted);
 struct text differences(const struct bucket *bucket, const struct bucket_spec *wanted);
 /* Adds to @list how the limits, the capacity and max_active differ. */
 void compare_rules(struct text *list, const struct rules *has, const struct rules *wanted);
+/* Returns the number, or "none" for zero. */
+struct text cap_text(uint64_t cap);
 /* Returns a text such as "keys by user" or "no keys". */
 struct text keys_text(enum leaky_key_by key_by);
 

@@ -41,6 +41,14 @@ unsigned int count_limits(const struct leaky_settings *settings)
 	return count;
 }
 
+bool has_kind(const struct leaky_settings *settings, enum leaky_kind kind)
+{
+	for (unsigned int i = 0; i < count_limits(settings); i++)
+		if (settings->limits[i].kind == kind)
+			return true;
+	return false;
+}
+
 bool add_limit(struct leaky_settings *settings, const struct leaky_limit *limit, struct text *why)
 {
 	unsigned int count = count_limits(settings);

@@ -8,6 +8,7 @@
 /* limit.c */
 uint64_t gcd(uint64_t a, uint64_t b);
 unsigned int count_limits(const struct leaky_settings *settings);
+bool has_kind(const struct leaky_settings *settings, enum leaky_kind kind);
 bool add_limit(struct leaky_settings *settings, const struct leaky_limit *limit, struct text *why);
 /* Returns the LEAKY_SET_* that replaces limits of this kind, or zero for an unknown kind. */
 uint32_t kind_mask(enum leaky_kind kind);
@@ -23,5 +24,7 @@ struct text describe_limit(const struct leaky_limit *limit);
 /* Adds to @settings each rate or quota that @text states. It leaves the mask alone. */
 bool parse_limits(const char *text, enum leaky_kind kind, struct leaky_settings *settings,
 		  struct text *why);
+/* Reads an amount with no window, such as "400" or "400req", into a limit of no kind. */
+bool parse_amount(const char *text, struct leaky_limit *use, struct text *why);
 
 #endif

@@ -274,3 +274,19 @@ bool parse_limits(const char *text, enum leaky_kind kind, struct leaky_settings 
 	} while (*text);
 	return true;
 }
+
+bool parse_amount(const char *text, struct leaky_limit *use, struct text *why)
+{
+	struct statement stated = {};
+	uint64_t amount;
+
+	text = skip_blanks(text);
+	if (!scan_decimal(&text, &stated.number, why) || !scan_counted(&text, &stated, why) ||
+	    *text || stated.window_ns)
+		return refuse(why, "expected a cost such as 400 or 20k, or requests as in 400req");
+	if (multiply(stated.number, stated.multiple, &amount) != PRODUCT_EXACT ||
+	    amount > UINT32_MAX)
+		return refuse(why, "must be a whole number up to %u", UINT32_MAX);
+	*use = (struct leaky_limit){ .flags = stated.flags, .amount = amount };
+	return true;
+}

@@ -44,7 +44,8 @@ struct text describe_rule(const struct rules *rules, unsigned int i)
 	if (!*resets)
 		return textf("%s%s", prefix, describe_limit(limit).s);
 	return textf("%squota %s/%s resets %s", prefix, amount_text(limit).s,
-		     limit->window_ns == MONTH_NS ? "month" : window_text(limit->window_ns).s, resets);
+		     limit->window_ns == MONTH_NS ? "month" : window_text(limit->window_ns).s,
+		     resets);
 }
 
 struct text describe_rules(const struct rules *rules, unsigned int kind)
@@ -54,7 +55,8 @@ struct text describe_rules(const struct rules *rules, unsigned int kind)
 	for (unsigned int i = 0; i < count_limits(&rules->settings); i++)
 		if (!kind || rules->settings.limits[i].kind == kind)
 			append(&text, "%s%s", text.s[0] ? ", " : "", describe_rule(rules, i).s);
-	return text.s[0] ? text : textf("no %s%s", level_prefix(rules->level), kind_name(kind));
+	return text.s[0] ? text : textf("no %s%s", kind ? level_prefix(rules->level) : "",
+					kind_name(kind));
 }
 
 /* One limit, in a form that memcmp() can compare. */

@@ -179,7 +179,8 @@ static bool take_burst(struct bucket_spec *spec, const char *text, struct text *
 		return refuse(why, "must be at least 1");
 	find_kind(settings_at(spec, spec->level), LEAKY_RATE, &rate);
 	if (notes->burst || notes->several_rates || (rate && rate->burst))
-		return refuse(why, "each --%sburst must follow a --%srate of its own, with one limit",
+		return refuse(why,
+			      "each --%sburst must follow a --%srate of its own, with one limit",
 			      prefix, prefix);
 	if (rate)
 		return set_burst(rate, burst, why);
@@ -215,7 +216,8 @@ static bool take_resets(struct bucket_spec *spec, const char *text, struct text 
 	struct moment moment;
 
 	if (!find_kind(settings, LEAKY_QUOTA, &quota) || spec->quotas_stated != 1)
-		return refuse(why, "each --resets must follow a --quota or --key-quota of its own, %s",
+		return refuse(why,
+			      "each --resets must follow a --quota or --key-quota of its own, %s",
 			      "with one limit");
 	spec->quotas_stated = 0;
 	notes->resets_given[quota - settings->limits] = true;
@@ -311,7 +313,8 @@ static bool take_key_by(struct bucket_spec *spec, const char *text, struct text 
 	else if (is_word(text, "cgroup"))
 		spec->create.extras.key_by = LEAKY_KEY_BY_CGROUP;
 	else
-		return refuse(why, "expected user or cgroup; for any other key, requests give --key");
+		return refuse(why,
+			      "expected user or cgroup; for any other key, requests give --key");
 	return true;
 }
 

@@ -115,6 +115,8 @@ const char *key_by_name(enum leaky_key_by key_by);
 bool check_new_bucket(const struct bucket_spec *spec, struct text *why);
 /* Checks that a finished spec says only what one key can have of its own. */
 bool check_key_spec(const struct bucket_spec *spec, struct text *why);
+/* Checks that no burst lacks a rate, where there is no present one for it. */
+bool check_bursts_placed(const struct bucket_spec *spec, struct text *why);
 /* These check the settings that a bucket or a key would have after a change. */
 bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text *why);
 bool check_rules(const struct rules *rules, bool gate, struct text *why);
