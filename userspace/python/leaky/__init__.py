@@ -13,12 +13,12 @@ leaky.requests pace those HTTP clients, and leaky.testing is for unit tests.
 from ._bucket import Bucket, Reply
 from ._errors import (Abandoned, Error, Full, NotFree, OutOfRange, Refused, Removed, TimedOut,
                       TooLate)
-from ._info import Info, Limit
+from ._info import Info, KeyInfo, Limit
 from ._turn import Turn, TurnContext
 from ._values import Priority
 
 __all__ = [
-    "Bucket", "Info", "Limit", "Priority", "Reply", "Turn", "TurnContext",
+    "Bucket", "Info", "KeyInfo", "Limit", "Priority", "Reply", "Turn", "TurnContext",
     "Abandoned", "Error", "Full", "NotFree", "OutOfRange", "Refused", "Removed", "TimedOut",
     "TooLate",
 ]

@@ -7,26 +7,32 @@ headers. A struct here may lack fields that were later added at its end.
 ctypes truncates integers in silence, so a caller's values go through _values first.
 """
 
-from ctypes import Structure, c_char, c_int32, c_uint32, c_uint64
+from ctypes import Structure, c_char, c_int32, c_uint8, c_uint32, c_uint64
 from typing import Any, Final
 
 SEC = 10**9
 FOREVER = 2**64 - 1
 NAME_SIZE = 32
 LIMITS_MAX = 4
+KEY_MAX = 255
 DATA_MAX = 4096
 COMPLETION_MAX = 256 + DATA_MAX
 WAIT_BINS = 160
+RESTORED_MAX = 8
+CALENDAR_TEXT_SIZE = 64
 MESSAGE_SIZE = 1024
 
 TRY, FAIL_FAST, LEASE = 1, 2, 4
-OUTCOME_UNKNOWN = 1
+OUTCOME_UNKNOWN, OUTCOME_KEY_FULL = 1, 4
 LIMIT_REQUESTS = 1
 INFO_GATE, INFO_UNKNOWN = 1, 8
+KEY_FIRST = 2
+KEY_BY_REQUEST = 1
 
 PRIORITIES: Final = ("normal", "high", "low")
 KINDS = {1: "rate", 2: "quota", 3: "gap"}
-BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler"}
+BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler", 5: "keys", 6: "closed"}
+KEY_SOURCES = {1: "request", 2: "user", 3: "cgroup"}
 
 
 def fields(*runs: tuple[Any, str]) -> list[tuple[str, Any]]:
@@ -38,9 +44,14 @@ class Outcome(Structure):
                       (c_uint32, "reply_len flags"))
 
 
+class KeyRef(Structure):
+    _fields_ = fields((c_uint64, "name"), (c_uint32, "len reserved"))
+
+
 class Call(Structure):
     _fields_ = fields((c_uint32, "flags cost priority payload_len reply_size reserved"),
-                      (c_uint64, "deadline_ns payload reply tag since_ns"), (Outcome, "outcome"))
+                      (c_uint64, "deadline_ns payload reply tag since_ns"), (Outcome, "outcome"),
+                      (KeyRef, "key"))
 
 
 class Completion(Structure):
@@ -57,6 +68,11 @@ class Settings(Structure):
                       (c_uint64 * 4, "reserved"))
 
 
+class Extras(Structure):
+    _fields_ = fields((c_uint32, "mask key_by max_keys reserve"), (Settings, "keys"),
+                      (c_uint64, "max_lease_ns"))
+
+
 class Counters(Structure):
     _fields_ = fields((c_uint64, "submitted served full not_free too_late timed_out abandoned"),
                       (c_uint64, "cancelled interrupted unfit removed revoked turns cost"),
@@ -67,10 +83,28 @@ class Waits(Structure):
     _fields_ = fields((c_uint64, "total_ns max_ns"), (c_uint64 * WAIT_BINS, "bins"))
 
 
+class Refill(Structure):
+    _fields_ = fields((c_uint64, "in_ns"), (c_char * CALENDAR_TEXT_SIZE, "calendar"))
+
+
 class Info(Structure):
     _fields_ = fields((c_char * NAME_SIZE, "name handler"), (c_uint64, "id now_ns"),
                       (c_uint32, "flags uid"), (c_uint32 * len(PRIORITIES), "waiting"),
                       (c_uint32, "active blocked_by blocked_limit"), (c_uint64, "blocked_ns"),
                       (c_uint32, "hold_pid reserved"), (c_uint64, "expected_ns"),
                       (c_uint64 * LIMITS_MAX, "used"), (Settings, "settings"),
-                      (Counters, "counters"), (Waits, "waits"))
+                      (Counters, "counters"), (Waits, "waits"),
+                      (c_uint32, "blocker keys keys_waiting reserved2"),
+                      (c_uint64, "keys_full expired instance"),
+                      (c_uint64 * RESTORED_MAX, "restored"), (Refill * LIMITS_MAX, "refills"),
+                      (c_char * CALENDAR_TEXT_SIZE * LIMITS_MAX, "key_calendars"),
+                      (c_uint64 * 12, "reserved3"), (Extras, "extras"))
+
+
+class KeyInfo(Structure):
+    _fields_ = fields((c_uint32, "flags len"), (c_uint8 * (KEY_MAX + 1), "name"),
+                      (c_uint64, "now_ns"), (c_uint32 * len(PRIORITIES), "waiting"),
+                      (c_uint32, "active blocked_by blocked_limit"),
+                      (c_uint64, "blocked_ns turns cost"), (c_uint64 * LIMITS_MAX, "used"),
+                      (c_uint32, "own reserved"), (Settings, "settings"),
+                      (Refill * LIMITS_MAX, "refills"))

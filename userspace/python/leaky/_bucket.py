@@ -1,21 +1,21 @@
 # SPDX-License-Identifier: MIT
 """A bucket, by name."""
 
-import ctypes
+import errno
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from . import _abi
 from ._client import Client, open_lock
-from ._errors import failure
-from ._info import Info, describe
+from ._errors import NO_NEW_KEY, Full, failure
+from ._info import Info, KeyInfo, describe, describe_key
 from ._library import library, parse_delay
 from ._request import KernelRequest, Request
-from ._turn import TurnContext
-from ._values import (Delay, Priority, Setting, Terms, as_options, check_payload, check_terms,
-                      nanoseconds)
+from ._turn import KeyFunction, TurnContext
+from ._values import (Delay, Key, Priority, Setting, Terms, as_options, check_key,
+                      check_payload, check_terms, nanoseconds)
 from ._wakeup import Answer
 
 
@@ -61,20 +61,22 @@ class Bucket:
         return self._name
 
     def turn(self, cost: int = 1, *, timeout: float | None = None, priority: Priority = "normal",
-             fail_fast: bool = False) -> TurnContext:
+             fail_fast: bool = False, key: Key | KeyFunction | None = None) -> TurnContext:
         """Wait for a turn at a gate, and hold a lease for a block or a decorated function.
 
         A timeout of zero only tries. fail_fast gives up at once if the bucket is
-        full, or the expected wait is past the timeout.
+        full, or the expected wait is past the timeout. In a decorator, key may be
+        a function, which is given the arguments of each call.
         """
-        terms = check_terms(cost, timeout, priority, fail_fast)
-        return TurnContext(functools.partial(self._request, terms))
+        function, fixed = (key, None) if callable(key) else (None, key)
+        return TurnContext(self._request, check_terms(cost, timeout, priority, fail_fast, fixed),
+                           function)
 
     def do(self, payload: bytes | bytearray | memoryview = b"", *, cost: int = 1,
            timeout: float | None = None, priority: Priority = "normal",
-           fail_fast: bool = False) -> Reply:
+           fail_fast: bool = False, key: Key | None = None) -> Reply:
         """Wait for a turn, and return what the bucket's handler makes of payload."""
-        request = self._request(check_terms(cost, timeout, priority, fail_fast),
+        request = self._request(check_terms(cost, timeout, priority, fail_fast, key),
                                 check_payload(payload))
         try:
             return reply_of(request.run())
@@ -83,28 +85,43 @@ class Bucket:
 
     async def do_async(self, payload: bytes | bytearray | memoryview = b"", *, cost: int = 1,
                        timeout: float | None = None, priority: Priority = "normal",
-                       fail_fast: bool = False) -> Reply:
+                       fail_fast: bool = False, key: Key | None = None) -> Reply:
         """As do(), but once the handler has started the timeout no longer applies."""
-        request = self._request(check_terms(cost, timeout, priority, fail_fast),
+        request = self._request(check_terms(cost, timeout, priority, fail_fast, key),
                                 check_payload(payload))
         try:
             return reply_of(await request.run_async())
         finally:
             request.end()
 
-    def hold(self, seconds: Delay, *, at_most: float | None = None) -> None:
-        """Stop everybody's turns for a time, as after an HTTP 429. A longer hold stands.
+    def hold(self, seconds: Delay, *, at_most: float | None = None,
+             key: Key | None = None) -> None:
+        """Stop everybody's turns, or one key's, as after an HTTP 429. A longer hold stands.
 
         Text is read as "leaky hold" reads it, so a Retry-After header will do. With
         at_most, a hold beyond that or the bucket's max-stall is cut short, not refused.
         """
         if not isinstance(seconds, str):
             nanoseconds("a hold", seconds)
-        self._hold(seconds, None if at_most is None else nanoseconds("at_most", at_most))
+        self._hold(seconds, None if at_most is None else nanoseconds("at_most", at_most),
+                   check_key(key))
 
     def info(self) -> Info:
         """Take a snapshot, using no turn."""
-        return describe(self._raw_info())
+        return describe(self._open().info())
+
+    def keys(self) -> Iterator[KeyInfo]:
+        """Take a snapshot of each key that the bucket remembers, in no useful order."""
+        client, raw = self._open(), _abi.KeyInfo(flags=_abi.KEY_FIRST)
+        client.require_keys()
+        return (describe_key(raw) for _ in iter(lambda: client.read_key(raw), False))
+
+    def key_info(self, key: Key | None) -> KeyInfo | None:
+        """Take a snapshot of one key, or return None if the bucket does not remember it."""
+        name, client = check_key(key), self._open()
+        client.require_keys()
+        raw = client.key_info(name)
+        return describe_key(raw) if raw else None
 
     def close(self) -> None:
         """Take no more requests. Those under way run to their end."""
@@ -128,7 +145,7 @@ class Bucket:
         if self._client.warning:
             warnings.warn(self._client.warning, RuntimeWarning, stacklevel=3)
 
-    def _hold(self, delay: Delay, most_ns: int | None) -> None:
+    def _hold(self, delay: Delay, most_ns: int | None, key: bytes | None) -> None:
         client = self._open()
         try:
             ns = parse_delay(delay) if isinstance(delay, str) else nanoseconds("a hold", delay)
@@ -138,15 +155,19 @@ class Bucket:
                 raise
             ns = most_ns
         if most_ns is not None:
-            ns = min(ns, most_ns, self._raw_info().settings.max_stall_ns)
-        if result := library().leaky_hold(client.fd, ns):
-            raise failure(self._name, result)
+            ns = min(ns, most_ns, client.info().settings.max_stall_ns)
+        if key:
+            client.require_keys()
+            self._check(library().leaky_hold_key(client.fd, key, len(key), ns))
+        else:
+            self._check(library().leaky_hold(client.fd, ns))
 
-    def _raw_info(self) -> _abi.Info:
-        client, raw = self._open(), _abi.Info()
-        if result := library().leaky_info_sized(client.fd, raw, ctypes.sizeof(raw)):
+    def _check(self, result: int) -> None:
+        """Raises the failure of a call that needs no place in the line."""
+        if result == -errno.EBUSY:
+            raise Full(errno.EBUSY, NO_NEW_KEY, self._name)
+        if result:
             raise failure(self._name, result)
-        return raw
 
     def _open(self) -> Client:
         # The usual case takes no lock, so that an interrupt cannot leave one held.

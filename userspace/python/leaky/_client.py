@@ -3,6 +3,7 @@
 
 import contextlib
 import ctypes
+import errno
 import os
 import threading
 import weakref
@@ -10,8 +11,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from . import _abi
+from ._errors import Error, failure
 from ._library import library, open_bucket
-from ._room import RoomQueue
+from ._room import RoomQueues
 from ._wakeup import Action, Answer, LoopWakeup
 
 BATCH_SIZE = 2 * _abi.COMPLETION_MAX
@@ -43,11 +45,13 @@ class Client:
         self.name = name
         self.submitted: dict[int, LoopWakeup] = {}  # who awaits a completion, by tag
         self.watches: dict[object, Watch] = {}  # by loop; only that loop changes its entry
-        self.room_queues: weakref.WeakValueDictionary[object, RoomQueue]  # by loop
-        self.room_queues = weakref.WeakValueDictionary()
+        self.room_queues = RoomQueues()
         with open_lock:
             clients.add(self)
             self.fd, self.warning = open_bucket(name, options)
+        extras = self.info().extras
+        self.module_knows_keys = bool(extras.mask)
+        self.key_by: int = extras.key_by  # fixed when the bucket was made
 
     def close(self) -> None:
         fd, self.fd = self.fd, -1
@@ -56,9 +60,35 @@ class Client:
 
     __del__ = close
 
-    def room_queue(self, loop: object) -> RoomQueue:
-        """Each loop has its own, or a blocking call could wait behind tasks that it blocks."""
-        return self.room_queues.get(loop) or self.room_queues.setdefault(loop, RoomQueue())
+    def info(self) -> _abi.Info:
+        raw = _abi.Info()
+        if result := library().leaky_info_sized(self.fd, raw, ctypes.sizeof(raw)):
+            raise failure(self.name, result)
+        return raw
+
+    def key_info(self, key: bytes | None) -> _abi.KeyInfo | None:
+        raw, name = _abi.KeyInfo(), key or b""
+        raw.len = len(name)
+        raw.name[:len(name)] = name
+        return raw if self.read_key(raw) else None
+
+    def read_key(self, raw: _abi.KeyInfo) -> bool:
+        """Fills in the key that raw asks for, or returns False if there is none."""
+        result: int = library().leaky_key_info_sized(self.fd, raw, ctypes.sizeof(raw))
+        if result not in (0, -errno.ENOENT):
+            raise failure(self.name, result)
+        return not result
+
+    def require_keys(self, in_request: bool = False) -> None:
+        """Says why a key is wrong here, which the module's EINVAL would not."""
+        if not self.module_knows_keys:
+            raise failure(self.name, -errno.E2BIG)
+        if not self.key_by:
+            raise Error(errno.EINVAL, "the bucket has no keys; create it anew with a key's "
+                        "limit, such as --key-rate, or with --fair", self.name)
+        if in_request and self.key_by != _abi.KEY_BY_REQUEST:
+            raise Error(errno.EINVAL, "the bucket has --key-by, so the kernel names each "
+                        "request's key; leave the key out", self.name)
 
     def completions(self) -> Iterator[tuple[int, Answer]]:
         batch = ctypes.create_string_buffer(BATCH_SIZE)

@@ -19,7 +19,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
 from typing import Any
 
 Function = Callable[..., Any]
-NewTurn = Callable[[], Any]  # returns a TurnContext
+NewTurn = Callable[..., Any]  # takes a call's arguments, and returns a TurnContext
 AsyncTurn = AbstractAsyncContextManager[object]
 Call = Callable[[], Any]
 # Given a turn and a call to make in it, returns an awaitable for the caller in its place.
@@ -80,7 +80,7 @@ class AsContext(Coroutine[Any, Any, Any]):
 class KeptTurn:
     """The turn in which an awaitable was made, or a new one if it is not awaited promptly."""
 
-    def __init__(self, lease: ExitStack, new_turn: NewTurn) -> None:
+    def __init__(self, lease: ExitStack, new_turn: Call) -> None:
         self.lease = lease
         self.new_turn = new_turn
         self.kept_until = time.monotonic() + KEEP_TURN
@@ -142,10 +142,10 @@ def pace_plain(function: Function, new_turn: NewTurn) -> Function:
     def paced(*args: Any, **kwargs: Any) -> Any:
         in_loop = running_loop() is not None
         if defer := deferrals.get(in_loop):
-            return defer(new_turn(), functools.partial(function, *args, **kwargs))
+            return defer(new_turn(*args, **kwargs), functools.partial(function, *args, **kwargs))
 
         with ExitStack() as stack:
-            stack.enter_context(new_turn())
+            stack.enter_context(new_turn(*args, **kwargs))
             result = function(*args, **kwargs)
             if not inspect.isawaitable(result):
                 return result
@@ -158,7 +158,7 @@ def pace_plain(function: Function, new_turn: NewTurn) -> Function:
             return result
         defer = AsContext if isinstance(result, AbstractAsyncContextManager) else as_coroutine
         deferrals[in_loop] = defer
-        return defer(KeptTurn(lease, new_turn), lambda: result)
+        return defer(KeptTurn(lease, lambda: new_turn(*args, **kwargs)), lambda: result)
 
     return paced
 
@@ -169,7 +169,7 @@ def pace(function: Function, new_turn: NewTurn) -> Function:
         raise TypeError("a generator would run after its turn; use 'with' inside it")
 
     async def paced(*args: Any, **kwargs: Any) -> Any:
-        async with new_turn():
+        async with new_turn(*args, **kwargs):
             return await function(*args, **kwargs)
 
     return functools.wraps(function)(paced if is_async(body) else pace_plain(function, new_turn))

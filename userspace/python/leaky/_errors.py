@@ -23,7 +23,7 @@ class Refused(Error):
 
 
 class Full(Refused):
-    """EBUSY: the bucket, or this client's share of it, is full."""
+    """EBUSY: the bucket, this client's share of it, the key or the table of keys is full."""
 
 
 class NotFree(Refused):
@@ -62,9 +62,16 @@ RESULTS: dict[int, tuple[type[Error], str]] = {
     errno.EINVAL: (Error, "wrong kind of bucket; use turn() on a gate and do() on a handler's"),
 }
 
+NO_NEW_KEY = "all of its max-keys are in use; raise that with 'leaky set'"
+OLDER_MODULE = "the loaded module is older than this package and cannot do that; run 'leaky reload'"
+
 
 def failure(name: str, result: int, outcome: _abi.Outcome | None = None) -> Error:
     kind, text = RESULTS.get(-result, (Error, os.strerror(-result)))
+    if -result in (errno.E2BIG, errno.ENOTTY):
+        text = OLDER_MODULE
+    elif outcome and outcome.flags & _abi.OUTCOME_KEY_FULL:
+        text = "the key is full, or is new while all of the bucket's max-keys are in use"
     error = kind(-result, text, name)
     if outcome and isinstance(error, Refused):
         error.retry_after = outcome.retry_ns / _abi.SEC

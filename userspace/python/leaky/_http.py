@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Generic, TypeVar
+from urllib.parse import urlsplit
 
+from . import _abi
 from ._bucket import Bucket
 from ._turn import Turn
-from ._values import Priority, check_terms, nanoseconds
+from ._values import Key, Priority, check_terms, nanoseconds
 
 RequestT = TypeVar("RequestT")
 ResponseT = TypeVar("ResponseT")
@@ -18,6 +20,13 @@ ResponseT = TypeVar("ResponseT")
 MAX_HOLD = 300.0
 
 log = logging.getLogger("leaky")
+
+
+def host_key(authority: str) -> str | None:
+    """Gives one key to every spelling of a host. The clients have made its name ASCII."""
+    host = (urlsplit(f"//{authority}").hostname or "").lower().removesuffix(".")
+    # No longer name resolves, and the client says so better than a refused key would.
+    return host[-_abi.KEY_MAX:] or None
 
 
 @dataclass(frozen=True)
@@ -30,11 +39,13 @@ class Pacing(Generic[RequestT, ResponseT]):
     timeout: float | None
     priority: Priority
     max_hold: float
+    key: Key | Callable[[RequestT], Key | None] | None
 
     def __post_init__(self) -> None:
         if not isinstance(self.bucket, Bucket):
             raise TypeError(f"bucket must be a leaky.Bucket, not {self.bucket!r}")
-        check_terms(1 if callable(self.cost) else self.cost, self.timeout, self.priority, False)
+        check_terms(1 if callable(self.cost) else self.cost, self.timeout, self.priority, False,
+                    None if callable(self.key) else self.key)
         nanoseconds("max_hold", self.max_hold)
 
 
@@ -45,8 +56,10 @@ class Attempt(Generic[RequestT, ResponseT]):
 
     def __init__(self, pacing: Pacing[RequestT, ResponseT], request: RequestT) -> None:
         cost = pacing.cost(request) if callable(pacing.cost) else pacing.cost
+        self.key = pacing.key(request) if callable(pacing.key) else pacing.key
         self.pacing = pacing
-        self.context = pacing.bucket.turn(cost, timeout=pacing.timeout, priority=pacing.priority)
+        self.context = pacing.bucket.turn(cost, timeout=pacing.timeout, priority=pacing.priority,
+                                          key=self.key)
         self.has_held = False
 
     def begin(self) -> None:
@@ -63,7 +76,7 @@ class Attempt(Generic[RequestT, ResponseT]):
             return
         self.has_held = True
         try:
-            self.pacing.bucket.hold(retry_after, at_most=self.pacing.max_hold)
+            self.pacing.bucket.hold(retry_after, at_most=self.pacing.max_hold, key=self.key)
         except ValueError as error:
             log.warning("%r is not held for the Retry-After of a %d: %s",
                         self.pacing.bucket, status, error)

@@ -1,9 +1,16 @@
 # SPDX-License-Identifier: MIT
-"""A snapshot of a bucket."""
+"""Snapshots of a bucket and of a key.
 
-from dataclasses import dataclass
+A program may build a Limit or an Info, and compare it. So the fields that release
+1.0 lacked have defaults, and those of a Limit are left out of comparisons.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from . import _abi
+from ._values import key_as_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +23,8 @@ class Limit:
     burst: int
     counts_requests: bool
     used: int
+    resets: str = field(default="", compare=False)  # a quota's calendar
+    refill_in: float | None = field(default=None, compare=False)  # until a quota gets room back
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,27 +40,64 @@ class Info:
     max_active: int  # likewise
     waiting: int
     active: int
-    blocked_by: str | None  # "limit", "hold", "leases" or "handler"
+    blocked_by: str | None  # "limit", "hold", "leases" or "handler"; any other is given as "hold"
     blocked_for: float
     expected_wait: float  # a lower bound, for a new normal request of cost 1
     expected_unknown: bool  # it depends on a lease
     counters: dict[str, int]
+    blocker: str | None = None  # as blocked_by, or "keys" or "closed"
+    reserve: int = 0  # a percentage
+    max_lease: float = 0.0  # zero sets no limit
+    expired: int = 0  # those of counters["revoked"] that lasted max_lease
+    key_by: str | None = None  # "request", "user" or "cgroup"; None if it has no keys
+    key_limits: tuple[Limit, ...] = ()  # those that keys have in common; nothing is used of them
+    key_capacity: int = 0
+    key_max_active: int = 0
+    max_keys: int = 0
+    keys: int = 0  # how many it remembers
+    keys_waiting: int = 0
+    keys_full: int = 0  # those of counters["full"] that found max_keys in use
 
 
-def describe_limit(raw: _abi.Limit, used: int) -> Limit:
+@dataclass(frozen=True, kw_only=True)
+class KeyInfo:
+    """A key at one moment."""
+
+    key: str | None  # None for the one that requests without a key share
+    limits: tuple[Limit, ...]
+    capacity: int
+    max_active: int
+    has_own_settings: bool
+    waiting: int
+    active: int
+    blocked_by: str | None  # by its own limits, hold or leases alone
+    blocked_for: float
+    turns: int  # since the bucket last came to know it
+    cost: int
+
+
+def describe_limit(raw: _abi.Limit, used: int, refill: _abi.Refill) -> Limit:
+    refill_in = math.inf if refill.in_ns == _abi.FOREVER else refill.in_ns / _abi.SEC
     return Limit(kind=_abi.KINDS.get(raw.kind, "unknown"), amount=raw.amount,
                  window=raw.window_ns / _abi.SEC, burst=raw.burst,
-                 counts_requests=bool(raw.flags & _abi.LIMIT_REQUESTS), used=used)
+                 counts_requests=bool(raw.flags & _abi.LIMIT_REQUESTS), used=used,
+                 resets=refill.calendar.decode(), refill_in=refill_in or None)
+
+
+def describe_limits(settings: _abi.Settings, used: Iterable[int],
+                    refills: Iterable[_abi.Refill]) -> tuple[Limit, ...]:
+    return tuple(describe_limit(*each) for each in zip(settings.limits, used, refills)
+                 if each[0].kind)
 
 
 def describe(raw: _abi.Info) -> Info:
-    settings = raw.settings
+    settings, extras = raw.settings, raw.extras
+    key_refills = (_abi.Refill(calendar=text.value) for text in raw.key_calendars)
     return Info(
         name=raw.name.decode(),
         gate=bool(raw.flags & _abi.INFO_GATE),
         handler=raw.handler.decode(),
-        limits=tuple(describe_limit(limit, used)
-                     for limit, used in zip(settings.limits, raw.used) if limit.kind),
+        limits=describe_limits(settings, raw.used, raw.refills),
         capacity=settings.capacity,
         per_client=settings.per_client,
         max_active=settings.max_active,
@@ -62,4 +108,31 @@ def describe(raw: _abi.Info) -> Info:
         expected_wait=raw.expected_ns / _abi.SEC,
         expected_unknown=bool(raw.flags & _abi.INFO_UNKNOWN),
         counters={name: getattr(raw.counters, name) for name, *_ in raw.counters._fields_
-                  if name != "reserved"})
+                  if name != "reserved"},
+        blocker=_abi.BLOCKERS.get(raw.blocker) or _abi.BLOCKERS.get(raw.blocked_by),
+        reserve=extras.reserve,
+        max_lease=extras.max_lease_ns / _abi.SEC,
+        expired=raw.expired,
+        key_by=_abi.KEY_SOURCES.get(extras.key_by),
+        key_limits=describe_limits(extras.keys, [0] * _abi.LIMITS_MAX, key_refills),
+        key_capacity=extras.keys.capacity,
+        key_max_active=extras.keys.max_active,
+        max_keys=extras.max_keys,
+        keys=raw.keys,
+        keys_waiting=raw.keys_waiting,
+        keys_full=raw.keys_full)
+
+
+def describe_key(raw: _abi.KeyInfo) -> KeyInfo:
+    return KeyInfo(
+        key=key_as_text(bytes(raw.name)[:raw.len]),
+        limits=describe_limits(raw.settings, raw.used, raw.refills),
+        capacity=raw.settings.capacity,
+        max_active=raw.settings.max_active,
+        has_own_settings=bool(raw.own),
+        waiting=sum(raw.waiting),
+        active=raw.active,
+        blocked_by=_abi.BLOCKERS.get(raw.blocked_by),
+        blocked_for=raw.blocked_ns / _abi.SEC,
+        turns=raw.turns,
+        cost=raw.cost)

@@ -17,7 +17,7 @@ from . import _abi
 from ._client import Client
 from ._errors import failure
 from ._library import library
-from ._room import RoomQueue, new_tag
+from ._room import Lack, RoomWaiter, new_tag
 from ._values import Terms
 from ._wakeup import (Answer, GreenletWakeup, LoopWakeup, TaskWakeup, ThreadWakeup,
                       under_gevent)
@@ -46,14 +46,20 @@ class KernelRequest:
 
     def __init__(self, client: Client, terms: Terms, wait_for_room: bool,
                  payload: bytes | None = None) -> None:
+        if terms.key:
+            client.require_keys(in_request=True)
         self.client = client
+        self.key = terms.key
         self.cost = terms.cost
         self.tag = new_tag(terms.priority)
-        self.room_queue: RoomQueue | None = None
+        self.room: RoomWaiter | None = None
         # The cost that the lease ends with. It is zero until the caller is given the turn.
         self.true_cost = 0
         self.call = _abi.Call(flags=terms.flags, cost=terms.cost, priority=terms.priority,
                               tag=self.tag)
+        if terms.key:
+            self.key_buffer = ctypes.create_string_buffer(terms.key)
+            self.call.key = _abi.KeyRef(name=ctypes.addressof(self.key_buffer), len=len(terms.key))
         if payload is None:
             self.call.flags |= _abi.LEASE
         else:
@@ -112,16 +118,17 @@ class KernelRequest:
     def send_until_accepted(self, send: Callable[[int, _abi.Call, int], int],
                             wakeup: ThreadWakeup | LoopWakeup) -> Iterator[float | None]:
         """Sends the call until there is room. Yields how long to wait for wakeup in between."""
-        self.room_queue = queue = self.client.room_queue(wakeup.loop)
+        self.room = room = RoomWaiter(self.client.room_queues, wakeup.loop, self.key,
+                                      self.call.priority, self.tag, wakeup.wake)
         while True:
-            while (self.waits_for_room and not self.overdue()
-                   and queue.queue_if_behind(self.tag, wakeup.wake)):
+            while self.waits_for_room and not self.overdue() and room.queue_if_behind():
                 yield self.until_deadline(None)
-                queue.stop_sleeping(self.tag)
+                room.stop_sleeping()
             # Python runs its signal handlers before an interrupted call goes round again.
             while (result := send(self.client.fd, self.call, CALL_SIZE)) == -errno.EINTR:
                 pass
             if not result:
+                room.leave_crowd()
                 return
             # A request that has ended counts against the file until its completion is read.
             if result == -errno.EBUSY and self.client.collect(wakeup.loop):
@@ -132,8 +139,16 @@ class KernelRequest:
             if self.overdue():
                 raise failure(self.client.name, -errno.ETIMEDOUT)
             hint = self.call.outcome.retry_ns / _abi.SEC
-            yield self.until_deadline(queue.queue_refused(self.tag, wakeup.wake, hint))
-            queue.stop_sleeping(self.tag)
+            yield self.until_deadline(room.queue_refused(self.lack(), hint))
+            room.stop_sleeping()
+
+    def lack(self) -> Lack | None:
+        """What the last refusal was for. The module has one flag for a key and for the table."""
+        if self.client.key_by != _abi.KEY_BY_REQUEST:
+            return None
+        if not self.call.outcome.flags & _abi.OUTCOME_KEY_FULL:
+            return Lack.BUCKET
+        return Lack.KEY if self.client.key_info(self.key) else Lack.TABLE_OF_KEYS
 
     def overdue(self) -> bool:
         return self.until_deadline(None) == 0
@@ -148,9 +163,9 @@ class KernelRequest:
 
     def leave_room_queue(self) -> None:
         # In a forked child its lock may belong to a thread that is not there.
-        if self.room_queue and self.client.fd >= 0:
-            self.room_queue.leave(self.tag)
-        self.room_queue = None
+        if self.room and self.client.fd >= 0:
+            self.room.leave()
+        self.room = None
 
     def end(self) -> None:
         """Gives back whatever the request has: a place in either queue, or a lease."""

@@ -9,12 +9,19 @@ clients make, the first request, called the poller, retries on a timer.
 
 No request sleeps for ever, because it sleeps without a timer only while there
 is one ahead of it that has yet to call leave().
+
+Each key has such a queue, so that a full key holds no other up. There may then be
+thousands of pollers. So those that lack the same thing also join a second queue, a
+crowd, in which only the first keeps its timer. The others retry less often the more
+of them there are. They do retry, since a turn that is free needs no room.
 """
 
 import bisect
 import itertools
 import threading
+import weakref
 from collections.abc import Callable
+from enum import Enum, auto
 
 from . import _abi
 
@@ -23,6 +30,8 @@ from . import _abi
 PAUSE_MIN = 0.001
 BACKOFF_MAX = 0.1
 PAUSE_MAX = 1.0
+# The time between the retries of a whole crowd, leaving its first aside.
+CROWD_PAUSE = 0.01
 
 RANKS = ("high", "normal", "low")
 
@@ -32,6 +41,14 @@ arrivals = itertools.count(1)
 def new_tag(priority: int) -> int:
     """Returns a number that names one request. A request with a lower number goes first."""
     return RANKS.index(_abi.PRIORITIES[priority]) << 62 | next(arrivals)
+
+
+class Lack(Enum):
+    """What a request found no room in, at a bucket with keys."""
+
+    BUCKET = auto()
+    KEY = auto()
+    TABLE_OF_KEYS = auto()
 
 
 class RoomQueue:
@@ -93,3 +110,60 @@ class RoomQueue:
         index = bisect.bisect_left(self.asleep, tag)
         if self.asleep[index:index + 1] == [tag]:
             del self.asleep[index]
+
+
+class RoomQueues(weakref.WeakValueDictionary[tuple[object, bytes | Lack | None], RoomQueue]):
+    """The queues of one open file. Each lasts only while a request refers to it."""
+
+    def of(self, loop: object, name: bytes | Lack | None) -> RoomQueue:
+        """Each loop has its own, or a blocking call could wait behind tasks that it blocks."""
+        return self.get((loop, name)) or self.setdefault((loop, name), RoomQueue())
+
+
+class RoomWaiter:
+    """One request's places: in its key's queue, and in a crowd while it is that queue's poller."""
+
+    def __init__(self, queues: RoomQueues, loop: object, key: bytes | None, priority: int,
+                 tag: int, waker: Callable[[], None]) -> None:
+        self.queues, self.loop, self.priority = queues, loop, priority
+        self.tag, self.waker = tag, waker
+        self.queue = queues.of(loop, key)
+        self.lack: Lack | None = None
+        self.crowd: RoomQueue | None = None
+        self.crowd_tag = 0
+
+    def queue_if_behind(self) -> bool:
+        if behind := self.queue.queue_if_behind(self.tag, self.waker):
+            self.leave_crowd()
+        return behind
+
+    def queue_refused(self, lack: Lack | None, hint: float) -> float | None:
+        """As RoomQueue's. lack is None if all of the process's requests have the same key."""
+        pause = self.queue.queue_refused(self.tag, self.waker, hint)
+        if pause is None or lack is not self.lack:
+            self.leave_crowd()
+        if pause is None or lack is None:
+            return pause
+        if not self.crowd:
+            # Its age counts from now, so that the keys get room in turn whatever their backlogs.
+            self.lack, self.crowd_tag = lack, new_tag(self.priority)
+            self.crowd = self.queues.of(self.loop, lack)
+        return (self.crowd.queue_refused(self.crowd_tag, self.waker, hint)
+                or max(pause, CROWD_PAUSE * len(self.crowd.asleep)))
+
+    def stop_sleeping(self) -> None:
+        self.queue.stop_sleeping(self.tag)
+        if self.crowd:
+            self.crowd.stop_sleeping(self.crowd_tag)
+
+    def leave_crowd(self) -> None:
+        if self.crowd:
+            self.crowd.leave(self.crowd_tag)
+        self.lack = self.crowd = None
+
+    def leave(self) -> None:
+        """Other keys are woken first, so that this one does not keep the bucket's place."""
+        self.leave_crowd()
+        if crowd := self.queues.get((self.loop, Lack.BUCKET)):
+            crowd.leave(self.tag)
+        self.queue.leave(self.tag)

@@ -2,14 +2,17 @@
 """A lease as a block of code."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from . import _abi
 from ._decorator import pace
 from ._request import Request
-from ._values import check_cost
+from ._values import Key, Terms, check_cost, check_key
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Takes the arguments of a decorated call.
+KeyFunction = Callable[..., Key | None]
 
 
 class Turn:
@@ -42,16 +45,21 @@ class TurnContext:
 
     _request: Request | None = None
 
-    def __init__(self, new_request: Callable[[], Request]) -> None:
+    def __init__(self, new_request: Callable[[Terms], Request], terms: Terms,
+                 key_function: KeyFunction | None = None) -> None:
         self._new_request = new_request
+        self._terms = terms
+        self._key_function = key_function
         self._unused = [True]  # a list, because pop() tests and clears it atomically
 
     def _begin(self) -> Request:
+        if self._key_function:
+            raise TypeError("key may be a function only in a decorator; 'with' needs the key")
         try:
             self._unused.pop()
         except IndexError:
             raise RuntimeError("call turn() anew for each 'with'") from None
-        self._request = self._new_request()
+        self._request = self._new_request(self._terms)
         return self._request
 
     def _start_turn(self, request: Request, outcome: _abi.Outcome) -> Turn:
@@ -88,5 +96,11 @@ class TurnContext:
     async def __aexit__(self, *exception: object) -> None:
         self._end()
 
+    def _for_call(self, /, *args: Any, **kwargs: Any) -> "TurnContext":
+        if not self._key_function:
+            return TurnContext(self._new_request, self._terms)
+        key = check_key(self._key_function(*args, **kwargs))
+        return TurnContext(self._new_request, replace(self._terms, key=key))
+
     def __call__(self, function: Function) -> Function:
-        return cast(Function, pace(function, lambda: TurnContext(self._new_request)))
+        return cast(Function, pace(function, self._for_call))

@@ -13,6 +13,7 @@ from . import _abi
 Priority = Literal["high", "normal", "low"]
 # A number of seconds, or the text of a delay or a moment, as "leaky hold" takes.
 Delay = float | str
+Key = str | bytes
 # The value of one of the command's bucket options, or several if it may be repeated.
 Setting = str | float | bool | Sequence[str] | None
 
@@ -44,6 +45,22 @@ def check_payload(payload: bytes | bytearray | memoryview) -> bytes:
     return data
 
 
+def check_key(key: object) -> bytes | None:
+    """Text becomes UTF-8. Surrogates stand for other bytes, as they do in a file's name."""
+    if key is None:
+        return None
+    if not isinstance(key, (str, bytes)):
+        raise TypeError(f"key must be a str or bytes, not {key!r}")
+    data = key.encode(errors="surrogateescape") if isinstance(key, str) else key
+    if not 1 <= len(data) <= _abi.KEY_MAX:
+        raise ValueError(f"key must be 1 to {_abi.KEY_MAX} bytes, not {len(data)}")
+    return data
+
+
+def key_as_text(key: bytes | None) -> str | None:
+    return key.decode(errors="surrogateescape") if key else None
+
+
 def as_options(settings: Mapping[str, Setting]) -> Iterator[str]:
     """Spells keyword arguments as the command's options. The library checks what they say."""
     for keyword, setting in settings.items():
@@ -71,13 +88,16 @@ class Terms:
     timeout_ns: int
     priority: int
     flags: int
+    key: bytes | None
 
 
-def check_terms(cost: int, timeout: float | None, priority: Priority, fail_fast: bool) -> Terms:
+def check_terms(cost: int, timeout: float | None, priority: Priority, fail_fast: bool,
+                key: Key | None) -> Terms:
     if priority not in _abi.PRIORITIES:
         raise ValueError(f"priority must be 'high', 'normal' or 'low', not {priority!r}")
     return Terms(
         cost=check_cost(cost, 1),
         timeout_ns=_abi.FOREVER if timeout in (None, math.inf) else nanoseconds("timeout", timeout),
         priority=_abi.PRIORITIES.index(priority),
-        flags=_abi.FAIL_FAST if fail_fast else 0)
+        flags=_abi.FAIL_FAST if fail_fast else 0,
+        key=check_key(key))

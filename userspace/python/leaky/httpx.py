@@ -11,12 +11,17 @@ from typing import cast
 import httpx
 
 from ._bucket import Bucket
-from ._http import MAX_HOLD, Attempt, Pacing
-from ._values import Priority
+from ._http import MAX_HOLD, Attempt, Pacing, host_key
+from ._values import Key, Priority
 
-__all__ = ["AsyncTransport", "Transport"]
+__all__ = ["AsyncTransport", "Transport", "host"]
 
 _Attempt = Attempt[httpx.Request, httpx.Response]
+
+
+def host(request: httpx.Request) -> str | None:
+    """As a transport's key, gives each host its own: in lower case and ASCII, with no port."""
+    return host_key(request.headers.get("Host") or request.url.netloc.decode())
 
 
 class _Body(httpx.SyncByteStream, httpx.AsyncByteStream):
@@ -99,8 +104,9 @@ class Transport(httpx.BaseTransport):
                  cost: int | Callable[[httpx.Request], int] = 1,
                  true_cost: Callable[[httpx.Response], int | None] | None = None,
                  timeout: float | None = None, priority: Priority = "normal",
-                 max_hold: float = MAX_HOLD) -> None:
-        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold)
+                 max_hold: float = MAX_HOLD,
+                 key: Key | Callable[[httpx.Request], Key | None] | None = None) -> None:
+        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold, key)
         self._transport = transport or httpx.HTTPTransport()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -126,8 +132,9 @@ class AsyncTransport(httpx.AsyncBaseTransport):
                  cost: int | Callable[[httpx.Request], int] = 1,
                  true_cost: Callable[[httpx.Response], int | None] | None = None,
                  timeout: float | None = None, priority: Priority = "normal",
-                 max_hold: float = MAX_HOLD) -> None:
-        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold)
+                 max_hold: float = MAX_HOLD,
+                 key: Key | Callable[[httpx.Request], Key | None] | None = None) -> None:
+        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold, key)
         self._transport = transport or httpx.AsyncHTTPTransport()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:

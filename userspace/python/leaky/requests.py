@@ -10,15 +10,22 @@ import functools
 import weakref
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
 from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 
 from ._bucket import Bucket
-from ._http import MAX_HOLD, Attempt, Pacing
-from ._values import Priority
+from ._http import MAX_HOLD, Attempt, Pacing, host_key
+from ._values import Key, Priority
 
-__all__ = ["Adapter"]
+__all__ = ["Adapter", "host"]
+
+
+def host(request: PreparedRequest) -> str | None:
+    """As an adapter's key, gives each host its own: in lower case and ASCII, with no port."""
+    name: str | bytes = request.headers.get("Host") or urlsplit(request.url or "").netloc
+    return host_key(name.decode("latin-1") if isinstance(name, bytes) else name)
 
 
 class _NoTurn(Exception):
@@ -107,11 +114,13 @@ class Adapter(HTTPAdapter):
                  cost: int | Callable[[PreparedRequest], int] = 1,
                  true_cost: Callable[[Response], int | None] | None = None,
                  timeout: float | None = None, priority: Priority = "normal",
-                 max_hold: float = MAX_HOLD, **arguments: Any) -> None:
+                 max_hold: float = MAX_HOLD,
+                 key: Key | Callable[[PreparedRequest], Key | None] | None = None,
+                 **arguments: Any) -> None:
         if arguments.get("pool_block"):
             raise ValueError("with pool_block a request would wait for a connection after its "
                              "turn; give the bucket --max-active instead")
-        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold)
+        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold, key)
         super().__init__(**arguments)
 
     def send(self, request: PreparedRequest, stream: bool = False,

@@ -10,13 +10,14 @@ It paces nothing, so leaky never uses it unless a test does.
 
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from . import _abi, _bucket
 from ._errors import RESULTS, Error, NotFree, Refused, failure
-from ._info import Info, describe
-from ._values import Delay, Priority, Terms, nanoseconds
+from ._info import Info, KeyInfo, describe
+from ._values import Delay, Key, Priority, Terms, check_key, key_as_text, nanoseconds
 from ._wakeup import Answer
 
 __all__ = ["Bucket", "Record"]
@@ -31,6 +32,15 @@ class Record:
     priority: Priority
     timeout: float | None
     payload: bytes | None  # None for turn()
+    key: str | None = None  # as text, even if it was given as bytes
+
+
+def _active(turns: list[Record]) -> int:
+    return sum(turn.true_cost is None for turn in turns)
+
+
+def _cost(turns: list[Record]) -> int:
+    return sum(turn.cost if turn.true_cost is None else turn.true_cost for turn in turns)
 
 
 class _Request:
@@ -40,7 +50,7 @@ class _Request:
         self.cost = self.true_cost = terms.cost
         self.ended = False
         self.record = Record(cost=terms.cost, true_cost=None, timeout=timeout, payload=payload,
-                             priority=_abi.PRIORITIES[terms.priority])
+                             priority=_abi.PRIORITIES[terms.priority], key=key_as_text(terms.key))
 
     def run(self) -> Answer:
         self.bucket._give_turn(self.record)
@@ -57,13 +67,15 @@ class _Request:
 class Bucket(_bucket.Bucket):
     """Gives every turn at once. It takes the arguments of leaky.Bucket, and ignores settings.
 
-    turns has a Record of each turn, holds has what each hold() was given, and
-    refusals has each exception that refuse() made it raise.
+    turns has a Record of each turn, and refusals has each exception that refuse()
+    made it raise. holds has what each hold() without a key was given, and key_holds
+    has the key and the time of the others.
     """
 
     def __init__(self, name: str = "default", **arguments: Any) -> None:
         self.turns: list[Record] = []
         self.holds: list[Delay] = []
+        self.key_holds: list[tuple[str, Delay]] = []
         self.refusals: list[Error] = []
         self._lock = threading.Lock()
         self._closed = False
@@ -87,12 +99,24 @@ class Bucket(_bucket.Bucket):
         """Describe a gate with no limits. Only the leases, turns and costs are counted."""
         self._check_open()
         turns = list(self.turns)
-        raw = _abi.Info(name=self.name.encode(), flags=_abi.INFO_GATE,
-                        active=sum(turn.true_cost is None for turn in turns))
+        raw = _abi.Info(name=self.name.encode(), flags=_abi.INFO_GATE, active=_active(turns))
         raw.counters.turns = len(turns)
-        raw.counters.cost = sum(turn.cost if turn.true_cost is None else turn.true_cost
-                                for turn in turns)
+        raw.counters.cost = _cost(turns)
         return describe(raw)
+
+    def keys(self) -> Iterator[KeyInfo]:
+        """Describe each key that has had a turn, as info() does the whole."""
+        self._check_open()
+        by_key: dict[str | None, list[Record]] = {}
+        for turn in list(self.turns):
+            by_key.setdefault(turn.key, []).append(turn)
+        return (KeyInfo(key=key, limits=(), capacity=0, max_active=0, has_own_settings=False,
+                        waiting=0, active=_active(turns), blocked_by=None, blocked_for=0.0,
+                        turns=len(turns), cost=_cost(turns)) for key, turns in by_key.items())
+
+    def key_info(self, key: Key | None) -> KeyInfo | None:
+        text = key_as_text(check_key(key))
+        return next((info for info in self.keys() if info.key == text), None)
 
     def close(self) -> None:
         self._closed = True
@@ -118,9 +142,12 @@ class Bucket(_bucket.Bucket):
     def _connect(self, options: list[str]) -> None:
         pass
 
-    def _hold(self, delay: Delay, most_ns: int | None) -> None:
+    def _hold(self, delay: Delay, most_ns: int | None, key: bytes | None) -> None:
         self._check_open()
-        self.holds.append(delay)
+        if text := key_as_text(key):
+            self.key_holds.append((text, delay))
+        else:
+            self.holds.append(delay)
 
     def _request(self, terms: Terms, payload: bytes | None = None) -> _Request:
         self._check_open()
