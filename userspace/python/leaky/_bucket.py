@@ -13,9 +13,10 @@ from ._errors import NO_NEW_KEY, Full, failure
 from ._info import Info, KeyInfo, describe, describe_key
 from ._library import library, parse_delay
 from ._request import KernelRequest, Request
+from ._settings import Setting, as_options
 from ._turn import KeyFunction, TurnContext
-from ._values import (Delay, Key, Priority, Setting, Terms, as_options, check_key,
-                      check_payload, check_terms, nanoseconds)
+from ._values import (Delay, Key, Priority, Terms, check_key, check_payload, check_terms,
+                      nanoseconds)
 from ._wakeup import Answer
 
 

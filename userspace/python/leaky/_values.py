@@ -2,9 +2,7 @@
 """Checks of a caller's values, which convert them to fit the kernel's fields."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from numbers import Integral, Real
 from typing import Literal
 
@@ -14,8 +12,6 @@ Priority = Literal["high", "normal", "low"]
 # A number of seconds, or the text of a delay or a moment, as "leaky hold" takes.
 Delay = float | str
 Key = str | bytes
-# The value of one of the command's bucket options, or several if it may be repeated.
-Setting = str | float | bool | Sequence[str] | None
 
 COST_MAX = 2**32 - 1
 SECONDS_MAX = 2**63 // _abi.SEC
@@ -59,25 +55,6 @@ def check_key(key: object) -> bytes | None:
 
 def key_as_text(key: bytes | None) -> str | None:
     return key.decode(errors="surrogateescape") if key else None
-
-
-def as_options(settings: Mapping[str, Setting]) -> Iterator[str]:
-    """Spells keyword arguments as the command's options. The library checks what they say."""
-    for keyword, setting in settings.items():
-        option = keyword.replace("_", "-")
-        for value in setting if isinstance(setting, (list, tuple)) else [setting]:
-            if value is True:
-                yield option
-            elif value is None or value is False:
-                continue
-            elif isinstance(value, int) and option == "mode":
-                yield f"{option}={value:o}"
-            elif isinstance(value, float):
-                yield f"{option}={Decimal(str(value)):f}"  # never with an exponent
-            elif isinstance(value, (str, Integral)):
-                yield f"{option}={value}"
-            else:
-                raise TypeError(f"{keyword} must be text or a number, not {value!r}")
 
 
 @dataclass(frozen=True)
