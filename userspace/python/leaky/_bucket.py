@@ -15,8 +15,8 @@ from ._library import library, parse_delay
 from ._request import KernelRequest, Request
 from ._settings import Setting, as_options
 from ._turn import KeyFunction, TurnContext
-from ._values import (Delay, Key, Priority, Terms, check_key, check_payload, check_terms,
-                      nanoseconds)
+from ._values import (Delay, Key, Priority, Terms, check_cost, check_key, check_payload,
+                      check_terms, nanoseconds)
 from ._wakeup import Answer
 
 
@@ -107,6 +107,10 @@ class Bucket:
         self._hold(seconds, None if at_most is None else nanoseconds("at_most", at_most),
                    check_key(key))
 
+    def charge(self, cost: int, *, requests: int = 0, key: Key | None = None) -> None:
+        """Record use that took no turn here. requests goes to the limits that count those."""
+        self._charge(check_cost(cost, 0), check_cost(requests, 0, "requests"), check_key(key))
+
     def info(self) -> Info:
         """Take a snapshot, using no turn."""
         return describe(self._open().info())
@@ -162,6 +166,12 @@ class Bucket:
             self._check(library().leaky_hold_key(client.fd, key, len(key), ns))
         else:
             self._check(library().leaky_hold(client.fd, ns))
+
+    def _charge(self, cost: int, requests: int, key: bytes | None) -> None:
+        client = self._open()
+        if key:
+            client.require_keys()
+        self._check(library().leaky_charge(client.fd, key, len(key or b""), cost, requests))
 
     def _check(self, result: int) -> None:
         """Raises the failure of a call that needs no place in the line."""

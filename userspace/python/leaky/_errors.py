@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: MIT
-"""An exception for each result."""
+"""An exception for each result, and the package's logger."""
 
 import errno
+import logging
 import os
 
 from . import _abi
+
+# For what must be told, but is no reason to fail the call.
+log = logging.getLogger("leaky")
 
 
 class Error(OSError):

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """What leaky.httpx and leaky.requests share: the turn of one attempt at an HTTP request."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -10,6 +9,7 @@ from urllib.parse import urlsplit
 
 from . import _abi
 from ._bucket import Bucket
+from ._errors import log
 from ._turn import Turn
 from ._values import Key, Priority, check_terms, nanoseconds
 
@@ -18,8 +18,6 @@ ResponseT = TypeVar("ResponseT")
 
 # A server's mistake, or its malice, stops the bucket for no longer than this by default.
 MAX_HOLD = 300.0
-
-log = logging.getLogger("leaky")
 
 
 def host_key(authority: str) -> str | None:

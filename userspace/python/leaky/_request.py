@@ -7,6 +7,7 @@ itself writes into the call. For the same reason end() is safe to repeat, and
 is also the finalizer.
 """
 
+import contextlib
 import ctypes
 import errno
 import time
@@ -15,7 +16,7 @@ from typing import Protocol
 
 from . import _abi
 from ._client import Client
-from ._errors import failure
+from ._errors import Error, failure, log
 from ._library import library
 from ._room import Lack, RoomWaiter, new_tag
 from ._values import Terms
@@ -31,6 +32,7 @@ class Request(Protocol):
     cost: int
     true_cost: int
     ended: bool
+    revoked: bool  # known once it has ended
 
     def run(self) -> Answer: ...
 
@@ -39,10 +41,19 @@ class Request(Protocol):
     def end(self) -> None: ...
 
 
+def report_revoked(client: Client) -> None:
+    """A decorated call has no Turn to look at. Without max-lease it was a reset, as intended."""
+    with contextlib.suppress(Error):
+        if most_ns := client.info().extras.max_lease_ns:
+            log.warning("a lease of bucket %r was revoked before its work ended; its max-lease "
+                        "is %g s", client.name, most_ns / _abi.SEC)
+
+
 class KernelRequest:
     """One request to the module. It asks for a lease if its payload is None."""
 
     ended = True  # so that the finalizer does nothing if __init__() fails
+    revoked = False
 
     def __init__(self, client: Client, terms: Terms, wait_for_room: bool,
                  payload: bytes | None = None) -> None:
@@ -172,15 +183,18 @@ class KernelRequest:
         if self.ended:
             return
         name, fd, job = self.client.name, self.client.fd, self.call.outcome.id
-        result = 0
+        result = last = 0
         if job:
             library().leaky_cancel(fd, job)
-            result = library().leaky_finish_cost(fd, job, self.true_cost)
+            result = last = library().leaky_finish_cost(fd, job, self.true_cost)
             if result == -errno.ERANGE:
-                library().leaky_finish_cost(fd, job, self.cost)
+                last = library().leaky_finish_cost(fd, job, self.cost)
+        self.revoked |= last in (-errno.ECANCELED, -errno.ENODEV)
         self.client.submitted.pop(self.tag, None)
         self.leave_room_queue()
         self.ended = True
+        if last == -errno.ECANCELED:
+            report_revoked(self.client)
         # A Turn or a traceback that outlives it must not keep the file open.
         del self.client
         # Any other result means that there was no lease, or is none any more.

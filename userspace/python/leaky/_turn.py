@@ -39,6 +39,11 @@ class Turn:
             raise RuntimeError("the turn has ended; set its cost inside the block")
         self._request.true_cost = check_cost(cost, 0)
 
+    @property
+    def revoked(self) -> bool:
+        """Once the block is left: whether max-lease, a reset or a removal ended the lease first."""
+        return self._request.revoked
+
 
 class TurnContext:
     """What Bucket.turn() returns: good for one "with" or "async with", or as a decorator."""

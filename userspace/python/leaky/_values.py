@@ -17,11 +17,11 @@ COST_MAX = 2**32 - 1
 SECONDS_MAX = 2**63 // _abi.SEC
 
 
-def check_cost(cost: object, least: int) -> int:
+def check_cost(cost: object, least: int, what: str = "cost") -> int:
     if not isinstance(cost, Integral):
-        raise TypeError(f"cost must be an integer, not {cost!r}")
+        raise TypeError(f"{what} must be an integer, not {cost!r}")
     if not least <= int(cost) <= COST_MAX:
-        raise ValueError(f"cost must be from {least} to {COST_MAX}, not {cost}")
+        raise ValueError(f"{what} must be from {least} to {COST_MAX}, not {cost}")
     return int(cost)
 
 

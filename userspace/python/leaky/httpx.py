@@ -89,6 +89,7 @@ class _Body(httpx.SyncByteStream, httpx.AsyncByteStream):
 
 def _keep_lease(attempt: _Attempt, request: httpx.Request, response: httpx.Response) -> None:
     """Leaves it to the response's body to end the attempt."""
+    response.extensions = {**response.extensions, "leaky_turn": attempt.turn}
     if response.is_closed:  # the inner transport has read it, as a mock or a cache does
         response.request = request
         attempt.set_true_cost(response)

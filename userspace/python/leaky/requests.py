@@ -129,6 +129,7 @@ class Adapter(HTTPAdapter):
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(attempts.end)
             response = self._send_with_retries(attempts, request, stream, *args, **kwargs)
+            setattr(response, "leaky_turn", attempts.current.turn)
             try:
                 attempts.current.hold_if_asked(response.status_code,
                                                response.headers.get("Retry-After"))

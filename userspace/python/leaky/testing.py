@@ -33,10 +33,11 @@ class Record:
     timeout: float | None
     payload: bytes | None  # None for turn()
     key: str | None = None  # as text, even if it was given as bytes
+    revoked: bool = False
 
 
 def _active(turns: list[Record]) -> int:
-    return sum(turn.true_cost is None for turn in turns)
+    return sum(turn.true_cost is None and not turn.revoked for turn in turns)
 
 
 def _cost(turns: list[Record]) -> int:
@@ -48,7 +49,7 @@ class _Request:
         timeout = None if terms.timeout_ns == _abi.FOREVER else terms.timeout_ns / _abi.SEC
         self.bucket = bucket
         self.cost = self.true_cost = terms.cost
-        self.ended = False
+        self.ended = self.revoked = False
         self.record = Record(cost=terms.cost, true_cost=None, timeout=timeout, payload=payload,
                              priority=_abi.PRIORITIES[terms.priority], key=key_as_text(terms.key))
 
@@ -60,7 +61,7 @@ class _Request:
         return self.run()
 
     def end(self) -> None:
-        self.ended = True
+        self.ended, self.revoked = True, self.record.revoked
         self.record.true_cost = self.true_cost
 
 
@@ -69,13 +70,15 @@ class Bucket(_bucket.Bucket):
 
     turns has a Record of each turn, and refusals has each exception that refuse()
     made it raise. holds has what each hold() without a key was given, and key_holds
-    has the key and the time of the others.
+    has the key and the time of the others. charges has the cost, the requests and
+    the key of each charge().
     """
 
     def __init__(self, name: str = "default", **arguments: Any) -> None:
         self.turns: list[Record] = []
         self.holds: list[Delay] = []
         self.key_holds: list[tuple[str, Delay]] = []
+        self.charges: list[tuple[int, int, str | None]] = []
         self.refusals: list[Error] = []
         self._lock = threading.Lock()
         self._closed = False
@@ -94,6 +97,12 @@ class Bucket(_bucket.Bucket):
         with self._lock:
             self._refusal = results[error], _abi.Outcome(retry_ns=retry_ns)
             self._refusals_left = times
+
+    def revoke(self) -> None:
+        """Revoke every lease that is out, as max-lease or a reset would."""
+        with self._lock:
+            for turn in self.turns:
+                turn.revoked |= turn.true_cost is None and turn.payload is None
 
     def info(self) -> Info:
         """Describe a gate with no limits. Only the leases, turns and costs are counted."""
@@ -148,6 +157,10 @@ class Bucket(_bucket.Bucket):
             self.key_holds.append((text, delay))
         else:
             self.holds.append(delay)
+
+    def _charge(self, cost: int, requests: int, key: bytes | None) -> None:
+        self._check_open()
+        self.charges.append((cost, requests, key_as_text(key)))
 
     def _request(self, terms: Terms, payload: bytes | None = None) -> _Request:
         self._check_open()
