@@ -124,10 +124,14 @@ def is_async(function: Function) -> bool:
     return inspect.iscoroutinefunction(function)
 
 
-def seems_async(function: Function) -> bool:
-    """Whether it wraps an "async def", or is annotated as returning an awaitable."""
-    if is_async(body_of(inspect.unwrap(body_of(function), stop=is_async))):
-        return True
+def promises_awaitable(function: Function) -> bool:
+    """Whether it is annotated so. A wrapper's annotations are those of what it wraps.
+
+    Nor does wrapping an "async def" tell anything: the wrapper may run it in another
+    thread, and return a plain value.
+    """
+    if hasattr(function, "__wrapped__") or hasattr(body_of(function), "__wrapped__"):
+        return False
     with contextlib.suppress(ValueError, TypeError, NameError):  # it has no readable signature
         annotation = inspect.formatannotation(inspect.signature(function).return_annotation)
         return bool(AWAITABLE_ANNOTATION.fullmatch(annotation))
@@ -137,7 +141,9 @@ def seems_async(function: Function) -> bool:
 def pace_plain(function: Function, new_turn: NewTurn) -> Function:
     # What its calls return, inside an event loop (True) and outside one (False).
     # These are apart because some wrappers run a coroutine themselves if no loop does.
-    deferrals: dict[bool, Deferral] = {True: as_coroutine} if seems_async(function) else {}
+    deferrals: dict[bool, Deferral] = {}
+    if promises_awaitable(function):
+        deferrals[True] = as_coroutine
 
     def paced(*args: Any, **kwargs: Any) -> Any:
         in_loop = running_loop() is not None
