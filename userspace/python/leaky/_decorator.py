@@ -18,6 +18,8 @@ from collections.abc import Callable, Coroutine, Generator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
 from typing import Any
 
+from ._wakeup import running_loop
+
 Function = Callable[..., Any]
 NewTurn = Callable[..., Any]  # takes a call's arguments, and returns a TurnContext
 AsyncTurn = AbstractAsyncContextManager[object]
@@ -103,13 +105,6 @@ class KeptTurn:
 
     async def __aexit__(self, *exception: object) -> None:
         self.lease.close()
-
-
-def running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
 
 
 def body_of(function: Function) -> Function:

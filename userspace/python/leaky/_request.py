@@ -7,7 +7,6 @@ itself writes into the call. For the same reason end() is safe to repeat, and
 is also the finalizer.
 """
 
-import contextlib
 import ctypes
 import errno
 import time
@@ -16,12 +15,13 @@ from typing import Protocol
 
 from . import _abi
 from ._client import Client
-from ._errors import Error, failure, log
+from ._errors import failure
 from ._library import library
 from ._room import Lack, RoomWaiter, new_tag
 from ._values import Terms
 from ._wakeup import (Answer, GreenletWakeup, LoopWakeup, TaskWakeup, ThreadWakeup,
-                      under_gevent)
+                      running_loop, under_gevent)
+from ._warnings import warn_if_loop_may_hang, warn_of_revoked_lease
 
 CALL_SIZE = ctypes.sizeof(_abi.Call)
 
@@ -39,14 +39,6 @@ class Request(Protocol):
     async def run_async(self) -> Answer: ...
 
     def end(self) -> None: ...
-
-
-def report_revoked(client: Client) -> None:
-    """A decorated call has no Turn to look at. Without max-lease it was a reset, as intended."""
-    with contextlib.suppress(Error):
-        if most_ns := client.info().extras.max_lease_ns:
-            log.warning("a lease of bucket %r was revoked before its work ended; its max-lease "
-                        "is %g s", client.name, most_ns / _abi.SEC)
 
 
 class KernelRequest:
@@ -83,6 +75,10 @@ class KernelRequest:
         self.ended = False
 
     def run(self) -> Answer:
+        if loop := running_loop():
+            if loop in self.client.loops.values() and not self.call.flags & _abi.TRY:
+                warn_if_loop_may_hang(self.client, self.key)
+            self.note_loop(loop)
         if under_gevent():
             return self.run_in_greenlet()
         reply = ctypes.create_string_buffer(self.call.reply_size)
@@ -105,6 +101,7 @@ class KernelRequest:
 
     async def run_async(self) -> Answer:
         wakeup = TaskWakeup()
+        self.note_loop(wakeup.loop)
         for pause in self.submit(wakeup):
             await wakeup.wait(pause)
         if not wakeup.answer:
@@ -112,6 +109,10 @@ class KernelRequest:
                 while not wakeup.answer:
                     await wakeup.wait(None)
         return self.accept(wakeup.answer)
+
+    def note_loop(self, loop: object) -> None:
+        if self.call.flags & _abi.LEASE:
+            self.client.loops[self.tag] = loop
 
     def submit(self, wakeup: LoopWakeup) -> Iterator[float | None]:
         """As send_until_accepted(), for a request whose answer comes as a completion."""
@@ -191,10 +192,11 @@ class KernelRequest:
                 last = library().leaky_finish_cost(fd, job, self.cost)
         self.revoked |= last in (-errno.ECANCELED, -errno.ENODEV)
         self.client.submitted.pop(self.tag, None)
+        self.client.loops.pop(self.tag, None)
         self.leave_room_queue()
         self.ended = True
         if last == -errno.ECANCELED:
-            report_revoked(self.client)
+            warn_of_revoked_lease(self.client)
         # A Turn or a traceback that outlives it must not keep the file open.
         del self.client
         # Any other result means that there was no lease, or is none any more.

@@ -109,6 +109,13 @@ class GreenletWakeup(LoopWakeup):
         self.event.clear()
 
 
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
 def under_gevent() -> bool:
     """Whether gevent has patched this process, so that a blocking call stops every greenlet."""
     monkey = sys.modules.get("gevent.monkey")

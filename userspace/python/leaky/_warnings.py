@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: MIT
+"""Trouble with leases that is logged, since release 1.0 raised nothing for it."""
+
+import contextlib
+
+from . import _abi
+from ._client import Client
+from ._errors import Error, log
+
+
+def warn_of_revoked_lease(client: Client) -> None:
+    """A decorated call has no Turn to look at. Without max-lease, a reset meant to revoke it."""
+    with contextlib.suppress(Error):
+        if most_ns := client.info().extras.max_lease_ns:
+            log.warning("a lease of bucket %r was revoked before its work ended; its max-lease "
+                        "is %g s", client.name, most_ns / _abi.SEC)
+
+
+def most_leases(settings: _abi.Settings) -> int:
+    """Zero means that there is no cap."""
+    has_gap = any(_abi.KINDS.get(limit.kind) == "gap" for limit in settings.limits)
+    return 1 if has_gap else int(settings.max_active)
+
+
+def leases_are_taken(raw: _abi.Info | _abi.KeyInfo | None) -> bool:
+    """Whether one more request would have to wait for the end of a lease."""
+    if raw is None:
+        return False
+    return (_abi.BLOCKERS.get(raw.blocked_by) == "leases"
+            or bool(0 < most_leases(raw.settings) <= raw.active + sum(raw.waiting)))
+
+
+def warn_if_loop_may_hang(client: Client, key: bytes | None) -> None:
+    """Call this before blocking an event loop whose tasks hold leases, or wait for them."""
+    info = client.info()
+    if client.key_by == _abi.KEY_BY_REQUEST:
+        key_may_wait = leases_are_taken(client.key_info(key))
+    else:  # it has no keys, or only the kernel knows which is the caller's
+        key_may_wait = most_leases(info.extras.keys) > 0
+    if key_may_wait or leases_are_taken(info):
+        log.warning("a blocking call stops this event loop until a lease of bucket %r ends, which "
+                    "never happens if the loop's own tasks have them all; use 'async with', or "
+                    "decorate an 'async def'", client.name)
