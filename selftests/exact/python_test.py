@@ -102,9 +102,9 @@ def test_too_large_a_true_cost_is_reported_and_ends_the_lease():
 
 def test_a_revoked_lease_ends_quietly():
     bucket = bucket_with(FREE)
-    with bucket.turn():
+    with bucket.turn() as turn:
         command("reset", bucket.name)
-    expect_eq(1, bucket.info().counters["revoked"])
+    expect_eq((1, True), (bucket.info().counters["revoked"], turn.revoked))
 
 
 def test_decorators_take_a_turn_for_each_call():
@@ -195,7 +195,7 @@ class Entered:
 async def test_the_decorator_paces_whatever_returns_an_awaitable():
     work = Work()
     await work.check(work.plain, 20)
-    for function in lambda n: work(n), functools.partial(work.plain), work.task, work.context:
+    for function in work.wrapper(), functools.partial(work.plain), work.task, work.context:
         await asyncio.sleep(0.1)
         await work.check(function, 3)
 
@@ -205,8 +205,7 @@ async def test_a_callable_that_shows_it_is_async_never_blocks_the_loop():
     """No turn is free for its first call."""
     work = Work()
     for function in (work, functools.partial(work), functools.partial(work.__call__),
-                     work.wrapper(), functools.partial(work.wrapper()), work.annotated,
-                     work.annotated_in_text):
+                     work.annotated, work.annotated_in_text):
         work.bucket.hold(0.5)
         await work.check(function, 2)
 
@@ -565,6 +564,16 @@ async def test_gather_waits_for_room_in_order():
     expect_eq(sorted(moments), moments)
     expect_pace(0.02, moments)
     expect_within(1, 3 * 60, bucket.info().counters["full"])
+
+
+@in_loop
+async def test_a_full_key_keeps_its_pace_and_delays_no_other():
+    bucket = bucket_with("--key-rate 10/s --key-capacity 2")
+    crowd = asyncio.gather(*(take_async(bucket, key="A") for _ in range(8)))
+    await asyncio.sleep(0.01)
+    began = now()
+    expect_within(0, 0.001, (await take_async(bucket, key="B")).granted - began)
+    expect_pace(0.1, [turn.granted for turn in await crowd])
 
 
 @in_loop
