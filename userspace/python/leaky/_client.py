@@ -44,7 +44,7 @@ class Client:
     def __init__(self, name: str, options: Sequence[str] = ()) -> None:
         self.name = name
         self.submitted: dict[int, LoopWakeup] = {}  # who awaits a completion, by tag
-        self.loops: dict[int, object] = {}  # the event loop that must end each lease, by tag
+        self.loops: dict[int, int] = {}  # id() of the event loop that must end each lease, by tag
         self.watches: dict[object, Watch] = {}  # by loop; only that loop changes its entry
         self.room_queues = RoomQueues()
         with open_lock:

@@ -76,7 +76,7 @@ class KernelRequest:
 
     def run(self) -> Answer:
         if loop := running_loop():
-            if loop in self.client.loops.values() and not self.call.flags & _abi.TRY:
+            if id(loop) in self.client.loops.values() and not self.call.flags & _abi.TRY:
                 warn_if_loop_may_hang(self.client, self.key)
             self.note_loop(loop)
         if under_gevent():
@@ -112,7 +112,7 @@ class KernelRequest:
 
     def note_loop(self, loop: object) -> None:
         if self.call.flags & _abi.LEASE:
-            self.client.loops[self.tag] = loop
+            self.client.loops[self.tag] = id(loop)
 
     def submit(self, wakeup: LoopWakeup) -> Iterator[float | None]:
         """As send_until_accepted(), for a request whose answer comes as a completion."""
