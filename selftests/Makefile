@@ -10,6 +10,7 @@
 #   stock/  as exact/, but not on the debug kernel, whose checkers would be timed
 #   smp/    on the wall clock, with two
 #   slow/   as smp/, but only in "make test-all"
+#   state/  as command/, but only in "make test-all"
 #   upgrade/ as exact/, but only on the module of release 1.0, in "make test-all"
 #   lib/    what the tests share
 #
@@ -34,7 +35,7 @@ override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
 # The ABI's structs grow, and the tests name only the fields that they need.
 override CFLAGS += -Wno-missing-field-initializers
 
-suites := exact faults command stock smp slow upgrade
+suites := exact faults command stock smp slow state upgrade
 find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))
 
 programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))

@@ -17,6 +17,12 @@ reboot_module() {
 	busybox insmod "$LEAKY_MODULES/leaky.ko" "$@"
 }
 
+# Goes as far as a boot does before it restores, with the buckets of the file "conf".
+boot() {
+	reboot_module
+	leaky apply --closed conf
+}
+
 # move_clock SECONDS: sets the wall clock forward, or back.
 move_clock() {
 	busybox date -s "@$((EPOCHSECONDS + $1))" >/dev/null

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A save that is killed, and callers who come at each step of a boot. */
+/* A save that is killed, and callers who come at each step of a boot or a reload. */
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -109,6 +109,43 @@ TEST_F(leaky, no_step_of_a_boot_gives_a_turn_from_a_used_up_quota)
 	EXPECT_EQ(0, info(fd).counters.turns);
 	unlink(STATE);
 	unlink(CONF);
+}
+
+/* Makes the module under test the one that modprobe finds. */
+static void install_module(void)
+{
+	in_child()
+		must(!execlp("bash", "bash", "-c",
+			     ". ../lib/state.sh && install_module $LEAKY_MODULES/leaky.ko", NULL));
+	setenv("MODPROBE_OPTIONS", "-d /run/modules", 1);
+}
+
+TEST_F(leaky, every_turn_that_is_given_during_a_reload_is_counted)
+{
+	int fd = GATE(.limits = { QUOTA(100000, DAY) }), turns = 0, refusals = 0;
+	__u64 instance = info(fd).instance;
+	pid_t pid;
+
+	close(fd);
+	install_module();
+	pid = start_traced("reload", NULL, NULL);
+	do {
+		fd = open_bucket(NAME, O_WRONLY);
+		if (fd < 0)
+			continue;
+		if (DO(fd, .flags = LEAKY_TRY).result)
+			refusals++;
+		else
+			turns++;
+		close(fd);
+	} while (step(pid));
+
+	fd = client_of(NAME);
+	EXPECT_NE(instance, info(fd).instance);
+	EXPECT_LT(0, refusals);
+	EXPECT_LT(0, info(fd).counters.turns);
+	EXPECT_EQ(turns, info(fd).used[0]);
+	unlink("/var/lib/leaky/state");
 }
 
 TEST_HARNESS_MAIN
