@@ -37,6 +37,11 @@ second_kernel_gets_the_module() {
 	dkms_installed "$(</mnt/second)"
 }
 
+usage_is_back() {
+	expect_status 75 leaky wait -n api
+	leaky reset api
+}
+
 purge_leaves_nothing() {
 	as admin "$apt purge leaky leaky-dkms libleaky1 libleaky-dev python3-leaky"
 	nothing_is_left
@@ -53,6 +58,7 @@ reboot)
 		upgrade_keeps_the_module second_kernel_gets_the_module
 	;;
 new_kernel)
-	stage "$1" buckets_are_back shell_and_python_share main_job_runs purge_leaves_nothing
+	stage "$1" buckets_are_back usage_is_back shell_and_python_share main_job_runs \
+		purge_leaves_nothing
 	;;
 esac
