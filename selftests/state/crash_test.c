@@ -112,7 +112,7 @@ TEST_F(leaky, no_step_of_a_boot_gives_a_turn_from_a_used_up_quota)
 }
 
 /* Makes the module under test the one that modprobe finds. */
-static void install_module(void)
+static void prepare_modprobe(void)
 {
 	in_child()
 		must(!execlp("bash", "bash", "-c",
@@ -127,16 +127,17 @@ TEST_F(leaky, every_turn_that_is_given_during_a_reload_is_counted)
 	pid_t pid;
 
 	close(fd);
-	install_module();
+	prepare_modprobe();
 	pid = start_traced("reload", NULL, NULL);
 	do {
+		int result;
+
 		fd = open_bucket(NAME, O_WRONLY);
 		if (fd < 0)
 			continue;
-		if (DO(fd, .flags = LEAKY_TRY).result)
-			refusals++;
-		else
-			turns++;
+		result = DO(fd, .flags = LEAKY_TRY).result;
+		turns += !result;
+		refusals += result == -EAGAIN;
 		close(fd);
 	} while (step(pid));
 

@@ -32,7 +32,9 @@ static void add_line(struct file *file, const struct conf_entry *entry)
 		file->lines = allocated(reallocarray(file->lines, file->room, sizeof(struct line)));
 	}
 	file->lines[file->count] = (struct line){ .entry = *entry };
-	file->lines[file->count++].entry.spec.create.flags |= file->closed ? LEAKY_CREATE_CLOSED : 0;
+	if (file->closed)
+		file->lines[file->count].entry.spec.create.flags |= LEAKY_CREATE_CLOSED;
+	file->count++;
 }
 
 /* This and each_line() go on after a failure, so that one run shows many bad lines. */

@@ -49,7 +49,8 @@ static void usage_from_info(const struct leaky_info *info, struct usage *usage)
 		if (!use.amount)
 			continue;
 		if (limit->kind != LEAKY_QUOTA)
-			use.amount = (long double)use.amount * limit->window_ns / limit->amount + 1;
+			use.amount = 1 + (__u64)((long double)use.amount * limit->window_ns /
+						 limit->amount);
 		usage->uses[head->count++] = use;
 	}
 }
