@@ -95,4 +95,21 @@ test_a_reload_carries_over_what_release_1_0_tells() {
 	expect_status 75 leaky wait hers -nq
 }
 
+# This one is the other way round. The earlier checks of selftests/vm/old build that command.
+test_the_old_command_changes_a_rate_and_no_newer_setting() {
+	local before
+
+	busybox rmmod leaky
+	busybox insmod "$top/build/modules/$LEAKY_KERNEL/leaky.ko"
+	leaky create b --rate 1/s --quota 9/month --resets '1st UTC' --reserve 20% --max-lease 1min \
+		--key-rate 1/h --max-keys 7 --capacity 5000
+	gives 0 'rate 1/s.*resets 1st.*reserve 20%.*at most 7.*key-rate 1/h' leaky stat b
+	before=$text
+	gives 0 '^$' "$top/build/1.0${userspace#"$top"}/bin/leaky" set b --rate 5/s
+	gives 0 '' leaky stat b
+	# The time until the quota comes back has moved on.
+	before=${before/rate 1\/s/rate 5/s}
+	expect_eq "${before/back in*settings/}" "${text/back in*settings/}"
+}
+
 run_tests "$@"
