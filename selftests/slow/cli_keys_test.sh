@@ -74,10 +74,10 @@ test_any_key_stays_text_and_can_be_used_again() {
 	for key in 'a"\b' $'\e[2J\n\xff' %00 %2541 '(no key)' "$(printf '%%01%.0s' {1..255})"; do
 		leaky wait b --key "$key"
 	done
-	leaky keys b --json >keys
+	leaky keys b --json >listed
 	python3 -IS <<-'END'
 		import json, subprocess, urllib.parse
-		keys = [entry["key"] for entry in json.load(open("keys", encoding="ascii"))]
+		keys = [entry["key"] for entry in json.load(open("listed", encoding="ascii"))]
 		keys.remove(None)
 		assert {urllib.parse.unquote_to_bytes(key) for key in keys} == {
 		    b'a"\\b', b"\x1b[2J\n\xff", b"\0", b"%41", b"(no key)", b"\1" * 255}, keys

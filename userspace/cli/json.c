@@ -153,8 +153,8 @@ void print_json(const struct bucket *bucket)
 	puts("{");
 	print_identity(bucket);
 	print_settings(&bucket->info);
-	print_extras(&bucket->info);
 	print_state(&bucket->info);
+	print_extras(&bucket->info);
 	print_history(&bucket->info);
 	putchar('}');
 }
