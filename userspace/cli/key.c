@@ -28,7 +28,7 @@ struct text escape_bytes(const void *bytes, size_t len, bool keep_spaces)
 	struct text text;
 	char *out = text.s;
 
-	for (const uint8_t *in = bytes; len--; in++) {
+	for (const uint8_t *in = bytes, *end = in + len; in < end; in++) {
 		if ((*in > ' ' && *in <= '~' && *in != '%') || (*in == ' ' && keep_spaces)) {
 			*out++ = (char)*in;
 		} else {

@@ -10,7 +10,7 @@
 
 struct key {
 	uint32_t len;	/* It is zero for no key. */
-	uint8_t name[LEAKY_KEY_MAX];
+	uint8_t name[LEAKY_KEY_MAX + 1];	/* Zeroes follow it, so memcmp() compares keys. */
 };
 
 /* A % that two hexadecimal digits do not follow stands for itself. */
