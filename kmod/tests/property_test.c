@@ -116,6 +116,12 @@ static void arrive(struct sim *sim)
 
 	if (model->features != RATES_ONLY) {
 		terms.priority = sim_random(sim, 2) * sim_random(sim, LEAKY_PRIORITIES);
+		/* Unfair shares show only while dear keys and cheap ones wait side by side. */
+		if (key && !model->true_costs && model->seed % 3 == 0) {
+			terms.cost = (key - model->keys) % 2 ? COST_MAX : 1;
+			terms.priority = LEAKY_PRIORITY_NORMAL;
+			terms.timeout = 0;
+		}
 		if (sim->line.gate &&
 		    (sim_random(sim, 2) || model_max_active(sim, &model->bucket, 0) != U32_MAX ||
 		     (key && model_max_active(sim, key, 0) != U32_MAX)))
