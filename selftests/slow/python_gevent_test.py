@@ -61,6 +61,21 @@ def test_greenlets_wait_for_room_in_order():
     expect_within(1, 4 * 40, bucket.info().counters["full"])
 
 
+def test_a_full_key_or_table_holds_up_no_other_greenlet():
+    bucket = leaky.Bucket(create("--fair --key-capacity 2 --max-keys 2"))
+    bucket.hold(3600, key="A")
+    began = time.monotonic()
+    with bucket.turn(key="B"):
+        waiters = [gevent.spawn(take, bucket, key=key) for key in [*"A" * 20, *map(str, range(99))]]
+        time.sleep(3)
+        take(bucket, key="B", timeout=60)
+        expect_within(99, 220 + 110 * (time.monotonic() - began), bucket.info().keys_full)
+    results(waiters[20:])
+    expect_eq((2, 0), load(bucket))
+    command("reset", bucket.name)
+    results(waiters)
+
+
 def test_a_killed_greenlet_gives_back_its_place_or_lease():
     bucket = leaky.Bucket(create(f"{FREE} --max-active 1 --capacity 1"))
     active, waiting, outside = [gevent.spawn(bucket.turn()(time.sleep), 3600) for _ in range(3)]

@@ -111,6 +111,8 @@ def expect_paced(period, began):
 
 
 class Httpx:
+    host = staticmethod(leaky.httpx.host)
+
     def __init__(self, bucket, **arguments):
         self.client = httpx.Client(transport=leaky.httpx.Transport(bucket, pool, **arguments))
 
@@ -123,6 +125,9 @@ class Httpx:
 
     def close(self, response):
         response.close()
+
+    def turn(self, response):
+        return response.extensions["leaky_turn"]
 
 
 class AsyncHttpx(Httpx):
@@ -141,6 +146,8 @@ class AsyncHttpx(Httpx):
 
 
 class Requests(Httpx):
+    host = staticmethod(leaky.requests.host)
+
     def __init__(self, bucket, **arguments):
         self.client = requests.Session()
         self.client.trust_env = False
@@ -151,6 +158,9 @@ class Requests(Httpx):
 
     def read(self, response):
         return response.content
+
+    def turn(self, response):
+        return response.leaky_turn
 
 
 def for_each_client(check):
@@ -246,6 +256,41 @@ def holds_before_the_next_in_line_has_its_turn(new_client):
 
 
 @for_each_client
+def keys_by_host_and_holds_only_that_one(new_client):
+    bucket = bucket_with("--fair")
+    client = new_client(bucket, key=new_client.host, timeout=0)
+    elsewhere = url(status=429, Retry_After=200).replace("127.0.0.1", "LocalHost")
+    expect_eq(429, client.fetch(url(status=302, Location=elsewhere)).status_code)
+    raises(leaky.NotFree, "", client.fetch, elsewhere)
+    expect_eq(200, client.fetch(url()).status_code)
+    expect_eq({"127.0.0.1": (2, None), "localhost": (1, "hold")},
+              {info.key: (info.turns, info.blocked_by) for info in bucket.keys() if info.turns})
+
+
+@for_each_client
+def takes_a_fixed_key_or_a_hooks(new_client):
+    bucket = watch(leaky.testing.Bucket())
+    for key in "fixed", lambda request: request.method, lambda request: None:
+        new_client(bucket, key=key).fetch(url(status=429, Retry_After=30))
+    expect_eq((["fixed", "GET", None], [("fixed", "30"), ("GET", "30")], ["30"]),
+              ([turn.key for turn in bucket.turns], bucket.key_holds, bucket.holds))
+    raises(ValueError, "key must", new_client, bucket, key="")
+
+
+@for_each_client
+def tells_of_a_revoked_lease(new_client):
+    bucket = bucket_with(f"{FREE} --max-lease 1h")
+    client = new_client(bucket)
+    expect_eq(False, client.turn(client.fetch(url())).revoked)
+    response = client.fetch(url(), stream=True)
+    command("set", bucket.name, "--max-lease", "1ms")
+    until(lambda: load(bucket) == (0, 0))
+    with unittest.TestCase().assertLogs("leaky"):
+        expect_eq(BODY, client.read(response))
+    expect_eq(True, client.turn(response).revoked)
+
+
+@for_each_client
 def charges_what_the_hooks_say(new_client):
     bucket = bucket_with("--quota 1000/h")
 
@@ -286,6 +331,19 @@ def works_with_the_stand_in(new_client):
     expect_eq(([(9, 7, "low")] * 2, ["30"]),
               ([(turn.cost, turn.true_cost, turn.priority) for turn in bucket.turns], bucket.holds))
     expect_attempts(bucket, 2)
+
+
+def test_every_spelling_of_a_host_has_one_key():
+    """Nothing is sent."""
+    for key, address, headers in [
+            ("a.example", "https://user:secret@A.Example.:8443/path", {}),
+            ("xn--bcher-kva.example", "http://Bücher.example/", {}),
+            ("xn--bcher-kva.example", "http://XN--BCHER-KVA.example:80/", {}),
+            ("2001:db8::a", "http://[2001:DB8::A]:8080/", {}),
+            ("site.example", "http://127.0.0.1/", {"host": "Site.Example:81"}),
+            ("site.example", "http://127.0.0.1/", {"Host": b"site.example"})]:
+        expect_eq(key, leaky.httpx.host(httpx.Request("GET", address, headers=headers)))
+        expect_eq(key, leaky.requests.host(requests.Request("GET", address, headers).prepare()))
 
 
 def test_httpx_ends_the_lease_of_a_response_that_is_already_read():

@@ -84,8 +84,8 @@ build_userspace() {
 build_tests() {
 	local cc source goals=(all) flags="-I$2/uapi -I$2/userspace/lib"
 
-	# Older tests cannot know the fields that a struct has gained.
-	[[ $2 == "$top" ]] || flags+=' -Wno-missing-field-initializers'
+	# Older tests cannot know what a struct has gained. Those that it outgrew are not run so.
+	[[ $2 == "$top" ]] || flags+=' -w'
 	need tests
 	cc=$(compiler "$1")
 	source=$(kernel_source)
