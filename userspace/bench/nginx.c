@@ -77,6 +77,7 @@ static void nginx_destroy(void)
 const struct limiter nginx_plain = {
 	"nginx", create_plain, nginx_attach, nginx_turn, nginx_destroy
 };
+
 const struct limiter nginx_limited = {
 	"nginx", create_limited, nginx_attach, nginx_turn, nginx_destroy
 };
