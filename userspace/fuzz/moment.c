@@ -1,23 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* A moment that is accepted gives runs that the module takes, and a text that gives them again. */
-#include "common/calendar.h"
+/* The text of --resets. A moment that is accepted lies in its cycle, and prints as itself. */
+#include "common/moment.h"
 #include "fuzz.h"
 
-#define NOW_NS (2000000000 * LEAKY_SEC + 500)
-
-static void check_runs(const struct leaky_calendar *calendar)
+static void check_same(const char *text, uint64_t window_ns, const struct moment *moment)
 {
-	uint64_t last_ns = 0;
+	struct moment again;
+	struct text why;
 
-	assert(calendar->count >= 1 && calendar->count <= LEAKY_RUNS_MAX);
-	assert(calendar->runs[0].first_ns <= NOW_NS - calendar->window_ns);
-	for (const struct leaky_run *run = calendar->runs; run < calendar->runs + calendar->count;
-	     run++) {
-		assert(run->first_ns > last_ns && run->step_ns && run->count);
-		assert(!last_ns || run->first_ns - last_ns <= 2 * calendar->window_ns);
-		last_ns = run->first_ns + (run->count - 1) * run->step_ns;
-	}
-	assert(last_ns >= NOW_NS + 3652 * DAY_NS);
+	assert(parse_moment(text, window_ns, &again, &why));
+	assert(again.day == moment->day && again.second == moment->second);
+	assert(!strcmp(again.zone.name, moment->zone.name));
+	assert(again.zone.spans[0].offset == moment->zone.spans[0].offset);
 }
 
 int fuzz_one(const uint8_t *data, size_t size)
@@ -26,18 +20,19 @@ int fuzz_one(const uint8_t *data, size_t size)
 	char *text = terminated(data, size);
 
 	for (size_t i = 0; i < ARRAY_SIZE(windows); i++) {
-		struct leaky_limit quota = { .kind = LEAKY_QUOTA, .window_ns = windows[i] };
-		struct leaky_calendar calendar, again;
+		struct moment moment;
 		struct text why;
 
-		if (!parse_calendar(text, &quota, NOW_NS, &calendar, &why))
+		if (!parse_moment(text, windows[i], &moment, &why))
 			continue;
-		check_runs(&calendar);
-		assert(parse_calendar(calendar.text, &quota, NOW_NS, &again, &why));
-		assert(!memcmp(&calendar, &again, sizeof(again)));
+		assert(moment.second >= 0 && moment.second * LEAKY_SEC < windows[i]);
+		assert(moment.second * LEAKY_SEC < DAY_NS);
+		assert(moment.day >= (moment.cycle == EACH_MONTH));
+		assert(moment.day * DAY_NS <= windows[i]);
+		assert(strlen(moment_text(&moment).s) < LEAKY_CALENDAR_TEXT_SIZE);
+		check_same(moment_text(&moment).s, windows[i], &moment);
 		swap_case(text);
-		assert(parse_calendar(text, &quota, NOW_NS, &again, &why));
-		assert(!memcmp(&calendar, &again, sizeof(again)));
+		check_same(text, windows[i], &moment);
 	}
 	free(text);
 	return 0;
