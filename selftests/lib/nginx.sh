@@ -6,6 +6,30 @@
 
 site=http://127.0.0.1:8080
 
+# run_nginx: its input is the zones and servers.
+run_nginx() {
+	cat >nginx.conf <<-END
+		user root;
+		pid nginx.pid;
+		events {
+			worker_connections 1000;
+		}
+		http {
+			client_body_temp_path temp;
+			proxy_temp_path temp;
+			fastcgi_temp_path temp;
+			uwsgi_temp_path temp;
+			scgi_temp_path temp;
+			log_format brief '\$msec \$status \$host';
+			access_log access.log brief;
+			root www;
+			limit_req_status 429;
+			$(cat)
+		}
+	END
+	nginx -p "$PWD" -c nginx.conf -e error.log
+}
+
 # start_nginx PAGES [RATE]: serves that many pages, at up to RATE or 3 a second,
 # and lists them in "urls".
 start_nginx() {
@@ -16,28 +40,30 @@ start_nginx() {
 		echo "page $page" >"www/$page"
 		echo "$site/$page"
 	done >urls
-	cat >nginx.conf <<-END
-		user root;
-		pid nginx.pid;
-		events {}
-		http {
-			client_body_temp_path temp;
-			proxy_temp_path temp;
-			fastcgi_temp_path temp;
-			uwsgi_temp_path temp;
-			scgi_temp_path temp;
-			log_format brief '\$msec \$status';
-			access_log access.log brief;
-			limit_req_zone \$binary_remote_addr zone=clients:1m rate=${2:-3}r/s;
-			server {
-				listen ${site#*//};
-				root www;
-				limit_req zone=clients burst=1 nodelay;
-				limit_req_status 429;
-			}
+	run_nginx <<-END
+		limit_req_zone \$binary_remote_addr zone=clients:1m rate=${2:-3}r/s;
+		server {
+			listen ${site#*//};
+			limit_req zone=clients burst=1 nodelay;
 		}
 	END
-	nginx -p "$PWD" -c nginx.conf -e error.log
+}
+
+# start_sites COUNT EACH ALL: virtual hosts from 127.0.1.1:8080 on, which each allow EACH
+# requests a second, and together ALL.
+start_sites() {
+	local n
+
+	mkdir www
+	echo page >www/index.html
+	{
+		echo "limit_req_zone \$server_name zone=each:1m rate=$2r/s;"
+		echo "limit_req_zone all zone=all:1m rate=$3r/s;"
+		echo 'limit_req zone=each burst=1 nodelay; limit_req zone=all burst=1 nodelay;'
+		for ((n = 1; n <= $1; n++)); do
+			echo "server { listen 127.0.1.$n:8080; server_name 127.0.1.$n; }"
+		done
+	} | run_nginx
 }
 
 # The server's log is complete once it has gone.

@@ -178,5 +178,71 @@ test_five_clients_use_the_servers_limit_and_are_never_refused() {
 	((${used%.*} >= 95))
 }
 
+# start_crawler SITES PAGES: in a new directory, the recipe is given that many pages of each
+# site, and 16 of the first five. It starts at $started_ms, when all its workers are ready.
+start_crawler() {
+	local n page
+
+	cd "$(mktemp -d -p .)" || return
+	start_sites 200 1 20
+	for ((n = 1; n <= $1; n++)); do
+		for ((page = 0; page < (n <= 5 ? 16 : $2); page++)); do
+			echo "http://127.0.1.$n:8080/index.html?$page"
+		done
+	done >urls
+	leaky hold crawl 1h
+	"$recipes/crawler.py" <urls >answers 2>errors &
+	crawler=$!
+	await_waiting $((4 * $1))
+	started_ms=$(now_ms)
+	leaky resume crawl
+}
+
+# requests_in FROM_MS TO_MS [HOST]: how many the server answered then.
+requests_in() {
+	awk -v from="$1" -v to="$2" -v host="${3-}" \
+		'$1 * 1000 >= from && $1 * 1000 < to && (!host || $3 == host) { n++ } END { print n + 0 }' \
+		access.log
+}
+
+test_a_crawler_keeps_to_each_sites_limit_and_uses_the_total() {
+	local crawler create workers held=127.0.1.7 held_ms used
+
+	# Too fast a bucket shows that both of the server's limits refuse, and loads every program.
+	leaky create crawl --rate 30/s --fair
+	start_crawler 5 16
+	wait "$crawler"
+	stop_nginx
+	grep -q 'by zone "each"' error.log
+	grep -q 'by zone "all"' error.log
+
+	leaky rm crawl
+	read -ra create < <(grep 'leaky create' "$recipes/crawler.py")
+	"${create[@]}"
+	start_crawler 200 4
+	leaky hold crawl 25s --key $held
+	held_ms=$(now_ms)
+	sleep 12
+	mapfile -t workers < <(pgrep -P "$crawler")
+	expect_eq 4 ${#workers[@]}
+	kill -KILL "${workers[0]}"
+	expect_status 1 wait "$crawler"
+	stop_nginx
+
+	expect_eq 0 "$(answered 429)"
+	expect_match '^crawler.py: a worker died[^:]*$' "$(<errors)"
+	expect_eq '0 0' "$(stat_of waiting) $(stat_of active)"
+	# Worker N has the pages whose numbers leave N by 4. Three of them must lack none.
+	expect_eq 3 "$(sed 's/^/200 /' urls | grep -Fxf answers | awk -F? '{ n[$2 % 4]++ }
+		END { for (worker in n) whole += n[worker] == 215; print whole }')"
+	expect_eq 0 "$(requests_in "$held_ms" $((held_ms + 24900)) $held)"
+	(($(requests_in "$held_ms" $((held_ms + 99000)) $held) >= 3))
+
+	# For 30 s most sites have pages left. In the end only five have, and their own limits bind.
+	used=$(requests_in "$started_ms" $((started_ms + 30000)))
+	echo "# the crawler made $used of the 600 requests that the server allows in 30 s" >&"$report"
+	((used >= 570))
+}
+
 exec {report}>&1
 run_tests "$@"
