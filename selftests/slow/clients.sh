@@ -229,7 +229,7 @@ test_a_crawler_keeps_to_each_sites_limit_and_uses_the_total() {
 	expect_status 1 wait "$crawler"
 	stop_nginx
 
-	expect_eq 0 "$(answered 429)"
+	expect_eq '' "$(grep -B2 ' 429 ' access.log)"
 	expect_match '^crawler.py: a worker died[^:]*$' "$(<errors)"
 	expect_eq '0 0' "$(stat_of waiting) $(stat_of active)"
 	# Worker N has the pages whose numbers leave N by 4. Three of them must lack none.

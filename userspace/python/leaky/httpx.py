@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import cast
 
+import anyio
 import httpx
 
 from ._bucket import Bucket
@@ -139,6 +140,9 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         self._transport = transport or httpx.AsyncHTTPTransport()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        # This loads what httpx would otherwise load after the first turn. That takes long
+        # enough for later turns to catch up, and their requests would then go together.
+        anyio.current_time()
         attempt = Attempt(self._pacing, request)
         async with contextlib.AsyncExitStack() as on_error:
             on_error.callback(attempt.end)
