@@ -23,26 +23,6 @@ struct table {
 	int key_width;
 };
 
-bool next_key(struct key_walk *walk)
-{
-	if (walk->only->len) {
-		if (walk->count)
-			return false;
-		walk->err = look_at_key(walk->fd, walk->only, &walk->key);
-	} else {
-		if (!walk->count)
-			walk->key = (struct leaky_key_info){ .flags = LEAKY_KEY_FIRST };
-		walk->err = leaky_key_info(walk->fd, &walk->key);
-	}
-	if (!walk->err) {
-		walk->count++;
-		return true;
-	}
-	if (walk->err == -ENOENT)
-		walk->err = 0;
-	return false;
-}
-
 /* Says what blocks the key, what is left of its quotas, and which settings are its own. */
 static struct text state_text(const struct leaky_key_info *key)
 {
