@@ -102,7 +102,7 @@ bool key_has_only(int fd, const struct key *key, const struct bucket_spec *spec)
 /* Makes the --key-* of @spec the key's own. @flags may be LEAKY_KEY_REPLACE. */
 int change_key(int fd, const struct key *key, const struct bucket_spec *spec, uint32_t flags);
 
-/* keys.c */
+/* key_walk.c */
 /* A walk through a bucket's keys. Setting @count to zero starts it again. */
 struct key_walk {
 	int fd;
