@@ -238,7 +238,7 @@ TEST_F(leaky, listing_gives_each_key_once)
 	unsigned char seen[100] = {};
 
 	EXPECT_EQ(-ENOENT, ctl(reader, LEAKY_IOC_KEY_INFO, &in));
-	for (unsigned char i = 0; i < sizeof(seen); i++)
+	for (unsigned char i = 0; i < (unsigned char)sizeof(seen); i++)
 		DO(fd, .key = i ? BYTES(&i, 1) : BYTES(NULL, 0), .cost = i + 1);
 	while (!(ret = ctl(reader, LEAKY_IOC_KEY_INFO, &in))) {
 		ASSERT_EQ(in.name[0] + 1, in.cost);

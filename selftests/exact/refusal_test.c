@@ -196,7 +196,7 @@ TEST_F(leaky, structs_may_grow_but_not_shrink)
 	struct leaky_create wish = plan("other");
 	const struct {
 		int fd;
-		unsigned long cmd;
+		unsigned int cmd;
 		const void *arg;
 		int first_size;
 	} calls[] = {

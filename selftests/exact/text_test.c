@@ -113,11 +113,9 @@ TEST_F(leaky, id_is_in_use_until_its_answer_is_read_and_its_lease_is_done)
 static unsigned long hint_of(int fd, const char *start)
 {
 	const char *answer = next_answer(fd);
-	unsigned long ms;
 
 	must(!strncmp(answer, start, strlen(start)));
-	must(sscanf(answer + strlen(start), " retry_ms=%lu", &ms) == 1);
-	return ms;
+	return strtoul(answer + strlen(start), NULL, 10);
 }
 
 TEST_F(leaky, each_refusal_is_an_answer)
@@ -128,12 +126,12 @@ TEST_F(leaky, each_refusal_is_an_answer)
 	SAY(fd, "ask 1\nask 2 fail_fast timeout_ms=4000\nask 3\nask 4\nask 5 try\n");
 	SAY(fd, "ask 6 timeout_ms=0 priority=high\nask 7 cost=2\n");
 	EXPECT_STREQ("1 ok", next_answer(fd));
-	ms = hint_of(fd, "2 too_late");
-	EXPECT_TRUE(ms <= 6000 && (instrumented() || ms == 6000));
-	ms = hint_of(fd, "4 full");
-	EXPECT_TRUE(ms <= 10000 && (instrumented() || ms == 10000));
-	EXPECT_LT(0, hint_of(fd, "5 not_free"));
-	EXPECT_LT(0, hint_of(fd, "6 not_free"));
+	ms = hint_of(fd, "2 too_late retry_ms=");
+	EXPECT_TRUE(ms && ms <= 6000 && (instrumented() || ms == 6000));
+	ms = hint_of(fd, "4 full retry_ms=");
+	EXPECT_TRUE(ms && ms <= 10000 && (instrumented() || ms == 10000));
+	EXPECT_LT(0, hint_of(fd, "5 not_free retry_ms="));
+	EXPECT_LT(0, hint_of(fd, "6 not_free retry_ms="));
 	EXPECT_STREQ("7 unfit", next_answer(fd));
 
 	EXPECT_EQ(0, CONFIGURE(fd, .max_active = 1));

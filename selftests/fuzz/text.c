@@ -69,14 +69,15 @@ void op_text(struct client *client)
 		return;
 
 	damaged = false;
-	for (int writes = 1 + gene(3); writes && info(fd).flags & LEAKY_INFO_GATE; writes--) {
+	for (__u32 writes = 1 + gene(3); writes && info(fd).flags & LEAKY_INFO_GATE; writes--) {
 		size_t len = 0;
 		long ret;
 
-		for (int lines = 1 + gene(LINES_MAX); lines; lines--)
+		for (__u32 lines = 1 + gene(LINES_MAX); lines; lines--)
 			len += pick_line(text + len);
 		/* A first byte that is no letter would make it a blocking request. */
-		text[0] = text[0] < 'a' || text[0] > 'z' ? 'x' : text[0];
+		if (text[0] < 'a' || text[0] > 'z')
+			text[0] = 'x';
 		ret = documented(or_errno(write(fd, text, len)));
 		must(ret <= 0 || text[ret - 1] == '\n');
 		asks += count_asks(text, ret);

@@ -135,7 +135,9 @@ static uint32_t waiting, served;
 
 static void submit_for(uint32_t key)
 {
-	struct leaky_call call = { .tag = key, .key = { (uintptr_t)names[key], KEY_LEN } };
+	struct leaky_call call = {
+		.tag = key, .key = { .name = (uintptr_t)names[key], .len = KEY_LEN },
+	};
 
 	CHECK(leaky_submit(files[key / LEAKY_CLIENT_MAX], &call));
 }
