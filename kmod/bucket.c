@@ -1,27 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A bucket's lifetime. */
-#include <linux/ctype.h>
 #include <linux/pid.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
 #include "account.h"
 #include "core/control.h"
+#include "core/settings.h"
 #include "core/setup.h"
 #include "dispatch.h"
 
 bool leaky_name_valid(const char *name)
 {
-	size_t i, len = name ? strnlen(name, LEAKY_NAME_SIZE) : 0;
-
-	if (!len || len == LEAKY_NAME_SIZE || !strcmp(name, LEAKY_DEFAULT_NAME))
-		return false;
-
-	/* The kernel's isalnum() also knows Latin-1. */
-	for (i = 0; i < len; i++)
-		if (!(isascii(name[i]) && isalnum(name[i])) && !(i && strchr("_.-", name[i])))
-			return false;
-	return true;
+	return name && leaky_spelling_valid(name) && strcmp(name, LEAKY_DEFAULT_NAME);
 }
 
 /* Returns a bucket that is not yet published, with the maker's reference. */
@@ -51,6 +42,7 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_plan *plan)
 	leaky_dispatch_init_bucket(bucket);
 	mutex_init(&bucket->setup_lock);
 	init_waitqueue_head(&bucket->drain_wait);
+	init_waitqueue_head(&bucket->agent_wait);
 	kref_init(&bucket->ref);
 	bucket->handler = config->handler;
 	bucket->context = config->context;

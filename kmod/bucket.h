@@ -21,7 +21,7 @@
  *	bucket->setup_lock
  *	    accounts_lock	account.c, under names_lock or setup_lock
  *	    bucket->lock	under any of the above
- *	      the lock of a client's or a sleeper's wait queue
+ *	      the lock of a client's, a sleeper's or the agent's wait queue
  *
  * Handlers and completion callbacks run under none of them.
  */
@@ -73,6 +73,7 @@ struct leaky_bucket {
 	struct leaky_line line;
 	u64 armed;			/* The timer is set for this moment, or LEAKY_NEVER. */
 	u64 quiet_until;		/* Time alone makes no step due before this moment. */
+	bool agent_woken;		/* A report is due, and @agent_wait has been woken. */
 	struct pid *holder;		/* The last process whose hold stood. */
 	u64 holder_until;		/* The end of that hold. */
 	struct list_head completed;	/* Drivers' requests wait here for their callback. */
@@ -86,6 +87,7 @@ struct leaky_bucket {
 	u32 keys_charged;		/* Its account counts so many. setup_lock guards it. */
 	bool drained;			/* This is set once, when every request has ended. */
 	wait_queue_head_t drain_wait;
+	wait_queue_head_t agent_wait;	/* This is woken when a report becomes due. */
 	struct kref ref;
 
 	/* These are in use while it has a name, and are guarded by names_lock. */

@@ -4,11 +4,13 @@
  * the steps that are due, so a late timer costs nobody their place. It leaves the
  * timer or a worker set for whatever comes next.
  */
+#include <linux/poll.h>
 #include <linux/sched.h>
 
 #include "compat.h"
 #include "core/line.h"
 #include "core/pass.h"
+#include "core/share.h"
 #include "dispatch.h"
 
 #define CREATE_TRACE_POINTS
@@ -98,12 +100,24 @@ static void set_timer(struct leaky_bucket *bucket, u64 moment)
 			      HRTIMER_MODE_ABS);
 }
 
-/* Sets the timer and starts the handler's worker, once no step remains at @now. */
+static void wake_agent(struct leaky_bucket *bucket, u64 now)
+{
+	bool woken = bucket->agent_woken;
+
+	leaky_line_check_credit(&bucket->line, now);
+	bucket->agent_woken = leaky_credit_report_due(&bucket->line.credit);
+	if (bucket->agent_woken && !woken)
+		wake_up_poll(&bucket->agent_wait, EPOLLPRI);
+}
+
+/* Sets the timer, and wakes the handler's worker and the agent, once no step remains at @now. */
 static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 {
 	u64 expiry = leaky_line_next_expiry(&bucket->line);
 	u64 due = leaky_line_due(&bucket->line, now);
 
+	if (bucket->line.shared)
+		wake_agent(bucket, now);
 	bucket->quiet_until = min(due, expiry);
 	if (due <= now)
 		queue_work(handler_wq, &bucket->serve);

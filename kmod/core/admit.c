@@ -51,7 +51,7 @@ struct leaky_position leaky_line_position(struct leaky_line *line, const struct 
 	struct leaky_position position = { leaky_line_ahead(line, w, since) };
 
 	position.first = !position.ahead.count && (!w->key || key_goes_first(line, w, now));
-	position.free = position.first && leaky_line_due_for(line, leaky_need_of(w)) <= now;
+	position.free = position.first && leaky_line_due_for(line, leaky_need_of(w), now) <= now;
 	return position;
 }
 
@@ -73,7 +73,7 @@ static const struct leaky_waiter *about_to_start(const struct leaky_line *line,
 		return free ? w : NULL;
 
 	head = leaky_line_head(line, now);
-	return head && leaky_line_due_for(line, leaky_need_of(head)) <= now ? head : NULL;
+	return head && leaky_line_due_for(line, leaky_need_of(head), now) <= now ? head : NULL;
 }
 
 /* Returns -EBUSY, and sets the hint, if the key, the bucket or the client's part of it is full. */
@@ -108,6 +108,8 @@ int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 	struct leaky_forecast forecast;
 
 	if (w->flags & LEAKY_TRY && (!position->free || line->trying)) {
+		if (position->first && leaky_lacks_only_credit(line, need, now))
+			leaky_credit_refuse(&line->credit, w->cost);
 		forecast = leaky_forecast_turn(line, w->key, position->ahead, need, now);
 		leaky_set_hint(w, forecast, now);
 		return -EAGAIN;

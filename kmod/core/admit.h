@@ -12,11 +12,32 @@ struct leaky_position {
 };
 
 /* Returns when the bucket's own limits would allow a request that was first in line. */
-static inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need)
+static inline u64 leaky_limits_due(const struct leaky_line *line, struct leaky_need need)
 {
 	if (line->closed || leaky_pace_busy(line->pace, line->active, need))
 		return LEAKY_NEVER;
 	return max(line->held_until, leaky_pace_due(line->pace, need));
+}
+
+static inline bool leaky_lacks_credit(const struct leaky_line *line, struct leaky_need need,
+				      u64 now)
+{
+	return unlikely(line->shared) &&
+	       !leaky_credit_covers(&line->credit, (struct leaky_load){ need.cost, 1 }, now);
+}
+
+static inline bool leaky_lacks_only_credit(const struct leaky_line *line, struct leaky_need need,
+					   u64 now)
+{
+	return leaky_lacks_credit(line, need, now) && leaky_limits_due(line, need) <= now;
+}
+
+/* This adds credit, which is looked at only once the limits allow the turn. */
+static inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need, u64 now)
+{
+	u64 due = leaky_limits_due(line, need);
+
+	return due <= now && leaky_lacks_credit(line, need, now) ? LEAKY_NEVER : due;
 }
 
 int leaky_never_fits(const struct leaky_line *line, const struct leaky_waiter *w);

@@ -27,6 +27,8 @@ int leaky_line_hold(struct leaky_line *line, struct leaky_key *key, u64 duration
 		return -ERANGE;
 
 	set_hold_end(line, key, max(hold_end(line, key), now + duration), now);
+	if (!key && duration)
+		leaky_credit_hold(&line->credit);
 	return 0;
 }
 
@@ -49,6 +51,8 @@ int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct lea
 		return -ERANGE;
 
 	leaky_pace_surcharge(line->pace, extra, line->counters.turns + 1, now);
+	if (line->shared)
+		leaky_credit_spend(&line->credit, extra, now);
 	if (key) {
 		leaky_pace_surcharge(key->pace, extra, line->counters.turns + 1, now);
 		if (key->queued)
@@ -62,6 +66,8 @@ void leaky_line_set_closed(struct leaky_line *line, bool closed, u64 now)
 {
 	if (line->closed)
 		line->unblocked = now;
+	if (line->closed != closed)
+		leaky_credit_void(&line->credit);
 	line->closed = closed;
 	leaky_line_choose_path(line);
 }

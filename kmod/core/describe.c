@@ -2,8 +2,8 @@
 /* Snapshots of a line and of its keys. */
 #include <linux/string.h>
 
+#include "admit.h"
 #include "describe.h"
-#include "forecast.h"
 #include "settings.h"
 
 struct blocker {
@@ -12,12 +12,17 @@ struct blocker {
 	u64 ns;
 };
 
-/* With no @head, this finds what would block a new request of cost 1. */
+/* With no @head, a blocker is what would block a new request of cost 1. */
+static struct leaky_need need_of(const struct leaky_waiter *head)
+{
+	return head ? leaky_need_of(head) : (struct leaky_need){ .cost = 1 };
+}
+
 static struct blocker find_blocker(const struct leaky_line *line, const struct leaky_pace *pace,
 				   const struct leaky_waiter *head, u64 held_until, u32 active,
 				   u64 now)
 {
-	struct leaky_need need = head ? leaky_need_of(head) : (struct leaky_need){ .cost = 1 };
+	struct leaky_need need = need_of(head);
 	u64 due = leaky_pace_due(pace, need);
 
 	if (held_until > now)
@@ -43,6 +48,9 @@ static void describe_blocker(const struct leaky_line *line, struct leaky_info *i
 		blocker = (struct blocker){ LEAKY_BLOCKED_KEYS };
 		blocker.ns = earliest == LEAKY_NEVER ? 0 : earliest - now;
 	}
+	if (!blocker.by && leaky_lacks_credit(line, need_of(head), now))
+		blocker = (struct blocker){ LEAKY_BLOCKED_CREDIT,
+					    .ns = max(line->credit.none_until, now) - now };
 	if (line->closed)
 		blocker = (struct blocker){ LEAKY_BLOCKED_CLOSED };
 
@@ -102,6 +110,8 @@ void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 n
 	info->expired = line->expired;
 	info->instance = line->instance;
 	memcpy(info->restored, line->restored, sizeof(info->restored));
+	if (line->shared)
+		leaky_credit_describe(&line->credit, info, now);
 	if (line->keys)
 		describe_keys(line->keys, info);
 }

@@ -38,6 +38,16 @@ static struct leaky_forecast forecast_for(const struct leaky_line *line, struct 
 	return forecast;
 }
 
+static void add_credit(struct leaky_forecast *forecast, const struct leaky_credit_state *credit,
+		       struct leaky_load ahead, struct leaky_need need, u64 now)
+{
+	struct leaky_load all = { ahead.cost + need.cost, ahead.count + 1 };
+
+	forecast->unknown |= !leaky_credit_covers(credit, all, forecast->turn);
+	if (!leaky_credit_covers(credit, all, now))
+		forecast->turn = max(forecast->turn, credit->none_until);
+}
+
 /*
  * Forecasts the turn of a request that has some waiters @ahead of it. With a @key
  * those are only the key's own, since any other key may turn out to be blocked.
@@ -51,6 +61,8 @@ struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line,
 	struct leaky_forecast forecast = forecast_for(line, by, first, ahead, need, now), own;
 
 	forecast.unknown |= line->closed;
+	if (line->shared)
+		add_credit(&forecast, &line->credit, ahead, need, now);
 	if (!key)
 		return forecast;
 

@@ -7,7 +7,7 @@
 /* The earliest moment at which something could happen, if nobody leaves the line. */
 struct leaky_forecast {
 	u64 turn;
-	bool unknown;		/* It depends on a lease, so it may come much later. */
+	bool unknown;		/* It depends on a lease or on credit, so it may come much later. */
 };
 
 struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line,

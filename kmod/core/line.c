@@ -132,6 +132,8 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 		charge_key(line, w, w->state == LEAKY_IDLE && !line->queue.depth, plan, now);
 	}
 	leaky_pace_charge(line->pace, w->cost, line->counters.turns, plan, now);
+	if (line->shared)
+		leaky_credit_spend(&line->credit, (struct leaky_load){ w->cost, 1 }, now);
 	line->counters.cost += w->cost;
 	w->turn_ns = now;
 	count_wait(&line->waits, now - leaky_since(w));
@@ -145,9 +147,9 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 		leaky_keys_place(line->keys, w->key);
 }
 
-static u64 head_due(const struct leaky_line *line, const struct leaky_waiter *head)
+static u64 head_due(const struct leaky_line *line, const struct leaky_waiter *head, u64 now)
 {
-	return head ? leaky_line_due_for(line, leaky_need_of(head)) : LEAKY_NEVER;
+	return head ? leaky_line_due_for(line, leaky_need_of(head), now) : LEAKY_NEVER;
 }
 
 /*
@@ -157,11 +159,11 @@ static u64 head_due(const struct leaky_line *line, const struct leaky_waiter *he
 u64 leaky_line_due(const struct leaky_line *line, u64 now)
 {
 	const struct leaky_need least = { .cost = 1, .high = true };
-	u64 due = head_due(line, leaky_line_head(line, now));
+	u64 due = head_due(line, leaky_line_head(line, now), now);
 
 	/* Another key may take the head's place first, and need less of the bucket. */
 	if (line->keys && line->keys->fair.rechoose < due)
-		due = min(due, max(line->keys->fair.rechoose, leaky_line_due_for(line, least)));
+		due = min(due, max(line->keys->fair.rechoose, leaky_limits_due(line, least)));
 	return due;
 }
 
@@ -256,7 +258,7 @@ static struct leaky_waiter *refuse_overtaken_try(struct leaky_line *line, u64 no
 	struct leaky_waiter *w = line->trying;
 	struct leaky_load ahead;
 
-	if (!w || (w == leaky_line_head(line, now) && head_due(line, w) <= now))
+	if (!w || (w == leaky_line_head(line, now) && head_due(line, w, now) <= now))
 		return NULL;
 
 	/* Nothing here forgets a key, so that of @w is still valid. */
@@ -297,7 +299,7 @@ static struct leaky_waiter *move_waiter(struct leaky_line *line, u64 now)
 		return w;
 
 	/* A turn exactly at the deadline counts, so such a deadline comes last. */
-	if (head_due(line, head) > now)
+	if (head_due(line, head, now) > now)
 		return expire(line, now + 1);
 	return line->gate ? serve(line, head, now) : NULL;
 }
@@ -331,7 +333,7 @@ struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now)
 	/* Which key is first is not known until they are all up to date. */
 	if (line->keys && !list_empty(&line->unchecked))
 		return NULL;
-	if (head_due(line, head) > now || leaky_deadline(head) < now ||
+	if (head_due(line, head, now) > now || leaky_deadline(head) < now ||
 	    leaky_never_fits(line, head))
 		return NULL;
 	return serve(line, head, now);

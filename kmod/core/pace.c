@@ -308,3 +308,18 @@ void leaky_pace_refills(const struct leaky_pace *pace, struct leaky_refill *refi
 				sizeof(refill->calendar));
 	}
 }
+
+/* Fills in zeroed @resets with the next moment of each calendar, in Unix time. */
+void leaky_pace_resets(const struct leaky_pace *pace, u64 *resets, u64 now)
+{
+	const struct leaky_rule *rule;
+
+	for_each_rule(rule, pace->rules) {
+		u64 time;
+
+		if (!is_quota(rule) || !rule->quota.calendar)
+			continue;
+		time = leaky_quota_period_end(&rule->quota, leaky_usage_of(pace, rule), now);
+		resets[rule - pace->rules->rule] = time == LEAKY_NEVER ? U64_MAX : time;
+	}
+}

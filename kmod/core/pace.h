@@ -48,6 +48,7 @@ u64 leaky_pace_rested(const struct leaky_pace *pace);
 u32 leaky_pace_slowest(const struct leaky_pace *pace, struct leaky_need need);
 void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now);
 void leaky_pace_refills(const struct leaky_pace *pace, struct leaky_refill *refills, u64 now);
+void leaky_pace_resets(const struct leaky_pace *pace, u64 *resets, u64 now);
 
 /* Returns the record of a quota, or the debt of any other rule. */
 static inline void *leaky_usage_of(const struct leaky_pace *pace, const struct leaky_rule *rule)

@@ -17,6 +17,8 @@ static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u
 	if (!line->short_path || line->queue.depth || line->held_until > now ||
 	    !leaky_pace_allows(line->pace, cost, now))
 		return false;
+	if (unlikely(line->shared) && !leaky_credit_pass(&line->credit, cost, now))
+		return false;
 
 	leaky_pace_charge_now(line->pace, cost, ++counters->turns, now);
 	counters->submitted++;

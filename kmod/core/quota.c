@@ -68,8 +68,8 @@ static void forget_expired(const struct leaky_quota *quota, struct leaky_record 
 }
 
 /* Returns the Unix time until which use at @moment would count. No moment serves twice. */
-static u64 period_end(const struct leaky_quota *quota, const struct leaky_record *record,
-		      u64 moment)
+u64 leaky_quota_period_end(const struct leaky_quota *quota, const struct leaky_record *record,
+			   u64 moment)
 {
 	u64 time = to_unix_time(quota, moment);
 
@@ -90,7 +90,7 @@ static bool starts_slot(const struct leaky_quota *quota, struct leaky_record *re
 		return true;
 	}
 
-	until = period_end(quota, record, moment);
+	until = leaky_quota_period_end(quota, record, moment);
 	if (!is_empty(record)) {
 		if (until == record->until)
 			return false;
@@ -229,7 +229,7 @@ static u64 expect_by_calendar(const struct leaky_quota *quota, const struct leak
 
 	if (!resets)
 		return leaky_quota_due(quota, record, units);
-	return from_unix_time(quota, period_end(quota, record, start)) +
+	return from_unix_time(quota, leaky_quota_period_end(quota, record, start)) +
 	       exact_mul(exact_int(quota->shortest), resets - 1, 1).whole;
 }
 
@@ -256,7 +256,7 @@ u64 leaky_quota_refill(const struct leaky_quota *quota, const struct leaky_recor
 	u64 used = leaky_quota_used(quota, record, now);
 
 	if (quota->calendar)
-		return from_unix_time(quota, period_end(quota, record, now));
+		return from_unix_time(quota, leaky_quota_period_end(quota, record, now));
 	if (!used)
 		return now;
 	return leaky_quota_due(quota, record, quota->amount - min(used, quota->amount) + 1);

@@ -56,6 +56,8 @@ void leaky_quota_refund(const struct leaky_quota *quota, struct leaky_record *re
 u64 leaky_quota_used(const struct leaky_quota *quota, const struct leaky_record *record, u64 now);
 u64 leaky_quota_expect(const struct leaky_quota *quota, const struct leaky_record *record,
 		       u64 units, u64 start);
+u64 leaky_quota_period_end(const struct leaky_quota *quota, const struct leaky_record *record,
+			   u64 moment);
 u64 leaky_quota_refill(const struct leaky_quota *quota, const struct leaky_record *record, u64 now);
 u32 leaky_quota_save(const struct leaky_quota *quota, const struct leaky_record *record,
 		     struct leaky_use *uses, u64 now);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which settings are valid, and what a change makes of them. */
+#include <linux/ctype.h>
 #include <linux/errno.h>
 #include <linux/string.h>
 
@@ -8,7 +9,7 @@
 #define SET_ALL		(LEAKY_SET_KEY_ALL | LEAKY_SET_PER_CLIENT | LEAKY_SET_SLACK | \
 			 LEAKY_SET_MAX_STALL)
 #define EXTRA_ALL	(LEAKY_EXTRA_KEY_BY | LEAKY_EXTRA_MAX_KEYS | LEAKY_EXTRA_RESERVE | \
-			 LEAKY_EXTRA_MAX_LEASE)
+			 LEAKY_EXTRA_MAX_LEASE | LEAKY_EXTRA_SHARED)
 
 /* The bit of a mask that replaces the limits of each kind. */
 static const u32 kind_bits[] = {
@@ -16,6 +17,18 @@ static const u32 kind_bits[] = {
 	[LEAKY_QUOTA] = LEAKY_SET_QUOTAS,
 	[LEAKY_GAP] = LEAKY_SET_GAP,
 };
+
+/* Whether @name is spelt as that of a bucket, a handler or a shared record must be. */
+bool leaky_spelling_valid(const char *name)
+{
+	size_t i, len = strnlen(name, LEAKY_NAME_SIZE);
+
+	/* The kernel's isalnum() also knows Latin-1. */
+	for (i = 0; i < len; i++)
+		if (!(isascii(name[i]) && isalnum(name[i])) && !(i && strchr("_.-", name[i])))
+			return false;
+	return len && len < LEAKY_NAME_SIZE;
+}
 
 static bool burst_valid(const struct leaky_limit *limit)
 {
@@ -127,6 +140,14 @@ void leaky_line_key_settings(const struct leaky_line *line, const struct leaky_k
 		*settings = *common;
 }
 
+static bool merge_shared(char *shared, const char *old, const char *new, bool present)
+{
+	size_t len = present && leaky_spelling_valid(new) ? strlen(new) : 0;
+
+	memcpy(shared, present ? new : old, LEAKY_NAME_SIZE);
+	return !memchr_inv(new + len, 0, LEAKY_NAME_SIZE - len);
+}
+
 static bool merge_extras(struct leaky_extras *e, const struct leaky_extras *old,
 			 const struct leaky_extras *change, bool gate)
 {
@@ -145,6 +166,7 @@ static bool merge_extras(struct leaky_extras *e, const struct leaky_extras *old,
 	e->reserve = merge_field(old->reserve, change->reserve, mask & LEAKY_EXTRA_RESERVE, &ok);
 	e->max_lease_ns = merge_field(old->max_lease_ns, change->max_lease_ns,
 				      mask & LEAKY_EXTRA_MAX_LEASE, &ok);
+	ok &= merge_shared(e->shared, old->shared, change->shared, mask & LEAKY_EXTRA_SHARED);
 	if (e->max_lease_ns > (gate ? LEAKY_WINDOW_MAX : 0))
 		return false;
 	if (!ok || e->key_by != old->key_by || e->key_by > LEAKY_KEY_BY_CGROUP ||
@@ -169,6 +191,14 @@ static bool reserve_valid(const struct leaky_settings *s, u32 reserve)
 	       (!s->max_active || leaky_unreserved(s->max_active, reserve));
 }
 
+/* Rates and quotas come before a gap, and only they can be shared. */
+static bool can_share(const struct leaky_change *config)
+{
+	u32 kind = config->settings.limits[0].kind;
+
+	return (kind == LEAKY_RATE || kind == LEAKY_QUOTA) && !config->extras.reserve;
+}
+
 /* Gives the complete settings of a bucket that had @old and gets @change, or -EINVAL. */
 int leaky_settings_merge(struct leaky_change *result, const struct leaky_change *old,
 			 const struct leaky_change *change, bool gate)
@@ -180,6 +210,8 @@ int leaky_settings_merge(struct leaky_change *result, const struct leaky_change 
 	    !merge_extras(&result->extras, &old->extras, &change->extras, gate))
 		return -EINVAL;
 	if (!fields_valid(s, max_capacity, gate) || !reserve_valid(s, result->extras.reserve))
+		return -EINVAL;
+	if (result->extras.shared[0] && !can_share(result))
 		return -EINVAL;
 	return s->limits[0].kind || s->max_active || old->extras.key_by ? 0 : -EINVAL;
 }

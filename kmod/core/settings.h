@@ -4,6 +4,7 @@
 
 #include "state.h"
 
+bool leaky_spelling_valid(const char *name);
 int leaky_settings_merge(struct leaky_change *result, const struct leaky_change *old,
 			 const struct leaky_change *change, bool gate);
 int leaky_settings_merge_key(struct leaky_settings *result, const struct leaky_settings *old,

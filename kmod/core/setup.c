@@ -163,6 +163,8 @@ bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 
 
 	line->config = setup->config;
 	line->changed_at = now;
+	line->shared = line->config.extras.shared[0];
+	leaky_credit_void(&line->credit);
 	leaky_line_choose_path(line);
 	line->held_until = min(line->held_until, now + line->config.settings.max_stall_ns);
 	line->unblocked = now;

@@ -16,6 +16,7 @@
 #ifndef LEAKY_STATE_H
 #define LEAKY_STATE_H
 
+#include "credit.h"
 #include "keys.h"
 #include "queue.h"
 
@@ -44,6 +45,7 @@ struct leaky_line {
 	u8 key_by;		/* Nor does this. */
 	bool removed;		/* This is set once, and may be read without the lock. */
 	bool closed;
+	bool shared;		/* Its turns need @credit. */
 	bool short_path;	/* It is a live and open gate that gives turns without a lease. */
 	u32 active;		/* The number of leases out, or 1 during a handler call. */
 	u32 want_lease;		/* The number of waiters that ask for a lease. */
@@ -58,6 +60,7 @@ struct leaky_line {
 	struct leaky_waiter *trying;
 	struct list_head leases;	/* The oldest comes first. */
 	u64 changed_at;			/* The moment of the last change of settings. */
+	struct leaky_credit_state credit;
 	struct leaky_queue queue;
 	/* This is NULL if the bucket has no keys, and once it has been drained. */
 	struct leaky_keys *keys;

@@ -23,6 +23,7 @@ struct leaky_client {
 	atomic_t requests;		/* The number of its jobs and blocked calls. */
 	atomic_t use;			/* This is an enum leaky_client_use, and is set once. */
 	atomic64_t last_id;
+	bool agent;			/* It has taken a report. This is set once, with no lock. */
 	struct leaky_line_client in_line;	/* The bucket's lock guards this. */
 
 	/* This guards the next two fields, and keeps each job from being freed. */

@@ -5,6 +5,7 @@
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 
+#include "agent.h"
 #include "core/line.h"
 #include "file.h"
 #include "ioctl.h"
@@ -108,6 +109,13 @@ static __poll_t leaky_poll(struct file *file, poll_table *table)
 	events = leaky_bucket_drained(client->bucket) ? EPOLLHUP : EPOLLOUT | EPOLLWRNORM;
 	if (READ_ONCE(client->unread))
 		events |= EPOLLIN | EPOLLRDNORM;
+
+	/* Other files must not get an event that they cannot clear. */
+	if (READ_ONCE(client->agent)) {
+		poll_wait(file, &client->bucket->agent_wait, table);
+		if (leaky_bucket_report_due(client->bucket))
+			events |= EPOLLPRI;
+	}
 	return events;
 }
 

@@ -5,6 +5,7 @@
 #include <linux/cred.h>
 #include <linux/nospec.h>
 
+#include "agent.h"
 #include "call.h"
 #include "caller_key.h"
 #include "ioctl.h"
@@ -27,6 +28,8 @@ static_assert(offsetofend(struct leaky_key_change, calendars) == LEAKY_KEY_CHANG
 static_assert(offsetofend(struct leaky_key_info, refills) == LEAKY_KEY_INFO_SIZE_VER0);
 static_assert(offsetofend(struct leaky_charge, key) == LEAKY_CHARGE_SIZE_VER0);
 static_assert(offsetofend(struct leaky_usage, reserved) == LEAKY_USAGE_SIZE_VER0);
+static_assert(offsetofend(struct leaky_report, resets_ns) == LEAKY_REPORT_SIZE_VER0);
+static_assert(offsetofend(struct leaky_credit, wait_ns) == LEAKY_CREDIT_SIZE_VER0);
 
 static int ioctl_do(struct leaky_client *client, struct leaky_arg arg)
 {
@@ -116,6 +119,13 @@ static int ioctl_open(struct leaky_client *client, struct leaky_arg arg)
 	return leaky_bucket_set_closed(client->bucket, false);
 }
 
+static int ioctl_credit(struct leaky_client *client, struct leaky_arg arg)
+{
+	struct leaky_credit credit;
+
+	return leaky_arg_get(arg, &credit) ?: leaky_bucket_give_credit(client->bucket, &credit);
+}
+
 /* What a command needs besides a file that is open for something. */
 enum {
 	READS		= BIT(0),
@@ -161,6 +171,8 @@ static const struct leaky_command commands[] = {
 	COMMAND(RESTORE, leaky_ioctl_restore, LEAKY_USAGE_SIZE_VER0, MANAGES),
 	COMMAND(CLOSE, ioctl_close, 0, MANAGES | NO_DRIVER),
 	COMMAND(OPEN, ioctl_open, 0, MANAGES),
+	COMMAND(REPORT, leaky_ioctl_report, LEAKY_REPORT_SIZE_VER0, MANAGES),
+	COMMAND(CREDIT, ioctl_credit, LEAKY_CREDIT_SIZE_VER0, MANAGES),
 };
 
 /* This ignores the size in @cmd, so that structs can grow. */

@@ -4,6 +4,7 @@
 #include <linux/pid_namespace.h>
 #include <linux/slab.h>
 
+#include "agent.h"
 #include "minor.h"
 #include "operate.h"
 #include "restore.h"
@@ -42,6 +43,15 @@ int leaky_ioctl_key_info(struct leaky_client *client, struct leaky_arg arg)
 	}
 	kfree(info);
 	return err;
+}
+
+int leaky_ioctl_report(struct leaky_client *client, struct leaky_arg arg)
+{
+	struct leaky_report report = {};
+
+	WRITE_ONCE(client->agent, true);
+	return leaky_bucket_report(client->bucket, &report) ?:
+	       leaky_arg_put(arg, &report, sizeof(report));
 }
 
 int leaky_ioctl_save(struct leaky_client *client, struct leaky_arg arg)

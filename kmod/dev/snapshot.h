@@ -7,6 +7,7 @@
 
 int leaky_ioctl_info(struct leaky_client *client, struct leaky_arg arg);
 int leaky_ioctl_key_info(struct leaky_client *client, struct leaky_arg arg);
+int leaky_ioctl_report(struct leaky_client *client, struct leaky_arg arg);
 int leaky_ioctl_save(struct leaky_client *client, struct leaky_arg arg);
 int leaky_ioctl_restore(struct leaky_client *client, struct leaky_arg arg);
 

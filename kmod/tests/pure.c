@@ -7,6 +7,7 @@
 #include "../core/quota.c"
 #include "../core/rules.c"
 #include "../core/pace.c"
+#include "../core/credit.c"
 #include "../core/queue.c"
 #include "../core/key.c"
 #include "../core/fair.c"
@@ -20,6 +21,7 @@
 #include "../core/setup.c"
 #include "../core/describe.c"
 #include "../core/usage.c"
+#include "../core/share.c"
 
 MODULE_DESCRIPTION("KUnit tests of leaky");
 MODULE_LICENSE("GPL");

@@ -202,6 +202,7 @@ struct leaky_calendars {
 /* Only userspace can give these two, and a snapshot never has them. */
 #define LEAKY_EXTRA_CALENDARS		(1U << 4)
 #define LEAKY_EXTRA_KEY_CALENDARS	(1U << 5)
+#define LEAKY_EXTRA_SHARED	(1U << 6)
 
 /**
  * struct leaky_extras - the settings that &struct leaky_settings has no room for
@@ -219,6 +220,10 @@ struct leaky_calendars {
  *	LEAKY_WINDOW_MAX. Zero, the default, sets no limit.
  * @calendars: those of the bucket's quotas
  * @key_calendars: those of the quotas in @keys
+ * @shared: the name of the record that its rates and quotas are shared through,
+ *	spelt as a bucket's and padded with zeroes; empty, the default, for none. A
+ *	shared bucket gives no turn without credit. It needs a rate or a quota, and
+ *	can have no @reserve.
  *
  * All zero asks for nothing. This struct ends each one that it is in, and may grow.
  */
@@ -231,6 +236,7 @@ struct leaky_extras {
 	__aligned_u64 max_lease_ns;
 	struct leaky_calendars calendars;
 	struct leaky_calendars key_calendars;
+	char shared[LEAKY_NAME_SIZE];
 };
 
 /**
@@ -319,7 +325,7 @@ enum leaky_priority {
 
 #define LEAKY_PRIORITIES	3
 
-/* The retry hint depends on a lease, so the true wait may be much longer. */
+/* The retry hint depends on a lease or on credit, so the true wait may be much longer. */
 #define LEAKY_OUTCOME_UNKNOWN	(1U << 0)
 /* The reply was longer than &leaky_call.reply_size. */
 #define LEAKY_OUTCOME_TRUNCATED	(1U << 1)
@@ -552,6 +558,7 @@ struct leaky_waits {
  * @LEAKY_BLOCKED_HANDLER: the end of a handler call
  * @LEAKY_BLOCKED_KEYS: every key that waits is blocked by its own limits or hold
  * @LEAKY_BLOCKED_CLOSED: the bucket is closed, which is named before all else
+ * @LEAKY_BLOCKED_CREDIT: credit, and nothing else
  */
 enum leaky_blocker {
 	LEAKY_BLOCKED_NONE	= 0,
@@ -561,6 +568,7 @@ enum leaky_blocker {
 	LEAKY_BLOCKED_HANDLER	= 4,
 	LEAKY_BLOCKED_KEYS	= 5,
 	LEAKY_BLOCKED_CLOSED	= 6,
+	LEAKY_BLOCKED_CREDIT	= 7,
 };
 
 /* It has no handler. */
@@ -569,7 +577,7 @@ enum leaky_blocker {
 #define LEAKY_INFO_ADMIN	(1U << 1)
 /* A driver made it: userspace cannot configure or remove it. */
 #define LEAKY_INFO_DRIVER	(1U << 2)
-/* &leaky_info.expected_ns depends on a lease, so may be much too short. */
+/* &leaky_info.expected_ns depends on a lease or on credit, so may be much too short. */
 #define LEAKY_INFO_UNKNOWN	(1U << 3)
 /* Another name had the minor that its name hashes to, so a reload may change its own. */
 #define LEAKY_INFO_OTHER_MINOR	(1U << 4)
@@ -585,6 +593,16 @@ enum leaky_blocker {
 struct leaky_refill {
 	__aligned_u64 in_ns;
 	char calendar[LEAKY_CALENDAR_TEXT_SIZE];
+};
+
+/**
+ * struct leaky_amount - some use, in both of the units that a limit may count
+ * @cost: the cost of the requests
+ * @requests: their number
+ */
+struct leaky_amount {
+	__aligned_u64 cost;
+	__aligned_u64 requests;
 };
 
 /**
@@ -624,6 +642,10 @@ struct leaky_refill {
  * @restored: the instances whose usage it was last given, newest first
  * @refills: for each limit
  * @key_calendars: for each limit in &leaky_extras.keys, the text of its calendar
+ * @credit: what a shared bucket may still spend
+ * @credit_ns: how much longer that lasts; zero if there is none
+ * @report_age_ns: how long ago an agent took a shared bucket's report, or ~0 if
+ *	none has; zero if it is not shared
  * @reserved3: zero
  * @extras: all of them, fit to pass to LEAKY_IOC_CHANGE. Its mask is zero only
  *	if the module is too old to have any.
@@ -657,7 +679,10 @@ struct leaky_info {
 	__aligned_u64 restored[LEAKY_RESTORED_MAX];
 	struct leaky_refill refills[LEAKY_LIMITS_MAX];
 	char key_calendars[LEAKY_LIMITS_MAX][LEAKY_CALENDAR_TEXT_SIZE];
-	__aligned_u64 reserved3[12];
+	struct leaky_amount credit;
+	__aligned_u64 credit_ns;
+	__aligned_u64 report_age_ns;
+	__aligned_u64 reserved3[8];
 	struct leaky_extras extras;
 };
 
@@ -764,6 +789,62 @@ struct leaky_usage {
 	__aligned_u64 reserved;
 };
 
+/* The bucket is closed, so its usage may be yet to be restored. */
+#define LEAKY_REPORT_CLOSED	(1U << 0)
+
+/**
+ * struct leaky_report - what a shared bucket has spent and needs, for its agent
+ * @serial: rises with each report. Credit must name the latest.
+ * @instance: as in &struct leaky_info
+ * @flags: LEAKY_REPORT_*
+ * @need: the cost of the head of the line, if it lacks only credit; or else that of
+ *	a try that did since the last report; or else zero
+ * @waiting: all that is in the queue
+ * @used: all turns, charges and excess costs while it was shared, modulo 2^64
+ * @refund: by how much true costs were lower, since the last report
+ * @refund_age_ns: the age of the oldest turn that has a part in @refund
+ * @holds: how many holds the bucket has been given, not counting its keys'
+ * @hold_ns: how much longer its hold lasts
+ * @shared: as in &struct leaky_extras
+ * @limits: as a snapshot reports them
+ * @refills: for each limit
+ * @resets_ns: for each limit, its calendar's next moment in Unix time; ~0 if that
+ *	has no more, and zero if it has none
+ */
+struct leaky_report {
+	__aligned_u64 serial;
+	__aligned_u64 instance;
+	__u32 flags;
+	__u32 need;
+	struct leaky_amount waiting;
+	struct leaky_amount used;
+	__aligned_u64 refund;
+	__aligned_u64 refund_age_ns;
+	__aligned_u64 holds;
+	__aligned_u64 hold_ns;
+	char shared[LEAKY_NAME_SIZE];
+	struct leaky_limit limits[LEAKY_LIMITS_MAX];
+	struct leaky_refill refills[LEAKY_LIMITS_MAX];
+	__aligned_u64 resets_ns[LEAKY_LIMITS_MAX];
+};
+
+/**
+ * struct leaky_credit - the answer to a report
+ * @serial: the &leaky_report.serial
+ * @amount: a turn takes its cost and one request from this, and needs both
+ * @life_ns: how long it can be spent, up to LEAKY_WINDOW_MAX
+ * @wait_ns: for how long there will be no more, up to the same bound; it goes into
+ *	hints, and blocks nothing
+ *
+ * Both times count from the report, so a delay on the way only shortens them.
+ */
+struct leaky_credit {
+	__aligned_u64 serial;
+	struct leaky_amount amount;
+	__aligned_u64 life_ns;
+	__aligned_u64 wait_ns;
+};
+
 /* The first size of each ioctl's struct, which every later module accepts. */
 #define LEAKY_CALL_SIZE_VER0		112
 #define LEAKY_FINISH_SIZE_VER0		16
@@ -777,6 +858,8 @@ struct leaky_usage {
 #define LEAKY_KEY_INFO_SIZE_VER0	840
 #define LEAKY_CHARGE_SIZE_VER0		24
 #define LEAKY_USAGE_SIZE_VER0		440
+#define LEAKY_REPORT_SIZE_VER0		568
+#define LEAKY_CREDIT_SIZE_VER0		40
 
 #define LEAKY_IOC_TYPE		0xBF
 
@@ -851,6 +934,19 @@ struct leaky_usage {
 #define LEAKY_IOC_RESUME	_IO(LEAKY_IOC_TYPE, 7)
 #define LEAKY_IOC_RESET		_IO(LEAKY_IOC_TYPE, 8)
 #define LEAKY_IOC_REMOVE	_IO(LEAKY_IOC_TYPE, 9)
+
+/*
+ * These are for the agent of a shared bucket, and need the same.
+ *
+ * REPORT takes back the credit that is left. From then on poll() gives that file
+ * POLLPRI while another report is due: credit is needed or has run out, or there
+ * was a hold or a change.
+ *
+ * CREDIT answers the latest report, once. It gives ESTALE for any other, if the
+ * settings have changed since, and on a bucket that is not shared.
+ */
+#define LEAKY_IOC_REPORT	_IOR(LEAKY_IOC_TYPE, 21, struct leaky_report)
+#define LEAKY_IOC_CREDIT	_IOW(LEAKY_IOC_TYPE, 22, struct leaky_credit)
 
 /*
  * This needs /dev/leaky, open for writing; other nodes give ENOTTY. It gives

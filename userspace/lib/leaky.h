@@ -498,6 +498,52 @@ static inline int leaky_restore(int fd, const struct leaky_usage *usage)
 int leaky_set_closed(int fd, int closed);
 
 /**
+ * leaky_report_sized() - leaky_report() for bindings
+ * @fd: the bucket
+ * @report: filled in
+ * @size: the size of @report as the caller knows it
+ *
+ * Return: as leaky_report().
+ */
+int leaky_report_sized(int fd, struct leaky_report *report, size_t size);
+
+/**
+ * leaky_report() - take back a shared bucket's credit, and learn what it spent and needs
+ * @fd: the bucket, which from now on polls POLLPRI when another report is due
+ * @report: filled in
+ *
+ * This is for an agent, such as leaky-share.
+ *
+ * Return: 0, or -EPERM without authority.
+ */
+static inline int leaky_report(int fd, struct leaky_report *report)
+{
+	return leaky_report_sized(fd, report, sizeof(*report));
+}
+
+/**
+ * leaky_give_credit_sized() - leaky_give_credit() for bindings
+ * @fd: the bucket
+ * @credit: how much, and for how long
+ * @size: the size of @credit as the caller knows it
+ *
+ * Return: as leaky_give_credit().
+ */
+int leaky_give_credit_sized(int fd, const struct leaky_credit *credit, size_t size);
+
+/**
+ * leaky_give_credit() - answer a shared bucket's latest report
+ * @fd: the bucket
+ * @credit: how much, and for how long
+ *
+ * Return: 0, -EPERM without authority, or -ESTALE if a new report is needed first.
+ */
+static inline int leaky_give_credit(int fd, const struct leaky_credit *credit)
+{
+	return leaky_give_credit_sized(fd, credit, sizeof(*credit));
+}
+
+/**
  * leaky_open_with() - open a bucket as "leaky wait" does, creating it if need be
  * @name: the bucket
  * @flags: as for leaky_open()

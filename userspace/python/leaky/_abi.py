@@ -19,19 +19,24 @@ DATA_MAX = 4096
 COMPLETION_MAX = 256 + DATA_MAX
 WAIT_BINS = 160
 RESTORED_MAX = 8
+USES_MAX = 512
+WINDOW_MAX = 366 * 86400 * SEC
 CALENDAR_TEXT_SIZE = 64
 MESSAGE_SIZE = 1024
 
 TRY, FAIL_FAST, LEASE = 1, 2, 4
 OUTCOME_UNKNOWN, OUTCOME_KEY_FULL = 1, 4
 LIMIT_REQUESTS = 1
-INFO_GATE, INFO_UNKNOWN = 1, 8
+INFO_GATE, INFO_ADMIN, INFO_UNKNOWN = 1, 2, 8
+REPORT_CLOSED = 1
+USAGE_BUCKET = 4
 KEY_FIRST = 2
 KEY_BY_REQUEST = 1
 
 PRIORITIES: Final = ("normal", "high", "low")
 KINDS = {1: "rate", 2: "quota", 3: "gap"}
-BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler", 5: "keys", 6: "closed"}
+BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler", 5: "keys", 6: "closed",
+            7: "credit"}
 KEY_SOURCES = {1: "request", 2: "user", 3: "cgroup"}
 
 
@@ -68,9 +73,14 @@ class Settings(Structure):
                       (c_uint64 * 4, "reserved"))
 
 
+class Calendars(Structure):
+    _fields_ = fields((c_uint64, "list"), (c_uint32, "count reserved"))
+
+
 class Extras(Structure):
     _fields_ = fields((c_uint32, "mask key_by max_keys reserve"), (Settings, "keys"),
-                      (c_uint64, "max_lease_ns"))
+                      (c_uint64, "max_lease_ns"), (Calendars, "calendars key_calendars"),
+                      (c_char * NAME_SIZE, "shared"))
 
 
 class Counters(Structure):
@@ -87,6 +97,10 @@ class Refill(Structure):
     _fields_ = fields((c_uint64, "in_ns"), (c_char * CALENDAR_TEXT_SIZE, "calendar"))
 
 
+class Amount(Structure):
+    _fields_ = fields((c_uint64, "cost requests"))
+
+
 class Info(Structure):
     _fields_ = fields((c_char * NAME_SIZE, "name handler"), (c_uint64, "id now_ns"),
                       (c_uint32, "flags uid"), (c_uint32 * len(PRIORITIES), "waiting"),
@@ -98,7 +112,8 @@ class Info(Structure):
                       (c_uint64, "keys_full expired instance"),
                       (c_uint64 * RESTORED_MAX, "restored"), (Refill * LIMITS_MAX, "refills"),
                       (c_char * CALENDAR_TEXT_SIZE * LIMITS_MAX, "key_calendars"),
-                      (c_uint64 * 12, "reserved3"), (Extras, "extras"))
+                      (Amount, "credit"), (c_uint64, "credit_ns report_age_ns"),
+                      (c_uint64 * 8, "reserved3"), (Extras, "extras"))
 
 
 class KeyInfo(Structure):
@@ -108,3 +123,24 @@ class KeyInfo(Structure):
                       (c_uint64, "blocked_ns turns cost"), (c_uint64 * LIMITS_MAX, "used"),
                       (c_uint32, "own reserved"), (Settings, "settings"),
                       (Refill * LIMITS_MAX, "refills"))
+
+
+class Use(Structure):
+    _fields_ = fields((c_uint32, "limit reserved"), (c_uint64, "amount age_ns until_ns"))
+
+
+class Usage(Structure):
+    _fields_ = fields((c_uint32, "flags len"), (c_uint8 * (KEY_MAX + 1), "name"),
+                      (c_uint64, "instance now_ns hold_ns"), (Limit * LIMITS_MAX, "limits"),
+                      (c_uint64, "uses"), (c_uint32, "count room"), (c_uint64, "reserved"))
+
+
+class Report(Structure):
+    _fields_ = fields((c_uint64, "serial instance"), (c_uint32, "flags need"),
+                      (Amount, "waiting used"), (c_uint64, "refund refund_age_ns holds hold_ns"),
+                      (c_char * NAME_SIZE, "shared"), (Limit * LIMITS_MAX, "limits"),
+                      (Refill * LIMITS_MAX, "refills"), (c_uint64 * LIMITS_MAX, "resets_ns"))
+
+
+class Credit(Structure):
+    _fields_ = fields((c_uint64, "serial"), (Amount, "amount"), (c_uint64, "life_ns wait_ns"))

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from ctypes import (CDLL, POINTER, c_char_p, c_int, c_size_t, c_ssize_t, c_uint32, c_uint64,
                     c_void_p, create_string_buffer)
 
-from ._abi import MESSAGE_SIZE, Call, Info, KeyInfo
+from ._abi import MESSAGE_SIZE, Call, Credit, Info, KeyInfo, Report, Usage
 
 
 def declare(lib: CDLL) -> CDLL:
@@ -31,6 +31,9 @@ def declare(lib: CDLL) -> CDLL:
     lib.leaky_hold_key.argtypes = c_int, c_char_p, c_size_t, c_uint64
     lib.leaky_charge.argtypes = c_int, c_char_p, c_size_t, c_uint32, c_uint32
     lib.leaky_key_info_sized.argtypes = c_int, POINTER(KeyInfo), c_size_t
+    lib.leaky_save_sized.argtypes = c_int, POINTER(Usage), c_size_t
+    lib.leaky_report_sized.argtypes = c_int, POINTER(Report), c_size_t
+    lib.leaky_give_credit_sized.argtypes = c_int, POINTER(Credit), c_size_t
     return lib
 
 

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: MIT
+/* What the agent of a shared bucket calls. */
+#include <leaky.h>
+
+#include "ioctl.h"
+
+int leaky_report_sized(int fd, struct leaky_report *report, size_t size)
+{
+	return send_sized(fd, LEAKY_IOC_REPORT, report, size, LEAKY_REPORT_SIZE_VER0);
+}
+
+int leaky_give_credit_sized(int fd, const struct leaky_credit *credit, size_t size)
+{
+	return send_sized(fd, LEAKY_IOC_CREDIT, credit, size, LEAKY_CREDIT_SIZE_VER0);
+}
