@@ -1,0 +1,246 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A simulated fleet: the real agent and the real script on a real server, in simulated time.
+
+The script runs unchanged, after a few lines that answer its TIME and its INFO.
+"""
+
+import itertools
+import json
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import promise
+from leaky.share import serve, store
+from leaky.share.agent import Agent, Call, Pause
+from leaky.share.facts import SECOND, Limit
+from leaky.share.identity import Identity
+from model import Bucket, Clocks, Timeline, Turn, units
+from servers import Server
+
+MS = SECOND // 1000
+PRELUDE = """
+local real = redis
+local redis = { sha1hex = real.sha1hex, call = function(command, ...)
+  if command == 'TIME' then return { ARGV[2], ARGV[3] } end
+  if command == 'INFO' then return 'run_id:' .. ARGV[4] .. ' master_replid:' .. ARGV[5] end
+  return real.call(command, ...)
+end }
+"""
+KEY = "leaky:api"
+
+
+def rate(amount: int, seconds: float = 1, burst: int = 1, unit: str = "cost") -> Limit:
+    return Limit("rate", unit, amount, int(seconds * 10**9), burst)
+
+
+def quota(amount: int, seconds: float, unit: str = "cost") -> Limit:
+    return Limit("sliding", unit, amount, int(seconds * 10**9))
+
+
+def calendar(amount: int, seconds: int) -> Limit:
+    return Limit("calendar", "cost", amount, seconds * 10**9, calendar=f"each {seconds} s")
+
+
+@dataclass
+class Network:
+    """The chances are those of each message."""
+
+    round_trip: int = MS
+    jitter: float = 0  # as a part of the round trip
+    lost: float = 0
+    late: float = 0
+    repeated: float = 0
+
+
+class Store:
+    def __init__(self, server: Server, clocks: Clocks, script: str) -> None:
+        self.redis, self.clocks = server.client, clocks
+        self.sha = self.redis.script_load(PRELUDE + script)
+        self.up = True
+        self.calls = self.run_id = self.replication_id = 0
+        self.come_back(None)
+
+    def call(self, request: dict[str, Any]) -> Any:
+        self.calls += 1
+        unix = self.clocks.unix() + self.clocks.steady() - self.clocks.timeline.now
+        return store.decode(self.redis.evalsha(
+            self.sha, 1, KEY, json.dumps(request), *divmod(unix, SECOND), self.run_id,
+            self.replication_id))
+
+    def status(self) -> Any:
+        return json.loads(self.call({"call": "status"}))
+
+    def snapshot(self) -> Any:
+        return self.redis.dump(KEY)
+
+    def come_back(self, snapshot: bytes | None, as_a: str = "restart") -> None:
+        self.redis.delete(KEY)
+        if snapshot:
+            self.redis.restore(KEY, 0, snapshot)
+        self.run_id += as_a == "restart"
+        self.replication_id += as_a == "failover"
+        self.up = True
+
+
+class Host:
+    """Its agent goes through the loop of serve.run_agent(), one event at a time."""
+
+    def __init__(self, fleet: "Fleet", number: int, limits: tuple[Limit, ...]) -> None:
+        self.fleet, self.timeline, self.number = fleet, fleet.timeline, number
+        self.clocks = Clocks(fleet.timeline, fleet.some_speed())
+        self.bucket = Bucket(self.clocks, limits, number, self.wake)
+        self.disk: Identity | None = None
+        self.cut_off = self.listening = False
+        self.stopped_until = 0
+        self.step = 0  # an event of an earlier step is void
+        self.start_agent()
+
+    def write_disk(self, identity: Identity) -> None:
+        self.disk = identity
+
+    def start_agent(self) -> None:
+        self.agent = Agent(self.bucket, self.disk, self.write_disk,
+                           lambda: f"host{self.number}/{next(self.fleet.names)}")
+        self.retry = serve.RETRY_LEAST
+        self.kill_agent()
+        self.soon(self.fleet.dice.uniform(0, 10 * MS), self.begin)
+
+    def kill_agent(self) -> None:
+        self.step += 1
+        self.listening = False
+
+    def stop_agent(self, time: int) -> None:
+        self.stopped_until = self.timeline.now + time
+
+    def keep_busy(self, depth: int = 100, cost: Callable[[], int] = lambda: 1) -> None:
+        self.bucket.after_turn = lambda turn: self.bucket.queue.append(cost())
+        self.bucket.ask(*(cost() for _ in range(depth)))
+
+    def rest(self) -> None:
+        self.bucket.after_turn = lambda turn: None
+        self.bucket.queue.clear()
+
+    def soon(self, delay: float, action: Callable[[], object]) -> None:
+        """Of the events that are planned in one step, the first to happen begins the next."""
+        step = self.step
+
+        def happen() -> None:
+            if self.timeline.now < self.stopped_until:
+                self.timeline.at(self.stopped_until, happen)
+            elif step == self.step:
+                self.step += 1
+                self.listening = False
+                action()
+
+        self.timeline.after(delay, happen)
+
+    def wake(self) -> None:
+        if self.listening:
+            self.listening = False
+            self.soon(0, self.begin)
+
+    def begin(self) -> None:
+        call = self.agent.begin(self.clocks.steady(), self.clocks.unix())
+        assert call
+        self.send(call)
+
+    def send(self, call: Call) -> None:
+        step = self.step
+
+        def deliver(answer: list[Any]) -> None:
+            if step == self.step and not self.cut_off:
+                self.soon(0, lambda: self.finish(call, dict(zip(answer[::2], answer[1::2]))))
+
+        if not self.cut_off:
+            self.fleet.send(call.request, deliver)
+        self.soon(store.TIMEOUT * SECOND if self.fleet.store.up else MS, self.fail)
+
+    def fail(self) -> None:
+        self.pause(Pause(self.retry, self.retry))
+        self.retry = min(2 * self.retry, serve.RETRY_MOST)
+
+    def finish(self, call: Call, answer: dict[str, Any]) -> None:
+        self.retry = serve.RETRY_LEAST
+        self.pause(self.agent.finish(call, answer, self.clocks.steady()))
+
+    def pause(self, pause: Pause) -> None:
+        def listen() -> None:
+            self.listening = True
+            self.soon((pause.most - pause.least) / self.clocks.speed, self.begin)
+            if self.bucket.report_due:
+                self.wake()
+
+        self.soon(pause.least / self.clocks.speed, listen)
+
+
+class Fleet:
+    def __init__(self, server: Server, hosts: int, *limits: Limit, seed: int = 0,
+                 script: str = store.SCRIPT) -> None:
+        self.dice = random.Random(seed)
+        self.timeline = Timeline()
+        self.network = Network()
+        self.names = itertools.count()
+        self.limits = limits
+        self.store = Store(server, Clocks(self.timeline, self.some_speed()), script)
+        self.hosts: list[Host] = []
+        for _ in range(hosts):
+            self.add_host()
+
+    @property
+    def now(self) -> int:
+        return self.timeline.now
+
+    def some_speed(self) -> float:
+        """Any two clocks differ by less than the 0.1% that the store allows for."""
+        return 1 + self.dice.uniform(-0.0004, 0.0004)
+
+    def add_host(self, *limits: Limit) -> Host:
+        self.hosts.append(Host(self, len(self.hosts), limits or self.limits))
+        return self.hosts[-1]
+
+    def travel(self, arrive: Callable[[], None]) -> None:
+        network, dice = self.network, self.dice
+        delay = network.round_trip / 2 * (1 + network.jitter * dice.expovariate(1))
+        if dice.random() < network.late:
+            delay += 3 * SECOND * dice.random() ** 3
+        if dice.random() >= network.lost:
+            self.timeline.after(delay, arrive)
+        if dice.random() < network.repeated:
+            self.timeline.after(delay + 10 * SECOND * dice.random() ** 4, arrive)
+
+    def send(self, request: dict[str, Any], deliver: Callable[[list[Any]], None]) -> None:
+        def arrive() -> None:
+            if self.store.up:
+                answer = self.store.call(request)
+                self.travel(lambda: deliver(answer))
+
+        self.travel(arrive)
+
+    def run(self, seconds: float) -> list[Turn]:
+        """Returns the turns of that time."""
+        before = {host: len(host.bucket.turns) for host in self.hosts}
+        self.timeline.run_until(self.now + int(seconds * SECOND))
+        return [turn for host in self.hosts for turn in host.bucket.turns[before.get(host, 0):]]
+
+    def settle(self) -> "Fleet":
+        """Runs until a new fleet's hosts know each other."""
+        self.run(10)
+        return self
+
+    def violations(self, *limits: Limit, since: int = 0) -> list[str]:
+        """Checks the whole history. Simulated timers are never late, so there is no slack."""
+        turns = [turn for host in self.hosts for turn in host.bucket.turns if turn.time >= since]
+        found = []
+        for limit in limits or self.limits:
+            history = [(turn.time * 1000,
+                        units(limit, turn.cost if limit.kind == "rate" else turn.true_cost))
+                       for turn in turns]
+            if limit.kind == "rate":
+                found += promise.check_rate(history, limit.amount, limit.window_ns, limit.burst, 0)
+            elif limit.kind == "sliding":
+                found += promise.check_quota(history, limit.amount, limit.window_ns)
+            else:
+                found += promise.check_calendar(history, limit.amount, limit.window_ns)
+        return found

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+"""leaky-share, the agent that fetches credit for shared buckets from Redis or Valkey.
+
+This package is a program, and nothing in it is an interface for others.
+
+    agent, clock, demand      every decision, with no I/O, so that a simulation can drive them
+    *.lua                     the one script, which keeps the record in the store
+    bucket, identity, store   the kernel, the disk and the network
+    serve, status, __main__   the command
+"""

@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: MIT
+"""The agent of one bucket: what to tell the store, and what to do with the answer.
+
+It is passed the time, and never touches the network. Its caller makes one call at a time,
+and may drop any of them: no step here depends on an answer having arrived.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from .clock import Clock
+from .demand import Demand
+from .facts import NEVER, SECOND, Amount, Bucket, Limit, Report, Use
+from .identity import Identity
+
+# After an answer with no credit, news waits this long. A call for each true cost is too many.
+REST = SECOND // 100
+
+
+class Pause(NamedTuple):
+    """Call again after the most, or after the least if the bucket says that a report is due."""
+
+    least: int
+    most: int
+
+
+@dataclass(frozen=True)
+class Call:
+    request: dict[str, Any]
+    report: Report
+    sent: int
+
+
+def describe(limit: Limit) -> dict[str, Any]:
+    return {"kind": limit.kind, "unit": limit.unit, "amount": limit.amount,
+            "window": limit.window_ns / 1000, "burst": limit.burst, "calendar": limit.calendar}
+
+
+class Agent:
+    def __init__(self, bucket: Bucket, identity: Identity | None,
+                 store_identity: Callable[[Identity], None], new_name: Callable[[], str]) -> None:
+        self.bucket = bucket
+        self.identity = identity or Identity(record="", name="")
+        self.store_identity = store_identity
+        self.new_name = new_name
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self.clock = Clock()
+        self.demand = Demand()
+        self.state = ""  # the last that the store gave
+        self.answered = 0  # the serial of the last report that the record has taken
+        self.answered_at: int | None = None
+        self.history_for = ""  # the epoch of a record that has yet to get this host's history
+        # What the last answer said of the whole fleet, in case the record is lost.
+        self.held_until = 0
+        self.paid_at: dict[str, int] = {}
+
+    def remember(self, identity: Identity) -> None:
+        """The store and the bucket may learn of a change only once it is on disk."""
+        if identity != self.identity:
+            self.store_identity(identity)
+            self.identity = identity
+
+    def identify(self, report: Report) -> None:
+        identity = self.identity
+        if identity.record != report.record or self.state == "superseded":
+            # A copy of this host's disk has taken its name, but the hosts that it knew stand.
+            hosts = identity.hosts if identity.record == report.record else ()
+            identity = Identity(record=report.record, name=self.new_name(), hosts=hosts)
+            self.start_afresh()
+        if identity.instance != report.instance:
+            identity = replace(identity, instance=report.instance,
+                               generation=identity.generation + 1)
+        self.remember(identity)
+
+    def history(self, uses: dict[Limit, list[Use]], report: Report, now: int) -> dict[str, Any]:
+        """Returns all that a record needs to know of the time before this host's first call."""
+        # The debts of single hosts do not add up to the fleet's, since each is paid at the
+        # whole rate. So they serve only beside what the last answer said.
+        owed = {text: moment - now for text, moment in self.paid_at.items()}
+        for limit, debts in uses.items():
+            if limit.kind == "rate":
+                owed[limit.text] = max([owed.get(limit.text, 0),
+                                        *(debt.amount - debt.age for debt in debts)])
+        return {
+            "epoch": self.history_for,
+            "quotas": [describe(limit) | {"uses": [use._asdict() for use in each]}
+                       for limit, each in uses.items() if limit.kind != "rate"],
+            "owed": owed,
+            "owed_unknown": bool(self.identity.hosts) and self.answered_at is None,
+            "hold": max(report.hold, self.held_until - now),
+            "hosts": self.identity.hosts,
+            "member": self.identity.member,
+            "silence": NEVER if self.answered_at is None else now - self.answered_at,
+        }
+
+    def begin(self, now: int, unix: int) -> Call | None:
+        """Takes back the credit and returns the next call, if the bucket is open and shared."""
+        # A charge between these two is counted twice, but none is missed.
+        uses = self.bucket.uses() if self.history_for else {}
+        report = self.bucket.report()
+        if report.closed or not report.record:
+            return None
+
+        self.identify(report)
+        identity = self.identity
+        request = {
+            "call": "sync", "host": identity.name, "generation": identity.generation,
+            "instance": f"{report.instance:x}", "serial": report.serial,
+            "epoch": identity.epoch, "roster": identity.roster, "answered": self.answered,
+            "unix": unix, "resets": report.resets,
+            "limits": {limit.text: describe(limit) for limit in report.limits},
+            "used": report.used._asdict(), "holds": report.holds, "hold": report.hold,
+            "need": report.need, "want": self.demand.want(report, now)._asdict(),
+        }
+        if expected := self.clock.expect(now):
+            request["clock"] = expected
+        if self.history_for:
+            request["history"] = self.history(uses, report, now)
+        elif report.refund and (place := self.clock.place(now - report.refund_age)):
+            request["refund"] = place | {"cost": report.refund}
+        return Call(request, report, now)
+
+    def finish(self, call: Call, answer: dict[str, Any], now: int) -> Pause:
+        """Acts on the answer to the latest call."""
+        self.clock.note(answer, call.sent, now)
+        self.state = answer["state"]
+        if self.state == "unknown":
+            self.history_for = answer["epoch"]
+            return Pause(0, 0)
+        if self.state in ("stale", "superseded"):
+            return Pause(10 * REST, 10 * REST)
+
+        self.history_for = ""
+        self.note_fleet(call, answer, now)
+        followed = self.follow_operator(call, answer, now)
+        new_roster = self.note_roster(answer)
+        if followed:
+            return Pause(0, 0)
+
+        credit = Amount(answer["cost"], answer["requests"])
+        if self.bucket.give(call.report.serial, credit, answer["life"], answer["blocked"]):
+            if credit.requests:
+                self.demand.note_credit(call.report)
+                return Pause(0, answer["again"])
+        # A new host waits for the call that tells the store that its name is on disk here.
+        again = 0 if new_roster else answer["again"]
+        return Pause(min(REST, again), again)
+
+    def note_fleet(self, call: Call, answer: dict[str, Any], now: int) -> None:
+        self.answered, self.answered_at = call.report.serial, now
+        self.held_until = now + answer["hold"] if answer["hold"] else 0
+        self.paid_at = {text: now + time
+                        for text, time in zip(answer["owed"][::2], answer["owed"][1::2])}
+
+    def note_roster(self, answer: dict[str, Any]) -> bool:
+        identity = replace(self.identity, member=bool(answer["member"]))
+        if "hosts" in answer:
+            identity = replace(identity, epoch=answer["epoch"], roster=answer["roster"],
+                               hosts=tuple(sorted(answer["hosts"])))
+        if identity.epoch != self.identity.epoch:
+            identity = replace(identity, resets=answer["resets"])
+        self.remember(identity)
+        return "hosts" in answer
+
+    def follow_operator(self, call: Call, answer: dict[str, Any], now: int) -> bool:
+        """Does to the bucket what was done to the record, and returns whether there was any."""
+        reset = answer["epoch"] == self.identity.epoch and answer["resets"] > self.identity.resets
+        # The record has had this hold, and its time is the slower, so only a resume ends it first.
+        resumed = call.report.hold > now - call.sent and not answer["hold"]
+        if not reset and not resumed:
+            return False
+
+        # A hold that has come since must first reach the record.
+        latest = self.bucket.report()
+        if latest.holds == call.report.holds and not latest.closed:
+            if reset:
+                self.bucket.reset()
+                self.remember(replace(self.identity, resets=answer["resets"]))
+            else:
+                self.bucket.resume()
+        return True

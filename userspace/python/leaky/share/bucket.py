@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: MIT
+"""A bucket in the kernel, as its agent sees it. Each time is rounded to the safe side."""
+
+import ctypes
+import errno
+import select
+
+from .. import _abi
+from .._client import Client
+from .._errors import failure
+from .._library import library
+from .facts import NEVER, Amount, Limit, Report, Use
+
+
+def round_up(ns: int) -> int:
+    return min(-(-ns // 1000), NEVER)
+
+
+def limit_of(raw: _abi.Limit, refill: _abi.Refill) -> Limit | None:
+    """Returns None for a gap, which is not shared, and for an unused entry."""
+    kind = _abi.KINDS.get(raw.kind)
+    if kind == "quota":
+        kind = "calendar" if refill.calendar else "sliding"
+    elif kind != "rate":
+        return None
+    return Limit(kind, "requests" if raw.flags & _abi.LIMIT_REQUESTS else "cost", raw.amount,
+                 raw.window_ns, raw.burst, refill.calendar.decode())
+
+
+class KernelBucket:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.client = Client(name)
+        self.poller = select.poll()
+        self.poller.register(self.client.fd, select.POLLPRI)
+
+    def close(self) -> None:
+        self.client.close()
+
+    def check(self, result: int) -> None:
+        if result:
+            raise failure(self.name, result)
+
+    def wait(self, time: int) -> None:
+        """Returns when a report is due, when the bucket is removed, or after the time."""
+        self.poller.poll(time / 1000)
+
+    def report(self) -> Report:
+        raw = _abi.Report()
+        self.check(library().leaky_report_sized(self.client.fd, raw, ctypes.sizeof(raw)))
+        return Report(
+            record=raw.shared.decode(), instance=raw.instance, serial=raw.serial,
+            closed=bool(raw.flags & _abi.REPORT_CLOSED), need=raw.need,
+            waiting=Amount(raw.waiting.cost, raw.waiting.requests),
+            used=Amount(raw.used.cost % NEVER, raw.used.requests % NEVER),
+            refund=raw.refund, refund_age=round_up(raw.refund_age_ns),
+            holds=raw.holds, hold=round_up(raw.hold_ns),
+            limits=tuple(filter(None, map(limit_of, raw.limits, raw.refills))),
+            resets={refill.calendar.decode(): round_up(moment)
+                    for refill, moment in zip(raw.refills, raw.resets_ns) if moment})
+
+    def give(self, serial: int, amount: Amount, life: int, wait: int) -> bool:
+        raw = _abi.Credit(serial, _abi.Amount(*amount), life * 1000,
+                          min(wait * 1000, _abi.WINDOW_MAX))
+        result = library().leaky_give_credit_sized(self.client.fd, raw, ctypes.sizeof(raw))
+        if result != -errno.ESTALE:
+            self.check(result)
+        return not result
+
+    def uses(self) -> dict[Limit, list[Use]]:
+        room = (_abi.Use * _abi.USES_MAX)()
+        raw = _abi.Usage(flags=_abi.USAGE_BUCKET, uses=ctypes.addressof(room), room=len(room))
+        self.check(library().leaky_save_sized(self.client.fd, raw, ctypes.sizeof(raw)))
+
+        # Which calendar a quota has makes no difference to what it has on record.
+        limits = [limit_of(limit, _abi.Refill()) for limit in raw.limits]
+        uses: dict[Limit, list[Use]] = {}
+        for index, limit in enumerate(limits):
+            if limit:
+                uses[limit] = [
+                    Use(round_up(use.amount) if limit.kind == "rate" else min(use.amount, NEVER),
+                        use.age_ns // 1000) for use in room[:raw.count] if use.limit == index]
+        return uses
+
+    def resume(self) -> None:
+        self.check(library().leaky_resume(self.client.fd))
+
+    def reset(self) -> None:
+        self.check(library().leaky_reset(self.client.fd))

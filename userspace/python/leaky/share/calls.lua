@@ -1,0 +1,174 @@
+-- SPDX-License-Identifier: MIT
+-- The calls, one of which ARGV[1] names and describes in JSON. This ends the script.
+
+-- A host's recent use falls to about a third in this time.
+local RECENT = 60 * SECOND
+
+local calls = {}
+local server, unix, request = server_id(), unix_time(), cjson.decode(ARGV[1])
+
+local function moment(record)
+  return { now = record.now, unix = unix, resets = request.resets or {} }
+end
+
+local function recent_use(record, host)
+  local weight = math.exp((host.seen - record.now) / RECENT)
+
+  return { cost = host.recent.cost * weight, requests = host.recent.requests * weight }
+end
+
+-- Whether the record lacks a call that it once answered, as after a restore by hand.
+local function went_back(record, host)
+  return host and record.epoch == request.epoch and host.instance == request.instance and
+         host.serial < request.answered
+end
+
+-- Returns why the request must change nothing, if it must. Order is by the generation,
+-- which rises with each new bucket under the host's name, and then by the serial.
+local function out_of_order(record, host)
+  if host.instance == request.instance then
+    return request.serial <= host.serial and 'stale'
+  end
+  if request.generation <= host.generation then return 'superseded' end
+  -- The earlier bucket may be on a copy of the host, and still be spending.
+  return host.credit and record.now < host.expires and 'stale'
+end
+
+-- Counts what the host has done since its last call. Its totals make a lost call harmless.
+local function take_report(record, at, host)
+  local use = nothing()
+
+  if host.instance ~= request.instance then
+    host.used, host.holds, host.unreported = nothing(), 0, nil
+  end
+  for _, unit in ipairs(UNITS) do use[unit] = (request.used[unit] - host.used[unit]) % NEVER end
+
+  if host.unreported then refund(record.meters, at, host.unreported, host.unreported_at) end
+  charge(record.meters, at, use)
+  if host.joined and request.refund and request.refund.epoch == record.epoch then
+    refund(record.meters, at, { cost = request.refund.cost, requests = 0 }, request.refund.since)
+  end
+  if request.holds > host.holds then
+    record.held_until = math.max(record.held_until, at.now + request.hold)
+  end
+
+  host.recent = recent_use(record, host)
+  add_to(host.recent, use)
+  host.seen, host.credit, host.unreported = at.now, nil, nil
+  for _, field in ipairs { 'instance', 'generation', 'serial', 'used', 'holds' } do
+    host[field] = request[field]
+  end
+  host.limits = {}
+  for text in pairs(request.limits) do host.limits[#host.limits + 1] = text end
+end
+
+-- What came before a host's first call is in its history, so its totals start there.
+local function new_host(record)
+  return { instance = request.instance, generation = request.generation, serial = -1,
+           used = request.used, holds = request.holds, recent = nothing(), seen = record.now }
+end
+
+-- An answer is a list of names and values. Redis cuts each number to a whole one.
+local function answer(fields)
+  local list = {}
+
+  for name, value in pairs(fields) do
+    list[#list + 1] = name
+    list[#list + 1] = value
+  end
+  return list
+end
+
+local function serve(record, at, meters, host)
+  local saved_roster = request.epoch == record.epoch and request.roster or -1
+
+  check_recovery(record, at)
+  admit_hosts(record, host, saved_roster)
+
+  local again = grant(record, at, meters, host, request)
+  local credit = host.credit or nothing()
+
+  return {
+    state = obstacle(record, host), again = math.ceil(again),
+    cost = credit.cost, requests = credit.requests, life = LIFE,
+    blocked = blocked_for(record, at, meters), owed = times_owed(record),
+    hold = math.ceil(math.max(0, record.held_until - at.now)),
+    member = host.member and 1 or 0, resets = record.resets, roster = record.roster,
+    hosts = saved_roster ~= record.roster and roster_names(record) or nil,
+  }
+end
+
+-- An agent reports on its bucket, and asks for credit.
+function calls.sync(record)
+  if not record or went_back(record, record.hosts[request.host]) then
+    record = new_record(server, unix)
+  end
+
+  local steady = keep_time(record, unix, request)
+  local at, host = moment(record), record.hosts[request.host] or new_host(record)
+  local fields = { state = out_of_order(record, host) }
+
+  for _, meter in pairs(record.meters) do kinds[meter.kind].advance(meter, at) end
+  if not fields.state then
+    local history = host.serial >= 0 and not host.joined and request.history
+
+    record.hosts[request.host] = host
+    add_meters(record, at, request.limits)
+    if host.credit and host.instance ~= request.instance then
+      charge(record.meters, at, host.credit)
+    end
+    take_report(record, at, host)
+    age_hosts(record, at)
+
+    local meters = choose_meters(record)
+
+    if history and history.epoch == record.epoch then
+      take_history(record, at, request.host, history)
+    end
+    fields = host.joined and serve(record, at, meters, host) or { state = 'unknown' }
+  end
+
+  save(server, record)
+  fields.epoch, fields.now, fields.unix = record.epoch, math.floor(record.now), unix
+  fields.era, fields.steady = record.era, steady and 1 or 0
+  return answer(fields)
+end
+
+-- Lifts the fleet's hold, and stops waiting for hosts that have not reported since a loss.
+function calls.resume(record)
+  if not record then return false end
+  record.held_until = 0
+  if next(record.missing) then end_recovery(record) end
+  save(server, record)
+  return true
+end
+
+-- Does the same, and forgets all use. Each agent then resets its bucket.
+function calls.reset(record)
+  if not calls.resume(record) then return false end
+  for _, meter in pairs(record.meters) do kinds[meter.kind].start(meter, moment(record)) end
+  record.resets = record.resets + 1
+  save(server, record)
+  return true
+end
+
+-- Describes the record as of its last call, in JSON, and changes nothing.
+function calls.status(record)
+  if not record then return false end
+
+  local idle = math.max(0, unix - record.unix)
+  local status = { hold = math.max(0, record.held_until - record.now - idle), limits = {},
+                   hosts = {}, missing = record.missing, starting = record.now < record.grants_from }
+
+  for text, meter in pairs(record.meters) do
+    status.limits[text] = string.format('%.0f', math.ceil(kinds[meter.kind].used(meter)))
+  end
+  for name, host in pairs(record.hosts) do
+    status.hosts[name] = { silence = record.now - host.seen + idle, limits = host.limits,
+                           member = host.member or false, waiting = host.place ~= nil,
+                           credit = host.credit or nothing(), recent = recent_use(record, host) }
+  end
+  return cjson.encode(status)
+end
+
+return calls[request.call](load(server))

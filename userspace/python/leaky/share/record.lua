@@ -1,0 +1,224 @@
+-- SPDX-License-Identifier: MIT
+-- Keeping a record: its clock, its hosts, and its recovery. This follows meters.lua.
+--
+-- A record is the hash at KEYS[1], with three fields that are written together: "format",
+-- "server" (the run and replication ids of the server that wrote it) and "state" (the
+-- table below, in MessagePack). So an eviction or a crash loses all of it or nothing.
+
+local FORMAT = 1
+local SECOND = 1000000
+-- Credit can be spent for this long, counted on its host from before the request was sent.
+local LIFE = 0.4 * SECOND
+-- An agent with nothing to ask or tell calls this often.
+local HEARTBEAT = 4 * SECOND
+-- Every agent that can reach the store calls within this time.
+local ALL_CALLED = HEARTBEAT + SECOND
+-- A host that has not called for this long is taken to be away.
+local AWAY = 15 * SECOND
+-- The record's time runs this much slower than the store's, since clocks drift apart.
+local SLOW = 0.999
+
+local function server_id()
+  return string.match(redis.call('INFO', 'server'), 'run_id:(%x+)') ..
+         string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+end
+
+local function unix_time()
+  local time = redis.call('TIME')
+
+  return time[1] * SECOND + time[2]
+end
+
+-- Returns nil if the record is lost. Another run or another master may have an old copy.
+local function load(server)
+  local format, writer, state = unpack(redis.call('HMGET', KEYS[1], 'format', 'server', 'state'))
+
+  if format and tonumber(format) ~= FORMAT then
+    error({ err = 'LEAKYFORMAT ' .. format })
+  end
+  return writer == server and cmsgpack.unpack(state) or nil
+end
+
+local function save(server, record)
+  redis.call('HSET', KEYS[1], 'format', FORMAT, 'server', server, 'state', cmsgpack.pack(record))
+end
+
+local function new_record(server, unix)
+  return {
+    -- This names the record until it is lost.
+    epoch = string.sub(redis.sha1hex(server .. ARGV[1] .. string.format('%.0f', unix)), 1, 16),
+    now = 0,          -- The record's own time, which begins at zero.
+    unix = unix,      -- The store's clock at the last call.
+    era = 0,          -- How often that clock was seen to have been set back.
+    meters = {},      -- These are by the text of their limits.
+    hosts = {},       -- These are by name.
+    missing = {},     -- The names of hosts that others knew, and that have yet to report.
+    roster = 0,       -- This rises when a name joins or leaves those two.
+    recovering = true,
+    grants_from = ALL_CALLED,
+    held_until = 0,
+    resets = 0,
+    tickets = 0,
+  }
+end
+
+-- Moves the record's time on, and returns whether the caller found the store's clock steady.
+--
+-- That clock can be stepped, so the time since the last call counts only as far as the
+-- caller's own clock confirms it. From an earlier answer the caller knows the "earliest"
+-- that it can read now, and the "latest" that it should unless the request was delayed.
+local function keep_time(record, unix, request)
+  local expected = request.clock
+  local confirmed, steady = record.unix, false
+
+  if expected and expected.epoch == record.epoch and expected.era == record.era then
+    steady = unix >= expected.earliest and unix <= expected.latest
+    confirmed = steady and unix or math.min(unix, expected.earliest)
+    if unix < expected.earliest then record.era = record.era + 1 end
+  elseif unix - record.unix > AWAY and math.abs(unix - request.unix - record.skew) < SECOND then
+    -- No agent ran meanwhile, so the only witness is the caller's wall clock.
+    confirmed = unix - SECOND
+  end
+
+  -- A later step forward could undo a step back, and pass for time with a host that saw neither.
+  if unix < record.unix then record.era = record.era + 1 end
+  record.now = record.now + math.max(0, confirmed - record.unix) * SLOW
+  record.unix, record.skew = unix, unix - request.unix
+  return steady
+end
+
+local function is_away(record, host)
+  return record.now - host.seen > AWAY
+end
+
+-- Makes a meter for each limit that is new, from the closest one that there is.
+local function add_meters(record, at, limits)
+  for text, limit in pairs(limits) do
+    if not record.meters[text] then
+      local sources = {}
+
+      -- What is owed to a rate says nothing about another that is stated beside it.
+      for other, meter in pairs(record.meters) do
+        if limit.kind ~= 'rate' or not limits[other] then sources[other] = meter end
+      end
+
+      local kind, old = kinds[limit.kind], closest(limit, sources)
+
+      kind.start(limit, at)
+      if old then kind.inherit(limit, at, old) end
+      record.meters[text] = limit
+    end
+  end
+end
+
+-- Returns the meters that grants must obey: those of every host that is not away. The
+-- quotas of other hosts stay, so that their use is known if such a host comes back.
+local function choose_meters(record)
+  local kept, enforced = {}, {}
+
+  for _, host in pairs(record.hosts) do
+    for _, text in ipairs(host.limits) do
+      local meter = record.meters[text]
+
+      if not is_away(record, host) then enforced[text] = meter end
+      if enforced[text] or (meter and meter.kind ~= 'rate') then kept[text] = meter end
+    end
+  end
+  record.meters = kept
+  return enforced
+end
+
+-- Counts expired credit as spent, and forgets hosts whose use no longer counts.
+local function age_hosts(record, at)
+  for name, host in pairs(record.hosts) do
+    if host.credit and host.expires <= at.now then
+      charge(record.meters, at, host.credit)
+      host.unreported, host.unreported_at, host.credit = host.credit, at.now, nil
+    end
+    if host.place and host.place.expires <= at.now then host.place = nil end
+    if is_away(record, host) and not still_counts(record.meters, at, host.seen + LIFE) then
+      record.hosts[name], record.roster = nil, record.roster + 1
+    end
+  end
+end
+
+-- Assumes that nothing was left of any burst when the lost record's last credit expired.
+local function assume_bursts_used(record)
+  for _, meter in pairs(record.meters) do
+    if meter.kind == 'rate' then
+      rate.owe_for(meter, rate.time_for(meter, meter.burst) + LIFE - record.now)
+    end
+  end
+end
+
+-- Adds what a host that is new to this record knows of the time before.
+local function take_history(record, at, name, history)
+  for text, meter in pairs(record.meters) do
+    if meter.kind == 'rate' then
+      rate.owe_for(meter, history.owed[text] or 0)
+    else
+      for _, use in ipairs((closest(meter, history.quotas) or { uses = {} }).uses) do
+        kinds[meter.kind].add(meter, at, use.amount, at.now - use.age * SLOW)
+      end
+    end
+  end
+  if history.owed_unknown then assume_bursts_used(record) end
+  record.held_until = math.max(record.held_until, at.now + history.hold)
+
+  record.roster = record.roster + 1
+  record.hosts[name].joined, record.missing[name] = record.roster, nil
+  if not record.recovering then return end
+
+  for _, other in ipairs(history.hosts) do
+    if not (record.hosts[other] or {}).joined then record.missing[other] = true end
+  end
+  record.hosts[name].member = history.member
+  record.informed = record.informed or history.member
+  -- A member that was here just now knows all who could hold credit, directly or through them.
+  if history.member and history.silence < AWAY then record.grants_from = LIFE end
+end
+
+local function end_recovery(record)
+  if next(record.missing) then
+    assume_bursts_used(record)
+    record.missing, record.roster = {}, record.roster + 1
+  end
+  record.recovering = false
+end
+
+-- A record that no member has reported to grants as if the fleet were new. It stays in
+-- recovery meanwhile, so that it stops again if a member turns up and names others.
+local function check_recovery(record, at)
+  if not record.recovering or at.now < record.grants_from then return end
+  if (record.informed and not next(record.missing)) or
+     (at.now >= ALL_CALLED and not still_counts(record.meters, at, LIFE)) then
+    end_recovery(record)
+  end
+end
+
+-- Only a member gets credit. A host becomes one when a member has its name on disk, or else
+-- the others could recover from a loss without waiting for it. Nobody waits for a host that
+-- is away, since it may never return.
+local function admit_hosts(record, caller, saved_roster)
+  local alone = record.now >= record.grants_from and not next(record.missing)
+
+  for _, host in pairs(record.hosts) do
+    alone = alone and not (host.member and not is_away(record, host))
+  end
+  caller.member = caller.member or alone
+  if not caller.member then return end
+
+  for _, host in pairs(record.hosts) do
+    host.member = host.member or (host.joined or NEVER) <= saved_roster
+  end
+end
+
+local function roster_names(record)
+  local names = {}
+
+  for name, host in pairs(record.hosts) do
+    if host.joined then names[#names + 1] = name end
+  end
+  for name in pairs(record.missing) do names[#names + 1] = name end
+  return names
+end

@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: MIT
+"""Running agents in real time, with a thread for each bucket."""
+
+import contextlib
+import functools
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .. import _abi
+from .._client import Client
+from .._errors import Removed
+from . import identity
+from .agent import Agent, Pause
+from .bucket import KernelBucket
+from .facts import SECOND
+from .store import Store, StoreError
+
+log = logging.getLogger("leaky")
+
+NODES = Path("/dev/leaky.d")
+# Buckets are looked for this often, in seconds.
+SCAN = 1.0
+# The pause after a failure doubles from the one to the other. An agent must be back within a
+# second of the store, since a new record waits only so long for hosts that it has not heard of.
+RETRY_LEAST, RETRY_MOST = SECOND // 20, SECOND // 2
+
+STATES = {
+    "ok": "sharing",
+    "starting": "the record is new or was lost; waiting a moment for other hosts",
+    "recovering": "the record was lost; waiting for hosts that 'leaky-share status' names",
+    "joining": "waiting for another host to learn of this one",
+    "superseded": "another host has this one's name, from a copy of its disk; taking a new one",
+}
+
+
+def now() -> int:
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 1000
+
+
+class Notices:
+    """Says how things stand with a bucket, once for each change."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.last = ""
+
+    def say(self, topic: str, text: str) -> None:
+        if topic != self.last:
+            log.info("%s: %s", self.name, text)
+        self.last = topic
+
+    def trouble(self, error: Exception) -> None:
+        text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+        if isinstance(error, OSError) and error.filename not in (None, self.name):
+            text = f"{error.filename}: {text}"
+        self.say(error.cause if isinstance(error, StoreError) else text,
+                 f"{text}; no turns until that ends")
+
+
+def run_agent(agent: Agent, bucket: KernelBucket, store: Store, notices: Notices) -> None:
+    """Returns once the bucket is no longer shared."""
+    retry = RETRY_LEAST
+    while True:
+        try:
+            if call := agent.begin(now(), time.time_ns() // 1000):
+                pause = agent.finish(call, store.sync(call.report.record, call.request), now())
+                if text := STATES.get(agent.state):
+                    notices.say(text, text)
+            elif bucket.client.info().extras.shared:
+                notices.say("closed", "the bucket is closed; waiting for it to be restored")
+                pause = Pause(0, SECOND)
+            else:
+                return
+            retry = RETRY_LEAST
+        except StoreError as error:
+            notices.trouble(error)
+            pause, retry = Pause(retry, retry), min(2 * retry, RETRY_MOST)
+
+        if pause.least:
+            time.sleep(pause.least / SECOND)
+        if pause.most > pause.least:
+            bucket.wait(pause.most - pause.least)
+
+
+def serve_bucket(notices: Notices, store: Store, directory: Path) -> None:
+    name = notices.name
+    path = directory / f"{name}.json"
+    try:
+        with contextlib.closing(KernelBucket(name)) as bucket:
+            agent = Agent(bucket, identity.load(path), functools.partial(identity.store, path),
+                          lambda: f"{socket.gethostname()}/{name}/{secrets.token_hex(4)}")
+            run_agent(agent, bucket, store, notices)
+        notices.say("unshared", "the bucket is not shared; give it --shared")
+    except Removed:
+        notices.say("removed", "the bucket was removed")
+    except (OSError, identity.Unreadable) as error:
+        notices.trouble(error)
+
+
+def shared_buckets() -> dict[str, str]:
+    """Returns each bucket's record. Another user's must be named, or any user could join one."""
+    records = {}
+    for name in ["default", *(path.name for path in NODES.glob("*"))]:
+        with contextlib.suppress(OSError, ValueError), contextlib.closing(Client(name)) as client:
+            info = client.info()
+            if info.extras.shared and (info.flags & _abi.INFO_ADMIN or info.uid == os.geteuid()):
+                records[name] = info.extras.shared.decode()
+    return records
+
+
+def serve(names: Sequence[str], store: Store, directory: Path) -> NoReturn:
+    """Serves the buckets that are named, or else all shared ones, as they come and go."""
+    threads: dict[str, threading.Thread] = {}
+    notices = functools.cache(Notices)
+    if not names and not shared_buckets():
+        log.info("no bucket is shared yet; give one --shared")
+    while True:
+        threads = {name: thread for name, thread in threads.items() if thread.is_alive()}
+        for name in set(names or shared_buckets()) - set(threads):
+            threads[name] = threading.Thread(target=serve_bucket, daemon=True,
+                                             args=(notices(name), store, directory))
+            threads[name].start()
+        time.sleep(SCAN)

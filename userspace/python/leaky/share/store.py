@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: MIT
+"""Reaching the store, and saying what is wrong when that fails."""
+
+import hashlib
+import json
+from importlib import resources
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import redis
+from redis.connection import parse_url
+from redis.sentinel import Sentinel
+
+# The files make one script, each using what those before it define.
+SCRIPT = "".join(resources.files(__package__).joinpath(f"{name}.lua").read_text("ascii")
+                 for name in ("meters", "record", "grant", "calls"))
+# An answer that takes longer brings no credit that is still alive.
+TIMEOUT = 1.0
+REPLICA_TIMEOUT_MS = 300
+SENTINEL_PORT = 26379
+FORMS = ("redis://HOST[:PORT][/DB], rediss://HOST..., unix:///PATH or "
+         "redis+sentinel://HOST[:PORT],.../MASTER[/DB]")
+
+# The first of these that is in the text of an error explains it. redis-py's versions
+# differ in the classes that they raise, and in whether they keep the error's code.
+CAUSES = [
+    (("WRONGPASS", "invalid username-password", "invalid password", "Authentication required",
+      "without any password configured"), "refuses the password; correct LEAKY_STORE"),
+    (("NOPERM", "no permissions", "can't run this command"),
+     "does not allow this user to run the script; see leaky-share(8)"),
+    (("used memory >",), "is full; free some of its memory, or raise its maxmemory"),
+    (("read only replica",), "is read-only; LEAKY_STORE must name the master, or Sentinel"),
+    (("NOREPLICAS",), "takes no writes until more replicas are connected"),
+    (("MISCONF",), "takes no writes, since it cannot save to its disk"),
+    (("LEAKYFORMAT",), "has this record in a later format; upgrade leaky-share"),
+    (("WRONGTYPE",), "has something else under this record's key; use another name"),
+]
+
+
+class StoreError(Exception):
+    """Its text says what is wrong with the store, and is the same for as long as that lasts."""
+
+    def __init__(self, cause: str, detail: str = "") -> None:
+        super().__init__(f"the store {cause}" + (f" ({detail})" if detail else ""))
+        self.cause = cause
+
+
+def explain(error: Exception) -> StoreError:
+    for signs, cause in CAUSES:
+        if any(sign in str(error) for sign in signs):
+            return StoreError(cause)
+    if isinstance(error, redis.ResponseError):
+        return StoreError("gives an error", str(error))
+    # Sentinel's error goes on to describe each connection, perhaps with its password.
+    return StoreError("cannot be reached", str(error).split(" : ")[0].rstrip("."))
+
+
+def connect_by_sentinel(url: str, options: dict[str, Any]) -> "redis.Redis[bytes]":
+    parts = urlsplit(url)
+    credentials, at, hosts = parts.netloc.rpartition("@")
+    master, _, db = parts.path.strip("/").partition("/")
+    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    if not master or not all(address.hostname for address in addresses):
+        raise ValueError("Sentinel needs its hosts and the master's name")
+
+    scheme = parts.scheme.removesuffix("+sentinel")
+    options |= parse_url(f"{scheme}://{credentials}{at}/{db}?{parts.query}")
+    if options.pop("connection_class", None):
+        options["ssl"] = True
+    login = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+    sentinel = Sentinel([(str(each.hostname), each.port or SENTINEL_PORT) for each in addresses],
+                        sentinel_kwargs=options | login | {"db": 0})
+    return sentinel.master_for(master, **options)
+
+
+def connect(url: str) -> "redis.Redis[bytes]":
+    options: dict[str, Any] = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT}
+    scheme = url.partition("://")[0]
+    # Before version 6, redis-py takes any certificate from a trusted authority.
+    if scheme.startswith("rediss"):
+        options["ssl_check_hostname"] = True
+    if scheme in ("redis+sentinel", "rediss+sentinel"):
+        return connect_by_sentinel(url, options)
+    return redis.Redis.from_url(url, **options)
+
+
+def check_url(url: str) -> None:
+    """Refuses what redis-py would take for localhost or for database 0, in silence."""
+    parts = urlsplit(url)
+    if "@" in parts.path + parts.query or parts.fragment:
+        raise ValueError("write /, ? and # in a password as %2F, %3F and %23")
+    if not (parts.path if parts.scheme == "unix" else parts.netloc.rpartition("@")[2]):
+        raise ValueError("it names no server")
+    db = parts.path.strip("/")
+    db = db.partition("/")[2] if parts.scheme.endswith("+sentinel") else db
+    if parts.scheme != "unix" and db and not db.isdecimal():
+        raise ValueError("the database must be a number")
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [decode(each) for each in value]
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+class Store:
+    """Threads may share it. No error repeats the URL, which can hold a password."""
+
+    def __init__(self, url: str, script: str = SCRIPT) -> None:
+        self.script, self.sha = script, hashlib.sha1(script.encode()).hexdigest()
+        base, _, query = url.strip().partition("?")
+        options = dict(parse_qsl(query))
+        replicas = options.pop("replicas", "0")
+        check_url(url.strip())
+        if not replicas.isdecimal():
+            raise ValueError("replicas must be a number")
+        self.replicas = int(replicas)
+        try:
+            self.redis = connect(f"{base}?{urlencode(options)}")
+            # This connects to nothing, but an unknown option fails here.
+            self.redis.connection_pool.make_connection()
+        except (ValueError, TypeError, redis.RedisError):
+            raise ValueError(f"it must be {FORMS}, with options that redis-py knows") from None
+
+    def run(self, record: str, request: dict[str, Any]) -> list[Any]:
+        """WAIT covers only its own connection's writes, so it is sent along with the script."""
+        pipeline = self.redis.pipeline(transaction=False)
+        pipeline.evalsha(self.sha, 1, f"leaky:{record}", json.dumps(request))
+        if self.replicas and request["call"] != "status":
+            pipeline.wait(self.replicas, REPLICA_TIMEOUT_MS)
+        return pipeline.execute(raise_on_error=False)
+
+    def call(self, record: str, request: dict[str, Any]) -> Any:
+        try:
+            results = self.run(record, request)
+            if isinstance(results[0], redis.exceptions.NoScriptError):
+                self.redis.script_load(self.script)  # type: ignore
+                results = self.run(record, request)
+            for result in results:
+                if isinstance(result, Exception):
+                    raise result
+        except (redis.RedisError, OSError) as error:
+            # After a failover, a connection may still lead to the former master.
+            self.redis.connection_pool.disconnect(inuse_connections=False)
+            raise explain(error) from None
+        if len(results) > 1 and results[1] < self.replicas:
+            raise StoreError(f"has fewer than {self.replicas} replicas that keep up")
+        return decode(results[0])
+
+    def sync(self, record: str, request: dict[str, Any]) -> dict[str, Any]:
+        answer = self.call(record, request)
+        return dict(zip(answer[::2], answer[1::2]))
