@@ -95,7 +95,27 @@ struct parser {
 static const char *value_for(struct parser *parser, const struct option_usage *usage,
 			     const char *text)
 {
-	return !text && usage->value && *parser->next ? *parser->next++ : text;
+	return !text && usage->value && !usage->optional && *parser->next ? *parser->next++ : text;
+}
+
+/* The word after a bare --shared may be meant for its value, and must not be run as a command. */
+static bool check_next_word(const struct parser *parser, const struct option_usage *usage)
+{
+	const char *next = *parser->next;
+
+	return !next || next[0] == '-' ||
+	       refuse(parser->why, "write --%s=%.80s, with no space; %s", usage->name, next,
+		      "if that word is not its value, move it, or put '--' before it");
+}
+
+static bool take_option_of_bucket(struct parser *parser, enum bucket_option_id id, const char *text)
+{
+	const struct option_usage *usage = &bucket_options[id].usage;
+
+	if (usage->optional && !text && !check_next_word(parser, usage))
+		return false;
+	return take_bucket_option(&parser->opts->bucket, id, value_for(parser, usage, text),
+				  parser->why);
 }
 
 static bool take_command_option(struct parser *parser, enum option_id id, const char *text)
@@ -145,12 +165,9 @@ static bool take_long_option(struct parser *parser, const char *word)
 			return take_command_option(parser, id, value_for(parser, usage, text));
 	}
 	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++) {
-		const struct option_usage *usage = &bucket_options[id].usage;
-
 		if (syntax->scopes & bucket_options[id].scope &&
-		    option_is_named(usage, name.start, name.len))
-			return take_bucket_option(&parser->opts->bucket, id,
-						  value_for(parser, usage, text), parser->why);
+		    option_is_named(&bucket_options[id].usage, name.start, name.len))
+			return take_option_of_bucket(parser, id, text);
 	}
 	if (matches > 1)
 		return refuse(parser->why, "'%.80s' may mean several options; spell it out", word);

@@ -63,6 +63,8 @@ static bool find_result(struct bucket_spec *spec, const struct leaky_info *info,
 	}
 	if (!(extras->mask & LEAKY_EXTRA_RESERVE))
 		extras->reserve = info->extras.reserve;
+	if (!(extras->mask & LEAKY_EXTRA_SHARED))
+		memcpy(extras->shared, info->extras.shared, sizeof(extras->shared));
 	return true;
 }
 

@@ -90,6 +90,7 @@ const struct verb verbs[] = {
 		.summary = "Change a bucket, at once for those who wait",
 		.details = "--rate, --quota and --gap replace all limits of their kind.\n"
 			   "They, the caps, --resets, --max-lease and --reserve take 'none'.\n"
+			   "--shared=none stops sharing.\n"
 			   "With --key, the --key-* options become that key's own.\n",
 		.examples = "  leaky set web --rate 5/s\n"
 			    "  leaky set crawl --key slow.example --key-rate 1/10s\n"
@@ -301,8 +302,11 @@ void print_overview(FILE *out)
 
 static void print_option(const struct option_usage *option)
 {
+	struct text spelling = option->optional ? textf("%s[=%s]", option->name, option->value) :
+						  textf("%s %s", option->name, option->value ?: "");
+
 	printf("  %3s --%-17s%s\n", option->letter ? textf("-%c,", option->letter).s : "",
-	       textf("%s %s", option->name, option->value ?: "").s, option->help);
+	       spelling.s, option->help);
 }
 
 void print_help(const struct verb *verb)

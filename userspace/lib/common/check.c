@@ -58,6 +58,16 @@ static bool check_reserve(const struct leaky_settings *s, uint32_t reserve, stru
 	       check_rest(s->max_active, reserve, textf("max-active %u", s->max_active).s, why);
 }
 
+static bool check_sharing(const struct leaky_create *whole, struct text *why)
+{
+	if (!has_kind(&whole->settings, LEAKY_RATE) && !has_kind(&whole->settings, LEAKY_QUOTA))
+		return refuse(why, "a shared bucket needs a --rate or a --quota, %s",
+			      "since only those are shared");
+	return !whole->extras.reserve ||
+	       refuse(why, "a shared bucket can have no --reserve, since other hosts %s",
+		      "would use it up; choose one of them");
+}
+
 bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text *why)
 {
 	const struct leaky_settings *settings = &whole->create.settings;
@@ -71,6 +81,8 @@ bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text 
 	}
 	if (extras->max_lease_ns && !gate)
 		return refuse(why, "--max-lease ends " NO_LEASES);
+	if (extras->shared[0] && !check_sharing(&whole->create, why))
+		return false;
 	return !extras->reserve || check_reserve(settings, extras->reserve, why);
 }
 

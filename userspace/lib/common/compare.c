@@ -18,7 +18,7 @@ void fill_defaults(struct leaky_create *wanted)
 		s->max_stall_ns = LEAKY_MAX_STALL_DEFAULT;
 	s->mask = LEAKY_SET_KEY_ALL | LEAKY_SET_PER_CLIENT | LEAKY_SET_SLACK | LEAKY_SET_MAX_STALL;
 
-	extras->mask |= LEAKY_EXTRA_RESERVE | LEAKY_EXTRA_MAX_LEASE;
+	extras->mask |= LEAKY_EXTRA_RESERVE | LEAKY_EXTRA_MAX_LEASE | LEAKY_EXTRA_SHARED;
 	if (!extras->key_by)
 		return;
 	extras->max_keys = extras->max_keys ?: LEAKY_MAX_KEYS_DEFAULT;
@@ -76,6 +76,11 @@ static struct text handler_text(const char *handler)
 	return *handler ? textf("handler %s", handler) : textf("no handler");
 }
 
+static struct text record_text(const char *record)
+{
+	return *record ? textf("shared record %s", record) : textf("no shared record");
+}
+
 struct text keys_text(enum leaky_key_by key_by)
 {
 	return key_by ? textf("keys by %s", key_by_name(key_by)) : textf("no keys");
@@ -116,6 +121,9 @@ static void compare_settings(struct text *list, const struct leaky_info *has,
 	compare(list, "max-stall", has->settings.max_stall_ns, settings->max_stall_ns, time_text);
 	compare(list, "max-lease", has->extras.max_lease_ns, extras->max_lease_ns, show_lease);
 	compare(list, "reserve", has->extras.reserve, extras->reserve, show_percent);
+	if (strcmp(has->extras.shared, extras->shared) != 0)
+		add_difference(list, record_text(has->extras.shared).s,
+			       record_text(extras->shared).s);
 	if (has->extras.key_by != extras->key_by) {
 		add_difference(list, keys_text(has->extras.key_by).s, keys_text(extras->key_by).s);
 	} else if (extras->key_by) {

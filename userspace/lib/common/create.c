@@ -39,6 +39,8 @@ bool prepare_extras(const struct bucket_spec *spec, const struct leaky_info *now
 		extras->mask &= ~LEAKY_EXTRA_RESERVE;
 	if (!extras->max_lease_ns && !now->extras.max_lease_ns)
 		extras->mask &= ~LEAKY_EXTRA_MAX_LEASE;
+	if (!extras->shared[0] && !now->extras.shared[0])
+		extras->mask &= ~LEAKY_EXTRA_SHARED;
 	return prepare_calendars(spec, now, OF_BUCKET, &rooms[OF_BUCKET], extras, why) &&
 	       prepare_calendars(spec, now, OF_KEYS, &rooms[OF_KEYS], extras, why);
 }

@@ -288,6 +288,16 @@ static bool take_reserve(struct bucket_spec *spec, const char *text, struct text
 	return true;
 }
 
+/* Whoever writes "true" or "false" does not mean a record that many buckets would then share. */
+static bool take_shared(struct bucket_spec *spec, const char *text, struct text *why)
+{
+	spec->create.extras.mask |= LEAKY_EXTRA_SHARED;
+	if (is_word(text, "true false yes no on off"))
+		return refuse(why, "give the name of a record, no value for the bucket's, or 'none'");
+	return is_word(text, "none") || copy_name(text, spec->create.extras.shared) ||
+	       refuse(why, NAME_RULE);
+}
+
 static bool take_max_keys(struct bucket_spec *spec, const char *text, struct text *why)
 {
 	spec->create.extras.mask |= LEAKY_EXTRA_MAX_KEYS;
@@ -385,6 +395,9 @@ const struct bucket_option bucket_options[BUCKET_OPTION_COUNT] = {
 	[BUCKET_RESERVE] = {
 		{ "reserve", 0, "N%", "keep this share for requests of high priority" },
 		take_reserve, .scope = SCOPE_SETTINGS },
+	[BUCKET_SHARED] = {
+		{ "shared", 0, "NAME", "share its rates and quotas with other hosts", true },
+		take_shared, .scope = SCOPE_SETTINGS },
 	[BUCKET_KEY_RATE] = {
 		{ "key-rate", 0, "N/TIME", "a rate for each key; may repeat" },
 		take_rate, .scope = SCOPE_SETTINGS, .level = OF_KEYS, .repeats = true },
@@ -436,7 +449,7 @@ bool check_option_use(const struct option_usage *usage, const char *text, bool r
 {
 	if (!usage->value)
 		return !text || refuse(why, "--%s takes no value", usage->name);
-	if (!text)
+	if (!text && !usage->optional)
 		return refuse(why, "--%s needs a value", usage->name);
 	return !repeated || refuse(why, "--%s is given twice", usage->name);
 }
@@ -489,5 +502,10 @@ bool finish_spec(struct bucket_spec *spec, struct text *why)
 		extras->key_by = extras->key_by ?: LEAKY_KEY_BY_REQUEST;
 	if (extras->key_by)
 		extras->mask |= LEAKY_EXTRA_KEY_BY;
+	/* A record that was not named has the bucket's name. */
+	if (spec->given[BUCKET_SHARED] && !(extras->mask & LEAKY_EXTRA_SHARED)) {
+		extras->mask |= LEAKY_EXTRA_SHARED;
+		memcpy(extras->shared, spec->create.name, sizeof(extras->shared));
+	}
 	return place_burst(spec, OF_BUCKET, why) && place_burst(spec, OF_KEYS, why);
 }

@@ -25,6 +25,7 @@ enum bucket_option_id {
 	BUCKET_MAX_LEASE,
 	BUCKET_MAX_STALL,
 	BUCKET_RESERVE,
+	BUCKET_SHARED,
 	BUCKET_KEY_RATE,
 	BUCKET_KEY_BURST,
 	BUCKET_KEY_QUOTA,
@@ -74,11 +75,12 @@ struct option_usage {
 	char letter;
 	const char *value;	/* The help calls its value this. It is NULL if there is none. */
 	const char *help;
+	bool optional;		/* The value may be left out, so it must follow a "=". */
 };
 
 struct bucket_option {
 	struct option_usage usage;
-	/* It is NULL for an option without a value. @spec may keep a pointer to @text. */
+	/* It is called only with a value. @spec may keep a pointer to @text. */
 	bool (*take)(struct bucket_spec *spec, const char *text, struct text *why);
 	unsigned int scope;
 	enum level level;
@@ -89,7 +91,7 @@ extern const struct bucket_option bucket_options[BUCKET_OPTION_COUNT];
 
 /* Whether the @len bytes at @name are the option's whole name. */
 bool option_is_named(const struct option_usage *usage, const char *name, size_t len);
-/* Checks that @text is NULL just if the option has no value, and that a value is not repeated. */
+/* Checks that the option may have @text, or NULL, as its value, and that none is repeated. */
 bool check_option_use(const struct option_usage *usage, const char *text, bool repeated,
 		      struct text *why);
 /* Puts the option and its value in front of the reason in @why, and returns false. */
