@@ -12,7 +12,7 @@ int leaky_bucket_report(struct leaky_bucket *bucket, struct leaky_report *report
 
 	if (live)
 		leaky_line_report(&bucket->line, report, locked.now);
-	bucket->agent_woken = false;
+	bucket->agent_waits = true;
 	leaky_advance_and_unlock(bucket, &locked);
 	return live ? 0 : -ENODEV;
 }
@@ -24,7 +24,7 @@ int leaky_bucket_give_credit(struct leaky_bucket *bucket, const struct leaky_cre
 
 	if (leaky_lock_and_check(bucket, &locked))
 		err = leaky_line_give_credit(&bucket->line, credit, locked.now);
-	bucket->agent_woken = false;
+	bucket->agent_waits = true;
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;
 }
@@ -34,7 +34,7 @@ bool leaky_bucket_report_due(struct leaky_bucket *bucket)
 	bool due;
 
 	spin_lock_irq(&bucket->lock);
-	due = bucket->line.shared && leaky_credit_report_due(&bucket->line.credit);
+	due = !bucket->line.removed && leaky_credit_report_due(&bucket->line.credit);
 	spin_unlock_irq(&bucket->lock);
 	return due;
 }

@@ -73,7 +73,7 @@ struct leaky_bucket {
 	struct leaky_line line;
 	u64 armed;			/* The timer is set for this moment, or LEAKY_NEVER. */
 	u64 quiet_until;		/* Time alone makes no step due before this moment. */
-	bool agent_woken;		/* A report is due, and @agent_wait has been woken. */
+	bool agent_waits;		/* @agent_wait is to be woken once a report is due. */
 	struct pid *holder;		/* The last process whose hold stood. */
 	u64 holder_until;		/* The end of that hold. */
 	struct list_head completed;	/* Drivers' requests wait here for their callback. */

@@ -100,14 +100,14 @@ static void set_timer(struct leaky_bucket *bucket, u64 moment)
 			      HRTIMER_MODE_ABS);
 }
 
-static void wake_agent(struct leaky_bucket *bucket, u64 now)
+/* The bucket need not be shared any more, since its agent must hear of that too. */
+static void wake_agent(struct leaky_bucket *bucket)
 {
-	bool woken = bucket->agent_woken;
+	if (!leaky_credit_report_due(&bucket->line.credit))
+		return;
 
-	leaky_line_check_credit(&bucket->line, now);
-	bucket->agent_woken = leaky_credit_report_due(&bucket->line.credit);
-	if (bucket->agent_woken && !woken)
-		wake_up_poll(&bucket->agent_wait, EPOLLPRI);
+	bucket->agent_waits = false;
+	wake_up_poll(&bucket->agent_wait, EPOLLPRI);
 }
 
 /* Sets the timer, and wakes the handler's worker and the agent, once no step remains at @now. */
@@ -117,7 +117,9 @@ static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 	u64 due = leaky_line_due(&bucket->line, now);
 
 	if (bucket->line.shared)
-		wake_agent(bucket, now);
+		leaky_line_check_credit(&bucket->line, now);
+	if (bucket->agent_waits)
+		wake_agent(bucket);
 	bucket->quiet_until = min(due, expiry);
 	if (due <= now)
 		queue_work(handler_wq, &bucket->serve);

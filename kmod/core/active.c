@@ -140,7 +140,7 @@ static int correct_cost(struct leaky_line *line, const struct leaky_waiter *w, u
 		leaky_pace_refund(line->pace, w->cost - cost, w->turn);
 		if (key)
 			leaky_pace_refund(key->pace, w->cost - cost, w->turn);
-		if (line->shared)
+		if (line->shared && w->turn > line->credit.earlier_turns)
 			leaky_credit_refund(&line->credit, w->cost - cost, w->turn_ns, now);
 	} else if (leaky_line_charge(line, key, (struct leaky_load){ cost - w->cost },
 				     (struct leaky_load){ cost }, now)) {

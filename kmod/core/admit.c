@@ -109,7 +109,7 @@ int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 
 	if (w->flags & LEAKY_TRY && (!position->free || line->trying)) {
 		if (position->first && leaky_lacks_only_credit(line, need, now))
-			leaky_credit_refuse(&line->credit, w->cost);
+			leaky_credit_want(&line->credit, w->cost);
 		forecast = leaky_forecast_turn(line, w->key, position->ahead, need, now);
 		leaky_set_hint(w, forecast, now);
 		return -EAGAIN;

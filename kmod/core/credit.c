@@ -7,9 +7,14 @@
 
 #include "credit.h"
 
+static bool covers_turn(const struct leaky_credit_state *credit, u32 cost, u64 now)
+{
+	return leaky_credit_covers(credit, (struct leaky_load){ cost, 1 }, now);
+}
+
 static bool any_left(const struct leaky_credit_state *credit, u64 now)
 {
-	return leaky_credit_covers(credit, (struct leaky_load){ 1, 1 }, now);
+	return covers_turn(credit, 1, now);
 }
 
 /* Counts a turn, or a charge. A charge may be more than is left, since it has happened. */
@@ -32,55 +37,49 @@ void leaky_credit_refund(struct leaky_credit_state *credit, u32 cost, u64 turn, 
 	credit->run_out |= !any_left(credit, now);
 }
 
-/* Notes that a request lacks only credit. */
-void leaky_credit_want(struct leaky_credit_state *credit)
-{
-	credit->run_out |= !credit->asked;
-}
-
-/* Notes the same of a try, which will be gone by the time of the report. */
-void leaky_credit_refuse(struct leaky_credit_state *credit, u32 cost)
-{
-	credit->refused = max(credit->refused, cost);
-	leaky_credit_want(credit);
-}
-
 void leaky_credit_hold(struct leaky_credit_state *credit)
 {
 	credit->holds++;
 	credit->news = true;
 }
 
-/* Ends the credit that there is, and refuses any that is on its way. */
-static void take_back(struct leaky_credit_state *credit)
-{
-	credit->until = 0;
-	credit->serial++;
-}
-
 /* Call this when the last report no longer describes the bucket that credit would go to. */
 void leaky_credit_void(struct leaky_credit_state *credit)
 {
-	take_back(credit);
+	credit->until = 0;
 	credit->none_until = 0;
+	credit->answerable = false;
 	credit->news = true;
+}
+
+/* A record must get no refund for the @turns so far, since it was never charged for them. */
+void leaky_credit_new_record(struct leaky_credit_state *credit, u64 turns)
+{
+	credit->earlier_turns = turns;
+	credit->refund = 0;
+}
+
+/* Ends the credit that is left. */
+void leaky_credit_take_back(struct leaky_credit_state *credit)
+{
+	credit->until = 0;
 }
 
 /* Fills in the credit's part of @report, whose need is already that of the head. */
 void leaky_credit_report(struct leaky_credit_state *credit, struct leaky_report *report, u64 now)
 {
-	take_back(credit);
 	credit->reported_at = now;
+	credit->answerable = true;
 
-	report->serial = credit->serial;
-	report->need = report->need ?: credit->refused;
+	report->serial = ++credit->serial;
+	report->need = report->need ?: credit->wanted;
 	report->used = credit->used;
 	report->holds = credit->holds;
 	report->refund = credit->refund;
 	report->refund_age_ns = credit->refund ? now - credit->refund_turn : 0;
 
 	credit->refund = 0;
-	credit->refused = 0;
+	credit->wanted = 0;
 	credit->asked = report->need;
 	credit->run_out = false;
 	credit->news = false;
@@ -90,17 +89,19 @@ int leaky_credit_give(struct leaky_credit_state *credit, const struct leaky_cred
 {
 	if (given->life_ns > LEAKY_WINDOW_MAX || given->wait_ns > LEAKY_WINDOW_MAX)
 		return -EINVAL;
-	if (given->serial != credit->serial || !credit->reported_at)
+	if (given->serial != credit->serial || !credit->answerable)
 		return -ESTALE;
 
-	credit->serial++;
+	credit->answerable = false;
 	credit->left = given->amount;
 	credit->until = credit->reported_at + given->life_ns;
 	credit->none_until = credit->reported_at + given->wait_ns;
-	if (any_left(credit, now)) {
-		credit->asked = false;
+	if (covers_turn(credit, credit->asked, now))
+		credit->asked = 0;
+	if (covers_turn(credit, credit->wanted, now))
+		credit->wanted = 0;
+	if (any_left(credit, now))
 		credit->run_out = false;
-	}
 	return 0;
 }
 

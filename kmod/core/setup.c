@@ -161,6 +161,8 @@ bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 
 	if (line->keys)
 		commit_keys(setup, line->keys, now);
 
+	if (strcmp(line->config.extras.shared, setup->config.extras.shared))
+		leaky_credit_new_record(&line->credit, line->counters.turns);
 	line->config = setup->config;
 	line->changed_at = now;
 	line->shared = line->config.extras.shared[0];

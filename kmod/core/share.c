@@ -16,8 +16,7 @@ static u32 head_need(const struct leaky_line *line, u64 now)
 /* Makes a report due if the head needs credit. Call this once no step remains at @now. */
 void leaky_line_check_credit(struct leaky_line *line, u64 now)
 {
-	if (head_need(line, now))
-		leaky_credit_want(&line->credit);
+	leaky_credit_want(&line->credit, head_need(line, now));
 }
 
 /* Takes back the credit that is left, and fills in a zeroed @report. */
@@ -26,7 +25,7 @@ void leaky_line_report(struct leaky_line *line, struct leaky_report *report, u64
 	unsigned int i;
 
 	/* The need is that of a line with no credit. */
-	line->credit.until = 0;
+	leaky_credit_take_back(&line->credit);
 	report->need = head_need(line, now);
 	leaky_credit_report(&line->credit, report, now);
 

@@ -110,12 +110,12 @@ static __poll_t leaky_poll(struct file *file, poll_table *table)
 	if (READ_ONCE(client->unread))
 		events |= EPOLLIN | EPOLLRDNORM;
 
-	/* Other files must not get an event that they cannot clear. */
-	if (READ_ONCE(client->agent)) {
+	/* epoll joins the queues only once, which may be before the file's first report. */
+	if (READ_ONCE(client->agent) || poll_requested_events(table) & EPOLLPRI)
 		poll_wait(file, &client->bucket->agent_wait, table);
-		if (leaky_bucket_report_due(client->bucket))
-			events |= EPOLLPRI;
-	}
+	/* Other files must not get an event that they cannot clear. */
+	if (READ_ONCE(client->agent) && leaky_bucket_report_due(client->bucket))
+		events |= EPOLLPRI;
 	return events;
 }
 

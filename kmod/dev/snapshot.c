@@ -49,6 +49,10 @@ int leaky_ioctl_report(struct leaky_client *client, struct leaky_arg arg)
 {
 	struct leaky_report report = {};
 
+	/* Some of a report is told only once, so a bad address must be found first. */
+	if (clear_user(arg.user, arg.size))
+		return -EFAULT;
+
 	WRITE_ONCE(client->agent, true);
 	return leaky_bucket_report(client->bucket, &report) ?:
 	       leaky_arg_put(arg, &report, sizeof(report));

@@ -558,7 +558,8 @@ struct leaky_waits {
  * @LEAKY_BLOCKED_HANDLER: the end of a handler call
  * @LEAKY_BLOCKED_KEYS: every key that waits is blocked by its own limits or hold
  * @LEAKY_BLOCKED_CLOSED: the bucket is closed, which is named before all else
- * @LEAKY_BLOCKED_CREDIT: credit, and nothing else
+ * @LEAKY_BLOCKED_CREDIT: credit, and nothing else. Its time is what is left of
+ *	&leaky_credit.wait_ns.
  */
 enum leaky_blocker {
 	LEAKY_BLOCKED_NONE	= 0,
@@ -797,11 +798,13 @@ struct leaky_usage {
  * @serial: rises with each report. Credit must name the latest.
  * @instance: as in &struct leaky_info
  * @flags: LEAKY_REPORT_*
- * @need: the cost of the head of the line, if it lacks only credit; or else that of
- *	a try that did since the last report; or else zero
+ * @need: the cost of the head of the line, if it lacks only credit; or else the
+ *	highest of any request that has since the last report, such as a try, if no
+ *	credit for it has come; or else zero
  * @waiting: all that is in the queue
  * @used: all turns, charges and excess costs while it was shared, modulo 2^64
- * @refund: by how much true costs were lower, since the last report
+ * @refund: by how much true costs were lower, since the last report, for turns
+ *	that were given under this @shared
  * @refund_age_ns: the age of the oldest turn that has a part in @refund
  * @holds: how many holds the bucket has been given, not counting its keys'
  * @hold_ns: how much longer its hold lasts
@@ -834,7 +837,7 @@ struct leaky_report {
  * @amount: a turn takes its cost and one request from this, and needs both
  * @life_ns: how long it can be spent, up to LEAKY_WINDOW_MAX
  * @wait_ns: for how long there will be no more, up to the same bound; it goes into
- *	hints, and blocks nothing
+ *	hints, which are wrong if more comes sooner, and blocks nothing
  *
  * Both times count from the report, so a delay on the way only shortens them.
  */
@@ -939,11 +942,13 @@ struct leaky_credit {
  * These are for the agent of a shared bucket, and need the same.
  *
  * REPORT takes back the credit that is left. From then on poll() gives that file
- * POLLPRI while another report is due: credit is needed or has run out, or there
- * was a hold or a change.
+ * POLLPRI while another report is due: credit is needed, there was use or a refund
+ * that left none, or there was a hold or a change. A need that has been reported
+ * brings no more POLLPRI until credit has met it, and nor does an expiry as such.
  *
  * CREDIT answers the latest report, once. It gives ESTALE for any other, if the
- * settings have changed since, and on a bucket that is not shared.
+ * bucket has been changed, closed or opened since, and if it is not shared. Each
+ * of those also ends the credit that it had.
  */
 #define LEAKY_IOC_REPORT	_IOR(LEAKY_IOC_TYPE, 21, struct leaky_report)
 #define LEAKY_IOC_CREDIT	_IOW(LEAKY_IOC_TYPE, 22, struct leaky_credit)
