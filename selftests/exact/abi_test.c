@@ -33,7 +33,7 @@ TEST(ioctl_numbers)
 	EXPECT_EQ(0x0000bf09, LEAKY_IOC_REMOVE);
 	NUMBER(0x4110bf0a, LEAKY_IOC_CREATE);
 	EXPECT_EQ(0x0000bf0b, LEAKY_IOC_PASS);
-	NUMBER(0x41b8bf06, LEAKY_IOC_CHANGE);
+	NUMBER(0x41d8bf06, LEAKY_IOC_CHANGE);
 	NUMBER(0x40e8bf0c, LEAKY_IOC_CHANGE_KEY);
 	EXPECT_EQ(0x4010bf0d, LEAKY_IOC_RESUME_KEY);
 	NUMBER(0xc348bf0e, LEAKY_IOC_KEY_INFO);
@@ -43,6 +43,8 @@ TEST(ioctl_numbers)
 	NUMBER(0x41b8bf12, LEAKY_IOC_RESTORE);
 	EXPECT_EQ(0x0000bf13, LEAKY_IOC_CLOSE);
 	EXPECT_EQ(0x0000bf14, LEAKY_IOC_OPEN);
+	NUMBER(0x8238bf15, LEAKY_IOC_REPORT);
+	NUMBER(0x4028bf16, LEAKY_IOC_CREDIT);
 }
 
 TEST(layout_of_settings)
@@ -248,6 +250,42 @@ TEST(layout_of_calendars_and_usage)
 	FIELD(usage, uses, 416, 8);
 	FIELD(usage, count, 424, 4);
 	FIELD(usage, room, 428, 4);
+}
+
+TEST(layout_and_constants_of_credit)
+{
+	FIELD(extras, shared, 248, 32);
+	FIELD(info, credit, 2432, 16);
+	FIELD(info, credit_ns, 2448, 8);
+	FIELD(info, report_age_ns, 2456, 8);
+
+	SIZE(amount, 16);
+	FIELD(amount, cost, 0, 8);
+	FIELD(amount, requests, 8, 8);
+
+	FIELD(report, serial, 0, 8);
+	FIELD(report, instance, 8, 8);
+	FIELD(report, flags, 16, 4);
+	FIELD(report, need, 20, 4);
+	FIELD(report, waiting, 24, 16);
+	FIELD(report, used, 40, 16);
+	FIELD(report, refund, 56, 8);
+	FIELD(report, refund_age_ns, 64, 8);
+	FIELD(report, holds, 72, 8);
+	FIELD(report, hold_ns, 80, 8);
+	FIELD(report, shared, 88, 32);
+	FIELD(report, limits, 120, 128);
+	FIELD(report, refills, 248, 288);
+	FIELD(report, resets_ns, 536, 32);
+
+	FIELD(credit, serial, 0, 8);
+	FIELD(credit, amount, 8, 16);
+	FIELD(credit, life_ns, 24, 8);
+	FIELD(credit, wait_ns, 32, 8);
+
+	EXPECT_EQ(0x40, LEAKY_EXTRA_SHARED);
+	EXPECT_EQ(0x1, LEAKY_REPORT_CLOSED);
+	EXPECT_EQ(7, LEAKY_BLOCKED_CREDIT);
 }
 
 TEST(constants_of_calendars_and_usage)

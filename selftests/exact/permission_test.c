@@ -24,10 +24,14 @@ static bool node_is(uid_t uid, gid_t gid, mode_t mode)
 /* Whether all that needs authority is refused, with no effect. */
 static bool powerless(int fd)
 {
+	struct leaky_report report;
+
 	watch(fd);
 	return CONFIGURE(fd, .capacity = 1) == -EPERM &&
 	       ctl(fd, LEAKY_IOC_RESUME, NULL) == -EPERM &&
 	       ctl(fd, LEAKY_IOC_RESET, NULL) == -EPERM &&
+	       ctl(fd, LEAKY_IOC_REPORT, &report) == -EPERM &&
+	       give_credit(fd, (struct leaky_credit){}) == -EPERM &&
 	       ctl(fd, LEAKY_IOC_REMOVE, NULL) == -EPERM && unchanged();
 }
 
@@ -35,6 +39,8 @@ static bool powerless(int fd)
 static bool all_powerful(int fd)
 {
 	return !CONFIGURE(fd, .capacity = 1) && !ctl(fd, LEAKY_IOC_RESUME, NULL) &&
+	       !share(fd, "api") &&
+	       !give_credit(fd, (struct leaky_credit){ take_report(fd).serial }) &&
 	       !ctl(fd, LEAKY_IOC_RESET, NULL) && !ctl(fd, LEAKY_IOC_REMOVE, NULL);
 }
 

@@ -342,6 +342,36 @@ TEST_F(leaky, calendars_saving_and_restoring)
 	}
 }
 
+/* A report whose copy fails at the last moment has taken the credit back, but never adds any. */
+TEST_F(leaky, sharing_reports_and_credit)
+{
+	struct leaky_report report;
+	int fd = GATE(FREE);
+
+	while (sweeping()) {
+		watch(fd);
+		EXPECT_TRUE(!TRY(share(fd, "api")) || unchanged());
+	}
+	while (sweeping()) {
+		long ret;
+
+		grant(fd, 9, 9, HOUR);
+		DO(fd);
+		watch(fd);
+		ret = TRY(ctl(fd, LEAKY_IOC_REPORT, &report));
+		EXPECT_TRUE(!info(fd).credit.cost || (ret && unchanged()));
+		EXPECT_EQ(sweep.tries, take_report(fd).used.cost);
+	}
+	while (sweeping()) {
+		struct leaky_credit credit = { take_report(fd).serial, { 9, 9 }, HOUR };
+
+		watch(fd);
+		EXPECT_TRUE(!TRY(give_credit(fd, credit)) ||
+			    (unchanged() && !give_credit(fd, credit)));
+		EXPECT_EQ(9, info(fd).credit.cost);
+	}
+}
+
 static bool published(const char *name)
 {
 	char node[64], device[64];

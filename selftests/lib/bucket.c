@@ -188,6 +188,8 @@ static struct leaky_info timeless_info(int fd)
 	in.now_ns = 0;
 	in.blocked_ns = 0;
 	in.expected_ns = 0;
+	in.credit_ns = 0;
+	in.report_age_ns = 0;
 	for (int i = 0; i < LEAKY_LIMITS_MAX; i++)
 		in.refills[i].in_ns = 0;
 	return in;

@@ -87,6 +87,16 @@ struct saved {
 int save(int fd, __u32 flags, struct saved *saved);
 int restore(int fd, const struct saved *saved);
 
+/* Names the bucket's shared record, or with "" none. */
+int share(int fd, const char *record);
+/* It must succeed. */
+struct leaky_report take_report(int fd);
+int give_credit(int fd, struct leaky_credit credit);
+/* Takes a report and answers it, which must succeed. */
+void grant(int fd, __u64 cost, __u64 requests, __u64 life_ns);
+/* Whether poll() gives POLLPRI now. */
+bool report_due(int fd);
+
 /* Whether each request, and each turn, is accounted for. */
 bool balanced(const struct leaky_info *in);
 /* Every snapshot is checked: its counters must balance. */
