@@ -14,10 +14,6 @@ static int commit(struct leaky_bucket *bucket, struct leaky_setup *setup)
 	bool done;
 	int err;
 
-	spin_lock_irq(&bucket->lock);
-	leaky_setup_grow(setup, &bucket->line);
-	spin_unlock_irq(&bucket->lock);
-
 	do {
 		leaky_lock_and_advance(bucket, &locked);
 		err = bucket->line.removed ? -ENODEV : 0;

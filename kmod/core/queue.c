@@ -3,91 +3,33 @@
  * The queue has a kfifo for each priority, and a tree of deadlines.
  *
  * A kfifo cannot remove from its middle, so a request that leaves early clears
- * its slot, and the ring is compacted when it fills. A ring of twice the
- * capacity makes that O(1), amortised. A zeroed queue is empty and has no room.
+ * its slot. A full kfifo makes room by moving its first request to a tree, so its
+ * size bounds neither the depth nor the holes, and nothing here allocates.
  */
-#include <linux/log2.h>
-#include <linux/slab.h>
-
 #include "queue.h"
 
 static const u8 priority_order[LEAKY_PRIORITIES] = {
 	LEAKY_PRIORITY_HIGH, LEAKY_PRIORITY_NORMAL, LEAKY_PRIORITY_LOW,
 };
 
-/* Fills zeroed @rings if @queue needs larger ones. Free them even on failure. */
-int leaky_rings_alloc(struct leaky_rings *rings, const struct leaky_queue *queue, u32 capacity)
-{
-	u32 size = roundup_pow_of_two(2 * capacity);
-	unsigned int i;
-
-	if (size <= queue->rings.size)
-		return 0;
-
-	rings->size = size;
-	for (i = 0; i < LEAKY_PRIORITIES; i++) {
-		rings->ring[i] = kvcalloc(size, sizeof(*rings->ring[i]), GFP_KERNEL_ACCOUNT);
-		if (!rings->ring[i])
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-void leaky_rings_free(struct leaky_rings *rings)
+/* @queue is zeroed. */
+void leaky_queue_init(struct leaky_queue *queue)
 {
 	unsigned int i;
 
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
-		kvfree(rings->ring[i]);
-}
-
-static __always_inline void subqueue_put(struct leaky_subqueue *sub, struct leaky_waiter *w)
-{
-	const struct __kfifo *fifo = &sub->fifo.kfifo;
-
-	/* A kfifo has no call that tells where an element went. */
-	w->slot = (struct leaky_waiter **)fifo->data + (fifo->in & fifo->mask);
-	WARN_ON_ONCE(!kfifo_put(&sub->fifo, w));
-}
-
-/* Closes the holes while moving the requests to @ring, which may be the one they are in. */
-static void subqueue_compact(struct leaky_subqueue *sub, struct leaky_waiter **ring, u32 size)
-{
-	typeof(sub->fifo) old = sub->fifo;
-	struct leaky_waiter *w;
-
-	if (ring == old.kfifo.data)
-		kfifo_reset_out(&sub->fifo);
-	else
-		WARN_ON_ONCE(kfifo_init(&sub->fifo, ring, size * sizeof(*ring)));
-
-	while (kfifo_get(&old, &w))
-		if (w)
-			subqueue_put(sub, w);
-}
-
-/* Moves to @rings if they are larger, and leaves there what is to be freed. */
-void leaky_queue_grow(struct leaky_queue *queue, struct leaky_rings *rings)
-{
-	unsigned int i;
-
-	if (rings->size <= queue->rings.size)
-		return;
-
-	for (i = 0; i < LEAKY_PRIORITIES; i++)
-		subqueue_compact(&queue->subqueues[i], rings->ring[i], rings->size);
-	swap(queue->rings, *rings);
+		INIT_KFIFO(queue->subqueues[i].fifo);
 }
 
 static struct leaky_waiter *subqueue_first(struct leaky_subqueue *sub)
 {
-	struct timerqueue_node *back = timerqueue_getnext(&sub->returned);
+	struct timerqueue_node *older = timerqueue_getnext(&sub->older);
 	struct leaky_waiter *w;
 
 	if (!kfifo_peek(&sub->fifo, &w))
 		w = NULL;
-	if (back && (!w || back->expires <= w->since.expires))
-		return container_of(back, struct leaky_waiter, since);
+	if (older && (!w || older->expires <= w->since.expires))
+		return container_of(older, struct leaky_waiter, since);
 	return w;
 }
 
@@ -105,53 +47,56 @@ static void find_head(struct leaky_queue *queue)
 	queue->head = subqueue_first(&queue->subqueues[*priority]);
 }
 
-static void subqueue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool returning)
+static void clear_slot(struct leaky_subqueue *sub, struct leaky_waiter *w)
 {
-	struct leaky_subqueue *sub = &queue->subqueues[w->priority];
+	struct leaky_waiter *first;
 
-	if (returning) {
-		w->slot = NULL;
-		timerqueue_init(&w->since);
-		timerqueue_add(&sub->returned, &w->since);
-	} else {
-		if (kfifo_is_full(&sub->fifo))
-			subqueue_compact(sub, queue->rings.ring[w->priority], queue->rings.size);
-		subqueue_put(sub, w);
-	}
-	find_head(queue);
+	*w->slot = NULL;
+	while (kfifo_peek(&sub->fifo, &first) && !first)
+		kfifo_skip(&sub->fifo);
 }
 
-/* The depth must not exceed the largest capacity that the rings were sized for. */
+static void add_to_tree(struct leaky_subqueue *sub, struct leaky_waiter *w)
+{
+	w->slot = NULL;
+	timerqueue_init(&w->since);
+	timerqueue_add(&sub->older, &w->since);
+}
+
+static void add_to_fifo(struct leaky_subqueue *sub, struct leaky_waiter *w)
+{
+	struct leaky_waiter *first;
+
+	if (kfifo_is_full(&sub->fifo) && kfifo_peek(&sub->fifo, &first)) {
+		clear_slot(sub, first);
+		add_to_tree(sub, first);
+	}
+
+	/* A kfifo has no call that tells where an element went. */
+	w->slot = &sub->fifo.buf[sub->fifo.kfifo.in % LEAKY_FIFO_SLOTS];
+	kfifo_put(&sub->fifo, w);
+}
+
 void leaky_queue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool returning)
 {
-	struct leaky_load *load = &queue->subqueues[w->priority].load;
+	struct leaky_subqueue *sub = &queue->subqueues[w->priority];
 
 	if (leaky_deadline(w) != LEAKY_NEVER) {
 		timerqueue_init(&w->deadline);
 		timerqueue_add(&queue->deadlines, &w->deadline);
 	}
 
-	load->count++;
-	load->cost += w->cost;
+	sub->load.count++;
+	sub->load.cost += w->cost;
 	queue->depth++;
-	if (!w->key)
-		subqueue_add(queue, w, returning);
-}
+	if (w->key)
+		return;
 
-/* Drops the holes at the front. There may be thousands, which is too many for kfifo_skip(). */
-static void subqueue_trim(struct leaky_subqueue *sub)
-{
-	struct __kfifo *fifo = &sub->fifo.kfifo;
-	struct leaky_waiter **ring = fifo->data;
-	size_t start, end, i;
-
-	do {
-		start = fifo->out & fifo->mask;
-		end = min_t(size_t, start + kfifo_len(&sub->fifo), kfifo_size(&sub->fifo));
-		for (i = start; i < end && !ring[i]; i++)
-			;
-		fifo->out += i - start;
-	} while (i > fifo->mask);
+	if (returning)
+		add_to_tree(sub, w);
+	else
+		add_to_fifo(sub, w);
+	find_head(queue);
 }
 
 void leaky_queue_remove(struct leaky_queue *queue, struct leaky_waiter *w)
@@ -168,10 +113,9 @@ void leaky_queue_remove(struct leaky_queue *queue, struct leaky_waiter *w)
 		return;
 
 	if (w->slot)
-		*w->slot = NULL;
+		clear_slot(sub, w);
 	else
-		timerqueue_del(&sub->returned, &w->since);
-	subqueue_trim(sub);
+		timerqueue_del(&sub->older, &w->since);
 	find_head(queue);
 }
 

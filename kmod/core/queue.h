@@ -6,19 +6,15 @@
 
 #include "waiter.h"
 
+#define LEAKY_FIFO_SLOTS	128
+
 /* The waiters of one priority. */
 struct leaky_subqueue {
-	/* They are in order of arrival. NULL marks one that has left, but is never first. */
-	DECLARE_KFIFO_PTR(fifo, struct leaky_waiter *);
-	/* Those that are back from a signal are here instead, in order of their first arrival. */
-	struct timerqueue_head returned;
 	struct leaky_load load;
-};
-
-/* The storage of the kfifos, which is apart so that it can be allocated without the lock. */
-struct leaky_rings {
-	struct leaky_waiter **ring[LEAKY_PRIORITIES];
-	u32 size;
+	/* Those that are back from a signal, or were pushed out of @fifo, go by first arrival. */
+	struct timerqueue_head older;
+	/* The rest are in order of arrival. NULL marks one that has left, but is never first. */
+	DECLARE_KFIFO(fifo, struct leaky_waiter *, LEAKY_FIFO_SLOTS);
 };
 
 /*
@@ -26,11 +22,10 @@ struct leaky_rings {
  * are only counted and timed here, since their order is for the keys to decide.
  */
 struct leaky_queue {
-	struct leaky_waiter *head;	/* Its turn is next. It is NULL if the kfifos are empty. */
+	struct leaky_waiter *head;	/* Of those without a key, its turn is next. */
 	u32 depth;
 	struct timerqueue_head deadlines;
 	struct leaky_subqueue subqueues[LEAKY_PRIORITIES];
-	struct leaky_rings rings;
 };
 
 /* Returns the waiter whose deadline comes first, or NULL if none has one. */
@@ -41,10 +36,7 @@ static inline struct leaky_waiter *leaky_queue_first_deadline(struct leaky_queue
 	return node ? container_of(node, struct leaky_waiter, deadline) : NULL;
 }
 
-int leaky_rings_alloc(struct leaky_rings *rings, const struct leaky_queue *queue, u32 capacity);
-void leaky_rings_free(struct leaky_rings *rings);
-
-void leaky_queue_grow(struct leaky_queue *queue, struct leaky_rings *rings);
+void leaky_queue_init(struct leaky_queue *queue);
 void leaky_queue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool returning);
 void leaky_queue_remove(struct leaky_queue *queue, struct leaky_waiter *w);
 struct leaky_load leaky_queue_ahead(struct leaky_queue *queue, enum leaky_priority priority,

@@ -89,9 +89,7 @@ int leaky_setup_prepare(struct leaky_setup *setup, struct leaky_line *line,
 							      calendars.bucket));
 	if (!setup->pace)
 		return -ENOMEM;
-	if (line->keys)
-		return prepare_keys(setup, line, calendars.keys);
-	return leaky_rings_alloc(&setup->rings, &line->queue, config->settings.capacity);
+	return line->keys ? prepare_keys(setup, line, calendars.keys) : 0;
 }
 
 /* Allocates until there is a blank pace for each key, and for a few that may come meanwhile. */
@@ -111,15 +109,6 @@ int leaky_setup_add_blanks(struct leaky_setup *setup, const struct leaky_line *l
 		cond_resched();
 	}
 	return 0;
-}
-
-/*
- * Moves the waiters to larger rings, if the change needs them. That changes no
- * result, and it is apart from the commit because both can take long.
- */
-void leaky_setup_grow(struct leaky_setup *setup, struct leaky_line *line)
-{
-	leaky_queue_grow(&line->queue, &setup->rings);
 }
 
 static void commit_keys(struct leaky_setup *setup, struct leaky_keys *keys, u64 now)
@@ -209,7 +198,6 @@ void leaky_setup_free(struct leaky_setup *setup, struct leaky_line *line)
 	}
 	leaky_rules_put(setup->key_rules);
 	leaky_pace_free(setup->pace);
-	leaky_rings_free(&setup->rings);
 }
 
 /*
@@ -305,6 +293,7 @@ int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
 	INIT_LIST_HEAD(&line->checked);
 	INIT_LIST_HEAD(&line->unchecked);
 	INIT_LIST_HEAD(&line->leases);
+	leaky_queue_init(&line->queue);
 	line->instance = get_random_u64() | 1;
 	leaky_settings_init(&line->config, config->extras.key_by);
 	line->gate = gate;
@@ -316,10 +305,8 @@ int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
 	}
 
 	err = leaky_setup_prepare(&setup, line, config, calendars);
-	if (!err) {
-		leaky_setup_grow(&setup, line);
+	if (!err)
 		leaky_setup_commit(&setup, line, 0);
-	}
 	leaky_setup_free(&setup, line);
 	if (err)
 		leaky_keys_free(line->keys);
@@ -340,5 +327,4 @@ void leaky_line_free(struct leaky_line *line)
 {
 	leaky_keys_free(leaky_line_take_keys(line));
 	leaky_pace_free(line->pace);
-	leaky_rings_free(&line->queue.rings);
 }

@@ -13,7 +13,6 @@
 struct leaky_setup {
 	struct leaky_change config;
 	struct leaky_pace *pace;	/* This is NULL if nothing changes. */
-	struct leaky_rings rings;
 	struct leaky_rules *key_rules;	/* This is NULL if nothing changes for the keys. */
 	struct leaky_pace *blanks;
 	u32 blank_count;
@@ -30,11 +29,10 @@ int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
 struct leaky_keys *leaky_line_take_keys(struct leaky_line *line);
 void leaky_line_free(struct leaky_line *line);
 
-/* Of these, grow, commit and sweep need the lock. */
+/* Of these, commit and sweep need the lock. */
 int leaky_setup_prepare(struct leaky_setup *setup, struct leaky_line *line,
 			const struct leaky_change *change, struct leaky_calendar_sets calendars);
 int leaky_setup_add_blanks(struct leaky_setup *setup, const struct leaky_line *line);
-void leaky_setup_grow(struct leaky_setup *setup, struct leaky_line *line);
 bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 now);
 bool leaky_setup_sweep(struct leaky_setup *setup, struct leaky_line *line, u64 now);
 void leaky_setup_free(struct leaky_setup *setup, struct leaky_line *line);

@@ -82,7 +82,7 @@ static void a_closing_client_takes_no_turn(struct kunit *test)
 	EXPECT_TURNS(sim, r + 10, 1000);
 }
 
-/* The ring fills with holes many times over, around requests that stay. */
+/* The kfifo fills with holes many times over, around requests that stay. */
 static void churn_keeps_the_order_and_the_room(struct kunit *test)
 {
 	struct sim *sim = GATE(test, PERIOD(1000), .capacity = 4);
@@ -98,6 +98,21 @@ static void churn_keeps_the_order_and_the_room(struct kunit *test)
 	sim_run(sim, AT(9000));
 	EXPECT_TURNS(sim, r, 0, 1000);
 	EXPECT_TURNS(sim, churn, 3000, 2000);
+}
+
+/* All arrive at one moment, so nothing but the queue remembers their order. */
+static void a_line_longer_than_the_kfifo_keeps_its_order(struct kunit *test)
+{
+	const unsigned int count = 3 * LEAKY_FIFO_SLOTS;
+	struct sim *sim = sim_open(test, (struct leaky_settings){ PERIOD(1) }, true, count);
+	struct sim_request *r = ASK(sim, count);
+	unsigned int i;
+
+	for (i = 1; i < count; i += 2)
+		sim_withdraw(sim, r + i, -ECANCELED);
+	sim_run(sim, AT(count));
+	for (i = 0; i < count; i += 2)
+		KUNIT_ASSERT_EQ(test, r[i].w.turn_ns, AT(i / 2));
 }
 
 static void a_retry_on_the_hint_is_accepted_however_late_the_timer(struct kunit *test)
@@ -240,6 +255,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_cancelled_request_uses_no_turn),
 	KUNIT_CASE(a_closing_client_takes_no_turn),
 	KUNIT_CASE(churn_keeps_the_order_and_the_room),
+	KUNIT_CASE(a_line_longer_than_the_kfifo_keeps_its_order),
 	KUNIT_CASE(a_retry_on_the_hint_is_accepted_however_late_the_timer),
 	KUNIT_CASE(fail_fast_refuses_only_what_cannot_be_in_time),
 	KUNIT_CASE(try_only_never_waits_for_more_than_the_worker),

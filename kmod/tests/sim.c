@@ -244,7 +244,6 @@ int sim_change_with(struct sim *sim, struct leaky_change change, struct leaky_ca
 	complete_masks(&change);
 	err = leaky_setup_prepare(&setup, &sim->line, &change, sets);
 	if (!err) {
-		leaky_setup_grow(&setup, &sim->line);
 		KUNIT_EXPECT_TRUE(sim->test, leaky_setup_commit(&setup, &sim->line, sim->now));
 		sim_settle(sim);
 		while (leaky_setup_sweep(&setup, &sim->line, sim->now))

@@ -104,14 +104,15 @@ TEST_F(leaky, payloads_and_replies_are_charged_to_their_user)
 
 TEST_F(leaky, queues_are_charged_to_their_creator)
 {
-	const long long count = 40, slots = 4096;
+	/* A bucket has three kfifos of 128 slots, and takes over 4 KB besides. */
+	const long long count = 250, size = 3 * 128 * sizeof(void *) + 4096;
 	long long before;
 
 	confine(ALICE);
 	before = charged_bytes();
 	for (int i = 0; i < count; i++)
-		EXPECT_EQ(0, CONFIGURE(make_from(numbered_plan("b", i)), .capacity = slots));
-	EXPECT_GE(charged_bytes(), before + count * slots * sizeof(void *) - CHARGE_ERROR);
+		EXPECT_EQ(0, create(numbered_plan("b", i)));
+	EXPECT_GE(charged_bytes(), before + count * size - CHARGE_ERROR);
 }
 
 TEST_HARNESS_MAIN

@@ -5,6 +5,7 @@
 
 #define LIMIT	(200 * US)
 #define FULL	LEAKY_CAPACITY_MAX
+#define FIFO_SLOTS 128
 /* Longer than any of these cases takes. */
 #define AFTERMATH (20 * MS)
 
@@ -58,7 +59,7 @@ static int full_client(void)
 	return fd;
 }
 
-/* A request that leaves from behind another leaves a hole in the ring. */
+/* A request that leaves from behind another leaves a hole in the kfifo. */
 static void make_holes(int fd, __u32 priority, unsigned int count)
 {
 	while (count--) {
@@ -151,23 +152,14 @@ TEST_F(leaky, full_bucket_is_reset)
 	EXPECT_EQ(LEAKY_CLIENT_MAX - FULL, info(fd).counters.revoked);
 }
 
-/* A ring has twice the capacity. These holes fill it, and then some. */
-TEST_F(leaky, full_ring_is_compacted)
-{
-	int fd = held_gate();
-
-	ENQUEUE(fd, FULL - 1);
-	EXPECT_BRIEF(make_holes(fd, LEAKY_PRIORITY_NORMAL, FULL + 8));
-}
-
-TEST_F(leaky, heads_expire_together_before_rings_of_holes)
+TEST_F(leaky, heads_expire_together_before_kfifos_of_holes)
 {
 	int fd = held_gate();
 
 	start_clock();
 	for (__u32 priority = 0; priority < LEAKY_PRIORITIES; priority++) {
 		ENQUEUE(fd, 1, .priority = priority, .deadline_ns = at(1000));
-		make_holes(fd, priority, 2 * FULL - 2);
+		make_holes(fd, priority, FIFO_SLOTS - 2);
 		ENQUEUE(fd, 1, .priority = priority);
 	}
 	sleep_to(999);
@@ -176,16 +168,14 @@ TEST_F(leaky, heads_expire_together_before_rings_of_holes)
 	EXPECT_EQ(LEAKY_PRIORITIES, info(fd).counters.timed_out);
 }
 
-/* Every slot is recorded anew, three full rings move to larger ones, and every waiter ends. */
+/* Every slot is recorded anew, and every waiter ends. */
 TEST_F_TIMEOUT(leaky, four_quotas_and_the_capacity_change, 200)
 {
 	int fd = gate_with_quotas(FULL / 2);
 	const unsigned int each = (FULL / 2 - 1) / LEAKY_PRIORITIES;
 
-	for (__u32 priority = 0; priority < LEAKY_PRIORITIES; priority++) {
+	for (__u32 priority = 0; priority < LEAKY_PRIORITIES; priority++)
 		ENQUEUE(fd, each, .priority = priority, .cost = 2, .deadline_ns = now() + HOUR);
-		make_holes(fd, priority, FULL - each);
-	}
 
 	EXPECT_BRIEF(CONFIGURE(fd, .capacity = FULL, .limits = FOUR_QUOTAS(1, 99 * SEC)));
 	EXPECT_EQ(each * LEAKY_PRIORITIES, info(fd).counters.unfit);
