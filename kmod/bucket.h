@@ -31,6 +31,7 @@
 #include <linux/hrtimer.h>
 #include <linux/kref.h>
 #include <linux/leaky.h>
+#include <linux/llist.h>
 #include <linux/mutex.h>
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
@@ -74,6 +75,8 @@ struct leaky_bucket {
 	u64 armed;			/* The timer is set for this moment, or LEAKY_NEVER. */
 	u64 quiet_until;		/* Time alone makes no step due before this moment. */
 	bool agent_waits;		/* @agent_wait is to be woken once a report is due. */
+	bool deferred;			/* Its timer has fired, and @in_deferred is in use. */
+	struct llist_node in_deferred;
 	struct pid *holder;		/* The last process whose hold stood. */
 	u64 holder_until;		/* The end of that hold. */
 	struct list_head completed;	/* Drivers' requests wait here for their callback. */

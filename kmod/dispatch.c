@@ -4,6 +4,7 @@
  * the steps that are due, so a late timer costs nobody their place. It leaves the
  * timer or a worker set for whatever comes next.
  */
+#include <linux/percpu.h>
 #include <linux/poll.h>
 #include <linux/sched.h>
 
@@ -22,6 +23,8 @@
 #define KEYED_BATCH	4
 /* However short the period, a bucket's timer rests this long between firings. */
 #define TIMER_LEAD_NS	(10 * NSEC_PER_USEC)
+/* Timers that fire together take steps for this long, and the rest are deferred to a worker. */
+#define TIMERS_BUDGET_NS (30 * NSEC_PER_USEC)
 
 /* Handlers have a queue of their own, so that slow ones delay no deadline or callback. */
 static struct workqueue_struct *handler_wq, *service_wq;
@@ -249,6 +252,47 @@ int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry
 	return err;
 }
 
+/* Buckets wait here without a reference, since each one's drain flushes the worker. */
+static LLIST_HEAD(deferred_buckets);
+
+static void deferred_fn(struct work_struct *work)
+{
+	struct llist_node *batch = llist_reverse_order(llist_del_all(&deferred_buckets));
+	struct leaky_bucket *bucket, *next;
+	struct leaky_locked locked;
+
+	llist_for_each_entry_safe(bucket, next, batch, in_deferred) {
+		lock_bucket(bucket, &locked);
+		bucket->deferred = false;
+		leaky_advance_and_unlock(bucket, &locked);
+		cond_resched();
+	}
+}
+
+static DECLARE_WORK(deferred_work, deferred_fn);
+
+static void defer(struct leaky_bucket *bucket)
+{
+	lockdep_assert_held(&bucket->lock);
+
+	if (bucket->deferred)
+		return;
+
+	bucket->deferred = true;
+	llist_add(&bucket->in_deferred, &deferred_buckets);
+	queue_work(service_wq, &deferred_work);
+}
+
+/* One interrupt runs all the timers that were due when it began, however many buckets have one. */
+static bool over_budget(const struct hrtimer *timer, u64 now)
+{
+	static DEFINE_PER_CPU(u64, began);
+
+	if (hrtimer_get_expires(timer) > __this_cpu_read(began))
+		__this_cpu_write(began, now);
+	return now - __this_cpu_read(began) > TIMERS_BUDGET_NS;
+}
+
 static enum hrtimer_restart timer_fn(struct hrtimer *timer)
 {
 	struct leaky_bucket *bucket = container_of(timer, struct leaky_bucket, timer);
@@ -256,7 +300,12 @@ static enum hrtimer_restart timer_fn(struct hrtimer *timer)
 
 	lock_bucket(bucket, &locked);
 	bucket->armed = LEAKY_NEVER;
-	leaky_advance_and_unlock(bucket, &locked);
+	if (over_budget(timer, locked.now)) {
+		defer(bucket);
+		spin_unlock_irqrestore(&bucket->lock, locked.flags);
+	} else {
+		leaky_advance_and_unlock(bucket, &locked);
+	}
 
 	/* Another CPU may have started it meanwhile, so only hrtimer_start() may set it. */
 	return HRTIMER_NORESTART;
@@ -337,6 +386,7 @@ void leaky_dispatch_drain(struct leaky_bucket *bucket)
 {
 	leaky_dispatch_catch_up(bucket);
 	hrtimer_cancel(&bucket->timer);
+	flush_work(&deferred_work);
 	cancel_work_sync(&bucket->catch_up);
 	cancel_work_sync(&bucket->serve);
 	flush_work(&bucket->call_back);
