@@ -39,7 +39,7 @@ test_json_is_stable() {
 		    "capacity": 1024, "per_client": 3, "max_active": None,
 		    "slack_ns": None, "max_stall_ns": 86400 * 10**9,
 		    "max_lease_ns": None, "reserve_percent": 0, "keys": None,
-		    "leases_expired": 0, "keys_refused": 0,
+		    "leases_expired": 0, "keys_refused": 0, "shared": None,
 		    "waiting": 0, "waiting_by_priority": {"high": 0, "normal": 0, "low": 0},
 		    "active": 0,
 		    "blocked": {"by": "hold", "limit": None, "pid": int(sys.argv[1])},

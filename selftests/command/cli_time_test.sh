@@ -34,4 +34,14 @@ test_a_change_of_a_quota_keeps_its_calendar_and_its_charges() {
 '20k/month resets 1st 00:00 UTC, 2000 used, 18000 left, all back in' leaky stat b
 }
 
+test_a_change_of_a_quotas_window_says_that_its_calendar_is_dropped() {
+	local dropped='resets 00:00 UTC is dropped; .* needs a --resets'
+
+	leaky create b --quota 5/d --resets 00:00Z --quota 2/h --key-quota 3/d --resets 00:00Z
+	gives 0 '^$' leaky set b --quota 6/d --quota 1/min
+	gives 0 "calendar of quota 6/d $dropped" leaky set b --quota 40/week
+	gives 0 "calendar of key-quota 3/d $dropped" leaky set b --key a --key-quota 1/h
+	gives 0 '^$' leaky set b --key-quota 1/h --resets none
+}
+
 run_tests "$@"

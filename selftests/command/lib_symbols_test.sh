@@ -8,8 +8,9 @@
 
 symbols_1_0=(acquire cancel configure_sized create_sized do_sized finish finish_cost hold info_sized
 	next open path read remove reply reset resume set_timeout submit_sized version wait)
-symbols_1_1=(acquire_key change_key_sized charge check_options hold_key key_info_sized open_with
-	parse_delay restore_sized resume_key save_sized set_closed wait_key)
+symbols_1_1=(acquire_key change_key_sized charge check_options give_credit_sized hold_key
+	key_info_sized open_with parse_delay report_sized restore_sized resume_key save_sized set_closed
+	wait_key)
 
 test_the_symbols_are_pinned() {
 	{

@@ -409,10 +409,55 @@ TEST(settings_that_do_not_go_together_are_refused_by_name)
 		{ "b --quota 1/d --resets 00:00Z --resets 01:00Z", "of its own" },
 		{ "b --quota 1/d --resets 00:00Z --quota 2/d", "the window of another quota" },
 		{ "b --quota 10k/month --resets 00:00Z", "once each month" },
+		{ "b --quota 9/h --shared --reserve none", NULL },
+		{ "b --quota 9/h --shared --reserve 20%", "can have no --reserve" },
+		{ "b --gap 1 --key-rate 1/s --shared", "needs a --rate or a --quota" },
+		{ "b --rate 1/s --shared=a/b", "--shared 'a/b': a name is 1 to 31" },
+		{ "b --rate 1/s --shared=", "a name is 1 to 31" },
+		{ "b --rate 1/s --shared=False", "a record's name, 'none', or no value" },
+		{ "b --rate 1/s --shared api", "write --shared=api, with no space" },
+		{ "b --rate 1/s --shared --shared=api", "given twice" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		EXPECT_TRUE(bad_create(cases[i][0], cases[i][1]));
+}
+
+TEST(a_record_has_the_buckets_name_unless_it_is_given_one)
+{
+	static const char *const cases[][2] = {
+		{ "b --shared -- x", "b" },
+		{ "--shared --rate 1/s b x", "b" },
+		{ "b --shared=api x", "api" },
+		{ "b --shared=none x", "" },
+		{ "b --s 1ms x --shared", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		EXPECT_TRUE(bad_run(cases[i][0], NULL));
+		EXPECT_TRUE(same(cases[i][0], opts.bucket.create.extras.shared, cases[i][1]));
+	}
+	EXPECT_TRUE(bad_run("b --rate 1/s --shared api -- x", "write --shared=api"));
+	EXPECT_TRUE(bad_run("b --rate 1/s --share -- x", "unknown option '--share'"));
+}
+
+TEST(a_shared_rate_needs_a_fifth_of_a_seconds_burst)
+{
+	static const char *const cases[][2] = {
+		{ "b --shared --rate 3/s", NULL },
+		{ "b --shared --rate 1000/s --burst 200", NULL },
+		{ "b --shared --quota 1000/s", NULL },
+		{ "b --rate 1000/s", NULL },
+		{ "b --shared --rate 1000/s --burst 199", "burst 199; give it --burst 200," },
+		{ "b --shared --rate 1/s --rate 200k/min", "200k/min; give it --burst 666," },
+		{ "b --shared --rate 256Ti/ns", "give it --burst 256Ti," },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		ASSERT_TRUE(bad_create(cases[i][0], NULL));
+		why = burst_warning(&opts.bucket.create.settings, &opts.bucket.create.extras);
+		EXPECT_TRUE(says(cases[i][0], !why.s[0], cases[i][1]));
+	}
 }
 
 TEST(a_burst_and_a_calendar_go_to_the_limit_of_their_own_level)

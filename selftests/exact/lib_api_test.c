@@ -330,6 +330,32 @@ TEST_F(leaky, text_is_checked_with_no_bucket)
 	EXPECT_SAID("zone is missing");
 }
 
+TEST_F(leaky, a_shared_bucket_gives_turns_for_the_credit_that_answers_its_report)
+{
+	struct leaky_credit credit = { .amount = { 5, 5 }, .life_ns = SEC };
+	struct leaky_report report;
+	int fd = OPEN_WITH("rate=1000/s", "burst=9", "shared");
+
+	ASSERT_LE(0, fd);
+	EXPECT_SAID("give it --burst 200");
+	EXPECT_EQ(-EAGAIN, leaky_wait(fd, 3, 0));
+	ASSERT_EQ(0, leaky_report(fd, &report));
+	EXPECT_STREQ(NAME, report.shared);
+	EXPECT_EQ(3, report.need);
+
+	credit.serial = report.serial;
+	EXPECT_EQ(0, leaky_give_credit(fd, &credit));
+	EXPECT_EQ(-ESTALE, leaky_give_credit(fd, &credit));
+	EXPECT_EQ(0, leaky_wait(fd, 3, 0));
+	EXPECT_EQ(-EAGAIN, leaky_wait(fd, 3, 0));
+
+	EXPECT_EQ(-EEXIST, OPEN_WITH("rate=1000/s", "burst=9", "shared=other"));
+	EXPECT_SAID("not shared record other");
+	EXPECT_EQ(0, leaky_check_options(NAME, OPTIONS("rate=50/s", "shared"), message,
+					 sizeof(message)));
+	EXPECT_SAID("give it --burst 10");
+}
+
 static int open_keyed(void)
 {
 	const char *const options[] = { "key-quota=2/h", "quota=9req/h", NULL };

@@ -17,11 +17,14 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 
 import leaky
 import leaky.testing
+from leaky import _abi
+from leaky._library import library
 
 sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
 
@@ -374,6 +377,34 @@ def test_settings_create_a_missing_bucket():
     raises(FileExistsError, "leaky set", leaky.Bucket, "made", rate="1/s")
     expect_eq(info.limits[0].amount,
               leaky.Bucket("made", rate="1/s", if_missing=True).info().limits[0].amount)
+
+
+def test_a_shared_bucket_shows_its_record_and_its_credit():
+    bucket = leaky.Bucket("fleet", quota="100/h", shared=True)
+    info = bucket.info()
+    expect_eq(("fleet", "credit", "hold", 0, math.inf, True),
+              (info.shared, info.blocker, info.blocked_by, info.credit, info.report_age,
+               info.expected_unknown))
+    raises(leaky.NotFree, "no turn is free", take, bucket, timeout=0)
+
+    fd, report = os.open("/dev/leaky.d/fleet", os.O_WRONLY), _abi.Report()
+    expect_eq(0, library().leaky_report_sized(fd, report, ctypes.sizeof(report)))
+    credit = _abi.Credit(report.serial, _abi.Amount(10, 4), 60 * _abi.SEC)
+    expect_eq(0, library().leaky_give_credit_sized(fd, credit, ctypes.sizeof(credit)))
+    os.close(fd)
+    take(bucket, 3)
+    info = bucket.info()
+    expect_eq((None, 7, 3), (info.blocker, info.credit, info.credit_requests))
+    expect_within(59.999, 60.001, info.credit_for + info.report_age)
+
+    raises(FileExistsError, "shared record fleet, not no shared record", leaky.Bucket, "fleet",
+           quota="100/h", shared=False)
+    raises(ValueError, "no --reserve", leaky.Bucket, "bad", rate="1/s", shared=True, reserve="9%")
+    with warnings.catch_warnings(record=True) as caught:
+        expect_eq("fleet", leaky.Bucket("fast", rate="100/s", shared="fleet").info().shared)
+    assert "--burst 20" in str(caught[0].message)
+    for info in leaky.Bucket().info(), leaky.testing.Bucket(rate="1/s", shared=True).info():
+        expect_eq((None, None), (info.shared, info.report_age))
 
 
 def test_bad_settings_create_nothing():

@@ -9,6 +9,7 @@
 test_metrics_pass_promtool() {
 	leaky wait b --rate 1/h --quota 5/d --cost 2
 	gives 75 '' leaky wait -n b
+	leaky create fleet --rate 1/s --shared
 	leaky stat --prometheus >sample
 	gives 0 '^$' promtool check metrics <sample
 	grep -Fx 'leaky_ended_total{bucket="b",result="not_free"} 1' sample
@@ -105,6 +106,10 @@ test_every_verb_has_help_a_manual_and_completion() {
 	expect_eq web "${COMPREPLY[*]}"
 	tab wait web --priority h
 	expect_eq high "${COMPREPLY[*]}"
+	tab set web --shared = n
+	expect_eq none "${COMPREPLY[*]}"
+	tab set --shared = api w
+	expect_eq web "${COMPREPLY[*]}"
 	tab run -n web promto
 	expect_eq promtool "${COMPREPLY[0]}"
 	tab re

@@ -17,7 +17,7 @@ test_a_plain_wait_has_its_turn() {
 test_what_asks_for_nothing_new_works() {
 	leaky apply - <<<'web --rate 1/h --quota 5/d'
 	leaky apply - <<<'web --rate 2/h --quota 6/d --max-active 2'
-	leaky set web --quota 7/d
+	leaky set web --quota 7/d --shared=none
 	leaky run web true
 	leaky hold web 1h
 	gives 0 '^web: held for .*rate 2/h.*quota 7/d, 1 used, 6 left.*max-active 2' leaky stat web
@@ -34,6 +34,8 @@ test_each_newer_option_says_that_the_module_is_older() {
 		create new --key-rate 1/s
 		create new --max-active 1
 		create new --rate 1/s --max-lease 1s
+		create new --rate 1/s --shared
+		set web --shared=other
 		set web --reserve 20%
 		set web --key-rate 1/s
 		set web --quota 5/d --resets 00:00Z

@@ -33,7 +33,8 @@ def test_anything_more_says_that_the_module_is_older():
     for call in (lambda: take(bucket, key="a"), lambda: bucket.hold(1, key="a"), bucket.keys,
                  lambda: bucket.key_info("a"), lambda: bucket.charge(1)):
         raises(leaky.Error, "module is older.*leaky reload", call)
-    for settings in dict(key_rate="1/s"), dict(max_lease=5), dict(resets="00:00 UTC"):
+    for settings in (dict(key_rate="1/s"), dict(max_lease=5), dict(resets="00:00 UTC"),
+                     dict(shared=True)):
         raises(OSError, "module is older.*leaky reload", leaky.Bucket, "new", quota="5/d",
                **settings)
     assert not Path("/dev/leaky.d/new").exists()

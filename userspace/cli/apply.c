@@ -127,6 +127,15 @@ static int check_file(struct file *file, struct conf_reader *reader)
 	return each_line(file, check_key_against_file);
 }
 
+/* Says what making the line's bucket would say. */
+static int advise(struct line *line)
+{
+	const struct leaky_create *wanted = &line->entry.spec.create;
+	struct text warning = burst_warning(&wanted->settings, &wanted->extras);
+
+	return report_creation(wanted, BUCKET_MADE, &warning);
+}
+
 static int check_owner(const struct leaky_info *info)
 {
 	if (check_configurable(info))
@@ -234,16 +243,16 @@ static int create(struct line *line)
 {
 	const struct bucket_spec *spec = &line->entry.spec;
 	struct text message;
-	int err;
+	int result;
 
 	if (line->action != CREATE)
 		return 0;
-	err = make_bucket(spec, &message);
-	if (err == -EEXIST)
+	result = make_bucket(spec, &message);
+	if (result == -EEXIST)
 		message = explain_no_node(spec->create.name);
-	if (!err)
+	if (result == BUCKET_MADE)
 		line->action = CREATED;
-	return report_creation(err, &message);
+	return report_creation(&spec->create, result, &message);
 }
 
 static int undo_create(struct line *line)
@@ -326,7 +335,10 @@ int verb_apply(struct options *opts)
 	if (err)
 		return fail("cannot read %s: %s", file.path, strerror(-err));
 	file.closed = opts->given[OPT_CLOSED] && !opts->given[OPT_CHECK] && module_can_close();
-	status = opts->given[OPT_CHECK] ? check_file(&file, &reader) : carry_out(&file, &reader);
+	if (opts->given[OPT_CHECK])
+		status = check_file(&file, &reader) ?: each_line(&file, advise);
+	else
+		status = carry_out(&file, &reader);
 	free(file.lines);
 	close_conf(&reader);
 	return status;

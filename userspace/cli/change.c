@@ -68,7 +68,7 @@ int change_bucket(int fd, const struct bucket_spec *wanted)
 {
 	struct leaky_change change = { .settings = wanted->create.settings };
 	struct calendar_room rooms[LEVELS] = {};
-	struct leaky_info info;
+	struct leaky_info info, after;
 	struct text why;
 	int status = report_control(fd, "change", leaky_info(fd, &info));
 
@@ -79,5 +79,8 @@ int change_bucket(int fd, const struct bucket_spec *wanted)
 	status = change_node(fd, &wanted->create);
 	if (status || !(wanted->scopes & SCOPE_SETTINGS || change.settings.mask))
 		return status;
-	return change_settings(fd, &change, info.name);
+	status = change_settings(fd, &change, info.name);
+	if (!status && !leaky_info(fd, &after))
+		advise_on_change(&info, &after);
+	return status;
 }

@@ -67,7 +67,7 @@ int each_bucket(bucket_step *step, void *context);
 
 /* create.c */
 /* Passes on what make_bucket() or ensure_bucket() had to say. */
-int report_creation(int err, const struct text *message);
+int report_creation(const struct leaky_create *wanted, int result, const struct text *message);
 int create_as_asked(struct bucket_spec *spec);
 
 /* change.c */
@@ -150,6 +150,8 @@ struct text describe_room(const struct leaky_limit *limit, unsigned long long us
 unsigned long long count_waits(const struct leaky_waits *waits);
 /* The result is at most a microsecond under the true figure, and at most a quarter over it. */
 unsigned long long percentile(const struct leaky_waits *waits, unsigned int percent);
+/* Adds to a list that commas separate. */
+void add_item(struct text *list, const char *item);
 /* Lists the limits of a bucket and of its keys, and whatever else stands for one. */
 struct text describe_limits(const struct leaky_info *info);
 /* Returns a text such as "held for 28 s more, by pid 812". */
@@ -157,6 +159,23 @@ struct text describe_state(const struct leaky_info *info);
 struct text describe_key_state(const struct leaky_key_info *key);
 /* Says that there is no room for a new key, and what to do. */
 struct text describe_keys_full(const struct leaky_info *info);
+
+/* sharing.c */
+bool is_shared(const struct leaky_info *info);
+bool has_had_agent(const struct leaky_info *info);
+/* Whether the bucket is shared, and its agent has never reported or has not for long. */
+bool agent_is_missing(const struct leaky_info *info);
+struct text describe_agent(const struct leaky_info *info);
+/* Returns a text such as "credit 40" or "no credit". */
+struct text describe_credit(const struct leaky_info *info);
+/* This is the state of a bucket that credit blocks. */
+struct text describe_lack_of_credit(const struct leaky_info *info);
+/* Says which of a shared bucket's settings stay each host's own, if it has any such. */
+void note_unshared(const struct leaky_settings *settings, const struct leaky_extras *extras);
+/* Gives the advice that a new bucket would get, unless it already applied before the change. */
+void advise_on_change(const struct leaky_info *before, const struct leaky_info *after);
+/* Says that a shared bucket's other hosts need the same @verb of leaky-share. */
+void point_to_fleet(const struct leaky_info *info, const char *verb);
 
 /* stat.c */
 int name_width(const struct bucket *buckets, size_t count);

@@ -24,6 +24,7 @@ _leaky_value() {
 	--handler) _leaky_offer -W echo ;;
 	--key-by) _leaky_offer -W 'user cgroup' ;;
 	--slack) _leaky_offer -W auto ;;
+	--shared) _leaky_offer -W none ;;
 	esac
 }
 
@@ -57,6 +58,8 @@ _leaky() {
 			return
 		elif [[ $word == -* ]]; then
 			[[ ! $help =~ \ "$word"(,\ [a-z-]+)?\ [A-Z] ]] || option=$word
+			# A value that is optional follows only a "=".
+			[[ ${COMP_WORDS[i + 1]} != = ]] || option=$word
 		elif [[ $verb == run && $name ]]; then
 			_leaky_command "$i"
 			return

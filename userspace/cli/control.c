@@ -61,14 +61,21 @@ int verb_resume(struct options *opts)
 
 	if (fd < 0)
 		return EXIT_FAILURE;
-	return report_control(fd, "resume",
-			      key->len ? leaky_resume_key(fd, key->name,
-							  key->len) : leaky_resume(fd));
+	if (key->len)
+		return report_control(fd, "resume", leaky_resume_key(fd, key->name, key->len));
+	if (report_control(fd, "resume", leaky_resume(fd)))
+		return EXIT_FAILURE;
+	point_to_fleet(&bucket.info, "resume");
+	return 0;
 }
 
 int verb_reset(struct options *opts)
 {
-	int fd = open_bucket(opts->bucket.create.name);
+	struct bucket bucket;
+	int fd = open_and_look(opts->bucket.create.name, &bucket);
 
-	return fd < 0 ? EXIT_FAILURE : report_control(fd, "reset", leaky_reset(fd));
+	if (fd < 0 || report_control(fd, "reset", leaky_reset(fd)))
+		return EXIT_FAILURE;
+	point_to_fleet(&bucket.info, "reset");
+	return 0;
 }

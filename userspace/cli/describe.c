@@ -42,6 +42,7 @@ const char *blocker_name(enum leaky_blocker blocker)
 		[LEAKY_BLOCKED_HANDLER] = "handler",
 		[LEAKY_BLOCKED_KEYS] = "keys",
 		[LEAKY_BLOCKED_CLOSED] = "closed",
+		[LEAKY_BLOCKED_CREDIT] = "credit",
 	};
 
 	return name_in(names, ARRAY_SIZE(names), blocker);
@@ -112,7 +113,7 @@ unsigned long long percentile(const struct leaky_waits *waits, unsigned int perc
 	return waits->max_ns;
 }
 
-static void add_item(struct text *list, const char *item)
+void add_item(struct text *list, const char *item)
 {
 	append(list, "%s%s", list->s[0] ? ", " : "", item);
 }
@@ -140,6 +141,8 @@ struct text describe_limits(const struct leaky_info *info)
 		add_item(&list, "fair");
 	if (extras->reserve)
 		add_item(&list, textf("reserve %u%%", extras->reserve).s);
+	if (is_shared(info))
+		add_item(&list, textf("shared as %s", extras->shared).s);
 	return list;
 }
 
@@ -174,6 +177,8 @@ struct text describe_state(const struct leaky_info *info)
 	if (blocker == LEAKY_BLOCKED_CLOSED)
 		return textf("closed until 'leaky restore' gives back its saved usage, %s%s' %s",
 			     "or 'leaky resume ", info->name, "opens it without");
+	if (blocker == LEAKY_BLOCKED_CREDIT)
+		return describe_lack_of_credit(info);
 	if (blocker == LEAKY_BLOCKED_KEYS && !info->blocked_ns)
 		return textf("each key that waits is blocked until its own work ends");
 	if (blocker == LEAKY_BLOCKED_KEYS)

@@ -93,6 +93,19 @@ static void print_extras(const struct leaky_info *info)
 	puts("\n  },");
 }
 
+static void print_sharing(const struct leaky_info *info)
+{
+	if (!is_shared(info)) {
+		puts("  \"shared\": null,");
+		return;
+	}
+	printf("  \"shared\": {\n    \"record\": \"%s\", \"report_age_ns\": %s, ",
+	       info->extras.shared, number_if(has_had_agent(info), info->report_age_ns).s);
+	printf("\"agent_missing\": %s,\n", truth(agent_is_missing(info)));
+	printf("    \"credit\": {\"cost\": %llu, \"requests\": %llu, \"for_ns\": %llu}\n  },\n",
+	       info->credit.cost, info->credit.requests, info->credit_ns);
+}
+
 void print_priorities_json(const __u32 waiting[LEAKY_PRIORITIES])
 {
 	printf("\"waiting_by_priority\": {\"high\": %u, \"normal\": %u, \"low\": %u}",
@@ -155,6 +168,7 @@ void print_json(const struct bucket *bucket)
 	print_settings(&bucket->info);
 	print_state(&bucket->info);
 	print_extras(&bucket->info);
+	print_sharing(&bucket->info);
 	print_history(&bucket->info);
 	putchar('}');
 }

@@ -51,6 +51,20 @@ static bool name_client(const char *path)
 	return true;
 }
 
+/* An operator may not think of the agent as one of the module's users. */
+static void point_out_agent(void)
+{
+	struct bucket *buckets;
+	size_t count = list_buckets(&buckets), served = 0;
+
+	for (size_t i = 0; i < count; i++)
+		served += !buckets[i].err && is_shared(&buckets[i].info);
+	free(buckets);
+	if (served)
+		say("leaky-share keeps shared buckets open: stop it for the reload, %s",
+		    "as with 'systemctl stop leaky-share', and start it afterwards");
+}
+
 static int fail_in_use(void)
 {
 	glob_t modules = {}, files = {};
@@ -64,6 +78,7 @@ static int fail_in_use(void)
 		shown += name_client(files.gl_pathv[i]);
 	globfree(&modules);
 	globfree(&files);
+	point_out_agent();
 	return fail("the module is in use, so nothing was changed; %s and try again",
 		    shown ? "stop its users" : "wait a moment");
 }

@@ -38,7 +38,7 @@ static void print_active(const char *series, const struct leaky_info *info)
 
 static void print_blocked(const char *series, const struct leaky_info *info)
 {
-	for (unsigned int by = LEAKY_BLOCKED_LIMIT; by <= LEAKY_BLOCKED_CLOSED; by++)
+	for (unsigned int by = LEAKY_BLOCKED_LIMIT; by <= LEAKY_BLOCKED_CREDIT; by++)
 		printf("%s,by=\"%s\"} %d\n", series, blocker_name(by), blocker_of(info) == by);
 }
 
@@ -110,6 +110,28 @@ static void print_keys_refused(const char *series, const struct leaky_info *info
 		printf("%s} %llu\n", series, info->keys_full);
 }
 
+static void print_shared(const char *series, const struct leaky_info *info)
+{
+	if (is_shared(info))
+		printf("%s,record=\"%s\"} 1\n", series, info->extras.shared);
+}
+
+static void print_credit(const char *series, const struct leaky_info *info)
+{
+	if (!is_shared(info))
+		return;
+	printf("%s,counts=\"cost\"} %llu\n", series, info->credit.cost);
+	printf("%s,counts=\"requests\"} %llu\n", series, info->credit.requests);
+}
+
+/* With +Inf, one alert covers both an agent that stopped and one that never started. */
+static void print_report_age(const char *series, const struct leaky_info *info)
+{
+	if (is_shared(info))
+		printf("%s} %s\n", series,
+		       has_had_agent(info) ? seconds(info->report_age_ns).s : "+Inf");
+}
+
 static void print_expired(const char *series, const struct leaky_info *info)
 {
 	printf("%s} %llu\n", series, info->expired);
@@ -168,6 +190,9 @@ static const struct family families[] = {
 	{ "keys_waiting", "gauge", "Keys with a request in the line.", print_keys_waiting },
 	{ "keys_refused_total", "counter", "Requests whose new key found no room.",
 	  print_keys_refused },
+	{ "shared", "gauge", "1 for the record that it is shared through.", print_shared },
+	{ "credit", "gauge", "What a shared bucket may still spend.", print_credit },
+	{ "report_age_seconds", "gauge", "Time since its agent reported.", print_report_age },
 	{ "leases_expired_total", "counter", "Leases revoked for max-lease.", print_expired },
 	{ "submitted_total", "counter", "Requests made.", print_submitted },
 	{ "ended_total", "counter", "Requests that ended, by how.", print_ended },

@@ -5,10 +5,13 @@
 
 #include "cli.h"
 
-static struct text retry_text(const struct leaky_outcome *outcome)
+/* On a shared bucket nearly every hint depends on credit, but is still worth giving. */
+static struct text retry_text(const struct leaky_outcome *outcome, const struct leaky_info *info)
 {
 	if (outcome->flags & LEAKY_OUTCOME_UNKNOWN)
-		return textf("try again later");
+		return is_shared(info) && outcome->retry_ns >= LEAKY_MSEC ?
+		       textf("try again in %s or later", rough_time(outcome->retry_ns).s) :
+		       textf("try again later");
 	if (outcome->retry_ns < LEAKY_MSEC)
 		return textf("try again in a moment");
 	return textf("try again in %s", rough_time(outcome->retry_ns).s);
@@ -51,7 +54,7 @@ static struct text describe_obstacle(int fd, const struct key *key, const struct
 static int explain_no_turn(int fd, const struct options *opts, const struct leaky_info *info,
 			   int err)
 {
-	struct text retry = retry_text(&opts->call.outcome);
+	struct text retry = retry_text(&opts->call.outcome, info);
 	const char *name = opts->bucket.create.name;
 
 	if (opts->given[OPT_QUIET])
@@ -59,6 +62,10 @@ static int explain_no_turn(int fd, const struct options *opts, const struct leak
 	/* Trying again would not help. */
 	if (blocker_of(info) == LEAKY_BLOCKED_CLOSED)
 		retry = textf("it is %s", describe_state(info).s);
+	else if (agent_is_missing(info))
+		retry = textf("it is shared, and %s", describe_agent(info).s);
+	else if (blocker_of(info) == LEAKY_BLOCKED_CREDIT)
+		retry = textf("it lacks credit; %s", retry.s);
 	if (err == -EBUSY)
 		say("%s: %s; %s", name, describe_full(fd, opts, info).s, retry.s);
 	else if (err == -EAGAIN)

@@ -44,6 +44,40 @@ static bool complete_change(struct bucket_spec *spec, const struct rules *old, s
 	return true;
 }
 
+static bool has_quota_of_window(const struct leaky_settings *settings, uint64_t window_ns)
+{
+	for (unsigned int i = 0; i < count_limits(settings); i++)
+		if (settings->limits[i].kind == LEAKY_QUOTA &&
+		    settings->limits[i].window_ns == window_ns)
+			return true;
+	return false;
+}
+
+/* Whether the change brings a quota with a new window, and says nothing of its calendar. */
+static bool brings_bare_quota(const struct bucket_spec *spec, const struct rules *old)
+{
+	struct rules change = rules_of_spec(spec, old->level);
+
+	for (unsigned int i = 0; i < count_limits(&change.settings); i++)
+		if (change.settings.limits[i].kind == LEAKY_QUOTA &&
+		    !spec->notes[old->level].resets_given[i] &&
+		    !has_quota_of_window(&old->settings, change.settings.limits[i].window_ns))
+			return true;
+	return false;
+}
+
+/* A calendar suits one window, so it cannot pass to a quota that has another. */
+static void warn_of_lost_calendars(const struct bucket_spec *spec, const struct rules *old)
+{
+	struct rules change = rules_of_spec(spec, old->level);
+
+	for (unsigned int i = 0; i < count_limits(&old->settings); i++)
+		if (old->resets.text[i][0] && brings_bare_quota(spec, old) &&
+		    !has_quota_of_window(&change.settings, old->settings.limits[i].window_ns))
+			say("warning: the calendar of %s is dropped; %s", describe_rule(old, i).s,
+			    "a quota with another window needs a --resets of its own");
+}
+
 /* Completes the change in @spec, and gives in @result all that the bucket would then have. */
 static bool find_result(struct bucket_spec *spec, const struct leaky_info *info,
 			struct bucket_spec *result, struct text *why)
@@ -128,7 +162,10 @@ static int set_key(int fd, const struct leaky_info *info, struct options *opts)
 	if (!complete_change(&opts->bucket, &old, &why) ||
 	    !check_key_result(&opts->bucket, &old, info->flags & LEAKY_INFO_GATE, &why))
 		return fail("%s: %s", info->name, why.s);
-	return change_key(fd, &opts->key, &opts->bucket, 0);
+	if (change_key(fd, &opts->key, &opts->bucket, 0))
+		return EXIT_FAILURE;
+	warn_of_lost_calendars(&opts->bucket, &old);
+	return 0;
 }
 
 static int set_bucket(int fd, const struct leaky_info *info, struct bucket_spec *spec)
@@ -140,7 +177,14 @@ static int set_bucket(int fd, const struct leaky_info *info, struct bucket_spec 
 		return misuse("%s", why.s);
 	if (!find_result(spec, info, &result, &why) || !check_result(&result, info, &why))
 		return fail("%s: %s", info->name, why.s);
-	return change_bucket(fd, spec);
+	if (change_bucket(fd, spec))
+		return EXIT_FAILURE;
+	for (enum level level = 0; level < LEVELS; level++) {
+		struct rules old = rules_of_bucket(info, level);
+
+		warn_of_lost_calendars(spec, &old);
+	}
+	return 0;
 }
 
 int verb_set(struct options *opts)

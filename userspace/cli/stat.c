@@ -38,6 +38,12 @@ static void print_row(const struct bucket *bucket, int width)
 		printf(" (held)");
 	else if (blocker_of(info) == LEAKY_BLOCKED_CLOSED)
 		printf(" (closed)");
+	if (agent_is_missing(info))
+		printf(" (%s)", describe_agent(info).s);
+	else if (blocker_of(info) == LEAKY_BLOCKED_CREDIT)
+		printf(" (%s)", describe_lack_of_credit(info).s);
+	else if (info->credit_ns)
+		printf(" (%s)", describe_credit(info).s);
 	putchar('\n');
 }
 
@@ -93,6 +99,14 @@ static void print_keys(const struct leaky_info *info)
 	putchar('\n');
 }
 
+static void print_sharing(const struct leaky_info *info)
+{
+	printf("  shared    as %s, with %s", info->extras.shared, describe_credit(info).s);
+	if (info->credit_ns)
+		printf(" for %s more", rough_time(info->credit_ns).s);
+	printf("; %s\n", describe_agent(info).s);
+}
+
 static void print_line(const struct leaky_info *info)
 {
 	printf("  line      %u waiting", depth(info));
@@ -102,6 +116,10 @@ static void print_line(const struct leaky_info *info)
 	printf(", %u active", info->active);
 	if (blocker_of(info) == LEAKY_BLOCKED_CLOSED)
 		printf("; a newcomer waits until it is opened");
+	else if (info->flags & LEAKY_INFO_UNKNOWN && is_shared(info) &&
+		 blocker_of(info) != LEAKY_BLOCKED_LEASES)
+		printf("; a newcomer's wait depends on credit%s",
+		       info->active && info->flags & LEAKY_INFO_GATE ? " or a lease" : "");
 	else if (info->flags & LEAKY_INFO_UNKNOWN)
 		printf("; a newcomer's wait depends on a lease");
 	else if (info->expected_ns)
@@ -145,6 +163,8 @@ static void print_words(const struct bucket *bucket)
 	print_settings(info);
 	if (info->extras.key_by)
 		print_keys(info);
+	if (is_shared(info))
+		print_sharing(info);
 	print_line(info);
 	print_history(info);
 }

@@ -76,6 +76,7 @@ const struct verb verbs[] = {
 			    "  leaky create llm --rate 500req/min --quota 200k/min\n"
 			    "  leaky create crawl --rate 200/s --key-rate 1/s --key-max-active 2\n"
 			    "  leaky create maps --quota 10k/month --resets '1st 00:00 UTC'\n"
+			    "  leaky create api --rate 1000/s --burst 200 --shared\n"
 			    "  leaky create modem --gap 50ms --mode 660 --group dialout\n",
 	}, {
 		.name = "set",

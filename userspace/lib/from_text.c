@@ -46,7 +46,7 @@ static int open_with(const char *name, int flags, const char *const *options, st
 	if (!read_spec(name, options, &spec, message))
 		return -EINVAL;
 	err = spec.scopes ? ensure_bucket(&spec, message) : 0;
-	if (err)
+	if (err < 0)
 		return err;
 	fd = try_open(name, flags);
 	if (fd < 0)
@@ -70,7 +70,9 @@ int leaky_check_options(const char *name, const char *const *options, char *mess
 	struct text why;
 	bool valid = read_spec(name, options, &spec, &why);
 
-	snprintf(message, size, "%s", valid ? "" : why.s);
+	if (valid)
+		why = burst_warning(&spec.create.settings, &spec.create.extras);
+	snprintf(message, size, "%s", why.s);
 	return valid ? 0 : -EINVAL;
 }
 

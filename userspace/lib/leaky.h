@@ -573,7 +573,7 @@ int leaky_open_with(const char *name, int flags, const char *const *options, cha
  * leaky_check_options() - check the text of a bucket, with no need of the module
  * @name: the bucket
  * @options: as for leaky_open_with(); a group is not looked up
- * @message: receives the cause of a failure, or is left empty
+ * @message: receives the cause of a failure, or else a warning or nothing
  * @size: room at @message
  *
  * Return: 0, or -EINVAL if leaky_open_with() would refuse the name or the options.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Settings that do not go together. The module refuses them too, but cannot say why. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "spec.h"
 
@@ -65,7 +66,26 @@ static bool check_sharing(const struct leaky_create *whole, struct text *why)
 			      "since only those are shared");
 	return !whole->extras.reserve ||
 	       refuse(why, "a shared bucket can have no --reserve, since other hosts %s",
-		      "would use it up; choose one of them");
+		      "would use it up; drop one of the two");
+}
+
+/* No grant is larger than the burst, and it must last until the next one has arrived. */
+struct text burst_warning(const struct leaky_settings *settings, const struct leaky_extras *extras)
+{
+	struct text text = {};
+
+	for (unsigned int i = 0; extras->shared[0] && i < count_limits(settings); i++) {
+		const struct leaky_limit *rate = &settings->limits[i];
+		double fifth = (double)rate->amount * (LEAKY_SEC * 0.2) / (double)rate->window_ns;
+		uint64_t least = (uint64_t)MIN(fifth, (double)LEAKY_AMOUNT_MAX);
+
+		if (rate->kind == LEAKY_RATE && least > MAX(rate->burst, 1))
+			append(&text, "%scredit may come too late for %s; give it --burst %s",
+			       text.s[0] ? "; " : "", describe_limit(rate).s, count_text(least).s);
+	}
+	if (text.s[0])
+		append(&text, ", a fifth of a second's worth");
+	return text;
 }
 
 bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text *why)

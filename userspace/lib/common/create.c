@@ -82,15 +82,15 @@ static int explain_create(const struct leaky_create *wanted, int err, struct tex
 	return err;
 }
 
-static struct text minor_warning(const char *name)
+static void add_minor_warning(struct text *message, const char *name)
 {
 	struct bucket bucket;
 
-	if (look_at(name, &bucket) || !(bucket.info.flags & LEAKY_INFO_OTHER_MINOR))
-		return (struct text){};
-	return textf("another name has taken the device number of '%s', so %s; %s", name,
-		     "a container's copy of this node will not outlast a reload",
-		     "choose another name");
+	if (!look_at(name, &bucket) && bucket.info.flags & LEAKY_INFO_OTHER_MINOR)
+		append(message, "%sanother name has taken the device number of '%s', so %s; %s",
+		       message->s[0] ? "; " : "", name,
+		       "a container's copy of this node will not outlast a reload",
+		       "choose another name");
 }
 
 int make_bucket(const struct bucket_spec *spec, struct text *message)
@@ -106,8 +106,9 @@ int make_bucket(const struct bucket_spec *spec, struct text *message)
 	err = leaky_create(&create);
 	if (err)
 		return explain_create(wanted, err, message);
-	*message = minor_warning(wanted->name);
-	return 0;
+	*message = burst_warning(&wanted->settings, &wanted->extras);
+	add_minor_warning(message, wanted->name);
+	return BUCKET_MADE;
 }
 
 static bool check_existing(const struct bucket *bucket, const struct bucket_spec *spec,

@@ -30,9 +30,11 @@ bool prepare_extras(const struct bucket_spec *spec, const struct leaky_info *now
 		    struct calendar_room rooms[LEVELS], struct leaky_extras *extras,
 		    struct text *why);
 bool made_by_us_or_root(const struct leaky_info *info);
+
+#define BUCKET_MADE 1
 /*
- * These return 0 or a negative errno. @message receives the reason for a failure.
- * After a success it holds a warning, or is empty.
+ * These return BUCKET_MADE, 0 if it was there already, or a negative errno. @message
+ * receives the reason for a failure. After a success it holds a warning, or is empty.
  */
 int make_bucket(const struct bucket_spec *spec, struct text *message);
 /* @spec must have passed check_new_bucket(). -EEXIST means that another bucket has the name. */

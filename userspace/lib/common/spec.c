@@ -293,7 +293,7 @@ static bool take_shared(struct bucket_spec *spec, const char *text, struct text 
 {
 	spec->create.extras.mask |= LEAKY_EXTRA_SHARED;
 	if (is_word(text, "true false yes no on off"))
-		return refuse(why, "give the name of a record, no value for the bucket's, or 'none'");
+		return refuse(why, "expected a record's name, 'none', or no value at all");
 	return is_word(text, "none") || copy_name(text, spec->create.extras.shared) ||
 	       refuse(why, NAME_RULE);
 }

@@ -123,5 +123,7 @@ bool check_bursts_placed(const struct bucket_spec *spec, struct text *why);
 bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text *why);
 bool check_rules(const struct rules *rules, bool gate, struct text *why);
 bool check_places(const struct leaky_settings *settings, bool has_keys, struct text *why);
+/* Returns an empty text unless a shared rate's burst is too small to be reached on credit. */
+struct text burst_warning(const struct leaky_settings *settings, const struct leaky_extras *extras);
 
 #endif

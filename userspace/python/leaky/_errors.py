@@ -19,7 +19,7 @@ class Refused(Error):
     """The request never joined the line.
 
     It cannot be accepted for retry_after seconds, unless somebody ahead leaves.
-    If retry_unknown, that depends on a lease and may take much longer.
+    If retry_unknown, that depends on a lease or on credit, and may take much longer.
     """
 
     retry_after: float = 0.0

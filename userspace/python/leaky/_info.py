@@ -43,9 +43,9 @@ class Info:
     blocked_by: str | None  # "limit", "hold", "leases" or "handler"; any other is given as "hold"
     blocked_for: float
     expected_wait: float  # a lower bound, for a new normal request of cost 1
-    expected_unknown: bool  # it depends on a lease
+    expected_unknown: bool  # it depends on a lease or on credit
     counters: dict[str, int]
-    blocker: str | None = None  # as blocked_by, or "keys" or "closed"
+    blocker: str | None = None  # as blocked_by, or "keys", "closed" or "credit"
     reserve: int = 0  # a percentage
     max_lease: float = 0.0  # zero sets no limit
     expired: int = 0  # those of counters["revoked"] that lasted max_lease
@@ -57,6 +57,11 @@ class Info:
     keys: int = 0  # how many it remembers
     keys_waiting: int = 0
     keys_full: int = 0  # those of counters["full"] that found max_keys in use
+    shared: str | None = None  # the record that it is shared through
+    credit: int = 0  # the cost that it may still spend,
+    credit_requests: int = 0  # in at most this many turns,
+    credit_for: float = 0.0  # for this long
+    report_age: float | None = None  # since a shared bucket's agent reported; inf if none has
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,12 +81,15 @@ class KeyInfo:
     cost: int
 
 
+def seconds(ns: int) -> float:
+    return math.inf if ns == _abi.FOREVER else ns / _abi.SEC
+
+
 def describe_limit(raw: _abi.Limit, used: int, refill: _abi.Refill) -> Limit:
-    refill_in = math.inf if refill.in_ns == _abi.FOREVER else refill.in_ns / _abi.SEC
     return Limit(kind=_abi.KINDS.get(raw.kind, "unknown"), amount=raw.amount,
                  window=raw.window_ns / _abi.SEC, burst=raw.burst,
                  counts_requests=bool(raw.flags & _abi.LIMIT_REQUESTS), used=used,
-                 resets=refill.calendar.decode(), refill_in=refill_in or None)
+                 resets=refill.calendar.decode(), refill_in=seconds(refill.in_ns) or None)
 
 
 def describe_limits(settings: _abi.Settings, used: Iterable[int],
@@ -120,7 +128,12 @@ def describe(raw: _abi.Info) -> Info:
         max_keys=extras.max_keys,
         keys=raw.keys,
         keys_waiting=raw.keys_waiting,
-        keys_full=raw.keys_full)
+        keys_full=raw.keys_full,
+        shared=extras.shared.decode() or None,
+        credit=raw.credit.cost,
+        credit_requests=raw.credit.requests,
+        credit_for=raw.credit_ns / _abi.SEC,
+        report_age=seconds(raw.report_age_ns) if extras.shared else None)
 
 
 def describe_key(raw: _abi.KeyInfo) -> KeyInfo:
