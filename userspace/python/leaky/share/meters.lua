@@ -135,7 +135,11 @@ function calendar.advance(meter, at)
 
   if not next_moment then return end
   if next_moment > meter.moment and at.unix >= meter.moment then
-    meter.total, meter.carried, meter.reset_at = meter.carried, 0, at.now
+    if at.now >= (meter.same_period_until or 0) then
+      meter.total, meter.carried, meter.reset_at = meter.carried, 0, at.now
+    end
+    -- This caller may be whole periods behind, and then the next one only catches up.
+    meter.same_period_until = next_moment <= at.unix and meter.reset_at + meter.window / 2 or nil
     meter.passed, meter.moment = meter.moment, next_moment
   elseif next_moment > math.max(at.unix, meter.passed or 0) then
     -- The moment may have come from a host whose clock is ahead.
@@ -177,9 +181,11 @@ function sliding.inherit(meter, at, old)
 end
 
 function calendar.inherit(meter, at, old)
-  if meter.calendar ~= old.calendar then return sliding.inherit(meter, at, old) end
-  for _, field in ipairs { 'total', 'carried', 'latest', 'moment', 'passed', 'reset_at' } do
-    meter[field] = old[field]
+  if meter.calendar ~= old.calendar or meter.window ~= old.window then
+    return sliding.inherit(meter, at, old)
+  end
+  for field, value in pairs(old) do
+    if field ~= 'amount' and field ~= 'started' then meter[field] = value end
   end
 end
 

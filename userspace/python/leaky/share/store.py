@@ -74,7 +74,7 @@ def connect_by_sentinel(url: str, options: dict[str, Any]) -> "redis.Redis[bytes
 
 
 def connect(url: str) -> "redis.Redis[bytes]":
-    options: dict[str, Any] = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT}
+    options: dict[str, Any] = {"socket_timeout": TIMEOUT}
     scheme = url.partition("://")[0]
     # Before version 6, redis-py takes any certificate from a trusted authority.
     if scheme.startswith("rediss"):
@@ -109,7 +109,7 @@ class Store:
     def __init__(self, url: str, script: str = SCRIPT) -> None:
         self.script, self.sha = script, hashlib.sha1(script.encode()).hexdigest()
         base, _, query = url.strip().partition("?")
-        options = dict(parse_qsl(query))
+        options = dict(parse_qsl(query, keep_blank_values=True))
         replicas = options.pop("replicas", "0")
         check_url(url.strip())
         if not replicas.isdecimal():

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One seeded run of a simulated fleet through random faults."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fleet import MS, Fleet, Host, Network, calendar, quota, rate
+from leaky.share import store
+from leaky.share.facts import SECOND
+from model import Turn
+from servers import Server
+
+LIMITS = [
+    (rate(3),),
+    (rate(20, burst=5),),
+    (rate(200, burst=40),),
+    (rate(30, 60, burst=10),),
+    (quota(60, 5),),
+    (quota(200, 40),),
+    (calendar(80, 20),),
+    (rate(100, burst=50), rate(10, burst=4, unit="requests"), quota(300, 10)),
+    (rate(50, burst=20), quota(40, 8, unit="requests")),
+]
+# Each fault ends by itself within this time.
+LONGEST = 20 * SECOND
+
+
+@dataclass
+class Result:
+    violations: list[str]
+    turns: int
+    stuck: list[int]  # the hosts that had no turn once all faults had ended
+
+
+class Chaos:
+    def __init__(self, server: Server, seed: int, hosts: int, script: str = store.SCRIPT) -> None:
+        self.fleet = Fleet(server, hosts, *LIMITS[seed % len(LIMITS)], seed=seed, script=script)
+        self.dice, self.timeline = self.fleet.dice, self.fleet.timeline
+        self.snapshot: bytes | None = None
+        self.has_calendar = any(limit.calendar for limit in self.fleet.limits)
+        self.largest_cost = self.dice.choice([1, min(
+            limit.burst or 8 for limit in self.fleet.limits if limit.unit == "cost")])
+
+    def cost(self) -> int:
+        return self.dice.randint(1, self.largest_cost)
+
+    def later(self, action: Callable[[], object]) -> None:
+        self.timeline.after(LONGEST * self.dice.random() ** 3, action)
+
+    def work(self, host: Host) -> None:
+        """Callers keep it busy, come now and then, or stay away. Some overestimate their cost."""
+        def overestimate(turn: Turn) -> None:
+            host.bucket.queue.append(self.cost())
+            self.later(lambda: host.bucket.refund(turn, self.dice.randint(1, turn.cost)))
+
+        host.rest()
+        choice = self.dice.random()
+        if choice < 0.6:
+            host.keep_busy(self.dice.choice([1, 4, 60]), self.cost)
+        if choice < 0.1:
+            host.bucket.after_turn = overestimate
+        if 0.6 < choice < 0.8:
+            for _ in range(10):
+                self.later(lambda: host.bucket.try_turn(self.cost()))
+                self.later(lambda: host.bucket.ask(self.cost()))
+
+    def kill(self, host: Host) -> None:
+        host.kill_agent()
+        self.later(host.start_agent)
+
+    def reboot(self, host: Host) -> None:
+        host.bucket.boot()
+        self.kill(host)
+
+    def stop(self, host: Host) -> None:
+        host.stop_agent(int(LONGEST * self.dice.random() ** 3))
+
+    def cut_off(self, host: Host) -> None:
+        host.cut_off = True
+        self.later(lambda: setattr(host, "cut_off", False))
+
+    def hold(self, host: Host) -> None:
+        host.bucket.hold(self.dice.randrange(SECOND))
+
+    def join(self, _: Host) -> None:
+        self.fleet.add_host().keep_busy(60, self.cost)
+
+    def step_clock(self, host: Host) -> None:
+        """A calendar needs some right clock, so there only the store's is set."""
+        clocks = self.dice.choice([host.clocks, self.fleet.store.clocks])
+        if self.has_calendar:
+            clocks = self.fleet.store.clocks
+        size = int(self.dice.choice([-1, 1]) * 10 ** self.dice.uniform(5, 9.7))
+        clocks.error = self.dice.choice([0, size, clocks.error + size])
+
+    def take_snapshot(self, _: Host) -> None:
+        self.snapshot = self.fleet.store.snapshot()
+
+    def lose_record(self, _: Host) -> None:
+        def come_back() -> None:
+            if not self.fleet.store.up:
+                how = self.dice.choice(["restart", "failover", "eviction"])
+                self.fleet.store.come_back(None if how == "eviction" else self.snapshot, how)
+
+        self.fleet.store.up = False
+        self.later(come_back)
+
+    def change_network(self, _: Host) -> None:
+        lost, late, repeated = (self.dice.choice([0, 0.01, 0.1]) for _ in range(3))
+        self.fleet.network = Network(MS, self.dice.choice([0, 1, 10]), lost, late, repeated)
+
+    def some_fault(self) -> None:
+        faults = {self.work: 8, self.kill: 2, self.reboot: 1, self.stop: 2, self.cut_off: 3,
+                  self.hold: 0.5, self.join: 0.5, self.step_clock: 3, self.take_snapshot: 1,
+                  self.lose_record: 1, self.change_network: 1}
+        fault, = self.dice.choices(list(faults), list(faults.values()))
+        fault(self.dice.choice(self.fleet.hosts))
+
+    def calm_down(self) -> list[int]:
+        """Ends all faults, and returns the hosts that then cannot get even one turn."""
+        fleet = self.fleet
+        fleet.network = Network()
+        fleet.run(LONGEST / SECOND)
+        fleet.store.clocks.error = 0
+        for host in fleet.hosts:
+            host.rest()
+            host.bucket.ask(1)
+        patience = fleet.now + 200 * SECOND + 2 * len(fleet.hosts) * SECOND
+        while fleet.now < patience and any(host.bucket.queue for host in fleet.hosts):
+            fleet.run(1)
+        return [host.number for host in fleet.hosts if host.bucket.queue]
+
+    def run(self, seconds: int) -> Result:
+        self.fleet.settle()
+        for host in self.fleet.hosts:
+            self.work(host)
+        end = self.fleet.now + seconds * SECOND
+        while self.fleet.now < end:
+            self.some_fault()
+            self.fleet.run(self.dice.expovariate(1))
+        stuck = self.calm_down()
+        return Result(self.fleet.violations(),
+                      sum(len(host.bucket.turns) for host in self.fleet.hosts), stuck)

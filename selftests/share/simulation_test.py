@@ -1,0 +1,393 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""A simulated fleet keeps the promise, and uses the limit, through one fault at a time."""
+
+from collections import Counter
+
+from fleet import MS, Fleet, Network, calendar, quota, rate
+from leaky.share.facts import SECOND
+from python_ktap import expect_eq, expect_within, run_tests
+from servers import Server
+
+HOUR = 3600 * SECOND
+FAST = rate(1000, burst=200)
+
+
+def fleet_of(hosts, *limits):
+    return Fleet(server, hosts, *limits).settle()
+
+
+def busy_fleet(hosts, *limits):
+    fleet = fleet_of(hosts, *limits)
+    for host in fleet.hosts:
+        host.keep_busy()
+    fleet.run(2)
+    return fleet
+
+
+def use_up(fleet, host, count):
+    host.bucket.ask(*[1] * count)
+    expect_eq(count, len(fleet.run(10)))
+
+
+def turns_with_backlog(fleet, seconds, hosts=None):
+    for host in hosts or fleet.hosts:
+        host.keep_busy()
+    return len(fleet.run(seconds))
+
+
+def kept(fleet):
+    expect_eq([], fleet.violations()[:3])
+
+
+# Sharing.
+
+def test_78_three_hosts_share_the_limit_evenly():
+    for limit, seconds in (rate(3), 60), (FAST, 10):
+        fleet = busy_fleet(3, limit)
+        turns = fleet.run(seconds)
+        expect_within(0.97, 1.01, len(turns) / seconds / limit.amount)
+        shares = Counter(turn.host for turn in turns)
+        for host in range(3):
+            expect_within(0.30, 0.37, shares[host] / len(turns))
+        kept(fleet)
+
+
+def test_79_one_busy_host_gets_the_whole_limit():
+    for limit, seconds in (rate(3), 60), (FAST, 10):
+        fleet = fleet_of(3, limit)
+        fleet.hosts[0].keep_busy()
+        fleet.run(2)
+        expect_within(0.95, 1.01, len(fleet.run(seconds)) / seconds / limit.amount)
+        kept(fleet)
+
+
+def test_quotas_are_used_and_shared():
+    for limit in quota(100, 5), calendar(100, 5):
+        fleet = busy_fleet(3, limit)
+        shares = Counter(turn.host for turn in fleet.run(50))
+        expect_within(970, 1000, shares.total())
+        for host in range(3):
+            expect_within(300, 370, shares[host])
+        kept(fleet)
+
+
+def test_a_call_serves_twenty_turns_and_an_idle_host_calls_seldom():
+    fleet = busy_fleet(3, FAST)
+    before = fleet.store.calls
+    assert len(fleet.run(10)) >= 20 * (fleet.store.calls - before)
+    for host in fleet.hosts:
+        host.rest()
+    fleet.run(10)
+    before = fleet.store.calls
+    fleet.run(60)
+    expect_within(3 * 14, 3 * 15, fleet.store.calls - before)
+
+
+def test_a_cost_above_the_burst_has_its_turn():
+    fleet = busy_fleet(3, rate(100, burst=20))
+    fleet.hosts[0].rest()
+    fleet.hosts[0].bucket.ask(300)
+    assert 300 in [turn.cost for turn in fleet.run(2)]
+    assert fleet.run(4)
+    kept(fleet)
+
+
+def test_a_refused_try_asks_for_credit():
+    fleet = fleet_of(2, rate(1))
+    bucket = fleet.hosts[0].bucket
+    assert not bucket.try_turn(1)
+    for _ in range(5):
+        fleet.run(2)
+        assert bucket.try_turn(1)
+
+
+def test_a_new_fleet_starts_with_its_whole_burst():
+    fleet = Fleet(server, 1, rate(10, 3600, burst=10))
+    fleet.hosts[0].keep_busy()
+    expect_eq(0, len(fleet.run(4.9)))
+    expect_eq(10, len(fleet.run(1)))
+
+
+def test_while_limits_differ_the_strictest_holds():
+    fleet = busy_fleet(3, rate(100, burst=20), quota(5000, 600))
+    lower = rate(50, burst=10), quota(3000, 600)
+    fleet.hosts[0].bucket.change(lower)
+    fleet.run(1)
+    since = fleet.now
+    expect_within(480, 510, len(fleet.run(10)))
+    for host in fleet.hosts:
+        host.bucket.change(lower)
+    fleet.run(100)
+    expect_eq([], fleet.violations(lower[0], since=since) + fleet.violations(lower[1]))
+    expect_eq(3000, sum(len(host.bucket.turns) for host in fleet.hosts))
+
+
+def test_the_limits_of_a_host_that_is_away_lapse():
+    fleet = fleet_of(1, rate(100, burst=20))
+    fleet.add_host(rate(10))
+    fleet.hosts[0].keep_busy()
+    fleet.run(10)
+    fleet.hosts[1].kill_agent()
+    fleet.run(16)
+    expect_within(970, 1000, len(fleet.run(10)))
+
+
+# Faults of hosts and of the network.
+
+def test_80_the_others_have_the_whole_rate_within_two_seconds():
+    faults = [lambda host: host.kill_agent(), lambda host: host.stop_agent(10 * SECOND),
+              lambda host: setattr(host, "cut_off", True)]
+    for limit in rate(3), FAST:
+        for fault in faults:
+            fleet = busy_fleet(3, limit)
+            # It is at its worst while the host has credit.
+            host = fleet.hosts[0]
+            host.bucket.after_turn = lambda turn: fleet.timeline.after(0, lambda: fault(host))
+            count = len(host.bucket.turns)
+            while len(host.bucket.turns) == count and fleet.now < 20 * SECOND:
+                fleet.run(0.001)
+            fleet.run(2)
+            expect_within(0.97 * 7 * limit.amount - 1, 7.1 * limit.amount, len(fleet.run(7)))
+            fleet.run(3)
+            kept(fleet)
+
+
+def test_80_messages_are_lost_late_and_repeated():
+    fleet = busy_fleet(3, FAST, quota(8000, 10))
+    fleet.network = Network(MS, 1, 0.05, 0.05, 0.2)
+    assert len(fleet.run(30)) > 10000
+    kept(fleet)
+
+
+def test_a_repeated_request_counts_once():
+    fleet = fleet_of(2, quota(100, 3600))
+    fleet.network = Network(repeated=1)
+    expect_eq(100, turns_with_backlog(fleet, 30))
+
+
+def test_credit_that_is_never_reported_counts_as_spent_until_it_is():
+    fleet = fleet_of(2, quota(100, 3600))
+    first, second = fleet.hosts
+    first.bucket.ask(*[1] * 5)
+    fleet.run(0.0007)
+    first.kill_agent()
+    first.rest()
+    expect_eq(95, turns_with_backlog(fleet, 10, [second]))
+    first.start_agent()
+    expect_eq(5, len(fleet.run(10)))
+
+
+def test_a_copy_of_a_hosts_disk_takes_a_name_of_its_own():
+    fleet = fleet_of(1, rate(20, burst=5))
+    copy = fleet.add_host()
+    copy.disk, copy.bucket.instance = fleet.hosts[0].disk, 77
+    copy.start_agent()
+    turns_with_backlog(fleet, 25)
+    expect_eq({0, 1}, {turn.host for turn in fleet.run(5)})
+    kept(fleet)
+
+
+# Holds, charges and refunds.
+
+def test_82_a_hold_reaches_every_host():
+    fleet = busy_fleet(3, FAST)
+    fleet.hosts[2].stop_agent(SECOND)
+    fleet.hosts[0].bucket.hold(5 * SECOND)
+    fleet.run(0.5)
+    expect_eq([], fleet.run(4.5))
+    expect_eq({0, 1, 2}, {turn.host for turn in fleet.run(0.5)})
+
+
+def test_a_hold_outlasts_both_its_host_and_the_record():
+    fleet = busy_fleet(2, FAST)
+    fleet.hosts[0].bucket.hold(60 * SECOND)
+    fleet.run(2)
+    fleet.hosts[0].kill_agent()
+    fleet.store.come_back(None)
+    expect_eq([], fleet.run(58))
+    assert fleet.run(1)
+
+
+def test_resume_and_reset_act_on_every_bucket():
+    fleet = busy_fleet(2, quota(100, 3600))
+    fleet.hosts[0].bucket.hold(HOUR)
+    fleet.run(2)
+    assert fleet.store.call({"call": "resume"})
+    expect_eq([], fleet.run(5))
+    assert fleet.hosts[0].bucket.held_until <= fleet.now
+
+    assert fleet.store.call({"call": "reset"})
+    expect_eq(100, len(fleet.run(5)))
+    # Had the buckets kept their use, the next record would count it again.
+    expect_eq(100, sum(len(host.bucket.on_record) for host in fleet.hosts))
+
+
+def test_a_charge_reaches_the_fleet_and_a_refund_does_once():
+    for limit in quota(1000, 3600), calendar(1000, 3600):
+        fleet = fleet_of(2, limit)
+        first, second = fleet.hosts
+        fleet.network = Network(repeated=1)
+        first.bucket.charge(300)
+        first.bucket.ask(600)
+        turn, = fleet.run(1)
+        expect_eq(100, turns_with_backlog(fleet, 10, [second]))
+        first.bucket.refund(turn, 250)
+        expect_eq(250, len(fleet.run(20)))
+
+
+def test_a_refund_frees_nothing_once_its_turn_has_left_the_window():
+    fleet = fleet_of(2, quota(100, 10))
+    fleet.hosts[0].bucket.ask(100)
+    turn, = fleet.run(11)
+    expect_eq(100, turns_with_backlog(fleet, 2, fleet.hosts[1:]))
+    fleet.hosts[0].bucket.refund(turn, 100)
+    expect_eq([], fleet.run(5))
+
+
+# Losing the record.
+
+def test_81_the_store_comes_back_empty_or_old():
+    for how, old in ("restart", False), ("restart", True), ("failover", True), ("evicted", False):
+        fleet = fleet_of(3, quota(1000, 3600))
+        use_up(fleet, fleet.hosts[0], 300)
+        snapshot = fleet.store.snapshot()
+        use_up(fleet, fleet.hosts[1], 300)
+        use_up(fleet, fleet.hosts[2], 300)
+        fleet.store.up = False
+        expect_eq(0, turns_with_backlog(fleet, 10))
+        fleet.store.come_back(snapshot if old else None, how)
+        expect_eq([], fleet.run(0.4))
+        expect_eq(100, len(fleet.run(3)))
+        expect_eq([], fleet.run(60))
+
+
+def test_a_record_that_is_put_back_by_hand_is_lost():
+    fleet = fleet_of(1, quota(100, 3600))
+    snapshot = fleet.store.snapshot()
+    use_up(fleet, fleet.hosts[0], 90)
+    fleet.store.come_back(snapshot, "itself")
+    expect_eq(10, turns_with_backlog(fleet, 10))
+
+
+def test_grants_wait_for_a_missing_host_or_the_window_or_an_operator():
+    for ending in "host", "window", "operator":
+        fleet = fleet_of(2, quota(100, 100))
+        use_up(fleet, fleet.hosts[1], 60)
+        fleet.hosts[1].kill_agent()
+        fleet.hosts[0].start_agent()
+        fleet.store.come_back(None)
+        expect_eq(0, turns_with_backlog(fleet, 30, fleet.hosts[:1]))
+        expect_eq([fleet.hosts[1].disk.name], list(fleet.store.status()["missing"]))
+        if ending == "host":
+            fleet.hosts[1].start_agent()
+        elif ending == "window":
+            expect_eq([], fleet.run(70))
+        else:
+            fleet.store.call({"call": "resume"})
+        expect_eq(40 if ending == "host" else 100, len(fleet.run(10)))
+
+
+def test_the_debts_of_single_hosts_do_not_add_up_to_the_fleets():
+    for restart_agents in False, True:
+        fleet = fleet_of(3, rate(1, burst=30))
+        for host in fleet.hosts:
+            host.bucket.ask(*[1] * 10)
+        expect_eq(30, len(fleet.run(10)))
+        # No bucket owes anything now, but the fleet owes 20.
+        fleet.store.come_back(None)
+        for host in fleet.hosts if restart_agents else []:
+            host.start_agent()
+        assert turns_with_backlog(fleet, 30) > 20
+        kept(fleet)
+
+
+def test_a_loss_costs_a_rested_rate_nothing():
+    fleet = fleet_of(2, rate(1, 3600))
+    fleet.store.come_back(None)
+    expect_eq(1, turns_with_backlog(fleet, 6))
+
+
+def test_a_host_that_nobody_has_heard_of_has_had_no_credit():
+    for delay in 0.5, 1, 2, 3, 4, 5:
+        fleet = fleet_of(1, quota(100, 3600))
+        fleet.run(delay * 0.7)
+        newcomer = fleet.add_host()
+        newcomer.keep_busy()
+        fleet.run(delay)
+        newcomer.cut_off = True
+        fleet.store.come_back(None)
+        turns_with_backlog(fleet, 10, fleet.hosts[:1])
+        kept(fleet)
+    expect_eq(100, len(newcomer.bucket.turns))
+
+
+def test_a_new_host_that_finds_the_store_empty_waits_for_the_old_ones():
+    fleet = fleet_of(2, quota(100, 3600))
+    use_up(fleet, fleet.hosts[0], 90)
+    fleet.store.come_back(None)
+    expect_eq(10, turns_with_backlog(fleet, 20, [fleet.add_host()]))
+
+
+def test_a_host_joins_a_fleet_that_has_gone():
+    fleet = fleet_of(1, quota(100, 3600))
+    use_up(fleet, fleet.hosts[0], 90)
+    fleet.hosts[0].kill_agent()
+    expect_eq(10, turns_with_backlog(fleet, 17, [fleet.add_host()]))
+
+
+# Clocks.
+
+def test_83_wrong_and_stepped_clocks_change_nothing():
+    for limit in rate(20, burst=5), quota(200, 10):
+        for whose in "host", "store":
+            for error in HOUR, -HOUR:
+                fleet = Fleet(server, 3, limit)
+                clocks = fleet.hosts[0].clocks if whose == "host" else fleet.store.clocks
+                clocks.error = error
+                turns_with_backlog(fleet.settle(), 5)
+                clocks.error = 0
+                expect_within(380, 405, len(fleet.run(20)))
+                kept(fleet)
+
+
+def test_a_step_frees_nothing_for_an_agent_that_has_just_started():
+    fleet = busy_fleet(1, quota(100, 600))
+    fleet.store.clocks.error = HOUR
+    fleet.hosts[0].start_agent()
+    expect_eq([], fleet.run(60))
+
+
+def test_many_small_steps_do_not_add_up():
+    """A record that followed the store's clock would give 10,800 turns."""
+    fleet = busy_fleet(3, FAST)
+    count = 0
+    for _ in range(400):
+        fleet.store.clocks.error += 2 * MS
+        count += len(fleet.run(0.025))
+    expect_within(1, 10050, count)
+
+
+def test_a_record_ages_while_the_whole_fleet_is_off():
+    fleet = busy_fleet(1, quota(100, 600))
+    fleet.hosts[0].kill_agent()
+    fleet.run(590)
+    fleet.hosts[0].start_agent()
+    expect_eq([], fleet.run(5))
+    expect_eq(100, len(fleet.run(15)))
+
+
+def test_a_calendar_resets_only_when_both_clocks_agree():
+    for whose in "host", "store":
+        for error in 7 * SECOND, -7 * SECOND, 70 * SECOND, -70 * SECOND:
+            fleet = Fleet(server, 2, calendar(100, 20))
+            fleet.store.clocks.speed = 1
+            (fleet.hosts[0].clocks if whose == "host" else fleet.store.clocks).error = error
+            # What is left of one period must not be added to the next by a late reset.
+            fleet.run(21)
+            assert turns_with_backlog(fleet, 150) > 100
+            kept(fleet)
+
+
+with Server() as server:
+    run_tests(globals())

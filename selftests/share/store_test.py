@@ -1,0 +1,223 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""The agent's ways to a real store, and what it says of a store that does not serve it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from fleet import Fleet, calendar, quota, rate
+from leaky.share import identity, status
+from leaky.share.agent import Agent
+from leaky.share.facts import SECOND
+from leaky.share.store import Store, StoreError
+from model import Bucket, Clocks, Timeline
+from python_ktap import expect_eq, raises, run_tests
+from servers import Server, free_port, replica_of, sentinel_of, until
+
+PASSWORD = "s3cret/?#@ word"
+QUOTED = "s3cret%2F%3F%23%40%20word"
+
+
+def first_request():
+    bucket = Bucket(Clocks(Timeline()), (rate(10), quota(500, 86400)), 0, lambda: None)
+    return Agent(bucket, None, lambda _: None, lambda: "host\x1b[2J").begin(0, 0).request
+
+
+def epoch(store):
+    return store.sync("api", first_request())["epoch"]
+
+
+def works(store):
+    try:
+        return epoch(store)
+    except StoreError:
+        return None
+
+
+def command(url, *words):
+    return subprocess.run([sys.executable, "-m", "leaky.share", *words], text=True,
+                          capture_output=True, env=os.environ | {"LEAKY_STORE": url})
+
+
+def expect_error(url, text):
+    with raises(StoreError, text) as caught:
+        epoch(Store(url))
+    assert "s3cret" not in str(caught.exception)
+
+
+def test_tcp_and_a_unix_socket_with_a_password():
+    with Server(password=PASSWORD) as server:
+        expect_eq(epoch(Store(f"redis://:{QUOTED}@127.0.0.1:{server.port}/3")),
+                  epoch(Store(f" unix://:{QUOTED}@{server.socket}?db=3\r\n")))
+        expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "refuses the password")
+        expect_error(server.url, "refuses the password")
+
+
+def test_a_user_with_only_the_documented_rights():
+    rights = "~leaky:* +evalsha +script|load +hmget +hset +time +info +wait +select"
+    with Server(f"user agent on >s3cret {rights}", "user weak on >s3cret ~* +get",
+                f"user half on >s3cret {rights} -info") as server:
+        assert epoch(Store(f"redis://agent:s3cret@127.0.0.1:{server.port}/1"))
+        for user in "weak", "half":
+            expect_error(f"redis://{user}:s3cret@127.0.0.1:{server.port}", "does not allow")
+
+
+def test_tls_checks_the_certificate_and_its_name():
+    with tempfile.TemporaryDirectory() as directory:
+        key, certificate, port = f"{directory}/key", f"{directory}/certificate", free_port()
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                        "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=store", "-addext",
+                        "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
+                       check=True, capture_output=True)
+        with Server(f"tls-port {port}", f"tls-key-file {key}", f"tls-cert-file {certificate}",
+                    "tls-auth-clients no"):
+            assert epoch(Store(f"rediss://127.0.0.1:{port}?ssl_ca_certs={certificate}"))
+            expect_error(f"rediss://127.0.0.1:{port}", "certificate verify failed")
+            expect_error(f"rediss://localhost:{port}?ssl_ca_certs={certificate}", "mismatch")
+
+
+def test_a_store_that_is_down_full_or_read_only():
+    with Server() as server:
+        store = Store(server.url)
+        before = epoch(store)
+        for setting, bad, good, text in [("maxmemory", 1, 0, "is full"),
+                                         ("min-replicas-to-write", 1, 0, "more replicas")]:
+            server.client.config_set(setting, bad)
+            expect_error(server.url, text)
+            server.client.config_set(setting, good)
+            expect_eq(before, epoch(store))
+        with replica_of(server) as replica:
+            expect_error(replica.url, "is read-only")
+        server.kill()
+        expect_error(server.url, "cannot be reached")
+
+
+def test_a_flushed_script_is_loaded_again():
+    with Server() as server:
+        store = Store(server.url)
+        before = epoch(store)
+        server.client.script_flush()
+        expect_eq(before, epoch(store))
+
+
+def test_a_restart_from_a_snapshot_and_an_eviction_lose_the_record():
+    with Server() as server:
+        store = Store(server.url)
+        first = epoch(store)
+        server.client.save()
+        server.kill()
+        server.start()
+        assert server.client.exists("leaky:api")
+        until(lambda: works(store), "the store again")
+        second = epoch(store)
+
+        server.client.config_set("maxmemory-policy", "allkeys-lru")
+        server.client.config_set("maxmemory", 1)
+        until(lambda: not server.client.exists("leaky:api"), "an eviction")
+        server.client.config_set("maxmemory", 0)
+        expect_eq(3, len({first, second, epoch(store)}))
+
+
+def test_sentinel_leads_to_the_new_master_which_has_lost_the_record():
+    with Server() as master, replica_of(master) as replica, sentinel_of(master, "main") as sentinel:
+        store = Store(f"redis+sentinel://127.0.0.1:{free_port()},127.0.0.1:{sentinel.port}/main/0")
+        before = epoch(store)
+        until(lambda: replica.client.exists("leaky:api"), "the record on the replica")
+        master.kill()
+        until(lambda: works(store), "a failover")
+        assert epoch(store) != before
+        expect_error(f"redis+sentinel://:s3cret@127.0.0.1:{sentinel.port}/other", "No master")
+
+
+def test_with_replicas_a_master_that_is_alone_gives_no_answer():
+    with Server() as master:
+        store = Store(f"{master.url}?replicas=1")
+        with replica_of(master):
+            until(lambda: works(store), "the replica keep up")
+        expect_error(f"{master.url}?replicas=1", "fewer than 1 replicas")
+
+
+def test_a_later_format_and_another_key_are_left_alone():
+    with Server() as server:
+        epoch(Store(server.url))
+        server.client.hset("leaky:api", "format", 2)
+        before = server.client.dump("leaky:api")
+        expect_error(server.url, "later format")
+        assert "later format" in command(server.url, "reset", "api").stderr
+        expect_eq(before, server.client.dump("leaky:api"))
+        server.client.set("leaky:api", "text")
+        expect_error(server.url, "something else")
+
+
+def test_a_record_and_an_identity_of_format_1_open():
+    with Server() as server:
+        store = Store(server.url)
+        epoch(store)
+        sample = json.loads(Path("format_1.json").read_text())
+        server.client.hset("leaky:api", "state", bytes.fromhex(sample["state"]))
+        known = identity.parse(json.dumps(sample["identity"]).encode())
+        found = status.fetch(store, "api")
+        expect_eq(list(known.hosts), [host["name"] for host in found["hosts"]])
+        expect_eq([("--quota 900/h --resets 'each 3600 s'", 70), ("--rate 10/s --burst 40", 0),
+                   ("--quota 500req/d", 7)], [tuple(each.values()) for each in found["limits"]])
+        expect_eq(known.epoch, epoch(store))
+
+
+def test_a_damaged_identity_names_its_file():
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "api.json")
+        assert identity.load(path) is None
+        known = identity.Identity(record="api", name="a", hosts=("a", "b"))
+        identity.store(path, known)
+        expect_eq(known, identity.load(path))
+        text = path.read_text()
+        for bad in "", "[]", text[:-9], text.replace('"b"', "7"), text.replace('t": 1', 't": 2'):
+            path.write_text(bad)
+            with raises(identity.Unreadable, "api.json"):
+                identity.load(path)
+
+
+def test_a_bad_url_is_refused_and_not_repeated():
+    for url in ["", "s3cret", "http://:s3cret@127.0.0.1", "redis://", "redis://:s3cret@",
+                "redis://:s3cret@127.0.0.1:x", "redis://:s3cret@127.0.0.1/x", "unix://",
+                "redis://:s3cret/x@127.0.0.1", "redis://:s3cret#x@127.0.0.1", "redis://[s3cret",
+                "redis://:s3cret@127.0.0.1?replicas=all", "redis://:s3cret@127.0.0.1?s3cret=1",
+                "redis://:s3cret@127.0.0.1?replicas", "redis+sentinel://:s3cret@127.0.0.1"]:
+        with raises(ValueError, ".") as caught:
+            Store(url)
+        assert "s3cret" not in str(caught.exception), url
+    for result in command("", "status"), command("s3cret", "status"):
+        expect_eq(2, result.returncode)
+        assert "LEAKY_STORE" in result.stderr and "s3cret" not in result.stderr
+
+
+def test_status_is_plain_text_or_json():
+    with Server() as server:
+        assert "no record" in command(server.url, "status", "api").stdout
+        expect_eq(1, command(server.url, "resume", "api").returncode)
+        epoch(Store(server.url))
+        text = command(server.url, "status", "api").stdout
+        assert "host\\x1b[2J" in text and "--rate 10/s --quota 500/d" in text, text
+        record, = json.loads(command(server.url, "status", "--json", "api").stdout)
+        expect_eq(("starting", "host\x1b[2J"), (record["state"], record["hosts"][0]["name"]))
+        expect_eq(0, command(server.url, "reset", "api").returncode)
+
+
+def test_the_largest_amounts_and_windows_stay_exact():
+    with Server() as server:
+        for limit in quota(2**48, 366 * 86400), calendar(2**48, 86400):
+            fleet = Fleet(server, 1, limit).settle()
+            fleet.hosts[0].bucket.charge(2**48 - 3)
+            fleet.hosts[0].keep_busy()
+            expect_eq(3, len(fleet.run(10)))
+        fleet = Fleet(server, 1, quota(1, 1e-9), rate(2**48, 1e-9, burst=2**48)).settle()
+        fleet.hosts[0].keep_busy()
+        fleet.timeline.run_until(fleet.now + SECOND // 10)
+        assert fleet.hosts[0].bucket.turns
+
+
+run_tests(globals())
