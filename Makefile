@@ -6,6 +6,7 @@ make install     install them; honours DESTDIR, PREFIX, KDIR and DKMS
 make uninstall   remove them
 make deb         build Debian packages in build/deb
 make demo        show leaky at work in a QEMU guest
+make demo-hosts  show three guests that share one limit
 make shell       a prompt in a guest with the module loaded [KERNEL=...]
 make test        KUnit and the kselftests, in guests [KERNEL=...] [TESTS=...]
 make test-all    the tests, and every slower check
@@ -38,8 +39,8 @@ install -C -D -m 644 uapi/linux/leaky.h $(1)/uapi/linux/leaky.h
 endef
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all help mirror module test-modules userspace clean demo shell test test-all bench \
-	coverage lint
+.PHONY: all help mirror module test-modules userspace clean demo demo-hosts shell test \
+	test-all bench coverage lint
 
 all: module userspace
 
@@ -75,6 +76,9 @@ clean:
 
 demo:
 	@$(vm)/run --kernel $(or $(KERNEL),6.1) --clock instructions -- selftests/demo/demo
+
+demo-hosts:
+	@selftests/hosts/run demo
 
 shell:
 	@$(vm)/run --kernel $(or $(KERNEL),6.1)
