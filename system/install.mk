@@ -12,7 +12,7 @@ DKMS ?= $(if $(DESTDIR),,$(shell PATH=$$PATH:/usr/sbin command -v dkms))
 SYSTEMDIR ?= $(if $(filter /usr,$(PREFIX)),/usr,/usr/local)/lib
 
 # Where this Python looks under PREFIX, or would if it were installed there.
-# Empty, as it is without Python, leaves the binding out.
+# Empty, as it is without Python, leaves the binding and the agent out.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 PYTHONDIR ?= $(shell $(PYTHON) -I -c 'import site, sysconfig; prefix = "$(abspath $(PREFIX))"; \
 	print(next((d for d in site.getsitepackages() if d.startswith(prefix + "/lib/")), \
@@ -22,7 +22,9 @@ python_package = $(PYTHONDIR:%=$(DESTDIR)%/leaky)
 devel_dir = $(DESTDIR)$(PREFIX)/lib/leaky
 dkms_dir = $(DESTDIR)/usr/src/leaky-$(VERSION)
 conf = $(DESTDIR)/etc/leaky.conf
-state_dir = $(DESTDIR)/var/lib/leaky
+agent = $(PYTHONDIR:%=$(DESTDIR)$(PREFIX)/bin/leaky-share)
+agent_env = $(DESTDIR)/etc/leaky-share.env
+state_dirs = $(DESTDIR)/var/lib/leaky $(DESTDIR)/var/lib/leaky-share
 unit_dir = $(DESTDIR)$(SYSTEMDIR)/systemd/system
 units = $(notdir $(wildcard system/*.service system/*.timer))
 udev_rule = $(DESTDIR)$(SYSTEMDIR)/udev/rules.d/60-leaky.rules
@@ -79,9 +81,14 @@ install-headers:
 install-userspace: userspace
 	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) install
 
+define install_python
+install -D -m 644 -t $(python_package) $(addprefix userspace/python/leaky/,*.py py.typed)
+install -D -m 644 -t $(python_package)/share $(addprefix userspace/python/leaky/share/,*.py *.lua)
+sed "1c#!$$(command -v $(PYTHON))" system/leaky-share | install -D /dev/stdin $(agent)
+endef
+
 install-python:
-	$(if $(PYTHONDIR),install -D -m 644 -t $(python_package) userspace/python/leaky/*.py \
-		userspace/python/leaky/py.typed)
+	$(if $(PYTHONDIR),$(install_python))
 
 install-system:
 	install -D -m 644 system/60-leaky.rules $(udev_rule)
@@ -92,12 +99,14 @@ install-system:
 			install -D -m 644 /dev/stdin $(unit_dir)/$$unit || exit; \
 	done
 	[ -e $(conf) ] || [ -L $(conf) ] || install -D -m 644 system/leaky.conf $(conf)
+	[ -e $(agent_env) ] || [ -L $(agent_env) ] || install -m 600 system/leaky-share.env $(agent_env)
 
 deactivate:
 ifeq ($(DESTDIR),)
 	[ ! -e /sys/module/leaky ] || rmmod leaky || \
 		{ echo "leaky is in use, so nothing was removed: see 'leaky ls' and 'lsmod'" >&2; false; }
 	$(if $(has_systemd),[ ! -e $(unit_dir)/leaky.service ] || systemctl disable --now leaky.service)
+	$(if $(has_systemd),[ ! -e $(unit_dir)/leaky-share.service ] || systemctl disable leaky-share)
 endif
 
 uninstall-dkms:
@@ -107,16 +116,17 @@ uninstall-dkms:
 		rm -r /usr/src/leaky-$$version $(dkms_record); \
 	fi
 
-# An edited /etc/leaky.conf stays.
+# An edited /etc/leaky.conf or /etc/leaky-share.env stays.
 uninstall: deactivate
 	$(MAKE) uninstall-dkms
 	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) uninstall
 	for module in $(wildcard $(DESTDIR)/lib/modules/*/updates/leaky.ko); do \
 		rm $$module $(if $(DESTDIR),,&& depmod $$(basename $${module%/updates/*})) || exit; \
 	done
-	$(RM) -r $(devel_dir) $(python_package) $(state_dir)
+	$(RM) -r $(devel_dir) $(python_package) $(agent) $(state_dirs)
 	$(RM) $(udev_rule) $(sysusers) $(modules_load) $(addprefix $(unit_dir)/,$(units))
 	! cmp -s system/leaky.conf $(conf) || rm $(conf)
+	! cmp -s system/leaky-share.env $(agent_env) || rm $(agent_env)
 ifeq ($(DESTDIR),)
 	ldconfig
 	! getent group leaky >/dev/null || groupdel leaky

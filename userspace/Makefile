@@ -23,7 +23,7 @@ COMMON_OBJS := $(call objects,lib/common)
 LIB_OBJS := $(call objects,lib)
 CLI_OBJS := $(call objects,cli)
 EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
-MAN_PAGES := $(wildcard $(addprefix ../docs/man/*.,1 3 4 5))
+MAN_PAGES := $(wildcard $(addprefix ../docs/man/*.,1 3 4 5 8))
 
 define link
 @mkdir -p $(@D)

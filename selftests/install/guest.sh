@@ -63,7 +63,7 @@ works_without_a_reboot() {
 }
 
 manual_is_there() {
-	man -w leaky.1 libleaky.3 leaky.4 leaky.conf.5 leaky.state.5
+	man -w leaky.1 libleaky.3 leaky.4 leaky.conf.5 leaky.state.5 leaky-share.8
 }
 
 c_program_builds() {

@@ -5,11 +5,12 @@
 
 # shellcheck source=selftests/install/guest.sh
 . "$(dirname "$0")/guest.sh"
+# shellcheck source=selftests/install/agent.sh
+. "$(dirname "$0")/agent.sh"
 
 apt='sudo apt-get -y --no-install-recommends'
 
 packages_install() {
-	set_up_machine
 	as admin "$apt install /mnt/current/*.deb"
 	dkms_installed "$(uname -r)"
 }
@@ -28,8 +29,14 @@ bad_file_fails_the_unit() {
 }
 
 upgrade_keeps_the_module() {
+	agent_run >/run/agent-before
 	keeps_the_module as admin "$apt install /mnt/newer/*.deb"
 	expect_match '^leaky/[0-9.]+\+next, [^,]+, x86_64: installed$' "$(dkms status leaky)"
+}
+
+upgrade_restarts_the_agent() {
+	[[ $(agent_run) != "$(</run/agent-before)" ]]
+	gives_turns_again
 }
 
 second_kernel_gets_the_module() {
@@ -42,23 +49,26 @@ usage_is_back() {
 	leaky reset api
 }
 
+# The agent is running, and has the module in use.
 purge_leaves_nothing() {
-	as admin "$apt purge leaky leaky-dkms libleaky1 libleaky-dev python3-leaky"
+	as admin "$apt purge leaky leaky-dkms libleaky1 libleaky-dev python3-leaky leaky-share"
 	nothing_is_left
 }
 
 case $1 in
 install)
-	stage "$1" packages_install works_without_a_reboot manual_is_there c_program_builds \
-		example_file_applies
+	stage "$1" set_up_machine pip_installs packages_install works_without_a_reboot \
+		manual_is_there c_program_builds example_file_applies agent_is_off_by_default \
+		agent_serves_the_file agent_is_confined wheel_works git_url_works
 	;;
 reboot)
 	stage "$1" buckets_are_back buckets_precede_services shell_and_python_share \
 		udev_leaves_nodes_alone bad_file_fails_the_unit sample_module_builds \
-		upgrade_keeps_the_module second_kernel_gets_the_module
+		gives_turns_again upgrade_keeps_the_module upgrade_restarts_the_agent \
+		second_kernel_gets_the_module
 	;;
 new_kernel)
 	stage "$1" buckets_are_back usage_is_back shell_and_python_share main_job_runs \
-		purge_leaves_nothing
+		reload_waits_for_the_agent purge_leaves_nothing
 	;;
 esac

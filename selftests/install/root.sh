@@ -53,6 +53,7 @@ install_packages() {
 	in_root apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-confold \
 		"${names[@]}" linux-{image,headers}-"$first_flavour" "$image" "$headers"
 	in_root dpkg --purge "$headers"
+	in_root systemctl disable redis-server
 	in_root find /var/cache/apt/archives -name '*.deb' ! -name "${headers}_*" -delete
 	echo "${image#linux-image-}" >second
 	dependency amd64 "linux-image-$first_flavour" ^linux-image- | sed s/linux-image-// >first
