@@ -98,9 +98,8 @@ fetch_arm64() {
 # The newest kernel is in the backports of this release of Debian.
 latest_release=trixie
 
-# Its headers need that release's compiler and libc, so these are unpacked with it.
-fetch_latest() {
-	local mirror image release
+refresh_latest_lists() {
+	local mirror
 
 	refresh_lists amd64
 	# shellcheck disable=SC2016 # apt's own variable
@@ -109,6 +108,13 @@ fetch_latest() {
 	printf "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n" \
 		"$mirror" "$latest_release" "$mirror" "$latest_release-backports" >"$cache/apt/latest/sources.list"
 	refresh_lists latest
+}
+
+# Its headers need that release's compiler and libc, so these are unpacked with it.
+fetch_latest() {
+	local release
+
+	refresh_latest_lists
 	rm -rf root && mkdir root && cd root || return
 	say "unpacking Debian's newest kernel, and its compiler"
 	unpack_with_dependencies latest -t "$latest_release-backports" linux-{image,headers}-amd64 \
