@@ -11,7 +11,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-sys.path[:0] = ["../lib", os.path.join(os.environ["PYTHONPATH"], "../../selftests/share")]
+sys.path += [f"{os.environ['LEAKY_TESTS']}/../../../selftests/{name}" for name in ("lib", "share")]
 
 import leaky  # noqa: E402
 import promise  # noqa: E402

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """One seeded run of a simulated fleet through random faults."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fleet import MS, Fleet, Host, Network, calendar, quota, rate
 from leaky.share import store
-from leaky.share.facts import SECOND
+from leaky.share.facts import SECOND, Limit
 from model import Turn
 from servers import Server
 
@@ -21,6 +21,9 @@ LIMITS = [
     (rate(100, burst=50), rate(10, burst=4, unit="requests"), quota(300, 10)),
     (rate(50, burst=20), quota(40, 8, unit="requests")),
 ]
+# These are methods of Chaos, and how often each comes.
+FAULTS = {"work": 8, "kill": 2, "reboot": 1, "stop": 2, "cut_off": 3, "hold": 0.5, "join": 0.5,
+          "step_clock": 3, "take_snapshot": 1, "lose_record": 1, "change_network": 1}
 # Each fault ends by itself within this time.
 LONGEST = 20 * SECOND
 
@@ -33,8 +36,10 @@ class Result:
 
 
 class Chaos:
-    def __init__(self, server: Server, seed: int, hosts: int, script: str = store.SCRIPT) -> None:
-        self.fleet = Fleet(server, hosts, *LIMITS[seed % len(LIMITS)], seed=seed, script=script)
+    def __init__(self, server: Server, seed: int, hosts: int, limits: Sequence[Limit] = (),
+                 script: str = store.SCRIPT) -> None:
+        limits = limits or LIMITS[(seed + hosts) % len(LIMITS)]
+        self.fleet = Fleet(server, hosts, *limits, seed=seed, script=script)
         self.dice, self.timeline = self.fleet.dice, self.fleet.timeline
         self.snapshot: bytes | None = None
         self.has_calendar = any(limit.calendar for limit in self.fleet.limits)
@@ -76,6 +81,12 @@ class Chaos:
         host.stop_agent(int(LONGEST * self.dice.random() ** 3))
 
     def cut_off(self, host: Host) -> None:
+        """This comes just after the host's next turn, when the most is unreported."""
+        count = len(host.bucket.turns)
+        for _ in range(1000):
+            self.fleet.run(0.0004)
+            if len(host.bucket.turns) > count:
+                break
         host.cut_off = True
         self.later(lambda: setattr(host, "cut_off", False))
 
@@ -109,13 +120,6 @@ class Chaos:
         lost, late, repeated = (self.dice.choice([0, 0.01, 0.1]) for _ in range(3))
         self.fleet.network = Network(MS, self.dice.choice([0, 1, 10]), lost, late, repeated)
 
-    def some_fault(self) -> None:
-        faults = {self.work: 8, self.kill: 2, self.reboot: 1, self.stop: 2, self.cut_off: 3,
-                  self.hold: 0.5, self.join: 0.5, self.step_clock: 3, self.take_snapshot: 1,
-                  self.lose_record: 1, self.change_network: 1}
-        fault, = self.dice.choices(list(faults), list(faults.values()))
-        fault(self.dice.choice(self.fleet.hosts))
-
     def calm_down(self) -> list[int]:
         """Ends all faults, and returns the hosts that then cannot get even one turn."""
         fleet = self.fleet
@@ -130,14 +134,17 @@ class Chaos:
             fleet.run(1)
         return [host.number for host in fleet.hosts if host.bucket.queue]
 
-    def run(self, seconds: int) -> Result:
+    def run(self, seconds: int, faults: Sequence[str] = tuple(FAULTS)) -> Result:
+        """Faults that come thick and fast overlap, and rare ones meet a fleet at full speed."""
+        gap = self.dice.choice([0.5, 2, 4])
         self.fleet.settle()
         for host in self.fleet.hosts:
             self.work(host)
         end = self.fleet.now + seconds * SECOND
         while self.fleet.now < end:
-            self.some_fault()
-            self.fleet.run(self.dice.expovariate(1))
+            fault, = self.dice.choices(faults, [FAULTS[name] for name in faults])
+            getattr(self, fault)(self.dice.choice(self.fleet.hosts))
+            self.fleet.run(self.dice.expovariate(1 / gap))
         stuck = self.calm_down()
         return Result(self.fleet.violations(),
                       sum(len(host.bucket.turns) for host in self.fleet.hosts), stuck)

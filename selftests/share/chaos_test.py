@@ -6,12 +6,12 @@ LEAKY_SEEDS is how many runs of three hosts there are. A tenth as many have 10 h
 a fiftieth 100. LEAKY_FIRST_SEED repeats a run or chooses others.
 """
 
-import itertools
 import os
 import random
 
 import promise
 from chaos import Chaos
+from fleet import quota, rate
 from leaky.share.store import SCRIPT
 from python_ktap import expect_eq, run_tests
 from servers import Server
@@ -43,33 +43,34 @@ def test_a_hundred_hosts():
     check_runs(SEEDS // 50, 100, 40)
 
 
-def expect_caught(right, wrong, *seeds):
-    """The seeds are ones that show this fault quickly."""
+def expect_caught(right, wrong, limit, *faults):
     expect_eq(1, SCRIPT.count(right))
     broken = SCRIPT.replace(right, wrong)
-    assert any(Chaos(server, seed, 3, broken).run(120).violations
-               for seed in itertools.chain(seeds, range(200)))
+    assert any(Chaos(server, seed, 3, [limit], broken).run(60, ["work", *faults]).violations
+               for seed in range(40))
 
 
 def test_credit_that_outlives_its_grant_is_caught():
-    expect_caught("life = LIFE,", "life = 50 * LIFE,")
+    expect_caught("life = LIFE,", "life = 50 * LIFE,", rate(20, burst=5), "stop", "kill")
 
 
 def test_expired_credit_that_is_forgotten_is_caught():
-    expect_caught("      charge(record.meters, at, host.credit)\n      host.unreported, "
-                  "host.unreported_at, host.credit = host.credit, at.now, nil", "host.credit = nil")
+    expect_caught("at.now then\n      charge(record.meters, at, host.credit)", "at.now then",
+                  quota(60, 5), "cut_off")
 
 
 def test_a_recovery_that_waits_for_nobody_is_caught():
-    expect_caught("record.missing[other] = true", "")
+    expect_caught("record.missing[other] = true", "", quota(60, 20), "lose_record", "kill")
 
 
 def test_a_recovery_that_trusts_an_old_snapshot_is_caught():
-    expect_caught("return writer == server and", "return writer and")
+    expect_caught("return writer == server and", "return writer and", quota(60, 20),
+                  "take_snapshot", "lose_record", "kill")
 
 
 def test_a_record_that_trusts_the_stores_clock_is_caught():
-    expect_caught("math.max(0, confirmed - record.unix)", "math.max(0, unix - record.unix)")
+    expect_caught("math.max(0, confirmed - record.unix)", "math.max(0, unix - record.unix)",
+                  quota(60, 20), "step_clock")
 
 
 def test_the_checker_agrees_with_trying_every_pair():
