@@ -15,15 +15,16 @@ grant() {
 		from leaky import _abi, _library
 		fd, report = os.open(f"/dev/leaky.d/{sys.argv[1]}", os.O_WRONLY), _abi.Report()
 		cost, requests, *times = map(int, sys.argv[2:])
-		assert not _library.library().leaky_report_sized(fd, report, ctypes.sizeof(report))
-		credit = _abi.Credit(report.serial, (cost, requests), *(t * _abi.SEC for t in times))
-		assert not _library.library().leaky_give_credit_sized(fd, credit, ctypes.sizeof(credit))
+		lib, times = _library.library(), [seconds * _abi.SEC for seconds in times]
+		assert not lib.leaky_report_sized(fd, report, ctypes.sizeof(report))
+		credit = _abi.Credit(report.serial, (cost, requests), *times)
+		assert not lib.leaky_give_credit_sized(fd, credit, ctypes.sizeof(credit))
 	END
 }
 
 test_sharing_starts_changes_and_stops_on_a_live_bucket() {
 	gives 0 '^$' leaky wait api --quota 9/h
-	gives 1 'it has no shared record, not shared record api' leaky create api --quota 9/h --shared
+	gives 1 'no shared record, not shared record api' leaky create api --quota 9/h --shared
 	gives 0 '^$' leaky set api --shared
 	gives 0 '^$' leaky create api --quota 9/h --shared=api
 	gives 0 '^$' leaky set api --quota 8/h
@@ -80,7 +81,8 @@ test_credit_is_shown_until_it_runs_out_and_then_the_agents_silence() {
 	leaky create api --quota '100/h; 50req/h' --shared
 	grant api 10 4 12 12
 	leaky wait api -n --cost 3
-	gives 0 '^api: free.*with credit 7 and 3req for .* more; its agent reported .* ago' leaky stat api
+	gives 0 '^api: free.*with credit 7 and 3req for .* more; its agent reported .* ago' \
+		leaky stat api
 	gives 0 'shared as api \(credit 7 and 3req\)' leaky ls
 	gives 0 'free; shared as api, with credit 7 and 3req' leaky top --count 1
 	gives 0 'counts="cost"} 7.*counts="requests"} 3' leaky stat api --prometheus
@@ -88,13 +90,15 @@ test_credit_is_shown_until_it_runs_out_and_then_the_agents_silence() {
 		import json, sys
 		shared = json.load(sys.stdin)["shared"]
 		assert shared.pop("report_age_ns") + shared["credit"].pop("for_ns") == 12e9, shared
-		assert shared == dict(record="api", agent_missing=False, credit=dict(cost=7, requests=3))'
+		assert shared.pop("credit") == dict(cost=7, requests=3)
+		assert shared == dict(record="api", agent_missing=False), shared'
 
 	leaky wait api -n --cost 7
 	gives 75 'no turn is free; it lacks credit; try again in .* s or later$' leaky wait api -n
 	gives 0 '\(no more credit for at least .* s\)' leaky ls
 	sleep 16
-	gives 0 '^api: no credit, as no agent has reported for .* s; check leaky-share' leaky stat api
+	gives 0 '^api: no credit, as no agent has reported for .* s; check leaky-share' \
+		leaky stat api
 
 	grant api 0 0 0
 	gives 75 'timed out after 1 s \(no credit in hand\)' leaky wait api -w 1

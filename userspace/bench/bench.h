@@ -35,11 +35,12 @@ struct limiter {
 };
 
 extern const struct limiter by_library, by_write, by_echo, by_own_bucket;
+extern const struct limiter by_call, by_credit, by_text;
 extern const struct limiter lock_file, lock_file_tuned, shared_memory, redis, go_rate, go_ticker;
 extern const struct limiter go_map, nginx_plain, nginx_limited;
 extern const struct limiter empty_call, null_write, timer;
 
-/* What the callers share with the benchmark. callers.go has the same layout. */
+/* What the callers share with the benchmark. callers.go has the same layout, up to given. */
 struct board {
 	uint64_t period;
 	uint64_t callers;
@@ -54,6 +55,8 @@ struct board {
 		atomic_ullong turns;
 		uint64_t pad[15];
 	} caller[CALLERS_MAX];
+	/* For each entry of the log, the caller's given_ns. */
+	uint64_t given[TURNS_MAX];
 };
 
 /* crew.c */
@@ -61,6 +64,8 @@ extern struct board *board;
 extern int board_fd;
 /* Which caller this process is. */
 extern int caller;
+/* With by_call, the moment on CLOCK_BOOTTIME that the module gives for its last turn. */
+extern uint64_t given_ns;
 void crew_start(const struct limiter *limiter, int callers, uint64_t period);
 void crew_signal(int signal);
 void crew_kill(void);
@@ -94,10 +99,13 @@ double memory_used(void);
 /* Whether to leave out the alternatives. */
 extern bool quick;
 void report(const char *figure, const char *subject, double value);
+void compare_alternatives(void (*measure)(const struct limiter *limiter));
+/* This measures by_library first. */
 void compare_limiters(void (*measure)(const struct limiter *limiter));
 
 /* system.c */
 long check(long ret, const char *what);
+uint64_t now_on(clockid_t clock);
 uint64_t now(void);
 struct timespec timespec_of(uint64_t ns);
 void sleep_until(clockid_t clock, uint64_t moment);
@@ -118,10 +126,13 @@ void part_free(void);
 void part_queued(void);
 void part_buckets(void);
 void part_command(void);
+void part_python(void);
 void part_pace(void);
 void part_stall(void);
 void part_kill(void);
 void part_contention(void);
+void part_spacing(void);
+void part_wall_stall(void);
 void part_async(void);
 void part_depth(void);
 void part_memory(void);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The benchmark's buckets, and leaky as a limiter. */
+#include <err.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "bench.h"
@@ -65,6 +67,25 @@ static void create_echo(void)
 	bucket_create(board->period, LEAKY_CAPACITY_DEFAULT, "echo");
 }
 
+/* It stands in for the agent once, with more credit than a measurement can use. */
+static void create_shared(void)
+{
+	const struct leaky_extras extras = { .mask = LEAKY_EXTRA_SHARED, .shared = "leaky-bench" };
+	struct leaky_credit credit = {
+		.amount = { LEAKY_AMOUNT_MAX, LEAKY_AMOUNT_MAX },
+		.life_ns = 3600 * LEAKY_SEC,
+	};
+	struct leaky_report latest;
+	int fd;
+
+	bucket_create_with(board->period, LEAKY_CAPACITY_DEFAULT, "", &extras);
+	fd = bucket_open(0);
+	CHECK(leaky_report(fd, &latest));
+	credit.serial = latest.serial;
+	CHECK(leaky_give_credit(fd, &credit));
+	close(fd);
+}
+
 static void create_one_each(void)
 {
 	for (uint64_t i = 0; i < board->callers; i++)
@@ -85,10 +106,30 @@ static void attach_own(void)
 
 static void library_turn(void)
 {
-	int err = leaky_wait(bucket, 1, LEAKY_FOREVER);
+	int result = leaky_wait(bucket, 1, LEAKY_FOREVER);
 
-	if (err)
-		check(err, "leaky_wait");
+	if (result)
+		check(result, "leaky_wait");
+}
+
+/* For a turn that is not free, leaky_wait() makes this same call but drops the outcome. */
+static void call_turn(void)
+{
+	struct leaky_call call = {};
+
+	CHECK(leaky_do(bucket, &call));
+	given_ns = call.outcome.turn_ns;
+}
+
+static void text_turn(void)
+{
+	static const char ask[] = "ask 1\n", ok[] = "1 ok";
+	char answer[64];
+
+	if (write(bucket, ask, strlen(ask)) < 0 || read(bucket, answer, sizeof(answer)) < 0)
+		err(1, "text");
+	if (memcmp(answer, ok, strlen(ok)) != 0)
+		errx(1, "text gave no turn");
 }
 
 static void write_turn(void)
@@ -109,6 +150,9 @@ static void echo_turn(void)
 }
 
 const struct limiter by_library = { "leaky", create_gate, attach, library_turn, buckets_remove };
+const struct limiter by_call = { "leaky", create_gate, attach, call_turn, buckets_remove };
+const struct limiter by_credit = { "credit", create_shared, attach, library_turn, buckets_remove };
+const struct limiter by_text = { "text", create_gate, attach, text_turn, buckets_remove };
 const struct limiter by_write = { "write", create_gate, attach, write_turn, buckets_remove };
 const struct limiter by_echo = { "echo", create_echo, attach, echo_turn, buckets_remove };
 const struct limiter by_own_bucket = {

@@ -47,6 +47,8 @@ void part_free(void)
 	measure_free(&empty_call);
 	measure_free(&null_write);
 	measure_free(&by_write);
+	measure_free(&by_text);
+	measure_free(&by_credit);
 	compare_limiters(measure_free);
 }
 
@@ -112,6 +114,7 @@ void part_queued(void)
 {
 	report("queued", timer.name, queued_turn_ns(&timer, 1, QUEUED_PERIOD));
 	measure_queued(&by_echo);
+	measure_queued(&by_text);
 	compare_limiters(measure_queued);
 }
 
@@ -126,22 +129,28 @@ void part_buckets(void)
 	report("many-buckets", "leaky", queued_turn_ns(&by_own_bucket, BUCKETS_MAX, slow));
 }
 
+static void run_program(char *const *argv, char *const *environment)
+{
+	int status;
+	pid_t pid;
+
+	check(-posix_spawn(&pid, argv[0], NULL, NULL, argv, environment), argv[0]);
+	CHECK(waitpid(pid, &status, 0));
+	if (status)
+		errx(1, "%s failed", argv[0]);
+}
+
 /* The median from spawn to exit. A bare environment keeps library searches out of it. */
 static double command_ns(char *const *argv)
 {
 	char *const environment[] = { "LANG=C.UTF-8", NULL };
 	uint64_t times[31];
-	int status;
-	pid_t pid;
 
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
 		uint64_t start = now();
 
-		check(-posix_spawn(&pid, argv[0], NULL, NULL, argv, environment), argv[0]);
-		CHECK(waitpid(pid, &status, 0));
+		run_program(argv, environment);
 		times[i] = now() - start;
-		if (status)
-			errx(1, "%s failed", argv[0]);
 	}
 	return quantile(times, ARRAY_SIZE(times), 0.5);
 }
@@ -153,5 +162,14 @@ void part_command(void)
 	bucket_create(FREE, LEAKY_CAPACITY_DEFAULT, "");
 	report("command", "floor", command_ns((char *[]){ "/bin/true", NULL }));
 	report("command", "leaky", command_ns((char *[]){ LEAKY_COMMAND, "wait", name, NULL }));
+	buckets_remove();
+}
+
+void part_python(void)
+{
+	char *name = (char *)bucket_name(0), *option = quick ? "--quick" : NULL;
+
+	bucket_create(FREE, LEAKY_CAPACITY_DEFAULT, "");
+	run_program((char *[]){ "/usr/bin/python3", PYTHON_CALLERS, name, option, NULL }, environ);
 	buckets_remove();
 }

@@ -11,6 +11,7 @@
 
 struct board *board;
 int board_fd, caller;
+uint64_t given_ns;
 
 static const struct limiter *running;
 static pid_t pids[CALLERS_MAX];
@@ -32,8 +33,12 @@ static void take_turns(const struct limiter *limiter)
 			turn();
 
 	for (;; ++*turns) {
+		uint64_t entry;
+
 		turn();
-		board->log[board->logged++ % TURNS_MAX] = now();
+		entry = board->logged++ % TURNS_MAX;
+		board->log[entry] = now();
+		board->given[entry] = given_ns;
 	}
 }
 

@@ -19,25 +19,29 @@
 static const struct part {
 	const char *name;
 	void (*run)(void);
+	bool all_cpus;	/* The others get one, as the instruction clock has no more. */
 } parts[] = {
-	{ "free", part_free },
-	{ "queued", part_queued },
-	{ "buckets", part_buckets },
-	{ "command", part_command },
-	{ "pace", part_pace },
-	{ "stall", part_stall },
-	{ "kill", part_kill },
-	{ "async", part_async },
-	{ "depth", part_depth },
-	{ "memory", part_memory },
-	{ "idle", part_idle },
-	{ "keys", part_keys },
-	{ "fair", part_fair },
-	{ "contention", part_contention },
+	{ "free", part_free, false },
+	{ "queued", part_queued, false },
+	{ "buckets", part_buckets, false },
+	{ "command", part_command, false },
+	{ "python", part_python, false },
+	{ "pace", part_pace, false },
+	{ "stall", part_stall, false },
+	{ "kill", part_kill, false },
+	{ "async", part_async, false },
+	{ "depth", part_depth, false },
+	{ "memory", part_memory, false },
+	{ "idle", part_idle, false },
+	{ "keys", part_keys, false },
+	{ "fair", part_fair, false },
+	{ "contention", part_contention, true },
+	{ "spacing", part_spacing, true },
+	{ "wall-stall", part_wall_stall, true },
 };
 
-static const struct limiter *const limiters[] = {
-	&by_library, &lock_file, &lock_file_tuned, &shared_memory, &redis, &go_rate, &go_ticker,
+static const struct limiter *const alternatives[] = {
+	&lock_file, &lock_file_tuned, &shared_memory, &redis, &go_rate, &go_ticker,
 };
 
 static char scratch[32] = "/dev/shm/leaky-bench.XXXXXX";
@@ -49,10 +53,16 @@ void report(const char *figure, const char *subject, double value)
 	dprintf(STDOUT_FILENO, "%s %s %.4f\n", figure, subject, value);
 }
 
+void compare_alternatives(void (*measure)(const struct limiter *limiter))
+{
+	for (size_t i = 0; !quick && i < ARRAY_SIZE(alternatives); i++)
+		measure(alternatives[i]);
+}
+
 void compare_limiters(void (*measure)(const struct limiter *limiter))
 {
-	for (size_t i = 0; i < (quick ? 1 : ARRAY_SIZE(limiters)); i++)
-		measure(limiters[i]);
+	measure(&by_library);
+	compare_alternatives(measure);
 }
 
 /* Buckets outlive their maker, so a run that fails or is interrupted removes them too. */
@@ -89,7 +99,6 @@ static void prepare(void)
 	CHECK(prctl(PR_SET_TIMERSLACK, 1));
 }
 
-/* All but contention are measured on one CPU, as the instruction clock has no more. */
 static void run(const struct part *part)
 {
 	cpu_set_t all, one;
@@ -97,7 +106,7 @@ static void run(const struct part *part)
 	CHECK(sched_getaffinity(0, sizeof(all), &all));
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
-	if (part->run != part_contention)
+	if (!part->all_cpus)
 		CHECK(sched_setaffinity(0, sizeof(one), &one));
 	warnx("%s", part->name);
 	part->run();

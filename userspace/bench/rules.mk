@@ -2,9 +2,10 @@
 # The benchmark's measuring program, which is not installed. bench/run builds it.
 
 .PHONY: bench
-bench: $(O)/bench/leaky-bench $(O)/bin/leaky
+bench: $(O)/bench/leaky-bench $(O)/bin/leaky $(O)/lib/libleaky.so
 
-$(O)/obj/bench/cost.o: BASE_CFLAGS += -DLEAKY_COMMAND='"$(O)/bin/leaky"'
+$(O)/obj/bench/cost.o: BASE_CFLAGS += -DLEAKY_COMMAND='"$(O)/bin/leaky"' \
+	-DPYTHON_CALLERS='"$(CURDIR)/bench/callers.py"'
 
 $(O)/bench/leaky-bench: $(call objects,bench) $(O)/lib/libleaky.a
 	$(link)

@@ -23,12 +23,17 @@ long check(long ret, const char *what)
 	err(1, "%s", what);
 }
 
-uint64_t now(void)
+uint64_t now_on(clockid_t clock)
 {
 	struct timespec ts;
 
-	clock_gettime(CLOCK_MONOTONIC, &ts);
+	clock_gettime(clock, &ts);
 	return ts.tv_sec * LEAKY_SEC + ts.tv_nsec;
+}
+
+uint64_t now(void)
+{
+	return now_on(CLOCK_MONOTONIC);
 }
 
 struct timespec timespec_of(uint64_t ns)
