@@ -85,6 +85,7 @@ def test_an_agent_each_keeps_a_quota_through_a_kill_and_a_restart_of_the_store()
         first.kill()
         server.kill()
         until(lambda: "cannot be reached" in said())
+        time.sleep(0.4)  # The last credit expires.
         expect_eq([[], []], together(names, 1))
         expect_eq(1, said().count("cannot be reached"))
 

@@ -133,6 +133,15 @@ def test_the_limits_of_a_host_that_is_away_lapse():
     expect_within(970, 1000, len(fleet.run(10)))
 
 
+def test_a_host_with_a_calendar_of_its_own_is_forgotten_too():
+    fleet = fleet_of(1, rate(10))
+    fleet.add_host(calendar(100, 20))
+    fleet.run(10)
+    fleet.hosts[1].kill_agent()
+    fleet.run(30)
+    expect_eq([fleet.hosts[0].disk.name], list(fleet.store.status()["hosts"]))
+
+
 # Faults of hosts and of the network.
 
 def test_80_the_others_have_the_whole_rate_within_two_seconds():
@@ -302,6 +311,50 @@ def test_the_debts_of_single_hosts_do_not_add_up_to_the_fleets():
         kept(fleet)
 
 
+def test_a_rate_that_changes_during_a_loss_keeps_the_fleets_debt():
+    fleet = fleet_of(4, rate(1, burst=100))
+    for host in fleet.hosts:
+        host.bucket.ask(*[1] * 25)
+    expect_eq(100, len(fleet.run(20)))
+    fleet.store.come_back(None)
+    for host in fleet.hosts:
+        host.bucket.change((rate(1, burst=99),))
+    assert turns_with_backlog(fleet, 40)
+    kept(fleet)
+
+
+def test_charges_during_a_loss_add_up():
+    fleet = fleet_of(2, rate(10))
+    fleet.store.up = False
+    for host in fleet.hosts:
+        host.bucket.charge(300)
+    fleet.run(1)
+    fleet.store.come_back(None)
+    expect_eq(0, turns_with_backlog(fleet, 59))
+    assert fleet.run(3)
+
+
+def test_a_host_that_was_forgotten_does_not_bring_back_a_hold():
+    fleet = fleet_of(2, rate(10))
+    fleet.hosts[0].bucket.hold(HOUR)
+    fleet.run(5)
+    fleet.hosts[1].cut_off = True
+    fleet.run(20)
+    fleet.store.call({"call": "resume"})
+    fleet.hosts[1].cut_off = False
+    fleet.run(5)
+    assert turns_with_backlog(fleet, 1)
+
+
+def test_a_host_whose_clock_is_ahead_cannot_make_a_loss_reset_a_calendar():
+    fleet = fleet_of(2, calendar(100, 100))
+    use_up(fleet, fleet.hosts[0], 90)
+    fleet.hosts[0].clocks.error = 90 * SECOND
+    fleet.store.come_back(None)
+    assert turns_with_backlog(fleet, 90)
+    kept(fleet)
+
+
 def test_a_loss_costs_a_rested_rate_nothing():
     fleet = fleet_of(2, rate(1, 3600))
     fleet.store.come_back(None)
@@ -358,6 +411,13 @@ def test_a_step_frees_nothing_for_an_agent_that_has_just_started():
     expect_eq([], fleet.run(60))
 
 
+def test_a_step_of_a_clock_that_an_agent_shares_with_the_store_is_seen_by_another():
+    fleet = busy_fleet(2, quota(100, 600))
+    fleet.store.clocks.error = fleet.hosts[0].clocks.error = HOUR
+    fleet.hosts[0].start_agent()
+    expect_eq([], fleet.run(60))
+
+
 def test_many_small_steps_do_not_add_up():
     """A record that followed the store's clock would give 10,800 turns."""
     fleet = busy_fleet(3, FAST)
@@ -369,12 +429,16 @@ def test_many_small_steps_do_not_add_up():
 
 
 def test_a_record_ages_while_the_whole_fleet_is_off():
-    fleet = busy_fleet(1, quota(100, 600))
-    fleet.hosts[0].kill_agent()
-    fleet.run(590)
-    fleet.hosts[0].start_agent()
-    expect_eq([], fleet.run(5))
-    expect_eq(100, len(fleet.run(15)))
+    for count in 1, 2:
+        fleet = Fleet(server, count, quota(100, 600))
+        fleet.hosts[0].clocks.error = HOUR
+        expect_eq(100, turns_with_backlog(fleet.settle(), 2))
+        for host in fleet.hosts:
+            host.kill_agent()
+        fleet.run(590)
+        fleet.hosts[0].start_agent()
+        expect_eq([], fleet.run(5))
+        expect_eq(100, len(fleet.run(20)))
 
 
 def test_a_calendar_resets_only_when_both_clocks_agree():

@@ -55,6 +55,8 @@ def test_tcp_and_a_unix_socket_with_a_password():
                   epoch(Store(f" unix://:{QUOTED}@{server.socket}?db=3\r\n")))
         expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "refuses the password")
         expect_error(server.url, "refuses the password")
+    with Server('rename-command AUTH ""') as server:
+        expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "AUTH")
 
 
 def test_a_user_with_only_the_documented_rights():
@@ -78,6 +80,7 @@ def test_tls_checks_the_certificate_and_its_name():
             assert epoch(Store(f"rediss://127.0.0.1:{port}?ssl_ca_certs={certificate}"))
             expect_error(f"rediss://127.0.0.1:{port}", "certificate verify failed")
             expect_error(f"rediss://localhost:{port}?ssl_ca_certs={certificate}", "mismatch")
+            assert epoch(Store(f"rediss://127.0.0.1:{port}?ssl_cert_reqs=none"))
 
 
 def test_a_store_that_is_down_full_or_read_only():
@@ -186,7 +189,9 @@ def test_a_bad_url_is_refused_and_not_repeated():
                 "redis://:s3cret@127.0.0.1:x", "redis://:s3cret@127.0.0.1/x", "unix://",
                 "redis://:s3cret/x@127.0.0.1", "redis://:s3cret#x@127.0.0.1", "redis://[s3cret",
                 "redis://:s3cret@127.0.0.1?replicas=all", "redis://:s3cret@127.0.0.1?s3cret=1",
-                "redis://:s3cret@127.0.0.1?replicas", "redis+sentinel://:s3cret@127.0.0.1"]:
+                "redis://:s3cret@127.0.0.1?replicas", "redis+sentinel://:s3cret@127.0.0.1",
+                "redis://:s3cret\uff03@127.0.0.1", "redis://s3cret@127.0.0.1",
+                "redis://:s3cret@:6379", "unix://run/socket"]:
         with raises(ValueError, ".") as caught:
             Store(url)
         assert "s3cret" not in str(caught.exception), url

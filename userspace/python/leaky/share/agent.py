@@ -50,8 +50,8 @@ class Agent:
         self.clock = Clock()
         self.demand = Demand()
         self.state = ""  # the last that the store gave
-        self.answered = 0  # the serial of the last report that the record has taken
-        self.answered_at: int | None = None
+        self.answered: Report | None = None  # the last that a record has taken
+        self.answered_at = 0
         self.history_for = ""  # the epoch of a record that has yet to get this host's history
         # What the last answer said of the whole fleet, in case the record is lost.
         self.held_until = 0
@@ -75,25 +75,36 @@ class Agent:
                                generation=identity.generation + 1)
         self.remember(identity)
 
+    def debt(self, rate: Limit, debts: list[Use], report: Report) -> int:
+        """Returns the time that this host owes to a rate, beyond what the fleet was known to."""
+        if self.answered and rate.text in self.paid_at:
+            spent = getattr(report.used, rate.unit) - getattr(self.answered.used, rate.unit)
+            return rate.time_for(spent % NEVER)
+        # A record assumes a whole burst for a fleet whose debt is unknown.
+        assumed = rate.time_for(rate.burst) if self.identity.hosts else 0
+        return max([0, *(debt.amount - debt.age - assumed for debt in debts)])
+
     def history(self, uses: dict[Limit, list[Use]], report: Report, now: int) -> dict[str, Any]:
-        """Returns all that a record needs to know of the time before this host's first call."""
-        # The debts of single hosts do not add up to the fleet's, since each is paid at the
-        # whole rate. So they serve only beside what the last answer said.
-        owed = {text: moment - now for text, moment in self.paid_at.items()}
-        for limit, debts in uses.items():
-            if limit.kind == "rate":
-                owed[limit.text] = max([owed.get(limit.text, 0),
-                                        *(debt.amount - debt.age for debt in debts)])
+        """Returns all that a record needs to know of the time before this host's first call.
+
+        The debts of single hosts do not add up to the fleet's, since each is paid at the whole
+        rate. So the fleet's comes from the last answer, unless the record has merely forgotten
+        this host and so knows better.
+        """
+        lost = self.history_for != self.identity.epoch
+        rates = [limit for limit in uses if limit.kind == "rate"]
         return {
             "epoch": self.history_for,
             "quotas": [describe(limit) | {"uses": [use._asdict() for use in each]}
                        for limit, each in uses.items() if limit.kind != "rate"],
-            "owed": owed,
-            "owed_unknown": bool(self.identity.hosts) and self.answered_at is None,
-            "hold": max(report.hold, self.held_until - now),
+            "host_owes": {rate.text: self.debt(rate, uses[rate], report) for rate in rates},
+            "fleet_owes": {text: moment - now for text, moment in self.paid_at.items() if lost},
+            "fleet_unknown": (lost and bool(self.identity.hosts)
+                              and any(rate.text not in self.paid_at for rate in rates)),
+            "hold": max(report.hold, self.held_until - now if lost else 0),
             "hosts": self.identity.hosts,
-            "member": self.identity.member,
-            "silence": NEVER if self.answered_at is None else now - self.answered_at,
+            "member": lost and self.identity.member,
+            "silence": now - self.answered_at if self.answered else NEVER,
         }
 
     def begin(self, now: int, unix: int) -> Call | None:
@@ -109,7 +120,8 @@ class Agent:
         request = {
             "call": "sync", "host": identity.name, "generation": identity.generation,
             "instance": f"{report.instance:x}", "serial": report.serial,
-            "epoch": identity.epoch, "roster": identity.roster, "answered": self.answered,
+            "epoch": identity.epoch, "roster": identity.roster,
+            "answered": self.answered.serial if self.answered else 0,
             "unix": unix, "resets": report.resets,
             "limits": {limit.text: describe(limit) for limit in report.limits},
             "used": report.used._asdict(), "holds": report.holds, "hold": report.hold,
@@ -129,8 +141,9 @@ class Agent:
         self.state = answer["state"]
         if self.state == "unknown":
             self.history_for = answer["epoch"]
-            return Pause(0, 0)
-        if self.state in ("stale", "superseded"):
+            if "history" not in call.request:
+                return Pause(0, 0)
+        if self.state in ("unknown", "stale", "superseded"):
             return Pause(10 * REST, 10 * REST)
 
         self.history_for = ""
@@ -150,7 +163,7 @@ class Agent:
         return Pause(min(REST, again), again)
 
     def note_fleet(self, call: Call, answer: dict[str, Any], now: int) -> None:
-        self.answered, self.answered_at = call.report.serial, now
+        self.answered, self.answered_at = call.report, now
         self.held_until = now + answer["hold"] if answer["hold"] else 0
         self.paid_at = {text: now + time
                         for text, time in zip(answer["owed"][::2], answer["owed"][1::2])}

@@ -26,6 +26,8 @@ end
 -- Returns why the request must change nothing, if it must. Order is by the generation,
 -- which rises with each new bucket under the host's name, and then by the serial.
 local function out_of_order(record, host)
+  -- Anything that was counted now would age with the silence.
+  if record.silence then return 'stale' end
   if host.instance == request.instance then
     return request.serial <= host.serial and 'stale'
   end
@@ -54,7 +56,7 @@ local function take_report(record, at, host)
 
   host.recent = recent_use(record, host)
   add_to(host.recent, use)
-  host.seen, host.credit, host.unreported = at.now, nil, nil
+  host.seen, host.skew, host.credit, host.unreported = at.now, record.skew, nil, nil
   for _, field in ipairs { 'instance', 'generation', 'serial', 'used', 'holds' } do
     host[field] = request[field]
   end

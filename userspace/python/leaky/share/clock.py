@@ -21,9 +21,12 @@ class Clock:
         self.round_trips: deque[int] = deque(maxlen=8)
         self.anchor: dict[str, Any] | None = None  # an earlier answer
         self.anchored_at = 0
+        self.latest: dict[str, Any] | None = None
+        self.latest_at = 0
 
     def note(self, answer: dict[str, Any], sent: int, now: int) -> None:
         self.round_trips.append(now - sent)
+        self.latest, self.latest_at = answer, now
         if not answer["steady"] or now - self.anchored_at > ANCHOR_LIFE:
             self.anchor, self.anchored_at = answer, now
 
@@ -38,8 +41,8 @@ class Clock:
 
     def place(self, moment: int) -> dict[str, Any] | None:
         """Returns a time of the record's that was not later than a moment of the host's."""
-        if not self.anchor:
+        if not self.latest:
             return None
-        before = max(0, self.anchored_at - moment)
-        return {"epoch": self.anchor["epoch"],
-                "since": self.anchor["now"] - int(before * (1 + DRIFT)) - 1}
+        before = max(0, self.latest_at - moment)
+        return {"epoch": self.latest["epoch"],
+                "since": self.latest["now"] - int(before * (1 + DRIFT)) - 1}

@@ -29,6 +29,10 @@ class Limit:
         return (f"{self.kind} {self.unit} {self.amount} {self.window_ns} {self.burst} "
                 f"{self.calendar}")
 
+    def time_for(self, units: int) -> int:
+        """Returns how long a rate takes to pay for so many."""
+        return -(-units * self.window_ns // (self.amount * 1000))
+
     @classmethod
     def from_text(cls, text: str) -> "Limit":
         kind, unit, amount, window_ns, burst, calendar = text.split(" ", 5)

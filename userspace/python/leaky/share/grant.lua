@@ -32,6 +32,8 @@ local function share_of(meters, want, least)
 
   for _, meter in pairs(meters) do
     share[meter.unit] = math.min(share[meter.unit], largest_share(meter))
+    -- Only a single turn may cost more than a burst.
+    if meter.kind == 'rate' and least[meter.unit] > meter.burst then share.requests = 1 end
   end
   for _, unit in ipairs(UNITS) do share[unit] = math.max(share[unit], least[unit]) end
   return share

@@ -9,6 +9,8 @@ local NEVER = 2 ^ 52
 local GRAINS = 100
 -- A finer grain would make the numbers of slots too large to count in doubles.
 local FINEST_GRAIN = 100
+-- No period of a calendar is longer than its window times this, daylight saving included.
+local LONGEST_PERIOD = 1.05
 
 -- Each method of a kind takes the meter, and "at": the moment of this call. That has the
 -- record's time, the store's Unix time, and the caller's next moment for each calendar.
@@ -47,9 +49,16 @@ function rate.wait(meter, _, units)
   return rate.time_for(meter, math.max(0, meter.owed + units - meter.burst))
 end
 
--- Makes sure that what is owed takes at least this long to pay.
-function rate.owe_for(meter, time)
-  meter.owed = math.max(meter.owed, time * meter.amount / meter.window)
+function rate.add_time(meter, time)
+  meter.owed = meter.owed + time * meter.amount / meter.window
+end
+
+-- Adds a lost record's debt, which takes this long to pay. Several hosts may tell of the same one.
+function rate.recover(meter, time)
+  local known = math.max(meter.recovered_until or 0, meter.updated)
+
+  meter.recovered_until = math.max(known, meter.updated + time)
+  rate.add_time(meter, meter.recovered_until - known)
 end
 
 -- A sliding quota keeps slots by number. Slot n has the use up to the time n * grain.
@@ -155,6 +164,15 @@ function calendar.add(meter, at, units)
   meter.total, meter.latest = meter.total + units, at.now
   if at.unix >= meter.moment or (at.resets[meter.calendar] or 0) > meter.moment then
     meter.carried = meter.carried + units
+  end
+end
+
+-- A host whose clock has passed the moment alone has forgotten what it used before that.
+function calendar.fill_if_forgotten(meter, at)
+  local next_moment = at.resets[meter.calendar] or 0
+
+  if next_moment > math.min(meter.moment, at.unix + meter.window * LONGEST_PERIOD) then
+    meter.total = math.max(meter.total, meter.amount)
   end
 end
 

@@ -62,6 +62,20 @@ local function new_record(server, unix)
   }
 end
 
+-- Agents that have just started cannot confirm how long the fleet was silent. The time counts
+-- if the caller's wall clock agrees, and no other agent that ran meanwhile saw a step.
+local function note_silence(record, unix, request)
+  local host = record.hosts[request.host]
+  local first = next(record.hosts)
+  local alone = first == request.host and not next(record.hosts, first)
+
+  if unix - record.unix > AWAY and
+     math.abs(unix - request.unix - (host or record).skew) < SECOND then
+    record.silence = { time = unix - record.unix - SECOND,
+                       counts_at = record.now + (alone and 0 or ALL_CALLED) }
+  end
+end
+
 -- Moves the record's time on, and returns whether the caller found the store's clock steady.
 --
 -- That clock can be stepped, so the time since the last call counts only as far as the
@@ -75,14 +89,17 @@ local function keep_time(record, unix, request)
     steady = unix >= expected.earliest and unix <= expected.latest
     confirmed = steady and unix or math.min(unix, expected.earliest)
     if unix < expected.earliest then record.era = record.era + 1 end
-  elseif unix - record.unix > AWAY and math.abs(unix - request.unix - record.skew) < SECOND then
-    -- No agent ran meanwhile, so the only witness is the caller's wall clock.
-    confirmed = unix - SECOND
+    if unix > expected.latest + SECOND then record.silence = nil end
+  else
+    note_silence(record, unix, request)
   end
 
   -- A later step forward could undo a step back, and pass for time with a host that saw neither.
   if unix < record.unix then record.era = record.era + 1 end
   record.now = record.now + math.max(0, confirmed - record.unix) * SLOW
+  if record.silence and record.now >= record.silence.counts_at then
+    record.now, record.silence = record.now + record.silence.time * SLOW, nil
+  end
   record.unix, record.skew = unix, unix - request.unix
   return steady
 end
@@ -112,7 +129,7 @@ local function add_meters(record, at, limits)
 end
 
 -- Returns the meters that grants must obey: those of every host that is not away. The
--- quotas of other hosts stay, so that their use is known if such a host comes back.
+-- quotas of other hosts stay for a window, in case such a host comes back.
 local function choose_meters(record)
   local kept, enforced = {}, {}
 
@@ -121,7 +138,10 @@ local function choose_meters(record)
       local meter = record.meters[text]
 
       if not is_away(record, host) then enforced[text] = meter end
-      if enforced[text] or (meter and meter.kind ~= 'rate') then kept[text] = meter end
+      if enforced[text] or (meter and meter.kind ~= 'rate' and
+                            record.now - host.seen < meter.window * LONGEST_PERIOD + LIFE) then
+        kept[text] = meter
+      end
     end
   end
   record.meters = kept
@@ -146,7 +166,7 @@ end
 local function assume_bursts_used(record)
   for _, meter in pairs(record.meters) do
     if meter.kind == 'rate' then
-      rate.owe_for(meter, rate.time_for(meter, meter.burst) + LIFE - record.now)
+      rate.recover(meter, rate.time_for(meter, meter.burst) + LIFE - record.now)
     end
   end
 end
@@ -155,14 +175,16 @@ end
 local function take_history(record, at, name, history)
   for text, meter in pairs(record.meters) do
     if meter.kind == 'rate' then
-      rate.owe_for(meter, history.owed[text] or 0)
+      rate.recover(meter, history.fleet_owes[text] or 0)
+      rate.add_time(meter, history.host_owes[text] or 0)
     else
       for _, use in ipairs((closest(meter, history.quotas) or { uses = {} }).uses) do
         kinds[meter.kind].add(meter, at, use.amount, at.now - use.age * SLOW)
       end
+      if meter.kind == 'calendar' and history.member then calendar.fill_if_forgotten(meter, at) end
     end
   end
-  if history.owed_unknown then assume_bursts_used(record) end
+  if history.fleet_unknown then assume_bursts_used(record) end
   record.held_until = math.max(record.held_until, at.now + history.hold)
 
   record.roster = record.roster + 1

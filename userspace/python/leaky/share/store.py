@@ -49,9 +49,9 @@ def explain(error: Exception) -> StoreError:
     for signs, cause in CAUSES:
         if any(sign in str(error) for sign in signs):
             return StoreError(cause)
+    # An error may go on to quote a command or to describe a connection, with its password.
     if isinstance(error, redis.ResponseError):
-        return StoreError("gives an error", str(error))
-    # Sentinel's error goes on to describe each connection, perhaps with its password.
+        return StoreError("gives an error", str(error).split(", with args")[0])
     return StoreError("cannot be reached", str(error).split(" : ")[0].rstrip("."))
 
 
@@ -77,7 +77,7 @@ def connect(url: str) -> "redis.Redis[bytes]":
     options: dict[str, Any] = {"socket_timeout": TIMEOUT}
     scheme = url.partition("://")[0]
     # Before version 6, redis-py takes any certificate from a trusted authority.
-    if scheme.startswith("rediss"):
+    if scheme.startswith("rediss") and "ssl_cert_reqs=none" not in url:
         options["ssl_check_hostname"] = True
     if scheme in ("redis+sentinel", "rediss+sentinel"):
         return connect_by_sentinel(url, options)
@@ -86,14 +86,26 @@ def connect(url: str) -> "redis.Redis[bytes]":
 
 def check_url(url: str) -> None:
     """Refuses what redis-py would take for localhost or for database 0, in silence."""
-    parts = urlsplit(url)
+    awkward = ValueError("in a password, write all but letters and digits as %XX")
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise awkward from None
+    credentials, at, hosts = parts.netloc.rpartition("@")
+    if at and ":" not in credentials:
+        raise ValueError("a password goes after a colon, as in redis://:PASSWORD@HOST")
+    if parts.scheme == "unix":
+        if hosts or not parts.path:
+            raise ValueError("a socket needs its whole path, as in unix:///run/redis.sock")
+        return
+
     if "@" in parts.path + parts.query or parts.fragment:
-        raise ValueError("write /, ? and # in a password as %2F, %3F and %23")
-    if not (parts.path if parts.scheme == "unix" else parts.netloc.rpartition("@")[2]):
-        raise ValueError("it names no server")
+        raise awkward
+    if not hosts or hosts.startswith(":"):
+        raise ValueError(f"it names no host; it must be {FORMS}")
     db = parts.path.strip("/")
     db = db.partition("/")[2] if parts.scheme.endswith("+sentinel") else db
-    if parts.scheme != "unix" and db and not db.isdecimal():
+    if db and not db.isdecimal():
         raise ValueError("the database must be a number")
 
 
@@ -139,7 +151,7 @@ class Store:
             for result in results:
                 if isinstance(result, Exception):
                     raise result
-        except (redis.RedisError, OSError) as error:
+        except (redis.RedisError, OSError, ValueError) as error:
             # After a failover, a connection may still lead to the former master.
             self.redis.connection_pool.disconnect(inuse_connections=False)
             raise explain(error) from None
