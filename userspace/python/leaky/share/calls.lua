@@ -160,7 +160,8 @@ function calls.status(record)
 
   local idle = math.max(0, unix - record.unix)
   local status = { hold = math.max(0, record.held_until - record.now - idle), limits = {},
-                   hosts = {}, missing = record.missing, starting = record.now < record.grants_from }
+                   hosts = {}, missing = record.missing,
+                   starting = record.now < record.grants_from }
 
   for text, meter in pairs(record.meters) do
     status.limits[text] = string.format('%.0f', math.ceil(kinds[meter.kind].used(meter)))
