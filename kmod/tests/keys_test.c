@@ -214,7 +214,9 @@ static void a_change_that_gives_a_key_five_limits_changes_nothing(struct kunit *
 static void a_key_follows_a_change_when_it_is_next_used(struct kunit *test)
 {
 	struct sim *sim = KEYED(test, .extras.keys = { PERIOD(100) });
-	const struct leaky_change change = { .extras.keys = { LEAKY_SET_RATES, PERIOD(1000) } };
+	static const struct leaky_change change = {
+		.extras.keys = { LEAKY_SET_RATES, PERIOD(1000) },
+	};
 	struct leaky_setup setup;
 	struct sim_request *r;
 

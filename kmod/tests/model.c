@@ -151,6 +151,8 @@ void model_turn(struct sim *sim, struct party *key, u32 cost, enum leaky_priorit
 	struct model *model = sim->context;
 
 	model->digest = (model->digest * 31 + sim->now) * 31 + cost;
+	model_check(sim, agent_covers(&model->agent, cost, sim->now), "no turn without credit");
+	agent_spend(&model->agent, cost, 1);
 	charge(sim, &model->bucket, cost, priority, lease);
 	if (key) {
 		charge(sim, key, cost, priority, lease);
@@ -260,8 +262,17 @@ bool model_keys_may_be_full(struct sim *sim)
 	return count >= model->extras.max_keys;
 }
 
+static bool bucket_allows(struct sim *sim, const struct leaky_waiter *w, bool with_credit,
+			  u64 moment)
+{
+	const struct model *model = sim->context;
+
+	return surely_allows(sim, &model->bucket, w, moment) &&
+	       agent_covers(&model->agent, w->cost, moment) == with_credit;
+}
+
 /* Whether some key surely allows its head, and the bucket would allow any that may be chosen. */
-static bool some_key_could_go(struct sim *sim, u64 moment)
+static bool some_key_could_go(struct sim *sim, bool with_credit, u64 moment)
 {
 	const struct model *model = sim->context;
 	const struct party *key;
@@ -272,11 +283,18 @@ static bool some_key_could_go(struct sim *sim, u64 moment)
 
 		if (!head || surely_forbids(sim, key, head->cost, head->priority, moment))
 			continue;
-		if (!surely_allows(sim, &model->bucket, head, moment))
+		if (!bucket_allows(sim, head, with_credit, moment))
 			return false;
 		found |= surely_allows(sim, key, head, moment);
 	}
 	return found;
+}
+
+/* Whether the limits surely allow the next turn, and there is credit for it or there is not. */
+static bool head_could_go(struct sim *sim, bool with_credit, u64 moment)
+{
+	return sim->line.keys ? some_key_could_go(sim, with_credit, moment) :
+				bucket_allows(sim, head_of(sim, NULL), with_credit, moment);
 }
 
 /* Nobody waits, or will wait, for even a nanosecond that no limit asks for. */
@@ -297,7 +315,11 @@ void model_check_progress(struct sim *sim)
 	if (!model->bucket.waiting || due <= sim->now)
 		return;
 
-	model_check(sim, sim->line.keys ? !some_key_could_go(sim, last) :
-		    !surely_allows(sim, &model->bucket, head_of(sim, NULL), last),
+	if (model->agent.until > sim->now)
+		last = min(last, model->agent.until - 1);
+	model_check(sim, !head_could_go(sim, true, last),
 		    "no request waits when every limit allows it");
+	if (model->agent.shared && !model->agent.asked && head_could_go(sim, false, sim->now))
+		model_check(sim, leaky_credit_report_due(&sim->line.credit),
+			    "the agent hears of a need");
 }

@@ -31,6 +31,15 @@ struct record {
 	struct party *key;	/* This is NULL if the bucket has no keys. */
 };
 
+struct agent {
+	bool shared;
+	bool answerable;
+	u32 asked;		/* The need that it knows of, and has not met. */
+	u64 reported_at, until, none_until, refund;
+	struct leaky_amount left, used;
+	struct leaky_report report;
+};
+
 enum features { RATES_ONLY, NO_KEYS, WITH_KEYS };
 
 struct model {
@@ -43,6 +52,7 @@ struct model {
 	struct leaky_calendar_sets calendars;	/* Every quota has one, or none has. */
 	unsigned int resets;
 	struct party bucket, keys[KEYS];
+	struct agent agent;
 	/* The most cost that one key has had more than another, since that one could last go. */
 	u32 lead[LEAKY_PRIORITIES][KEYS][KEYS];
 	u64 digest;		/* This sums up every turn so far. */
@@ -69,5 +79,10 @@ void model_moved(struct sim *sim, struct sim_request *r);
 void model_void_forecasts(struct model *model);
 bool model_keys_may_be_full(struct sim *sim);
 void model_check_progress(struct sim *sim);
+
+bool agent_covers(const struct agent *agent, u32 cost, u64 moment);
+void agent_spend(struct agent *agent, u32 cost, u32 requests);
+void agent_void(struct agent *agent);
+void agent_act(struct sim *sim, struct agent *agent);
 
 #endif /* LEAKY_TESTS_MODEL_H */

@@ -12,7 +12,7 @@ static unsigned int seed = 1, histories = 150;
 module_param(seed, uint, 0444);
 MODULE_PARM_DESC(seed, "of the first random history");
 module_param(histories, uint, 0444);
-MODULE_PARM_DESC(histories, "how many each property test runs");
+MODULE_PARM_DESC(histories, "how many each property test runs; a quarter as many are shared");
 
 static const char *const key_names[KEYS] = { "", "a", "b", "ab" };
 
@@ -180,6 +180,10 @@ static void finish(struct sim *sim)
 	cost = &model->records[r - sim->requests].true_cost;
 	if (model->true_costs && sim_random(sim, 2))
 		*cost = sim_random(sim, 10);
+	if (*cost > r->w.cost)
+		agent_spend(&model->agent, *cost - r->w.cost, 0);
+	else
+		model->agent.refund += r->w.cost - *cost;
 	model_check(sim, !sim_finish(sim, r, *cost), "a lease can be finished");
 }
 
@@ -188,6 +192,7 @@ static void charge_parties(struct sim *sim, struct party *key, u32 cost, u32 req
 	struct model *model = sim->context;
 	struct oracle *oracle;
 
+	agent_spend(&model->agent, cost, requests);
 	for_each_oracle(oracle, &model->bucket)
 		oracle_charge(oracle, cost, requests, sim->now);
 	if (key)
@@ -288,6 +293,7 @@ static void change(struct sim *sim)
 	struct party *key = random_key(sim);
 	unsigned int what = key ? sim_random(sim, 3) : 0;
 	struct leaky_settings settings;
+	u32 max_keys;
 
 	model_void_forecasts(model);
 	if (what == 2) {
@@ -296,13 +302,20 @@ static void change(struct sim *sim)
 	}
 
 	if (what) {
-		model->extras.max_keys = 2 + sim_random(sim, KEYS);
-		model->extras.keys = vary(sim, key, model->extras.keys);
+		max_keys = 2 + sim_random(sim, KEYS);
+		settings = vary(sim, key, model->extras.keys);
+		if (max_keys != model->extras.max_keys ||
+		    memcmp(&settings, &model->extras.keys, sizeof(settings)))
+			agent_void(&model->agent);
+		model->extras.max_keys = max_keys;
+		model->extras.keys = settings;
 		for_each_key(key, model)
 			if (!key->own)
 				adopt(sim, key, &model->extras.keys);
 	} else {
 		settings = vary(sim, &model->bucket, model->bucket.settings);
+		if (memcmp(&settings, &model->bucket.settings, sizeof(settings)))
+			agent_void(&model->agent);
 		adopt(sim, &model->bucket, &settings);
 	}
 	model_check(sim, !CHANGE_ALL(sim, model->bucket.settings, model->extras),
@@ -393,6 +406,7 @@ static void save_and_restore(struct sim *sim)
 	model->resets++;
 	model_void_forecasts(model);
 	model->bucket.held_until = LEAKY_NEVER;
+	agent_void(&model->agent);
 	leaky_line_reset(&sim->line, sim->now);
 	leaky_line_set_closed(&sim->line, true, sim->now);
 	sim_settle(sim);
@@ -475,7 +489,7 @@ static void choose_settings(struct sim *sim, struct model *model)
 	struct leaky_extras *extras = &config.extras;
 	unsigned int i, limits = 1 + sim_random(sim, 2) * sim_random(sim, LEAKY_LIMITS_MAX);
 
-	if (model->features != RATES_ONLY && !sim_random(sim, 3))
+	if (model->features != RATES_ONLY && !model->agent.shared && !sim_random(sim, 3))
 		extras->reserve = 1 + sim_random(sim, 50);
 	config.settings.capacity = (extras->reserve ? 2 : 1) + sim_random(sim, 20);
 	config.settings.slack_ns = sim_random(sim, 2) * sim_random(sim, 50);
@@ -486,6 +500,9 @@ static void choose_settings(struct sim *sim, struct model *model)
 		choose_limits(sim, &extras->keys, sim_random(sim, 3));
 	}
 	choose_limits(sim, &config.settings, limits);
+	model->agent.shared &= limits && config.settings.limits[0].kind != LEAKY_GAP;
+	if (model->agent.shared)
+		extras->shared[0] = 'x';
 	if (model->features != RATES_ONLY && sim->line.gate && !sim_random(sim, 3))
 		extras->max_lease_ns = 1 + sim_random(sim, 200);
 	if (!sim_random(sim, 3))
@@ -531,6 +548,8 @@ static struct leaky_counters run_history(struct kunit *test, struct model *model
 		sim_run(sim, sim->now + sim_random(sim, sim_random(sim, 50) ? pause : 3000));
 		sim_settle(sim);
 		model_check_progress(sim);
+		if (model->agent.shared)
+			agent_act(sim, &model->agent);
 		random_event(sim);
 		sim_settle(sim);
 		model_check_progress(sim);
@@ -544,62 +563,70 @@ static struct leaky_counters run_history(struct kunit *test, struct model *model
 }
 
 static struct leaky_counters run_seed(struct kunit *test, struct model *model, unsigned int number,
-				      enum features features, bool short_path)
+				      enum features features, bool shared, bool short_path)
 {
 	memset(model, 0, offsetof(struct model, oracles));
 	model->seed = number;
 	model->features = features;
+	model->agent.shared = shared;
 	model->short_path = short_path;
 	return run_history(test, model);
 }
 
 /* The short path repeats the line's logic, so some histories must come out the same without it. */
-static void run_histories(struct kunit *test, enum features features)
+static void run_histories(struct kunit *test, enum features features, bool shared)
 {
+	unsigned int i, count = shared ? DIV_ROUND_UP(histories, 4) : histories;
 	struct model *model = kunit_kmalloc(test, sizeof(*model), GFP_KERNEL);
 	struct leaky_counters with, without;
 	u64 turns = 0, passes = 0, digest;
-	unsigned int i;
 
 	KUNIT_ASSERT_NOT_NULL(test, model);
-	for (i = seed; i < seed + histories; i++) {
-		with = run_seed(test, model, i, features, true);
+	for (i = seed; i < seed + count; i++) {
+		with = run_seed(test, model, i, features, shared, true);
 		turns += with.turns;
 		passes += model->passes;
 		if (i % 4 != 1 || !model->passes)
 			continue;
 
 		digest = model->digest;
-		without = run_seed(test, model, i, features, false);
+		without = run_seed(test, model, i, features, shared, false);
 		KUNIT_ASSERT_EQ_MSG(test, model->digest, digest, "seed %u", i);
 		KUNIT_ASSERT_EQ_MSG(test, memcmp(&with, &without, sizeof(with)), 0, "seed %u", i);
 	}
 
 	kunit_info(test, "%llu turns, %llu by the short path, in %u histories\n", turns, passes,
-		   histories);
-	KUNIT_EXPECT_GT(test, turns, 20ULL * histories);
-	KUNIT_EXPECT_GT(test, passes, (u64)histories);
+		   count);
+	KUNIT_EXPECT_GT(test, turns, 20ULL * count);
+	KUNIT_EXPECT_GT(test, passes, (u64)count);
 }
 
 static void rates_keep_their_promise(struct kunit *test)
 {
-	run_histories(test, RATES_ONLY);
+	run_histories(test, RATES_ONLY, false);
 }
 
 static void all_features_together_keep_theirs(struct kunit *test)
 {
-	run_histories(test, NO_KEYS);
+	run_histories(test, NO_KEYS, false);
 }
 
 static void keys_keep_theirs_too(struct kunit *test)
 {
-	run_histories(test, WITH_KEYS);
+	run_histories(test, WITH_KEYS, false);
+}
+
+static void shared_lines_keep_within_their_credit(struct kunit *test)
+{
+	run_histories(test, NO_KEYS, true);
+	run_histories(test, WITH_KEYS, true);
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(rates_keep_their_promise),
 	KUNIT_CASE(all_features_together_keep_theirs),
 	KUNIT_CASE(keys_keep_theirs_too),
+	KUNIT_CASE(shared_lines_keep_within_their_credit),
 	{}
 };
 

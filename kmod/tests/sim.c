@@ -49,7 +49,8 @@ static void complete_masks(struct leaky_change *change)
 	complete_mask(&e->keys);
 	e->mask |= (e->key_by ? LEAKY_EXTRA_KEY_BY : 0) | (e->max_keys ? LEAKY_EXTRA_MAX_KEYS : 0) |
 		   (e->reserve ? LEAKY_EXTRA_RESERVE : 0) |
-		   (e->max_lease_ns ? LEAKY_EXTRA_MAX_LEASE : 0);
+		   (e->max_lease_ns ? LEAKY_EXTRA_MAX_LEASE : 0) |
+		   (e->shared[0] ? LEAKY_EXTRA_SHARED : 0);
 }
 
 /* Replaces the test's line with a new one, which has room for so many calls of sim_ask(). */
@@ -127,6 +128,8 @@ void sim_settle(struct sim *sim)
 		if (w)
 			note_move(sim, w);
 
+	if (sim->line.shared)
+		leaky_line_check_credit(&sim->line, sim->now);
 	next = leaky_line_due(&sim->line, sim->now);
 	if (next <= sim->now) {
 		sim->worker = min(sim->worker, sim->now + lateness(sim));
@@ -346,6 +349,21 @@ int sim_restore(struct sim *sim, struct sim_saved *saved, u64 elapsed)
 	err = leaky_restore_prepare(&restore, usage, saved->uses) ?:
 	      leaky_restore_commit(&restore, &sim->line, key, sim->now);
 	leaky_restore_free(&restore);
+	sim_settle(sim);
+	return err;
+}
+
+void sim_report(struct sim *sim, struct leaky_report *report)
+{
+	memset(report, 0, sizeof(*report));
+	leaky_line_report(&sim->line, report, sim->now);
+	sim_settle(sim);
+}
+
+int sim_credit(struct sim *sim, struct leaky_credit credit)
+{
+	int err = leaky_line_give_credit(&sim->line, &credit, sim->now);
+
 	sim_settle(sim);
 	return err;
 }

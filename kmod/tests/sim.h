@@ -12,6 +12,7 @@
 #include "core/line.h"
 #include "core/pass.h"
 #include "core/setup.h"
+#include "core/share.h"
 #include "core/usage.h"
 
 /* Times in scenarios count from here. Zero is not a moment. */
@@ -93,6 +94,8 @@ void sim_add_calendar(struct leaky_calendar_set *set, const struct leaky_limit *
 u64 sim_used(struct sim *sim);
 int sim_save(struct sim *sim, const char *key, struct sim_saved *saved);
 int sim_restore(struct sim *sim, struct sim_saved *saved, u64 elapsed);
+void sim_report(struct sim *sim, struct leaky_report *report);
+int sim_credit(struct sim *sim, struct leaky_credit credit);
 void sim_expect_balance(struct sim *sim);
 
 /* These take designated initialisers. Every kind of limit that is named is in the mask. */
