@@ -35,6 +35,10 @@ struct job {
 struct watch {
 	struct leaky_info info;
 	__u64 since;		/* the start of its era */
+	struct era grant;	/* while it is shared, the time since the last report */
+	__u64 turns_before;	/* those before that time */
+	__u64 serial;		/* of the last report */
+	bool answered;
 };
 
 struct client {
@@ -42,6 +46,7 @@ struct client {
 	struct watch *watch;	/* NULL while it is closed */
 	__u64 last_id;
 	unsigned int unread;
+	bool agent;
 	struct job jobs[CALLS_MAX + 1];
 };
 
@@ -69,6 +74,13 @@ int mangled_ioctl(int fd, unsigned int cmd, void *arg);
 
 /* text.c */
 void op_text(struct client *client);
+
+/* credit.c */
+void op_report(struct client *client);
+void op_credit(struct client *client);
+void op_grant(struct client *client);
+void check_credit(struct watch *watch, const struct leaky_info *in);
+void end_grant(struct watch *watch);
 
 /* ops.c */
 void prepare_ops(void);

@@ -176,6 +176,8 @@ struct leaky_extras pick_extras(__u32 key_by, const struct leaky_settings *bucke
 	e.max_lease_ns = gene(4) ? 0 : pick_time();
 	e.calendars = pick_calendars(bucket, 0);
 	e.reserve = gene(4) ? 0 : PICK(1, 20, 50, 99, 100);
+	e.mask |= gene(2) ? LEAKY_EXTRA_SHARED : 0;
+	e.shared[0] = (char)(e.mask & LEAKY_EXTRA_SHARED ? PICK(0, 0, 's', 't') : 0);
 	if (key_by || rarely()) {
 		e.max_keys = rarely() ? PICK(LEAKY_MAX_KEYS_MAX, UINT32_MAX) : PICK(0, 0, 1, 2, 4);
 		e.keys = pick_key_settings();

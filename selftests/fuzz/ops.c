@@ -171,10 +171,11 @@ static void op_write(struct client *client)
 
 static void op_poll(struct client *client)
 {
-	struct pollfd wait = { .fd = client->fd, .events = POLLIN };
+	struct pollfd wait = { .fd = client->fd, .events = POLLIN | POLLPRI };
 
-	if (poll(&wait, 1, (int)PICK(0, 5)) > 0 && wait.revents & POLLIN)
-		must(client->unread);
+	poll(&wait, 1, (int)PICK(0, 5));
+	must(!(wait.revents & POLLIN) || client->unread);
+	must(!(wait.revents & POLLPRI) || client->agent);
 }
 
 static void op_hold(struct client *client)
@@ -335,7 +336,7 @@ static void (*const operations[])(struct client *client) = {
 	op_read, op_read, op_write, op_write, op_poll, op_hold, op_resume, op_reset, op_configure,
 	op_configure, op_restate, op_remove, op_info, op_unknown, op_fdinfo, op_sleep, op_sleep,
 	op_switch_user, op_pass, op_text, op_text, op_change, op_change_key, op_list_keys,
-	op_charge, op_close_or_open, op_save, op_restore,
+	op_charge, op_close_or_open, op_save, op_restore, op_report, op_credit, op_grant, op_grant,
 };
 
 static struct client *pick_client(void)
@@ -378,7 +379,7 @@ static void set_alarm(long us)
 void prepare_ops(void)
 {
 	map_buffers();
-	open_ledger(CALLS_MAX, 2UL * OPS_MAX + 1);
+	open_ledger(CALLS_MAX, 4UL * OPS_MAX + 2);
 	load_module("leaky_driver");
 	must(!chmod(CONTROL, 0666));
 	control = client_of("default");
@@ -414,6 +415,7 @@ unsigned int run_program(const struct program *program)
 
 	remove_buckets();
 	must(!change_extras(control, (struct leaky_extras){ LEAKY_EXTRA_RESERVE |
+							   LEAKY_EXTRA_SHARED |
 							   LEAKY_EXTRA_CALENDARS }));
 	must(!configure(control, default_settings));
 	rest(control);

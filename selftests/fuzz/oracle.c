@@ -18,7 +18,7 @@ long documented(long ret)
 	static const int errors[] = {
 		E2BIG, EACCES, EAGAIN, EALREADY, EBADF, EBUSY, ECANCELED, EDQUOT, EEXIST, EFAULT,
 		EINPROGRESS, EINTR, EINVAL, EIO, EMSGSIZE, ENODEV, ENOENT, ENOTTY, EPERM, ERANGE,
-		ETIME, ETIMEDOUT,
+		ESTALE, ETIME, ETIMEDOUT,
 	};
 	bool known = ret >= 0;
 
@@ -101,6 +101,7 @@ void inspect(struct client *client, bool new_era)
 	must(!ret && in.id == watch->info.id);
 	check_snapshot(&in);
 	check_growth(&watch->info.counters, &in.counters);
+	check_credit(watch, &in);
 	if (new_era) {
 		end_era(watch);
 		watch->since = in.now_ns;
@@ -233,12 +234,15 @@ void disown(struct client *client)
 	client->watch = NULL;
 	client->last_id = 0;
 	client->unread = 0;
+	client->agent = false;
 }
 
 void close_books(void)
 {
-	while (nr_watches)
+	while (nr_watches) {
 		end_era(&watches[--nr_watches]);
+		end_grant(&watches[nr_watches]);
+	}
 	audit_ledger(&audit);
 	must(!audit.broken);
 }

@@ -86,6 +86,18 @@ struct era era_of(const struct leaky_info *in)
 	return era;
 }
 
+struct era creditless(const struct leaky_info *in)
+{
+	return (struct era){ in->id, in->now_ns, .shared = true };
+}
+
+void add_credit(struct era *era, const struct leaky_credit *credit, __u64 when)
+{
+	era->credit = credit->amount;
+	era->credit_from = when;
+	era->credit_to = era->from + credit->life_ns;
+}
+
 void record_era(struct era era)
 {
 	size_t i = __atomic_fetch_add(&ledger->nr_eras, 1, __ATOMIC_RELAXED);
@@ -179,6 +191,7 @@ static void audit_quota(const struct span *span, __u64 resets)
 	const struct turn *oldest = span->first;
 	__u64 used = 0;
 
+	span->audit->calendar_turns += resets ? span->end - span->first : 0;
 	for (const struct turn *turn = span->first; turn < span->end; turn++) {
 		used += units(span, turn->kept);
 		for (; forgotten(span->limit->window_ns, resets, oldest->at, turn->at); oldest++)
@@ -211,6 +224,25 @@ static void audit_hold(const struct span *span)
 		span->first->at);
 }
 
+static void audit_credit(const struct span *span, const struct era *era)
+{
+	struct leaky_amount left = era->credit;
+
+	for (const struct turn *turn = span->first; turn < span->end; turn++) {
+		if (turn->cost > left.cost || !left.requests || turn->at < era->credit_from ||
+		    turn->at >= era->credit_to) {
+			span->audit->broken++;
+			fprintf(stderr, "# bucket %llu: the turn at %llu had no credit\n",
+				turn->bucket, turn->at);
+			return;
+		}
+		left.cost -= turn->cost;
+		left.requests--;
+		span->audit->credit_turns++;
+		span->audit->credits_spent += !left.cost || !left.requests;
+	}
+}
+
 /* Audits the turns of one key in @era, or with zero all of the bucket's. */
 static void audit_era(const struct era *era, __u64 key, struct audit *audit)
 {
@@ -220,6 +252,12 @@ static void audit_era(const struct era *era, __u64 key, struct audit *audit)
 		.end = first_from(id_of_key(era->bucket, key), era->to),
 		.audit = audit,
 	};
+
+	if (era->shared) {
+		if (!key)
+			audit_credit(&span, era);
+		return;
+	}
 
 	*(key ? &audit->key_turns : &audit->turns) += span.end - span.first;
 	if (era->held && !key)

@@ -127,8 +127,9 @@ static time_t report(FILE *log)
 {
 	struct stat written;
 
-	fprintf(log, "%llu programs, %llu operations, %u kept, %u blocks, %u features, %zu turns\n",
-		nr_programs, nr_calls, nr_kept, nr_blocks, nr_features, audit.turns);
+	fprintf(log, "%llu programs, %llu operations, %u kept, %u blocks, %u features, ",
+		nr_programs, nr_calls, nr_kept, nr_blocks, nr_features);
+	fprintf(log, "%zu turns, %zu on credit\n", audit.turns, audit.credit_turns);
 	must(!fflush(log) && !fstat(fileno(log), &written));
 	return written.st_mtime;
 }

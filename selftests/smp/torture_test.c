@@ -14,6 +14,8 @@
 
 #define WORKERS			6
 #define REQUESTS_DEFAULT	20000
+/* A shorter run may miss a feature by chance. */
+#define REQUESTS_FOR_ALL	100000
 #define REQUESTS_PER_KILL	3000
 /* Signals sent with no request made, after which it is a hang. */
 #define PATIENCE		10000
@@ -120,7 +122,7 @@ static void prepare(unsigned long requests)
 	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 		     -1, 0);
 	must(tally != MAP_FAILED);
-	open_ledger(requests + 100000, requests / 4 + 100000);
+	open_ledger(requests + 100000, requests / 2 + 100000);
 	load_module("leaky_torture");
 	load_module(HANDLER_MODULE);
 }
@@ -135,10 +137,20 @@ static void report(const struct audit *audit)
 	for (int i = 0; i < ERRNOS; i++)
 		if (tally->endings[i])
 			ksft_print_msg("%8lu %s\n", tally->endings[i], strerrorname_np(i));
-	ksft_print_msg("audited %zu turns against their keys' limits\n", audit->key_turns);
+	ksft_print_msg("%lu leases revoked by max_lease\n", tally->expired_leases);
+	ksft_print_msg("audited %zu turns against their keys' limits, %zu against calendars\n",
+		       audit->key_turns, audit->calendar_turns);
+	ksft_print_msg("audited %zu turns against credit, which they spent %zu times\n",
+		       audit->credit_turns, audit->credits_spent);
 	ksft_print_msg("audited %zu turns, %zu holds; at the limit: rate %zu, quota %zu, gap %zu\n",
 		       audit->turns, audit->holds, audit->tight[LEAKY_RATE],
 		       audit->tight[LEAKY_QUOTA], audit->tight[LEAKY_GAP]);
+}
+
+static bool all_features_ran(const struct audit *audit)
+{
+	return audit->key_turns && tally->text_requests && audit->calendar_turns &&
+	       tally->expired_leases && tally->restores && audit->credits_spent;
 }
 
 int main(int argc, char **argv)
@@ -148,7 +160,7 @@ int main(int argc, char **argv)
 	struct audit audit = {};
 
 	ksft_print_header();
-	ksft_set_plan(2);
+	ksft_set_plan(2 + (requests >= REQUESTS_FOR_ALL));
 	ksft_print_msg("seed %u\n", seed);
 	seed_dice(seed);
 	prepare(requests);
@@ -160,5 +172,7 @@ int main(int argc, char **argv)
 	audit_ledger(&audit);
 	report(&audit);
 	ksft_test_result(audit.turns && !audit.broken, "turns_keep_the_promises\n");
+	if (requests >= REQUESTS_FOR_ALL)
+		ksft_test_result(all_features_ran(&audit), "every_feature_takes_part\n");
 	ksft_finished();
 }

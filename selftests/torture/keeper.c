@@ -74,10 +74,17 @@ static bool has_room_for_a_reserve(const struct leaky_settings *s)
 	return s->capacity > 1 && s->max_active != 1;
 }
 
-/* Replaces everything. Its calendar lasts until the thread's next call. */
+static bool can_be_shared(const struct leaky_change *change)
+{
+	const struct leaky_limit *limits = change->settings.limits;
+
+	return !change->extras.reserve && (limits[0].kind != LEAKY_GAP || limits[1].kind);
+}
+
+/* Replaces everything. Its calendars last until the thread's next call. */
 struct leaky_change any_change(enum site site, bool gate, bool keyed)
 {
-	static __thread struct leaky_calendar calendar;
+	static __thread struct leaky_calendar calendar, key_calendar;
 	struct leaky_change change = { any_settings(site, gate), { LEAKY_EXTRA_RESERVE } };
 	struct leaky_extras *e = &change.extras;
 
@@ -90,6 +97,12 @@ struct leaky_change any_change(enum site site, bool gate, bool keyed)
 		e->key_by = LEAKY_KEY_BY_REQUEST;
 		e->max_keys = ONE_OF(4, KEYS, 1000);
 		e->keys = any_key_settings(gate);
+	}
+	if (site != SITE_DRIVER) {
+		e->mask |= LEAKY_EXTRA_SHARED | LEAKY_EXTRA_KEY_CALENDARS;
+		e->shared[0] = can_be_shared(&change) && one_in(2) ? 's' : '\0';
+		if (one_in(4))
+			e->key_calendars = calendars_for(&e->keys, &key_calendar);
 	}
 	*e = with_extra_masks(*e);
 	return change;
@@ -152,12 +165,12 @@ static void restore_own_usage(struct keeper *keeper)
 		saved.usage.instance = instance;
 		err = err ?: restore(keeper->fd, &saved);
 		must(!err || err == -ENOENT || err == -EBUSY || err == -ENODEV);
+		count(tally->restores, !err);
 		if (last)
 			break;
 		last = err == -ENOENT;
 		err = save(keeper->fd, last ? LEAKY_USAGE_BUCKET : LEAKY_KEY_NEXT, &saved);
 	}
-	count(tally->restores, 1);
 }
 
 /* A closed bucket is audited as a held one. */
@@ -255,6 +268,10 @@ static void cycle_module(void)
 
 static void demolish(struct keeper *keeper)
 {
+	struct leaky_info in = {};
+
+	if (look(keeper->fd, &in))
+		count(tally->expired_leases, in.expired);
 	if (keeper->site == SITE_HANDLER && !one_in(3)) {
 		cycle_module();
 		must(ctl(keeper->fd, LEAKY_IOC_RESUME, NULL) == -ENODEV);
@@ -284,13 +301,17 @@ static void await_calm(struct keeper *keeper)
 static void bide(struct keeper *keeper)
 {
 	unsigned long goal = peek(tally->requests) + roll(3000);
+	struct grant grant = {};
 	int naps = 50;
 
 	do {
-		nap();
 		if (keeper->site == SITE_DRIVER)
 			run_driver(keeper->fd, 0);
+		else
+			serve(keeper->fd, keeper->site == SITE_WILD, &grant);
+		nap();
 	} while (peek(tally->requests) < goal && naps-- && !peek(tally->keepers_stop));
+	end_grant(&grant);
 }
 
 void keep(enum site site)

@@ -28,7 +28,7 @@ enum site {
 struct tally {
 	unsigned long requests, kernel_requests, text_requests, tickets;
 	unsigned long endings[ERRNOS];
-	unsigned long changes, restores, removals, unloads;
+	unsigned long changes, restores, removals, unloads, expired_leases;
 	bool workers_stop, keepers_stop;
 };
 
@@ -49,6 +49,16 @@ void keep(enum site site);
 struct leaky_change any_change(enum site site, bool gate, bool keyed);
 /* Checks a snapshot. Returns false if the bucket has been removed. */
 bool look(int fd, struct leaky_info *in);
+
+/* agent.c: the credit that a keeper gave last, and the bucket's counts before it. */
+struct grant {
+	struct era era;
+	__u64 turns, used;
+};
+
+void serve(int fd, bool wild, struct grant *grant);
+/* Call this before anything else is done to the bucket. */
+void end_grant(struct grant *grant);
 
 /* client.c: one open file, from start to close. */
 void be_client(enum site site);
