@@ -38,6 +38,31 @@ TEST_F(leaky, turn_needs_the_key_and_the_bucket)
 	EXPECT_EQ(0, armed_timers());
 }
 
+TEST_F(leaky, keys_that_wait_share_equally_by_cost)
+{
+	int fd = KEYED(SETTINGS(.limits = { QUOTA(16, DAY) }));
+
+	ASSERT_EQ(0, ctl(fd, LEAKY_IOC_CLOSE, NULL));
+	ENQUEUE(fd, 4, .key = KEY("dear"), .cost = 4);
+	ENQUEUE(fd, 16, .key = KEY("cheap"));
+	ASSERT_EQ(0, ctl(fd, LEAKY_IOC_OPEN, NULL));
+	sleep_for(SEC);
+	EXPECT_EQ(8, key_info(fd, "dear").cost);
+	EXPECT_EQ(8, key_info(fd, "cheap").cost);
+}
+
+TEST_F(leaky, key_in_debt_is_not_forgotten_to_make_room)
+{
+	int fd = KEYED(NO_SETTINGS, .max_keys = 1, .keys.limits = { EVERY(SEC) });
+
+	start_clock();
+	EXPECT_EQ(0, DO(fd, .key = KEY("A")).result);
+	sleep_to(900);
+	EXPECT_EQ(-EBUSY, DO(fd, .key = KEY("B")).result);
+	sleep_to(1100);
+	EXPECT_EQ(0, DO(fd, .key = KEY("B")).result);
+}
+
 TEST_F(leaky, keys_are_any_bytes_compared_in_full)
 {
 	int fd = KEYED(NO_SETTINGS, .keys.limits = { EVERY(HOUR) });

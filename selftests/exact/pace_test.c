@@ -82,6 +82,15 @@ TEST_F(leaky, costly_request_pays_afterwards_and_is_not_starved)
 	EXPECT_PACED(fd, 6, 1100, 100);
 }
 
+TEST_F(leaky, whole_cost_must_fit_the_burst)
+{
+	int fd = GATE(.limits = { EVERY(100 * MS, .burst = 10) });
+
+	start_clock();
+	ENQUEUE(fd, 2, .cost = 7);
+	EXPECT_PACED(fd, 2, 0, 400);
+}
+
 TEST_F(leaky, turn_needs_every_rate)
 {
 	int fd = GATE(.limits = { RATE(1000, SEC), RATE(10, SEC, .flags = LEAKY_LIMIT_REQUESTS) });

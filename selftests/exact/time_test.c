@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Lease limits, calendars, closed buckets, charges and saved usage, through the device. */
+#include <time.h>
+
 #include "fixture.h"
 
 static struct leaky_calendar calendar;
@@ -71,6 +73,29 @@ TEST_F(leaky, calendar_resets_the_quotas_of_a_bucket_and_its_keys)
 	EXPECT_EQ(0, DO(fd, .key = KEY("B"), .flags = LEAKY_TRY).result);
 	EXPECT_EQ(-EAGAIN, DO(fd, .key = KEY("B"), .flags = LEAKY_TRY).result);
 	EXPECT_PACED(fd, 3, 10000, 0);
+}
+
+static void step_wall_clock(int seconds)
+{
+	struct timespec wall;
+
+	clock_gettime(CLOCK_REALTIME, &wall);
+	wall.tv_sec += seconds;
+	must(!clock_settime(CLOCK_REALTIME, &wall));
+}
+
+TEST_F(leaky, moment_that_the_clock_passes_twice_resets_once)
+{
+	int fd = GATE(.limits = { QUOTA(3, DAY) });
+
+	calendar = every(DAY, now() + SEC);
+	ASSERT_EQ(0, CHANGE_EXTRAS(fd, .calendars = ONLY(calendar)));
+	sleep_for(2 * SEC);
+	step_wall_clock(-5);
+	EXPECT_EQ(0, CHANGE_EXTRAS(fd, .calendars = ONLY(calendar)));
+	EXPECT_EQ(0, DO(fd, .cost = 3).result);
+	EXPECT_EQ(-ETIMEDOUT, DO(fd, .deadline_ns = now() + 10 * SEC).result);
+	step_wall_clock(5);
 }
 
 TEST_F(leaky, own_quota_of_a_key_has_only_its_own_calendar)
