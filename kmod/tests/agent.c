@@ -32,7 +32,7 @@ static void take_report(struct sim *sim, struct agent *agent)
 	agent->answerable = true;
 	sim_report(sim, report);
 	model_check(sim, report->used.cost == agent->used.cost &&
-		    report->used.requests == agent->used.requests, "a report has all that was used");
+		    report->used.requests == agent->used.requests, "all use is reported");
 	model_check(sim, report->refund == agent->refund, "a refund is reported once");
 	model_check(sim, !leaky_credit_report_due(&sim->line.credit), "no report is due at once");
 	agent->refund = 0;
@@ -65,7 +65,7 @@ static void answer(struct sim *sim, struct agent *agent)
 	agent->none_until = max(agent->none_until, agent->reported_at + credit.wait_ns);
 	if (agent_covers(agent, agent->asked, sim->now))
 		agent->asked = 0;
-	model_check(sim, !sim_credit(sim, credit), "the answer to a report is accepted");
+	model_check(sim, !sim_credit(sim, credit), "fresh credit is accepted");
 }
 
 /* Now and then it takes a report, answers the last one, or does both. */
