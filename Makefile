@@ -60,9 +60,12 @@ module: mirror
 	+$(kbuild) M=$(MIRROR) modules
 
 # The samples and the tests' helpers see only what an installation would give them.
+# Kbuild does not notice by itself that the versions of leaky's symbols have changed.
 test-modules: module
 	$(call copy_headers,$(MIRROR)/include)
 	+for dir in $(test_module_dirs); do \
+		[ $(MIRROR)/Module.symvers -ot $(MIRROR)/$$dir/Module.symvers ] || \
+			rm -f $(MIRROR)/$$dir/Module.symvers; \
 		$(kbuild) M=$(MIRROR)/$$dir $(dependent) modules || exit; \
 	done
 
