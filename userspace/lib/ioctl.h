@@ -5,11 +5,20 @@
 
 #include <errno.h>
 #include <leaky.h>
+#include <stdbool.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static inline int send_ioctl(int fd, unsigned int cmd, const void *arg)
 {
 	return ioctl(fd, cmd, arg) ? -errno : 0;
+}
+
+/* Returns whether the shortcut gave a turn. libc's ioctl() takes twice as long to get there. */
+static inline bool send_pass(int fd, unsigned long cmd, unsigned long arg)
+{
+	return !syscall(SYS_ioctl, (long)fd, cmd, arg);
 }
 
 /*

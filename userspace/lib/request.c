@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Requests, blocking and not, and leases. */
 #include <leaky.h>
+#include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -44,36 +45,44 @@ static int wait_through_signals(int fd, struct leaky_call *call, uint64_t timeou
 	return err;
 }
 
-static int wait_in_line(int fd, uint32_t cost, uint64_t timeout_ns)
-{
-	struct leaky_call call = { .cost = cost };
+/*
+ * The descriptor whose last turn was not free. Its next is unlikely to be, so the shortcut
+ * would be a wasted system call. A wrong guess costs time and changes no result.
+ */
+static atomic_int busy_fd = -1;
 
-	return wait_through_signals(fd, &call, timeout_ns);
+static bool is_busy(int fd)
+{
+	return atomic_load_explicit(&busy_fd, memory_order_relaxed) == fd;
+}
+
+/* Inlined, its large struct would cost every free turn a larger stack frame. */
+__attribute__((noinline)) static int wait_in_line(int fd, uint32_t cost, uint64_t timeout_ns,
+						  const struct leaky_key_ref *key)
+{
+	struct leaky_call call = { .cost = cost, .key = key ? *key : key_ref(NULL, 0) };
+	int err = wait_through_signals(fd, &call, timeout_ns);
+	bool busy = err || call.outcome.waited_ns;
+
+	if (busy != is_busy(fd))
+		atomic_store_explicit(&busy_fd, busy ? fd : -1, memory_order_relaxed);
+	return err;
 }
 
 int leaky_wait(int fd, uint32_t cost, uint64_t timeout_ns)
 {
-	if (!ioctl(fd, LEAKY_IOC_PASS, (unsigned long)cost))
+	if (!is_busy(fd) && send_pass(fd, LEAKY_IOC_PASS, cost))
 		return 0;
-	return wait_in_line(fd, cost, timeout_ns);
-}
-
-/* Inlined, its large struct would cost every free turn a larger stack frame. */
-__attribute__((noinline)) static int wait_with_key(int fd, const struct leaky_pass *pass,
-						   uint64_t timeout_ns)
-{
-	struct leaky_call call = { .cost = pass->cost, .key = pass->key };
-
-	return wait_through_signals(fd, &call, timeout_ns);
+	return wait_in_line(fd, cost, timeout_ns, NULL);
 }
 
 int leaky_wait_key(int fd, const void *key, size_t len, uint32_t cost, uint64_t timeout_ns)
 {
 	struct leaky_pass pass = { .key = key_ref(key, len), .cost = cost };
 
-	if (!ioctl(fd, LEAKY_IOC_PASS_KEY, &pass))
+	if (!is_busy(fd) && send_pass(fd, LEAKY_IOC_PASS_KEY, (uintptr_t)&pass))
 		return 0;
-	return wait_with_key(fd, &pass, timeout_ns);
+	return wait_in_line(fd, pass.cost, timeout_ns, &pass.key);
 }
 
 int leaky_acquire_key(int fd, const void *key, size_t len, uint32_t cost, uint64_t timeout_ns,
