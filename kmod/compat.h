@@ -18,6 +18,10 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
+#ifndef __uninitialized			/* in older kernels */
+#define __uninitialized
+#endif
+
 #ifdef LEAKY_HAVE_CONST_DEVNODE		/* since 6.3 */
 #define leaky_devnode_const const
 #else

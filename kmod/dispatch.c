@@ -51,6 +51,12 @@ void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *
 		outcome->flags |= LEAKY_OUTCOME_TRUNCATED;
 }
 
+static __always_inline bool tracing(void)
+{
+	return trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() ||
+	       trace_leaky_end_enabled();
+}
+
 /* Traces how @entry came by its state, where no handler or finish was involved. */
 static void trace_move(const struct leaky_bucket *bucket, const struct leaky_entry *entry)
 {
@@ -68,13 +74,14 @@ static void trace_move(const struct leaky_bucket *bucket, const struct leaky_ent
 /* Tells the owner, who may then free @entry. A revoked lease's owner learns that on finishing. */
 static void announce(struct leaky_bucket *bucket, struct leaky_entry *entry)
 {
-	trace_move(bucket, entry);
+	if (tracing())
+		trace_move(bucket, entry);
 	if (!leaky_lease_lost(&entry->waiter))
 		entry->notify(bucket, entry);
 }
 
 /* Takes one batch of steps, and returns false if more may be due. */
-static bool advance(struct leaky_bucket *bucket, u64 now)
+static __always_inline bool advance(struct leaky_bucket *bucket, u64 now)
 {
 	struct leaky_waiter *moved;
 	int left;
@@ -156,6 +163,20 @@ void leaky_advance_and_unlock(struct leaky_bucket *bucket, struct leaky_locked *
 	spin_unlock_irqrestore(&bucket->lock, locked->flags);
 }
 
+/* Ends a hold that has only brought @entry to the line, which seldom changes what comes next. */
+void leaky_unlock_after_arrival(struct leaky_bucket *bucket, const struct leaky_entry *entry,
+				struct leaky_locked *locked)
+	__releases(&bucket->lock)
+{
+	const struct leaky_waiter *w = &entry->waiter;
+
+	if (leaky_line_is_behind(&bucket->line, w) && locked->now < bucket->quiet_until &&
+	    leaky_deadline(w) >= bucket->quiet_until)
+		spin_unlock_irqrestore(&bucket->lock, locked->flags);
+	else
+		leaky_advance_and_unlock(bucket, locked);
+}
+
 /* Takes all the steps that are due, however many. */
 void leaky_dispatch_catch_up(struct leaky_bucket *bucket)
 {
@@ -172,42 +193,58 @@ void leaky_dispatch_catch_up(struct leaky_bucket *bucket)
 	} while (!settled);
 }
 
-/* The short path stands aside for tracing, since only a request is traced. */
-static __always_inline bool may_pass(const struct leaky_bucket *bucket)
-{
-	if (trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
-		return false;
-	/* This is only a guess, which spares a caller who will queue from locking twice. */
-	return data_race(bucket->line.short_path && !bucket->line.queue.depth);
-}
-
-/* These two take an empty gate's free turn, or return false for the caller to make a request. */
-bool leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
+/*
+ * These three take an empty gate's free turn, or return -EAGAIN for the caller to make
+ * a request. They stand aside for tracing, since only a request is traced.
+ */
+long leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
 {
 	struct leaky_locked locked;
 	bool passed;
 
-	if (bucket->line.key_by || !may_pass(bucket))
-		return false;
+	if (bucket->line.key_by || tracing())
+		return -EAGAIN;
 
 	lock_bucket(bucket, &locked);
 	passed = leaky_line_pass(&bucket->line, cost, locked.now);
 	spin_unlock_irqrestore(&bucket->lock, locked.flags);
-	return passed;
+	return passed ? 0 : -EAGAIN;
 }
 
-bool leaky_dispatch_pass_key(struct leaky_bucket *bucket, struct leaky_key_name name, u32 cost)
+/* This is for the usual turn, which costs one and is taken in process context. */
+long leaky_dispatch_pass_one(struct leaky_bucket *bucket)
 {
-	struct leaky_locked locked;
+	if (bucket->line.key_by || tracing())
+		return -EAGAIN;
+
+	spin_lock_irq(&bucket->lock);
+	if (unlikely(!leaky_line_pass(&bucket->line, 1, ktime_get_boottime_ns()))) {
+		spin_unlock_irq(&bucket->lock);
+		return -EAGAIN;
+	}
+	spin_unlock_irq(&bucket->lock);
+	return 0;
+}
+
+/* This needs process context too. */
+long leaky_dispatch_pass_key(struct leaky_bucket *bucket, struct leaky_key_name name, u32 cost)
+{
+	struct leaky_line *line = &bucket->line;
 	bool passed;
+	u64 now;
 
-	if (bucket->line.key_by != LEAKY_KEY_BY_REQUEST || !may_pass(bucket))
-		return false;
+	if (line->key_by != LEAKY_KEY_BY_REQUEST || tracing())
+		return -EAGAIN;
 
-	lock_bucket(bucket, &locked);
-	passed = leaky_line_pass_key(&bucket->line, name, cost, locked.now);
-	spin_unlock_irqrestore(&bucket->lock, locked.flags);
-	return passed;
+	spin_lock_irq(&bucket->lock);
+	now = ktime_get_boottime_ns();
+	/* The compiler can leave much out for a constant cost. */
+	if (likely(cost == 1))
+		passed = leaky_line_pass_key(line, name, 1, now);
+	else
+		passed = leaky_line_pass_key(line, name, cost, now);
+	spin_unlock_irq(&bucket->lock);
+	return passed ? 0 : -EAGAIN;
 }
 
 /* Brings a prepared @entry to the line. This does not notify, even of a turn at once. */
@@ -224,8 +261,10 @@ int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry
 	}
 
 	err = leaky_line_arrive(&bucket->line, &entry->waiter, now);
-	trace_leaky_arrive(bucket, entry);
-	trace_move(bucket, entry);
+	if (tracing()) {
+		trace_leaky_arrive(bucket, entry);
+		trace_move(bucket, entry);
+	}
 	return err;
 }
 

@@ -139,7 +139,7 @@ static void unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *en
 	if (deadline != LEAKY_NEVER)
 		timeout = nsecs_to_jiffies(min(deadline - locked->now, SLEEP_MAX_NS)) + 2;
 
-	leaky_advance_and_unlock(bucket, locked);
+	leaky_unlock_after_arrival(bucket, entry, locked);
 	if (started)
 		wait_event_killable_timeout(*sleeper, !pending(entry), timeout);
 	else
@@ -226,7 +226,12 @@ int leaky_entry_submit(struct leaky_bucket *bucket, struct leaky_entry *entry, g
 	struct leaky_locked locked;
 	int err = lock_and_arrive(bucket, entry, gfp, &locked);
 
-	if (!err && !pending(entry))
+	if (pending(entry)) {
+		leaky_unlock_after_arrival(bucket, entry, &locked);
+		return 0;
+	}
+
+	if (!err)
 		entry->notify(bucket, entry);
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;

@@ -2,29 +2,6 @@
 /* Whether a request may join the line, and the hint that goes with a refusal. */
 #include "admit.h"
 
-/* Whether the bucket or the key counts active requests, and so must see this one end. */
-bool leaky_lacks_lease(const struct leaky_line *line, const struct leaky_waiter *w)
-{
-	if (!line->gate || w->flags & LEAKY_LEASE)
-		return false;
-	return line->pace->rules->max_active[true] ||
-	       (w->key && w->key->pace->rules->max_active[true]);
-}
-
-/* Returns why @w can never have a turn here, or zero. Its key must be up to date. */
-int leaky_never_fits(const struct leaky_line *line, const struct leaky_waiter *w)
-{
-	bool high = leaky_need_of(w).high;
-
-	if (line->removed)
-		return -ENODEV;
-	if (w->client && w->client->closed)
-		return -ECANCELED;
-	if (w->cost > line->pace->rules->max_cost[high] || leaky_lacks_lease(line, w))
-		return -ERANGE;
-	return w->key && w->cost > w->key->pace->rules->max_cost[high] ? -ERANGE : 0;
-}
-
 /* @since is the first arrival of a request that returns, and otherwise zero. */
 struct leaky_load leaky_line_ahead(struct leaky_line *line, const struct leaky_waiter *w, u64 since)
 {

@@ -12,7 +12,7 @@ struct leaky_position {
 };
 
 /* Returns when the bucket's own limits would allow a request that was first in line. */
-static inline u64 leaky_limits_due(const struct leaky_line *line, struct leaky_need need)
+static __always_inline u64 leaky_limits_due(const struct leaky_line *line, struct leaky_need need)
 {
 	if (line->closed || leaky_pace_busy(line->pace, line->active, need))
 		return LEAKY_NEVER;
@@ -33,15 +33,38 @@ static inline bool leaky_lacks_only_credit(const struct leaky_line *line, struct
 }
 
 /* This adds credit, which is looked at only once the limits allow the turn. */
-static inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need, u64 now)
+static __always_inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need,
+					      u64 now)
 {
 	u64 due = leaky_limits_due(line, need);
 
 	return due <= now && leaky_lacks_credit(line, need, now) ? LEAKY_NEVER : due;
 }
 
-int leaky_never_fits(const struct leaky_line *line, const struct leaky_waiter *w);
-bool leaky_lacks_lease(const struct leaky_line *line, const struct leaky_waiter *w);
+/* Whether the bucket or the key counts active requests, and so must see this one end. */
+static inline bool leaky_lacks_lease(const struct leaky_line *line, const struct leaky_waiter *w)
+{
+	if (!line->gate || w->flags & LEAKY_LEASE)
+		return false;
+	return line->pace->rules->max_active[true] ||
+	       (w->key && w->key->pace->rules->max_active[true]);
+}
+
+/* Returns why @w can never have a turn here, or zero. Its key must be up to date. */
+static __always_inline int leaky_never_fits(const struct leaky_line *line,
+					    const struct leaky_waiter *w)
+{
+	bool high = leaky_need_of(w).high;
+
+	if (line->removed)
+		return -ENODEV;
+	if (w->client && w->client->closed)
+		return -ECANCELED;
+	if (w->cost > line->pace->rules->max_cost[high] || leaky_lacks_lease(line, w))
+		return -ERANGE;
+	return w->key && w->cost > w->key->pace->rules->max_cost[high] ? -ERANGE : 0;
+}
+
 struct leaky_load leaky_line_ahead(struct leaky_line *line, const struct leaky_waiter *w,
 				   u64 since);
 struct leaky_position leaky_line_position(struct leaky_line *line, const struct leaky_waiter *w,

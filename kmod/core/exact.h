@@ -39,6 +39,12 @@ static inline u64 exact_ceil(struct leaky_exact a)
 	return a.whole + !!a.part;
 }
 
+static inline struct leaky_exact exact_add_int(struct leaky_exact a, u64 n)
+{
+	a.whole = min(a.whole + n, LEAKY_NEVER);
+	return a;
+}
+
 static inline struct leaky_exact exact_add(struct leaky_exact a, struct leaky_exact b, u64 base)
 {
 	a.part += b.part;
@@ -46,8 +52,7 @@ static inline struct leaky_exact exact_add(struct leaky_exact a, struct leaky_ex
 		a.part -= base;
 		a.whole++;
 	}
-	a.whole = min(a.whole + b.whole, LEAKY_NEVER);
-	return a;
+	return exact_add_int(a, b.whole);
 }
 
 /* Returns zero if @b is the greater. */
@@ -62,11 +67,15 @@ static inline struct leaky_exact exact_sub(struct leaky_exact a, struct leaky_ex
 	return (struct leaky_exact){ a.whole - b.whole, a.part - b.part };
 }
 
-/* This works by doubling, which needs no wider type and is free for the usual @n of 1. */
+/* This works by doubling, which needs no wider type. */
 static inline struct leaky_exact exact_mul(struct leaky_exact a, u64 n, u64 base)
 {
-	struct leaky_exact product = n & 1 ? a : exact_int(0);
+	struct leaky_exact product;
 
+	if (likely(n == 1))
+		return a;
+
+	product = n & 1 ? a : exact_int(0);
 	while (n >>= 1) {
 		a = exact_add(a, a, base);
 		if (n & 1)

@@ -7,14 +7,8 @@
 #include <linux/random.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
-#include <linux/stringhash.h>
 
 #include "keys.h"
-
-static struct leaky_key *named_key(const struct rb_node *node)
-{
-	return rb_entry_safe(node, struct leaky_key, by_name);
-}
 
 static struct leaky_key *first_idle(const struct leaky_keys *keys)
 {
@@ -82,61 +76,29 @@ int leaky_new_key_alloc(struct leaky_new_key *new, u32 len, gfp_t gfp)
 	return new->key && new->pace ? 0 : -ENOMEM;
 }
 
-static u32 name_hash(const struct leaky_keys *keys, struct leaky_key_name name)
-{
-	return full_name_hash((void *)(unsigned long)keys->seed, name.bytes, name.len);
-}
-
-/* The hash comes first only because it is the quickest to compare. */
-static __always_inline int name_cmp(struct leaky_key_name name, u32 hash,
-				    const struct leaky_key *key)
-{
-	if (hash < key->hash)
-		return -1;
-	if (hash > key->hash)
-		return 1;
-	return (int)name.len - key->len ?: memcmp(name.bytes, key->name, name.len);
-}
-
-/* Returns the key or NULL. It may be out of date. */
-struct leaky_key *leaky_keys_find(const struct leaky_keys *keys, struct leaky_key_name name)
-{
-	const struct rb_node *node = keys->by_name.rb_node;
-	u32 hash = name_hash(keys, name);
-
-	while (node) {
-		int order = name_cmp(name, hash, named_key(node));
-
-		if (!order)
-			break;
-		node = order < 0 ? node->rb_left : node->rb_right;
-	}
-	return named_key(node);
-}
-
 /* Returns the first key after @name, or the very first if that is NULL. */
 static struct leaky_key *key_after(const struct leaky_keys *keys, const struct leaky_key_name *name)
 {
 	const struct rb_node *node = keys->by_name.rb_node, *after = NULL;
-	u32 hash = name ? name_hash(keys, *name) : 0;
+	u32 hash = name ? leaky_key_hash(keys, *name) : 0;
 
 	while (node) {
-		if (!name || name_cmp(*name, hash, named_key(node)) < 0) {
+		if (!name || leaky_key_cmp(*name, hash, leaky_named_key(node)) < 0) {
 			after = node;
 			node = node->rb_left;
 		} else {
 			node = node->rb_right;
 		}
 	}
-	return named_key(after);
+	return leaky_named_key(after);
 }
 
 static bool name_before(struct rb_node *a, const struct rb_node *b)
 {
-	const struct leaky_key *key = named_key(a);
+	const struct leaky_key *key = leaky_named_key(a);
 	struct leaky_key_name name = { key->name, key->len };
 
-	return name_cmp(name, key->hash, named_key(b)) < 0;
+	return leaky_key_cmp(name, key->hash, leaky_named_key(b)) < 0;
 }
 
 static bool idle_before(struct rb_node *a, const struct rb_node *b)
@@ -277,7 +239,7 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 	leaky_pace_skip_moments(key->pace, keys->latest_time);
 	key->version = keys->version;
 	key->unblocked = now;
-	key->hash = name_hash(keys, name);
+	key->hash = leaky_key_hash(keys, name);
 	key->len = name.len;
 	memcpy(key->name, name.bytes, name.len);
 

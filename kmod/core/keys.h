@@ -2,6 +2,9 @@
 #ifndef LEAKY_KEYS_H
 #define LEAKY_KEYS_H
 
+#include <linux/string.h>
+#include <linux/stringhash.h>
+
 #include "fair.h"
 
 /*
@@ -59,7 +62,6 @@ void leaky_own_free(struct leaky_own *own);
 int leaky_new_key_alloc(struct leaky_new_key *new, u32 len, gfp_t gfp);
 void leaky_new_key_free(struct leaky_new_key *new);
 
-struct leaky_key *leaky_keys_find(const struct leaky_keys *keys, struct leaky_key_name name);
 struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name name,
 				 struct leaky_new_key *new, u64 now);
 struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct leaky_key_name name,
@@ -68,5 +70,43 @@ void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key);
 void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now);
 bool leaky_keys_sweep(struct leaky_keys *keys, u64 now);
 u64 leaky_keys_next_room(const struct leaky_keys *keys);
+
+static inline struct leaky_key *leaky_named_key(const struct rb_node *node)
+{
+	return rb_entry_safe(node, struct leaky_key, by_name);
+}
+
+static inline u32 leaky_key_hash(const struct leaky_keys *keys, struct leaky_key_name name)
+{
+	return full_name_hash((void *)(unsigned long)keys->seed, name.bytes, name.len);
+}
+
+/* The hash comes first only because it is the quickest to compare. */
+static __always_inline int leaky_key_cmp(struct leaky_key_name name, u32 hash,
+					 const struct leaky_key *key)
+{
+	if (hash < key->hash)
+		return -1;
+	if (hash > key->hash)
+		return 1;
+	return (int)name.len - key->len ?: memcmp(name.bytes, key->name, name.len);
+}
+
+/* Returns the key or NULL. It may be out of date. This is inline for the short path. */
+static __always_inline struct leaky_key *leaky_keys_find(const struct leaky_keys *keys,
+							 struct leaky_key_name name)
+{
+	const struct rb_node *node = keys->by_name.rb_node;
+	u32 hash = leaky_key_hash(keys, name);
+
+	while (node) {
+		int order = leaky_key_cmp(name, hash, leaky_named_key(node));
+
+		if (!order)
+			break;
+		node = order < 0 ? node->rb_left : node->rb_right;
+	}
+	return leaky_named_key(node);
+}
 
 #endif /* LEAKY_KEYS_H */

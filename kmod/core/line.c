@@ -33,7 +33,7 @@ static int end_request(struct leaky_line *line, struct leaky_waiter *w, int resu
 }
 
 /* Adds @w to the counts of waiters, or takes it off them if @sign is -1. */
-static void count_waiter(struct leaky_line *line, const struct leaky_waiter *w, int sign)
+static inline void count_waiter(struct leaky_line *line, const struct leaky_waiter *w, int sign)
 {
 	struct leaky_line_client *client = w->client;
 
@@ -147,7 +147,8 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 		leaky_keys_place(line->keys, w->key);
 }
 
-static u64 head_due(const struct leaky_line *line, const struct leaky_waiter *head, u64 now)
+static __always_inline u64 head_due(const struct leaky_line *line, const struct leaky_waiter *head,
+				    u64 now)
 {
 	return head ? leaky_line_due_for(line, leaky_need_of(head), now) : LEAKY_NEVER;
 }
@@ -236,7 +237,7 @@ int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 }
 
 /* Updates the key of @w, a waiter or a lease, and ends @w if it no longer belongs in the line. */
-static bool drop_if_unfit(struct leaky_line *line, struct leaky_waiter *w, u64 now)
+static __always_inline bool drop_if_unfit(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
 	int err;
 

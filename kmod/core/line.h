@@ -4,6 +4,12 @@
 
 #include "active.h"
 
+/* Whether @w waits behind the head, so that only its deadline can bear on the next step. */
+static inline bool leaky_line_is_behind(const struct leaky_line *line, const struct leaky_waiter *w)
+{
+	return w->state == LEAKY_WAITING && !w->key && w != line->queue.head;
+}
+
 int leaky_line_check(const struct leaky_line *line, const struct leaky_waiter *w, u64 now);
 int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_waiter *w, int result, u64 now);

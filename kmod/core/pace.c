@@ -111,8 +111,7 @@ static __always_inline struct leaky_exact rule_due(const struct leaky_pace *pace
 	return leaky_rate_due(&rule->rate, leaky_usage_of(pace, rule), units);
 }
 
-/* Returns the first nanosecond at which every limit allows the turn. */
-u64 leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need)
+u64 __leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need)
 {
 	const struct leaky_rule *rule;
 	u64 due = 0;
@@ -122,8 +121,7 @@ u64 leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need)
 	return due;
 }
 
-/* Returns the same rounded down, so that waiting out a fraction does not count as idle time. */
-u64 leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need)
+u64 __leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need)
 {
 	const struct leaky_rule *rule;
 	u64 plan = 0;
@@ -144,8 +142,7 @@ static __always_inline void rule_charge(struct leaky_pace *pace, const struct le
 		leaky_rate_charge(&rule->rate, usage, units, plan, now);
 }
 
-/* Charges turn number @turn, which nothing blocked from @plan on and was given at @now. */
-void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now)
+void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now)
 {
 	const struct leaky_rule *rule;
 
@@ -218,7 +215,7 @@ void leaky_pace_start_gap(struct leaky_pace *pace, u64 now)
 
 	debt = leaky_usage_of(pace, gap);
 	/* Leases that are overdue together need not end in order. */
-	*debt = (struct leaky_debt){ .last = debt->last };
+	debt->paid_until = exact_int(debt->last);
 	leaky_rate_charge(&gap->rate, debt, 1, now, now);
 }
 

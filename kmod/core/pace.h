@@ -33,9 +33,9 @@ void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now
 void leaky_pace_reset(struct leaky_pace *pace);
 void leaky_pace_skip_moments(struct leaky_pace *pace, u64 time);
 
-u64 leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
-u64 leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);
-void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now);
+u64 __leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
+u64 __leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);
+void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now);
 bool leaky_pace_would_stall(const struct leaky_pace *pace, struct leaky_load extra,
 			    struct leaky_load whole, u64 now);
 void leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, u64 next_turn, u64 now);
@@ -65,27 +65,55 @@ static inline bool leaky_pace_busy(const struct leaky_pace *pace, u32 active,
 	return max_active && active >= max_active;
 }
 
-/* The short path uses the next two, which spare one plain rate the loops. */
-static __always_inline bool leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now)
+/*
+ * The functions below spare one plain rate the loops. The first two have many callers,
+ * and so stay small by doing that only for the usual cost.
+ */
+static __always_inline struct leaky_exact leaky_plain_due(const struct leaky_pace *pace, u32 cost)
 {
-	const struct leaky_rules *rules = pace->rules;
-	const struct leaky_debt *debt = (const void *)pace->usage;
-
-	if (cost > rules->max_cost[false])
-		return false;
-	if (unlikely(!rules->plain))
-		return leaky_pace_due(pace, (struct leaky_need){ cost }) <= now;
-	return debt->paid_until.whole < now ||
-	       exact_ceil(leaky_rate_due(&rules->rule[0].rate, debt, cost)) <= now;
+	return leaky_rate_due(&pace->rules->rule[0].rate, (const void *)pace->usage, cost);
 }
 
-static __always_inline void leaky_pace_charge_now(struct leaky_pace *pace, u32 cost, u64 turn,
-						  u64 now)
+/* Returns the first nanosecond at which every limit allows the turn. */
+static __always_inline u64 leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need)
 {
+	if (likely(need.cost == 1 && pace->rules->plain))
+		return exact_ceil(leaky_plain_due(pace, 1));
+	return __leaky_pace_due(pace, need);
+}
+
+/* Returns the same rounded down, so that waiting out a fraction does not count as idle time. */
+static __always_inline u64 leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need)
+{
+	if (likely(need.cost == 1 && pace->rules->plain))
+		return leaky_plain_due(pace, 1).whole;
+	return __leaky_pace_plan(pace, need);
+}
+
+/* Whether a request that is not of high priority can have its turn at @now. */
+static __always_inline bool leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now)
+{
+	const struct leaky_debt *debt = (const void *)pace->usage;
+	bool fits = cost <= pace->rules->max_cost[false];
+
 	if (unlikely(!pace->rules->plain))
-		leaky_pace_charge(pace, cost, turn, now, now);
+		return fits && __leaky_pace_due(pace, (struct leaky_need){ cost }) <= now;
+	/* One unit always fits a rate. */
+	if (cost > 1 && !fits)
+		return false;
+	if (likely(debt->paid_until.whole < now))
+		return true;
+	return exact_ceil(leaky_plain_due(pace, cost)) <= now;
+}
+
+/* Charges turn number @turn, which nothing blocked from @plan on and was given at @now. */
+static __always_inline void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan,
+					      u64 now)
+{
+	if (likely(pace->rules->plain))
+		leaky_rate_charge(&pace->rules->rule[0].rate, (void *)pace->usage, cost, plan, now);
 	else
-		leaky_rate_charge(&pace->rules->rule[0].rate, (void *)pace->usage, cost, now, now);
+		__leaky_pace_charge(pace, cost, turn, plan, now);
 }
 
 #endif /* LEAKY_PACE_H */

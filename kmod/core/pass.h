@@ -20,7 +20,8 @@ static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u
 	if (unlikely(line->shared) && !leaky_credit_pass(&line->credit, cost, now))
 		return false;
 
-	leaky_pace_charge_now(line->pace, cost, ++counters->turns, now);
+	leaky_pace_charge(line->pace, cost, counters->turns + 1, now, now);
+	counters->turns++;
 	counters->submitted++;
 	counters->served++;
 	counters->cost += cost;
@@ -40,7 +41,7 @@ static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct 
 	    !leaky_line_pass(line, cost, now))
 		return false;
 
-	leaky_pace_charge_now(key->pace, cost, line->counters.turns, now);
+	leaky_pace_charge(key->pace, cost, line->counters.turns, now, now);
 	leaky_fair_even(&keys->fair, LEAKY_PRIORITY_NORMAL);
 	key->turns++;
 	key->cost += cost;

@@ -37,16 +37,21 @@ static inline struct leaky_exact leaky_rate_due(const struct leaky_rate *rate,
  * Charges a turn that was planned for @plan and given at @now. Counting from
  * the plan makes up for lateness, and the slack bounds by how much.
  */
-static inline void leaky_rate_charge(const struct leaky_rate *rate, struct leaky_debt *debt,
-				     u64 units, u64 plan, u64 now)
+static __always_inline void leaky_rate_charge(const struct leaky_rate *rate,
+					      struct leaky_debt *debt, u64 units, u64 plan, u64 now)
 {
+	struct leaky_exact time = exact_mul(rate->period, units, rate->amount);
+
 	if (now - plan > rate->slack)
 		plan = now - rate->slack;
-	debt->last = max(debt->last, plan);
-	if (debt->paid_until.whole < debt->last)
-		debt->paid_until = exact_int(debt->last);
-	debt->paid_until = exact_add(debt->paid_until, exact_mul(rate->period, units, rate->amount),
-				     rate->amount);
+
+	if (debt->paid_until.whole < plan) {
+		debt->last = plan;
+		debt->paid_until = exact_add_int(time, plan);
+	} else {
+		debt->last = max(debt->last, plan);
+		debt->paid_until = exact_add(debt->paid_until, time, rate->amount);
+	}
 }
 
 void leaky_rate_init(struct leaky_rate *rate, const struct leaky_limit *limit, u64 slack);

@@ -9,6 +9,7 @@
 
 #include "call.h"
 #include "caller_key.h"
+#include "compat.h"
 #include "job.h"
 
 /* The fields that the module writes, which follow each other in struct leaky_call. */
@@ -128,9 +129,9 @@ int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
 		  struct leaky_call __user *ucall)
 {
 	bool lease = call->flags & LEAKY_LEASE;
+	struct leaky_key_copy key __uninitialized;
 	struct iov_iter payload, reply;
 	struct leaky_entry entry = {};
-	struct leaky_key_copy key;
 	u64 id;
 	int err;
 
@@ -152,8 +153,8 @@ int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
 int leaky_call_submit(struct leaky_client *client, const struct leaky_call *call,
 		      struct leaky_call __user *ucall)
 {
+	struct leaky_key_copy key __uninitialized;
 	struct leaky_entry entry = {};
-	struct leaky_key_copy key;
 	struct iov_iter payload;
 	u64 id;
 	int err;

@@ -59,18 +59,22 @@ static inline int leaky_client_use(struct leaky_client *client, enum leaky_clien
 	return !before || before == use ? 0 : -EINVAL;
 }
 
-/* Takes a free turn by the short path, or returns false. */
-static inline bool leaky_client_pass(struct leaky_client *client, u32 cost)
+/* These two take a free turn by the short path, or return -EAGAIN. A cost of zero means 1. */
+static inline long leaky_client_pass(struct leaky_client *client, u32 cost)
 {
-	return atomic_read(&client->requests) < LEAKY_CLIENT_MAX &&
-	       leaky_dispatch_pass(client->bucket, cost);
+	if (atomic_read(&client->requests) >= LEAKY_CLIENT_MAX)
+		return -EAGAIN;
+	if (likely(cost <= 1))
+		return leaky_dispatch_pass_one(client->bucket);
+	return leaky_dispatch_pass(client->bucket, cost);
 }
 
-static inline bool leaky_client_pass_key(struct leaky_client *client, struct leaky_key_name name,
+static inline long leaky_client_pass_key(struct leaky_client *client, struct leaky_key_name name,
 					 u32 cost)
 {
-	return atomic_read(&client->requests) < LEAKY_CLIENT_MAX &&
-	       leaky_dispatch_pass_key(client->bucket, name, cost);
+	if (atomic_read(&client->requests) >= LEAKY_CLIENT_MAX)
+		return -EAGAIN;
+	return leaky_dispatch_pass_key(client->bucket, name, cost ?: 1);
 }
 
 /* Puts a moment into the caller's time namespace. Zero means none, and stays zero. */

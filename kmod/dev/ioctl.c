@@ -8,6 +8,7 @@
 #include "agent.h"
 #include "call.h"
 #include "caller_key.h"
+#include "compat.h"
 #include "ioctl.h"
 #include "job.h"
 #include "manage.h"
@@ -33,14 +34,14 @@ static_assert(offsetofend(struct leaky_credit, wait_ns) == LEAKY_CREDIT_SIZE_VER
 
 static int ioctl_do(struct leaky_client *client, struct leaky_arg arg)
 {
-	struct leaky_call call;
+	struct leaky_call call __uninitialized;
 
 	return leaky_arg_get(arg, &call) ?: leaky_call_do(client, &call, arg.user);
 }
 
 static int ioctl_submit(struct leaky_client *client, struct leaky_arg arg)
 {
-	struct leaky_call call;
+	struct leaky_call call __uninitialized;
 
 	return leaky_arg_get(arg, &call) ?: leaky_call_submit(client, &call, arg.user);
 }
@@ -225,13 +226,13 @@ static noinline long run_command(struct file *file, unsigned int cmd, void __use
 	return command->run(client, arg);
 }
 
-static long ioctl_pass(struct file *file, unsigned long cost)
+static __always_inline long ioctl_pass(struct file *file, unsigned long cost)
 {
 	if (!(file->f_mode & FMODE_WRITE))
 		return -EBADF;
 	if (cost > U32_MAX)
 		return -ERANGE;
-	return leaky_client_pass(file->private_data, cost ?: 1) ? 0 : -EAGAIN;
+	return leaky_client_pass(file->private_data, cost);
 }
 
 /* For so small a struct, copy_from_user() would add a twentieth to a free turn. */
@@ -252,11 +253,11 @@ fault:
 	return false;
 }
 
-/* The buffer is small since it is zeroed at each call. A longer key takes the full path. */
+/* The buffer is small since some kernels zero it each time. A longer key takes the full path. */
 static noinline long ioctl_pass_key(struct file *file, const struct leaky_pass __user *user)
 {
+	char key[64] __uninitialized;
 	struct leaky_pass pass;
-	char key[64];
 
 	if (!(file->f_mode & FMODE_WRITE))
 		return -EBADF;
@@ -269,8 +270,7 @@ static noinline long ioctl_pass_key(struct file *file, const struct leaky_pass _
 	if (copy_from_user(key, u64_to_user_ptr(pass.key.name), pass.key.len))
 		return -EFAULT;
 	return leaky_client_pass_key(file->private_data,
-				     (struct leaky_key_name){ key, pass.key.len },
-				     pass.cost ?: 1) ? 0 : -EAGAIN;
+				     (struct leaky_key_name){ key, pass.key.len }, pass.cost);
 }
 
 static __always_inline long ioctl_any(struct file *file, unsigned int cmd, unsigned long arg,

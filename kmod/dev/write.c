@@ -6,6 +6,7 @@
 #include <linux/uaccess.h>
 
 #include "caller_key.h"
+#include "compat.h"
 #include "text.h"
 #include "write.h"
 
@@ -103,7 +104,7 @@ static noinline int write_request(struct leaky_client *client, u32 cost, struct 
 		.deadline = LEAKY_NEVER,
 	};
 	struct leaky_entry entry = {};
-	struct leaky_key_copy key;
+	struct leaky_key_copy key __uninitialized;
 	int err;
 
 	key.name.len = 0;
@@ -123,7 +124,7 @@ static noinline int write_request(struct leaky_client *client, u32 cost, struct 
 
 static __always_inline bool pass(struct leaky_client *client, u32 cost)
 {
-	return !returning(client) && leaky_client_pass(client, cost);
+	return !returning(client) && !leaky_client_pass(client, cost);
 }
 
 /* Returns 1, 0 or -EFAULT. Every line of text begins with a letter, and no cost does. */
