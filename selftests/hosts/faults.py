@@ -214,10 +214,12 @@ class Trial:
 
 def main() -> None:
     limits = {"api": NGINX_LIMIT, "alone": NGINX_LIMIT} | dict.fromkeys([*QUOTAS, "spare"])
-    # The replica joins only for the failover, or else each restart would be one.
+    # The replica joins only for the failover, or else each restart would be one. Sentinel tries
+    # in vain at a restart, and does not try again for twice its timeout.
     with (Server() as master, Server() as replica,
           Server(f"sentinel monitor limits 127.0.0.1 {master.port} 1",
-                 "sentinel down-after-milliseconds limits 5000", sentinel=True) as sentinel,
+                 "sentinel down-after-milliseconds limits 5000",
+                 "sentinel failover-timeout limits 10000", sentinel=True) as sentinel,
           boot(results_directory("hosts-faults"), [master.port, replica.port, sentinel.port],
                limits) as fleet):
         trial = Trial(fleet, master, replica, sentinel)

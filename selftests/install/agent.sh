@@ -70,6 +70,7 @@ reload_waits_for_the_agent() {
 # This comes before python3-leaky, which pip would find there too.
 pip_installs() {
 	local pip='python -m pip install --no-index --no-build-isolation --no-compile'
+	local url=git+file://localhost/mnt/leaky.git#subdirectory=userspace/python
 
 	as admin "git config --global safe.directory '*'
 		  git clone -q file:///mnt/leaky.git checkout
@@ -77,7 +78,7 @@ pip_installs() {
 		  rm -rf checkout
 		  python3 -m venv --system-site-packages --without-pip from_wheel from_git
 		  from_wheel/bin/$pip \"\$(echo leaky-*.whl)[share]\"
-		  from_git/bin/$pip 'leaky[share] @ git+file:///mnt/leaky.git#subdirectory=userspace/python'"
+		  from_git/bin/$pip 'leaky[share] @ $url'"
 }
 
 # environment_works NAME: its agent serves a bucket, and its binding takes the turns.
