@@ -160,7 +160,7 @@ struct text describe_key_state(const struct leaky_key_info *key);
 /* Says that there is no room for a new key, and what to do. */
 struct text describe_keys_full(const struct leaky_info *info);
 
-/* sharing.c */
+/* credit.c */
 bool is_shared(const struct leaky_info *info);
 bool has_had_agent(const struct leaky_info *info);
 /* Whether the bucket is shared, and its agent has never reported or has not for long. */
@@ -169,7 +169,9 @@ struct text describe_agent(const struct leaky_info *info);
 /* Returns a text such as "credit 40" or "no credit". */
 struct text describe_credit(const struct leaky_info *info);
 /* This is the state of a bucket that credit blocks. */
-struct text describe_lack_of_credit(const struct leaky_info *info);
+struct text describe_lack_of_credit(const struct leaky_info *info, bool anyone_waits);
+
+/* sharing.c */
 /* Says which of a shared bucket's settings stay each host's own, if it has any such. */
 void note_unshared(const struct leaky_settings *settings, const struct leaky_extras *extras);
 /* Gives the advice that a new bucket would get, unless it already applied before the change. */

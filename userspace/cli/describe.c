@@ -178,7 +178,7 @@ struct text describe_state(const struct leaky_info *info)
 		return textf("closed until 'leaky restore' gives back its saved usage, %s%s' %s",
 			     "or 'leaky resume ", info->name, "opens it without");
 	if (blocker == LEAKY_BLOCKED_CREDIT)
-		return describe_lack_of_credit(info);
+		return describe_lack_of_credit(info, depth(info));
 	if (blocker == LEAKY_BLOCKED_KEYS && !info->blocked_ns)
 		return textf("each key that waits is blocked until its own work ends");
 	if (blocker == LEAKY_BLOCKED_KEYS)

@@ -41,7 +41,7 @@ static void print_row(const struct bucket *bucket, int width)
 	if (agent_is_missing(info))
 		printf(" (%s)", describe_agent(info).s);
 	else if (blocker_of(info) == LEAKY_BLOCKED_CREDIT)
-		printf(" (%s)", describe_lack_of_credit(info).s);
+		printf(" (%s)", describe_lack_of_credit(info, depth(info)).s);
 	else if (info->credit_ns)
 		printf(" (%s)", describe_credit(info).s);
 	putchar('\n');
