@@ -7,8 +7,8 @@ leaky-y := $(addprefix kmod/core/,rate.o calendar.o quota.o rules.o pace.o credi
 	     fair.o keys.o forecast.o admit.o active.o line.o control.o settings.o setup.o describe.o \
 	     usage.o share.o)
 # Buckets, and what other modules call.
-leaky-y += $(addprefix kmod/,account.o dispatch.o keyed.o bucket.o configure.o operate.o \
-	     restore.o agent.o entry.o names.o handler.o driver.o)
+leaky-y += $(addprefix kmod/,account.o dispatch.o short_path.o keyed.o bucket.o configure.o \
+	     operate.o restore.o agent.o entry.o names.o handler.o driver.o)
 # What userspace touches.
 leaky-y += $(addprefix kmod/dev/,minor.o node.o caller_key.o client.o answer.o job.o call.o \
 	     text.o write.o manage.o snapshot.o ioctl.o file.o main.o)

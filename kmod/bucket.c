@@ -95,6 +95,7 @@ void leaky_bucket_drain(struct leaky_bucket *bucket)
 	leaky_dispatch_drain(bucket);
 	smp_store_release(&bucket->drained, true); /* See leaky_bucket_drained(). */
 	wake_up_all(&bucket->drain_wait);
+	wake_up_all(&bucket->agent_wait);
 	free_keys(bucket);
 
 	if (handler && atomic_dec_and_test(&handler->buckets))

@@ -90,7 +90,7 @@ struct leaky_bucket {
 	u32 keys_charged;		/* Its account counts so many. setup_lock guards it. */
 	bool drained;			/* This is set once, when every request has ended. */
 	wait_queue_head_t drain_wait;
-	wait_queue_head_t agent_wait;	/* This is woken when a report becomes due. */
+	wait_queue_head_t agent_wait;	/* This is also woken when a report becomes due. */
 	struct kref ref;
 
 	/* These are in use while it has a name, and are guarded by names_lock. */

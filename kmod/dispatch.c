@@ -10,7 +10,6 @@
 
 #include "compat.h"
 #include "core/line.h"
-#include "core/pass.h"
 #include "core/share.h"
 #include "dispatch.h"
 
@@ -51,12 +50,6 @@ void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *
 		outcome->flags |= LEAKY_OUTCOME_TRUNCATED;
 }
 
-static __always_inline bool tracing(void)
-{
-	return trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() ||
-	       trace_leaky_end_enabled();
-}
-
 /* Traces how @entry came by its state, where no handler or finish was involved. */
 static void trace_move(const struct leaky_bucket *bucket, const struct leaky_entry *entry)
 {
@@ -74,7 +67,7 @@ static void trace_move(const struct leaky_bucket *bucket, const struct leaky_ent
 /* Tells the owner, who may then free @entry. A revoked lease's owner learns that on finishing. */
 static void announce(struct leaky_bucket *bucket, struct leaky_entry *entry)
 {
-	if (tracing())
+	if (leaky_tracing())
 		trace_move(bucket, entry);
 	if (!leaky_lease_lost(&entry->waiter))
 		entry->notify(bucket, entry);
@@ -193,60 +186,6 @@ void leaky_dispatch_catch_up(struct leaky_bucket *bucket)
 	} while (!settled);
 }
 
-/*
- * These three take an empty gate's free turn, or return -EAGAIN for the caller to make
- * a request. They stand aside for tracing, since only a request is traced.
- */
-long leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost)
-{
-	struct leaky_locked locked;
-	bool passed;
-
-	if (bucket->line.key_by || tracing())
-		return -EAGAIN;
-
-	lock_bucket(bucket, &locked);
-	passed = leaky_line_pass(&bucket->line, cost, locked.now);
-	spin_unlock_irqrestore(&bucket->lock, locked.flags);
-	return passed ? 0 : -EAGAIN;
-}
-
-/* This is for the usual turn, which costs one and is taken in process context. */
-long leaky_dispatch_pass_one(struct leaky_bucket *bucket)
-{
-	if (bucket->line.key_by || tracing())
-		return -EAGAIN;
-
-	spin_lock_irq(&bucket->lock);
-	if (unlikely(!leaky_line_pass(&bucket->line, 1, ktime_get_boottime_ns()))) {
-		spin_unlock_irq(&bucket->lock);
-		return -EAGAIN;
-	}
-	spin_unlock_irq(&bucket->lock);
-	return 0;
-}
-
-/* This needs process context too. */
-long leaky_dispatch_pass_key(struct leaky_bucket *bucket, struct leaky_key_name name, u32 cost)
-{
-	struct leaky_line *line = &bucket->line;
-	bool passed;
-	u64 now;
-
-	if (line->key_by != LEAKY_KEY_BY_REQUEST || tracing())
-		return -EAGAIN;
-
-	spin_lock_irq(&bucket->lock);
-	now = ktime_get_boottime_ns();
-	/* The compiler can leave much out for a constant cost. */
-	if (likely(cost == 1))
-		passed = leaky_line_pass_key(line, name, 1, now);
-	else
-		passed = leaky_line_pass_key(line, name, cost, now);
-	spin_unlock_irq(&bucket->lock);
-	return passed ? 0 : -EAGAIN;
-}
-
 /* Brings a prepared @entry to the line. This does not notify, even of a turn at once. */
 int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry, u64 now)
 {
@@ -261,7 +200,7 @@ int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry
 	}
 
 	err = leaky_line_arrive(&bucket->line, &entry->waiter, now);
-	if (tracing()) {
+	if (leaky_tracing()) {
 		trace_leaky_arrive(bucket, entry);
 		trace_move(bucket, entry);
 	}
@@ -291,7 +230,7 @@ int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry
 	return err;
 }
 
-/* Buckets wait here without a reference, since each one's drain flushes the worker. */
+/* Buckets wait here without a reference, since each one's drain waits for it to leave. */
 static LLIST_HEAD(deferred_buckets);
 
 static void deferred_fn(struct work_struct *work)
@@ -320,6 +259,25 @@ static void defer(struct leaky_bucket *bucket)
 	bucket->deferred = true;
 	llist_add(&bucket->in_deferred, &deferred_buckets);
 	queue_work(service_wq, &deferred_work);
+}
+
+static bool is_deferred(struct leaky_bucket *bucket)
+{
+	bool deferred;
+
+	spin_lock_irq(&bucket->lock);
+	deferred = bucket->deferred;
+	spin_unlock_irq(&bucket->lock);
+	return deferred;
+}
+
+/* A flush misses the work while another bucket's timer is half-way through queueing it. */
+static void flush_deferred(struct leaky_bucket *bucket)
+{
+	while (is_deferred(bucket)) {
+		flush_work(&deferred_work);
+		cond_resched();
+	}
 }
 
 /* One interrupt runs all the timers that were due when it began, however many buckets have one. */
@@ -425,7 +383,7 @@ void leaky_dispatch_drain(struct leaky_bucket *bucket)
 {
 	leaky_dispatch_catch_up(bucket);
 	hrtimer_cancel(&bucket->timer);
-	flush_work(&deferred_work);
+	flush_deferred(bucket);
 	cancel_work_sync(&bucket->catch_up);
 	cancel_work_sync(&bucket->serve);
 	flush_work(&bucket->call_back);

@@ -15,9 +15,6 @@ void leaky_dispatch_exit(void);
 void leaky_dispatch_init_bucket(struct leaky_bucket *bucket);
 void leaky_dispatch_catch_up(struct leaky_bucket *bucket);
 void leaky_dispatch_drain(struct leaky_bucket *bucket);
-long leaky_dispatch_pass(struct leaky_bucket *bucket, u32 cost);
-long leaky_dispatch_pass_one(struct leaky_bucket *bucket);
-long leaky_dispatch_pass_key(struct leaky_bucket *bucket, struct leaky_key_name name, u32 cost);
 
 void leaky_lock_and_advance(struct leaky_bucket *bucket, struct leaky_locked *locked)
 	__acquires(&bucket->lock);

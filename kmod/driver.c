@@ -5,6 +5,7 @@
 #include "entry.h"
 #include "keyed.h"
 #include "names.h"
+#include "short_path.h"
 
 /**
  * leaky_create() - make a driver's bucket
@@ -237,7 +238,7 @@ int leaky_try(struct leaky_bucket *bucket, u32 cost, u64 *retry_ns)
 	struct leaky_entry entry = { .notify = tell_nobody };
 	int err = bucket->handler ? -EINVAL : leaky_entry_prepare(bucket, &entry, &terms);
 
-	if (!err && leaky_dispatch_pass(bucket, entry.waiter.cost))
+	if (!err && leaky_bucket_pass(bucket, entry.waiter.cost))
 		err = leaky_entry_submit(bucket, &entry, LEAKY_GFP_ATOMIC);
 	if (retry_ns)
 		*retry_ns = entry.waiter.retry_ns;

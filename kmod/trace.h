@@ -12,6 +12,9 @@
 
 #ifndef LEAKY_TRACE_HELPERS
 #define LEAKY_TRACE_HELPERS
+#define leaky_tracing() \
+	(trace_leaky_arrive_enabled() || trace_leaky_turn_enabled() || trace_leaky_end_enabled())
+
 /* Writes the key as the text on a node has it, or only measures that if @to is NULL. */
 static inline size_t leaky_trace_key(char *to, const struct leaky_key *key)
 {

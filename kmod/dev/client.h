@@ -9,6 +9,7 @@
 
 #include "dispatch.h"
 #include "entry.h"
+#include "short_path.h"
 
 /* The ids of a client's jobs are all the module's choice, or all the caller's in text. */
 enum leaky_client_use {
@@ -65,8 +66,8 @@ static inline long leaky_client_pass(struct leaky_client *client, u32 cost)
 	if (atomic_read(&client->requests) >= LEAKY_CLIENT_MAX)
 		return -EAGAIN;
 	if (likely(cost <= 1))
-		return leaky_dispatch_pass_one(client->bucket);
-	return leaky_dispatch_pass(client->bucket, cost);
+		return leaky_bucket_pass_one(client->bucket);
+	return leaky_bucket_pass(client->bucket, cost);
 }
 
 static inline long leaky_client_pass_key(struct leaky_client *client, struct leaky_key_name name,
@@ -74,7 +75,7 @@ static inline long leaky_client_pass_key(struct leaky_client *client, struct lea
 {
 	if (atomic_read(&client->requests) >= LEAKY_CLIENT_MAX)
 		return -EAGAIN;
-	return leaky_dispatch_pass_key(client->bucket, name, cost ?: 1);
+	return leaky_bucket_pass_key(client->bucket, name, cost ?: 1);
 }
 
 /* Puts a moment into the caller's time namespace. Zero means none, and stays zero. */

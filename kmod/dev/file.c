@@ -93,6 +93,7 @@ static ssize_t leaky_read(struct file *file, char __user *buf, size_t size, loff
 static __poll_t leaky_poll(struct file *file, poll_table *table)
 {
 	struct leaky_client *client = file->private_data;
+	struct leaky_bucket *bucket = client->bucket;
 	__poll_t events;
 
 	/*
@@ -103,18 +104,22 @@ static __poll_t leaky_poll(struct file *file, poll_table *table)
 	if (poll_requested_events(table) == URING_WRITE_EVENTS)
 		return 0;
 
+	/*
+	 * io_uring can wait on only two queues, so an agent's is woken for the drain too.
+	 * epoll joins them only once, which may be before the file's first report.
+	 */
 	poll_wait(file, &client->wait, table);
-	poll_wait(file, &client->bucket->drain_wait, table);
+	if (READ_ONCE(client->agent) || poll_requested_events(table) & EPOLLPRI)
+		poll_wait(file, &bucket->agent_wait, table);
+	else
+		poll_wait(file, &bucket->drain_wait, table);
 
-	events = leaky_bucket_drained(client->bucket) ? EPOLLHUP : EPOLLOUT | EPOLLWRNORM;
+	events = leaky_bucket_drained(bucket) ? EPOLLHUP : EPOLLOUT | EPOLLWRNORM;
 	if (READ_ONCE(client->unread))
 		events |= EPOLLIN | EPOLLRDNORM;
 
-	/* epoll joins the queues only once, which may be before the file's first report. */
-	if (READ_ONCE(client->agent) || poll_requested_events(table) & EPOLLPRI)
-		poll_wait(file, &client->bucket->agent_wait, table);
 	/* Other files must not get an event that they cannot clear. */
-	if (READ_ONCE(client->agent) && leaky_bucket_report_due(client->bucket))
+	if (READ_ONCE(client->agent) && leaky_bucket_report_due(bucket))
 		events |= EPOLLPRI;
 	return events;
 }

@@ -82,6 +82,17 @@ TEST_F(leaky, open_takes_nothing_but_the_bucket_named)
 	}
 }
 
+TEST_F(leaky, shortest_timeout_takes_a_free_turn_after_a_wait)
+{
+	int fd = OPEN_GATE(.limits = { EVERY(100 * MS) });
+
+	start_clock();
+	EXPECT_EQ(0, leaky_wait(fd, 1, LEAKY_FOREVER));
+	EXPECT_EQ(0, leaky_wait(fd, 1, LEAKY_FOREVER));
+	sleep_to(300);
+	EXPECT_EQ(0, leaky_wait(fd, 1, 1));
+}
+
 TEST_F(leaky, wait_counts_its_timeout_from_now)
 {
 	int fd = OPEN_GATE(.limits = { EVERY(100 * MS) });

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* write(): one blocking request a call, for programs with no library. */
 #include <linux/io_uring.h>
+#include <poll.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -115,6 +116,26 @@ TEST_F(leaky, io_uring_write_waits_but_its_submitter_does_not)
 	EXPECT_EQ(2, info(fd).counters.turns);
 	/* This event marks each further attempt that comes before the worker's. */
 	EXPECT_EQ(0, count_of(stop_trace(), "io_uring_task_add"));
+}
+
+TEST_F(leaky, io_uring_can_poll_for_a_report_and_learns_of_a_removal)
+{
+	int fd = GATE(.limits = { EVERY(SEC) });
+	struct io_uring_params layout = {};
+	int ring = (int)syscall(SYS_io_uring_setup, 1, &layout);
+	struct io_uring_sqe *entry = map_ring(ring, IORING_OFF_SQES);
+	char *rings = map_ring(ring, IORING_OFF_SQ_RING);
+
+	*entry = (struct io_uring_sqe){
+		.opcode = IORING_OP_POLL_ADD, .fd = fd, .poll_events = POLLIN | POLLPRI,
+	};
+	*(__u32 *)(rings + layout.sq_off.tail) = 1;
+
+	ASSERT_EQ(1, syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0UL));
+	EXPECT_EQ(0, *(__u32 *)(rings + layout.cq_off.tail));
+	ASSERT_EQ(0, ioctl(fd, LEAKY_IOC_REMOVE, 0));
+	ASSERT_EQ(0, syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0UL));
+	EXPECT_EQ(POLLHUP, ((struct io_uring_cqe *)(rings + layout.cq_off.cqes))->res);
 }
 
 TEST_HARNESS_MAIN

@@ -943,12 +943,12 @@ struct leaky_credit {
  *
  * REPORT takes back the credit that is left. From then on poll() gives that file
  * POLLPRI while another report is due: credit is needed, there was use or a refund
- * that left none, or there was a hold or a change. A need that has been reported
- * brings no more POLLPRI until credit has met it, and nor does an expiry as such.
+ * that left none, or there was a hold or a change. An expiry as such brings none.
+ * Nor does any need while a reported one is unmet: the agent must try again by itself.
  *
  * CREDIT answers the latest report, once. It gives ESTALE for any other, if the
- * bucket has been changed, closed or opened since, and if it is not shared. Each
- * of those also ends the credit that it had.
+ * bucket has been changed, closed or opened since, and if it is not shared. A change,
+ * a closing or an opening also ends the credit that it had.
  */
 #define LEAKY_IOC_REPORT	_IOR(LEAKY_IOC_TYPE, 21, struct leaky_report)
 #define LEAKY_IOC_CREDIT	_IOW(LEAKY_IOC_TYPE, 22, struct leaky_credit)

@@ -56,6 +56,12 @@ static bool is_busy(int fd)
 	return atomic_load_explicit(&busy_fd, memory_order_relaxed) == fd;
 }
 
+/* The shortcut ignores the timeout, so without it a very short one would miss a free turn. */
+static bool skips_shortcut(int fd, uint64_t timeout_ns)
+{
+	return is_busy(fd) && (timeout_ns == LEAKY_FOREVER || !timeout_ns);
+}
+
 /* Inlined, its large struct would cost every free turn a larger stack frame. */
 __attribute__((noinline)) static int wait_in_line(int fd, uint32_t cost, uint64_t timeout_ns,
 						  const struct leaky_key_ref *key)
@@ -71,7 +77,7 @@ __attribute__((noinline)) static int wait_in_line(int fd, uint32_t cost, uint64_
 
 int leaky_wait(int fd, uint32_t cost, uint64_t timeout_ns)
 {
-	if (!is_busy(fd) && send_pass(fd, LEAKY_IOC_PASS, cost))
+	if (!skips_shortcut(fd, timeout_ns) && send_pass(fd, LEAKY_IOC_PASS, cost))
 		return 0;
 	return wait_in_line(fd, cost, timeout_ns, NULL);
 }
@@ -80,7 +86,8 @@ int leaky_wait_key(int fd, const void *key, size_t len, uint32_t cost, uint64_t 
 {
 	struct leaky_pass pass = { .key = key_ref(key, len), .cost = cost };
 
-	if (!is_busy(fd) && send_pass(fd, LEAKY_IOC_PASS_KEY, (uintptr_t)&pass))
+	if (!skips_shortcut(fd, timeout_ns) &&
+	    send_pass(fd, LEAKY_IOC_PASS_KEY, (uintptr_t)&pass))
 		return 0;
 	return wait_in_line(fd, pass.cost, timeout_ns, &pass.key);
 }
