@@ -133,7 +133,7 @@ TEST_F(leaky, io_uring_can_poll_for_a_report_and_learns_of_a_removal)
 
 	ASSERT_EQ(1, syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0UL));
 	EXPECT_EQ(0, *(__u32 *)(rings + layout.cq_off.tail));
-	ASSERT_EQ(0, ioctl(fd, LEAKY_IOC_REMOVE, 0));
+	ASSERT_EQ(0, ctl(fd, LEAKY_IOC_REMOVE, NULL));
 	ASSERT_EQ(0, syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0UL));
 	EXPECT_EQ(POLLHUP, ((struct io_uring_cqe *)(rings + layout.cq_off.cqes))->res);
 }
