@@ -20,6 +20,9 @@ static uint64_t submit(int fd)
 	return call.outcome.id;
 }
 
+/* The module's time of the turn that was collected last. */
+static uint64_t last_turn;
+
 /* Reads a batch of completions, which must all have @result, and returns how many. */
 static int collect(int fd, int result)
 {
@@ -28,17 +31,22 @@ static int collect(int fd, int result)
 	ssize_t len = CHECK(leaky_read(fd, batch, sizeof(batch)));
 	int count = 0;
 
-	for (; (done = leaky_next(batch, len, done)); count++)
+	for (; (done = leaky_next(batch, len, done)); count++) {
 		if (done->outcome.result != result)
 			errx(1, "a request ended with %d", done->outcome.result);
+		last_turn = done->outcome.turn_ns;
+	}
 	return count;
 }
 
-/* An event loop that replaces each request as it completes. Returns turns a second. */
+/*
+ * An event loop that replaces each request as it completes. Returns turns a second, from
+ * the last turn of the call before. The loop itself lags the turns by a varying time.
+ */
 static double event_loop(int fd, int turns)
 {
 	struct pollfd ready = { .fd = fd, .events = POLLIN };
-	uint64_t start = now();
+	uint64_t start = last_turn;
 	int done = 0;
 
 	while (done < turns) {
@@ -46,7 +54,7 @@ static double event_loop(int fd, int turns)
 		for (int count = collect(fd, 0); count; count--, done++)
 			submit(fd);
 	}
-	return done * 1e9 / (double)(now() - start);
+	return done * 1e9 / (double)(last_turn - start);
 }
 
 static double async_rate(uint64_t period)
@@ -80,7 +88,7 @@ static int open_blocked(int index)
 	return fd;
 }
 
-/* Cancels a request from anywhere in the line and submits another, compactions included. */
+/* Cancels a request from anywhere in the line and submits another. */
 static void measure_depth(const char *subject, int depth)
 {
 	uint64_t ids[LEAKY_CAPACITY_MAX], cancels = 0, submits = 0, clock = 0;
