@@ -85,7 +85,7 @@ example_file_applies() {
 }
 
 buckets_are_back() {
-	expect_eq 'api llm modem pay web' "$(cd /dev/leaky.d && echo *)"
+	expect_eq 'api llm modem web' "$(cd /dev/leaky.d && echo *)"
 	expect_eq 'root:leaky 660' "$(access_to /dev/leaky.d/api)"
 	expect_eq 'root:leaky 660' "$(access_to /dev/leaky)"
 }
