@@ -105,7 +105,7 @@ TEST_F(leaky, payloads_and_replies_are_charged_to_their_user)
 TEST_F(leaky, queues_are_charged_to_their_creator)
 {
 	/* A bucket has three kfifos of 128 slots, and takes over 4 KB besides. */
-	const long long count = 250, size = 3 * 128 * sizeof(void *) + 4096;
+	const long long count = 250, size = 3UL * 128 * sizeof(void *) + 4096;
 	long long before;
 
 	confine(ALICE);

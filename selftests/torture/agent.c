@@ -30,7 +30,7 @@ void serve(int fd, bool wild, struct grant *grant)
 		.life_ns = ONE_OF(3 * MS, 30 * MS, SEC, SEC),
 		.wait_ns = ONE_OF(0, 0, 3 * MS),
 	};
-	struct leaky_report report;
+	struct leaky_report report = {};
 	struct leaky_info in = {};
 	int err;
 

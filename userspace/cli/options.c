@@ -45,38 +45,40 @@ static bool take_updates(struct options *opts, const char *text, struct text *wh
 
 const struct command_option command_options[OPTION_COUNT] = {
 	[OPT_NONBLOCK] = {
-		{ "nonblock", 'n', NULL, "give up unless the turn is free now" },
+		{ "nonblock", 'n', NULL, .help = "give up unless the turn is free now" },
 		.of_request = true },
 	[OPT_TIMEOUT] = {
-		{ "timeout", 'w', "TIME", "give up after this long" },
+		{ "timeout", 'w', "TIME", .help = "give up after this long" },
 		.take = take_timeout, .of_request = true },
 	[OPT_FAIL_FAST] = {
-		{ "fail-fast", 0, NULL, "with -w, give up now if the wait is longer" },
+		{ "fail-fast", 0, NULL, .help = "with -w, give up now if the wait is longer" },
 		.of_request = true },
 	[OPT_KEY] = {
-		{ "key", 0, "KEY", "which key, such as a site; %XX is any byte" },
+		{ "key", 0, "KEY", .help = "which key, such as a site; %XX is any byte" },
 		.take = take_key, .of_request = true },
 	[OPT_COST] = {
-		{ "cost", 0, "N", "units to charge (default 1)" },
+		{ "cost", 0, "N", .help = "units to charge (default 1)" },
 		.take = take_cost, .of_request = true },
 	[OPT_PRIORITY] = {
-		{ "priority", 0, "P", "high, normal or low" },
+		{ "priority", 0, "P", .help = "high, normal or low" },
 		.take = take_priority, .of_request = true },
 	[OPT_QUIET] = {
-		{ "quiet", 'q', NULL, "say nothing of a long wait or of giving up" },
+		{ "quiet", 'q', NULL, .help = "say nothing of a long wait or of giving up" },
 		.of_request = true },
-	[OPT_CHECK] = { .usage = { "check", 0, NULL, "only check the file; needs no module" } },
+	[OPT_CHECK] = { .usage = { "check", 0, NULL,
+				   .help = "only check the file; needs no module" } },
 	[OPT_CLOSED] = {
-		.usage = { "closed", 0, NULL, "new buckets give no turn until restored" } },
-	[OPT_JSON] = { .usage = { "json", 0, NULL, "print JSON" } },
-	[OPT_PROMETHEUS] = { .usage = { "prometheus", 0, NULL, "print Prometheus metrics" } },
+		.usage = { "closed", 0, NULL, .help = "new buckets give no turn until restored" } },
+	[OPT_JSON] = { .usage = { "json", 0, NULL, .help = "print JSON" } },
+	[OPT_PROMETHEUS] = { .usage = { "prometheus", 0, NULL,
+					.help = "print Prometheus metrics" } },
 	[OPT_INTERVAL] = {
-		{ "interval", 'd', "TIME", "time between updates (default 1s)" },
+		{ "interval", 'd', "TIME", .help = "time between updates (default 1s)" },
 		.take = take_interval },
 	[OPT_UPDATES] = {
-		{ "count", 0, "N", "stop after this many updates" },
+		{ "count", 0, "N", .help = "stop after this many updates" },
 		.take = take_updates },
-	[OPT_HELP] = { .usage = { "help", 'h', NULL, "show this help" } },
+	[OPT_HELP] = { .usage = { "help", 'h', NULL, .help = "show this help" } },
 };
 
 bool accepts_option(const struct syntax *syntax, enum option_id id)

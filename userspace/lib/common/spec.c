@@ -357,85 +357,86 @@ static bool take_handler(struct bucket_spec *spec, const char *text, struct text
 
 const struct bucket_option bucket_options[BUCKET_OPTION_COUNT] = {
 	[BUCKET_RATE] = {
-		{ "rate", 0, "N/TIME", "space turns evenly, as in 10/s; may repeat" },
+		{ "rate", 0, "N/TIME", .help = "space turns evenly, as in 10/s; may repeat" },
 		take_rate, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_PERIOD] = {
-		{ "period", 0, "TIME", "the same as --rate 1/TIME" },
+		{ "period", 0, "TIME", .help = "the same as --rate 1/TIME" },
 		take_period, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_BURST] = {
-		{ "burst", 0, "N", "units the last --rate passes at once (default 1)" },
+		{ "burst", 0, "N", .help = "units the last --rate passes at once (default 1)" },
 		take_burst, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_SLACK] = {
-		{ "slack", 0, "TIME", "timer lateness to make up (default auto)" },
+		{ "slack", 0, "TIME", .help = "timer lateness to make up (default auto)" },
 		take_slack, .scope = SCOPE_SETTINGS },
 	[BUCKET_QUOTA] = {
-		{ "quota", 0, "N/TIME", "at most N in any such window; may repeat" },
+		{ "quota", 0, "N/TIME", .help = "at most N in any such window; may repeat" },
 		take_quota, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_RESETS] = {
-		{ "resets", 0, "WHEN", "the last quota refills then, as at '00:00 UTC'" },
+		{ "resets", 0, "WHEN", .help = "the last quota refills then, as at '00:00 UTC'" },
 		take_resets, .scope = SCOPE_SETTINGS, .repeats = true },
 	[BUCKET_GAP] = {
-		{ "gap", 0, "TIME", "one request at a time, and this rest after each" },
+		{ "gap", 0, "TIME", .help = "one request at a time, and this rest after each" },
 		take_gap, .scope = SCOPE_SETTINGS },
 	[BUCKET_CAPACITY] = {
-		{ "capacity", 0, "N", "how many requests may wait (default 1024)" },
+		{ "capacity", 0, "N", .help = "how many requests may wait (default 1024)" },
 		take_capacity, .scope = SCOPE_SETTINGS },
 	[BUCKET_PER_CLIENT] = {
-		{ "per-client", 0, "N", "how many of them may be one client's" },
+		{ "per-client", 0, "N", .help = "how many of them may be one client's" },
 		take_per_client, .scope = SCOPE_SETTINGS },
 	[BUCKET_MAX_ACTIVE] = {
-		{ "max-active", 0, "N", "how many leases may be out at once" },
+		{ "max-active", 0, "N", .help = "how many leases may be out at once" },
 		take_max_active, .scope = SCOPE_SETTINGS },
 	[BUCKET_MAX_LEASE] = {
-		{ "max-lease", 0, "TIME", "revoke a lease that lasts this long" },
+		{ "max-lease", 0, "TIME", .help = "revoke a lease that lasts this long" },
 		take_max_lease, .scope = SCOPE_SETTINGS },
 	[BUCKET_MAX_STALL] = {
-		{ "max-stall", 0, "TIME", "the longest hold or debt (default 1d)" },
+		{ "max-stall", 0, "TIME", .help = "the longest hold or debt (default 1d)" },
 		take_max_stall, .scope = SCOPE_SETTINGS },
 	[BUCKET_RESERVE] = {
-		{ "reserve", 0, "N%", "keep this share for requests of high priority" },
+		{ "reserve", 0, "N%", .help = "keep this share for requests of high priority" },
 		take_reserve, .scope = SCOPE_SETTINGS },
 	[BUCKET_SHARED] = {
 		{ "shared", 0, "NAME", "share its rates and quotas with other hosts", true },
 		take_shared, .scope = SCOPE_SETTINGS },
 	[BUCKET_KEY_RATE] = {
-		{ "key-rate", 0, "N/TIME", "a rate for each key; may repeat" },
+		{ "key-rate", 0, "N/TIME", .help = "a rate for each key; may repeat" },
 		take_rate, .scope = SCOPE_SETTINGS, .level = OF_KEYS, .repeats = true },
 	[BUCKET_KEY_BURST] = {
-		{ "key-burst", 0, "N", "the burst of the last --key-rate" },
+		{ "key-burst", 0, "N", .help = "the burst of the last --key-rate" },
 		take_burst, .scope = SCOPE_SETTINGS, .level = OF_KEYS, .repeats = true },
 	[BUCKET_KEY_QUOTA] = {
-		{ "key-quota", 0, "N/TIME", "a quota for each key; may repeat" },
+		{ "key-quota", 0, "N/TIME", .help = "a quota for each key; may repeat" },
 		take_quota, .scope = SCOPE_SETTINGS, .level = OF_KEYS, .repeats = true },
 	[BUCKET_KEY_GAP] = {
-		{ "key-gap", 0, "TIME", "a gap for each key" },
+		{ "key-gap", 0, "TIME", .help = "a gap for each key" },
 		take_gap, .scope = SCOPE_SETTINGS, .level = OF_KEYS },
 	[BUCKET_KEY_MAX_ACTIVE] = {
-		{ "key-max-active", 0, "N", "how many leases each key may have out" },
+		{ "key-max-active", 0, "N", .help = "how many leases each key may have out" },
 		take_max_active, .scope = SCOPE_SETTINGS, .level = OF_KEYS },
 	[BUCKET_KEY_CAPACITY] = {
-		{ "key-capacity", 0, "N", "how many of a key's requests may wait (default 64)" },
+		{ "key-capacity", 0, "N",
+		  .help = "how many of a key's requests may wait (default 64)" },
 		take_capacity, .scope = SCOPE_SETTINGS, .level = OF_KEYS },
 	[BUCKET_MAX_KEYS] = {
-		{ "max-keys", 0, "N", "how many keys it remembers (default 65536)" },
+		{ "max-keys", 0, "N", .help = "how many keys it remembers (default 65536)" },
 		take_max_keys, .scope = SCOPE_SETTINGS },
 	[BUCKET_FAIR] = {
-		{ "fair", 0, NULL, "have keys, and give them equal shares" },
+		{ "fair", 0, NULL, .help = "have keys, and give them equal shares" },
 		.scope = SCOPE_CREATION },
 	[BUCKET_KEY_BY] = {
-		{ "key-by", 0, "WHO", "take the caller's user or cgroup as its key" },
+		{ "key-by", 0, "WHO", .help = "take the caller's user or cgroup as its key" },
 		take_key_by, .scope = SCOPE_CREATION },
 	[BUCKET_MODE] = {
-		{ "mode", 0, "MODE", "the node's permissions (default 600)" },
+		{ "mode", 0, "MODE", .help = "the node's permissions (default 600)" },
 		take_mode, .scope = SCOPE_NODE },
 	[BUCKET_GROUP] = {
-		{ "group", 0, "GROUP", "the node's group" },
+		{ "group", 0, "GROUP", .help = "the node's group" },
 		take_group, .scope = SCOPE_NODE },
 	[BUCKET_HANDLER] = {
-		{ "handler", 0, "NAME", "the kernel handler to run at each turn" },
+		{ "handler", 0, "NAME", .help = "the kernel handler to run at each turn" },
 		take_handler, .scope = SCOPE_CREATION },
 	[BUCKET_IF_MISSING] = {
-		{ "if-missing", 0, NULL, "accept an existing bucket as it is" },
+		{ "if-missing", 0, NULL, .help = "accept an existing bucket as it is" },
 		.scope = SCOPE_CREATION },
 };
 
