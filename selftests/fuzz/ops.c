@@ -329,6 +329,31 @@ static void op_switch_user(struct client *client __always_unused)
 	must(!seteuid(0) && !seteuid(PICK(0, 0, ALICE, BOB)));
 }
 
+static void set_record(struct client *client, const char *record)
+{
+	inspect(client, false);
+	inspect(client, !documented(share(client->fd, record)));
+}
+
+/*
+ * A turn on credit takes sharing, a report, its credit and a request, in that order and within
+ * the credit's life. Single operations seldom line up so.
+ */
+static void op_serve(struct client *client)
+{
+	static void (*const requests[])(struct client *client) = { op_do, op_submit, op_flood };
+	bool stays_shared = client->watch->info.extras.shared[0] || gene(8) == 7;
+
+	set_record(client, "s");
+	for (unsigned int rounds = 1 + gene(4); rounds && calls++ < CALLS_MAX; rounds--) {
+		op_grant(client);
+		requests[gene(LENGTH(requests))](client);
+	}
+	/* Left shared, the bucket would give the rest of the program few turns. */
+	if (!stays_shared)
+		set_record(client, "");
+}
+
 /* A program begins with the first, as a rule. The others are listed by their weight. */
 static void (*const operations[])(struct client *client) = {
 	op_create, op_open, op_open, op_close, op_do, op_do, op_do, op_submit, op_submit,
@@ -337,6 +362,7 @@ static void (*const operations[])(struct client *client) = {
 	op_configure, op_restate, op_remove, op_info, op_unknown, op_fdinfo, op_sleep, op_sleep,
 	op_switch_user, op_pass, op_text, op_text, op_change, op_change_key, op_list_keys,
 	op_charge, op_close_or_open, op_save, op_restore, op_report, op_credit, op_grant, op_grant,
+	op_serve, op_serve,
 };
 
 static struct client *pick_client(void)
@@ -379,7 +405,7 @@ static void set_alarm(long us)
 void prepare_ops(void)
 {
 	map_buffers();
-	open_ledger(CALLS_MAX, 4UL * OPS_MAX + 2);
+	open_ledger(CALLS_MAX, CALLS_MAX + 4UL * OPS_MAX + 2);
 	load_module("leaky_driver");
 	must(!chmod(CONTROL, 0666));
 	control = client_of("default");

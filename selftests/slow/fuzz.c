@@ -151,6 +151,8 @@ static void fuzz(long seconds)
 	} while (report(log) < end);
 	save_coverage("blocks");
 	must(!fclose(log));
+	/* Otherwise the audit of credit has had nothing to judge. */
+	must(audit.credit_turns);
 }
 
 static void replay(const char *path)
