@@ -8,10 +8,9 @@
 #define STEP	(50 * US)
 /* This is all that a user may have. */
 #define BUCKETS	256
-/* This is several batches of steps. More would only keep the workers busy for longer. */
-#define WAITERS	64
+#define WAITERS	1000
 /* They are done by then. */
-#define SPAN	(100 * MS)
+#define SPAN	(1000 * MS)
 
 static int gates[BUCKETS];
 
