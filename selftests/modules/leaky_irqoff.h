@@ -7,6 +7,8 @@
 #define IRQOFF_WATCH	"/sys/module/leaky_irqoff/parameters/watch"
 /* Read: the most ns between two interrupts. They were never off for longer. */
 #define IRQOFF_LONGEST	"/sys/module/leaky_irqoff/parameters/longest"
+/* Read: the calls that were under way when that stretch ended, one a line. */
+#define IRQOFF_WHERE	"/sys/module/leaky_irqoff/parameters/where"
 /* Write a number of ns: turns interrupts off for that long. */
 #define IRQOFF_STALL	"/sys/module/leaky_irqoff/parameters/stall"
 

@@ -29,10 +29,17 @@ static long long stop_measuring(void)
 	return longest;
 }
 
+/* The measure sees the whole kernel, so a failure must say whose stretch it was. */
+static const char *where(void)
+{
+	return read_file(IRQOFF_WHERE);
+}
+
 #define EXPECT_BRIEF(action) do { \
 	start_measuring(); \
 	action; \
-	EXPECT_GT(LIMIT, stop_measuring()); \
+	EXPECT_GT(LIMIT, stop_measuring()) \
+		TH_LOG("they came back on in\n%s", where()); \
 } while (0)
 
 static int open_gate(void)
@@ -90,6 +97,7 @@ TEST_F(leaky, the_measure_sees_a_stall)
 	longest = stop_measuring();
 	EXPECT_LE(LIMIT, longest);
 	EXPECT_GT(LIMIT + LIMIT / 4, longest);
+	EXPECT_EQ(1, count_of(where(), "param_attr_store"));
 }
 
 TEST_F(leaky, nothing_happens)
