@@ -139,9 +139,9 @@ const struct verb verbs[] = {
 			   "One that is past holds nothing. A hold that ends later stands.\n",
 		.examples = "  leaky hold web 30\n"
 			    "  leaky hold crawl 30 --key example.com\n"
-			    "  leaky hold web 2033-11-06T08:49:37Z\n"
-			    "  leaky hold web @2014879777\n"
-			    "  leaky hold web 'Sun, 06 Nov 2033 08:49:37 GMT'\n",
+			    "  leaky hold web \"$(date -d '5 min' --rfc-email)\"\n"
+			    "  leaky hold web \"$(date -d '5 min' --rfc-3339=seconds)\"\n"
+			    "  leaky hold web \"$(date -d '5 min' +@%s)\"\n",
 	}, {
 		.name = "charge",
 		.run = verb_charge,
