@@ -81,11 +81,11 @@ def replica_of(master: Server) -> Server:
     return replica
 
 
-def sentinel_of(master: Server, name: str, *lines: str) -> Server:
+def sentinel_of(master: Server, name: str) -> Server:
     """Returns a Sentinel that decides alone, once it knows a replica."""
     sentinel = Server(f"sentinel monitor {name} 127.0.0.1 {master.port} 1",
                       f"sentinel down-after-milliseconds {name} 2000",
-                      f"sentinel failover-timeout {name} 10000", *lines, sentinel=True)
+                      f"sentinel failover-timeout {name} 10000", sentinel=True)
     until(lambda: any(each.get("master-link-status") == "ok"
                       for each in sentinel.client.sentinel_slaves(name)), "Sentinel find a replica")
     return sentinel
