@@ -10,10 +10,11 @@ import sys
 import time
 from collections.abc import Iterator
 
-from host import ERROR, MS, SECOND, Host, now, wait_until
+from host import ERROR, MS, SECOND, Host, now
 from leaky.share import status
 from leaky.share.store import Store
 from promise import check_quota
+from python_ktap import until
 from servers import Server
 from testbed import (CALLERS, LIMIT, NAMES, NGINX_LIMIT, RATE, Fleet, boot, count,
                      results_directory)
@@ -51,7 +52,7 @@ class Trial:
 
     def use_up_to(self, quota: str, amount: int) -> None:
         self.fleet.start_callers(quota, COST, (amount - self.used(quota)) // COST // ALL_CALLERS)
-        wait_until(f"{amount} of '{quota}' to be used", lambda: self.used(quota) >= amount)
+        until(lambda: self.used(quota) >= amount, f"{amount} of '{quota}' to be used")
 
     def quota_violations(self, quota: str) -> list[str]:
         return check_quota(self.fleet.turns(quota), QUOTA, WINDOW - 2 * ERROR)
@@ -64,7 +65,7 @@ class Trial:
         fleet = self.fleet
         fleet.shell(f"leaky create alone {LIMIT} && leaky create spare --quota {QUOTA}/h")
         fleet.start_callers("alone")
-        wait_until("a 429 without sharing", lambda: fleet.nginx.answers("alone")["429"])
+        until(lambda: fleet.nginx.answers("alone")["429"], "a 429 without sharing")
         self.use_up_to("spare", 1080)
         fleet.shell("leaky rm alone && leaky rm spare")
 
@@ -102,7 +103,7 @@ class Trial:
         with self.without_credit("the store was down", self.fleet.hosts, OUTAGE):
             self.fleet.start_callers(quota, COST)
         self.master.start()
-        wait_until(f"the rest of '{quota}' to be used", lambda: self.used(quota) >= QUOTA)
+        until(lambda: self.used(quota) >= QUOTA, f"the rest of '{quota}' to be used")
 
     def store_comes_back_empty(self) -> None:
         self.restart_store("empty")
@@ -120,7 +121,7 @@ class Trial:
         end = start + 5 * SECOND
         self.a.shell("leaky hold api 5s")
         given = now()
-        wait_until("the hold", lambda: self.is_held() or now() > end)
+        until(lambda: self.is_held() or now() > end, "the hold")
         self.silences.append(("one host held for 5 s", self.fleet.hosts, now() + CREDIT_LIFE, end))
         time.sleep(max(0, end - now()) / SECOND)
         last = max(moment for moment, _ in self.fleet.turns("api") if moment < end)
@@ -128,7 +129,7 @@ class Trial:
 
     def hold_until_resumed(self) -> None:
         self.b.shell("leaky hold api 1h")
-        wait_until("the hold", self.is_held)
+        until(self.is_held, "the hold")
         with self.without_credit("one host held for an hour", self.fleet.hosts, 3):
             pass
         Store(self.master.url).call("api", {"call": "resume"})
@@ -141,13 +142,13 @@ class Trial:
 
     def failover(self) -> None:
         self.replica.client.replicaof("127.0.0.1", self.master.port)
-        wait_until("Sentinel to find the replica", lambda: any(
-            each.get("master-link-status") == "ok"
-            for each in self.sentinel.client.sentinel_slaves("limits")))
+        until(lambda: any(each.get("master-link-status") == "ok"
+                          for each in self.sentinel.client.sentinel_slaves("limits")),
+              "Sentinel to find the replica")
         self.master.kill()
         self.master = self.replica
-        wait_until("the failover", lambda: (
-            self.sentinel.client.sentinel_master("limits")["port"] == self.master.port))
+        until(lambda: self.sentinel.client.sentinel_master("limits")["port"] == self.master.port,
+              "the failover")
 
     def guest_killed(self) -> None:
         self.fleet.catch_up("api")
@@ -185,8 +186,7 @@ class Trial:
         turns, early = len(fleet.turns("api")), fleet.rate_violations("api")
         self.expect(": ".join([f"{len(early)} of {turns} turns broke the rate", *early[:1]]),
                     not early)
-        wait_until("nginx to log them",
-                   lambda: fleet.nginx.answers("api").total() >= turns - CALLERS)
+        until(lambda: fleet.nginx.answers("api").total() >= turns - CALLERS, "nginx to log them")
         answers = fleet.nginx.answers("api")
         self.expect(f"nginx served {answers['200']} and refused {answers['429']}",
                     set(answers) == {"200"})

@@ -14,10 +14,10 @@ import socket
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from python_ktap import PATIENCE, until
 from relay import Relay, in_background, listen
 
 TOP = Path(__file__).resolve().parents[2]
@@ -26,22 +26,12 @@ RUN = [str(TOP / "selftests/vm/run"), "--cpus=1", "--append=clocksource=hpet", "
 MS, SECOND = 10**6, 10**9
 # No moment on the timeline is wrong by more than this.
 ERROR = 2 * MS
-# Whatever takes this many seconds has hung. Nothing else is required to come soon.
-PATIENCE = 300
 
 now = time.monotonic_ns
 
 
 class Failure(Exception):
     pass
-
-
-def wait_until(what: str, condition: Callable[[], object]) -> None:
-    end = now() + PATIENCE * SECOND
-    while not condition():
-        if now() > end:
-            raise Failure(f"waited {PATIENCE} s for {what}")
-        time.sleep(0.05)
 
 
 class Host:
@@ -88,7 +78,7 @@ class Host:
         return self._control is not None
 
     def order(self, *words: Any) -> Any:
-        wait_until(f"host {self.name} to boot", self._is_connected)
+        until(self._is_connected, f"host {self.name} to boot")
         assert self._control
         self._control.sendall(json.dumps(words).encode() + b"\n")
         try:
@@ -140,7 +130,7 @@ class Host:
 
     def close(self) -> None:
         if self._rig.poll() is None:
-            wait_until(f"host {self.name} to start",
-                       lambda: (self.out / "pid").exists() or self._rig.poll() is not None)
+            until(lambda: (self.out / "pid").exists() or self._rig.poll() is not None,
+                  f"host {self.name} to start")
         if self._rig.poll() is None:
             self.kill()

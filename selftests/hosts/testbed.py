@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from host import ERROR, MS, SECOND, TOP, Failure, Host, now, wait_until
+from host import ERROR, MS, SECOND, TOP, Failure, Host, now
 from nginx import Limits, Nginx
 from promise import check_rate
+from python_ktap import until
 
 NAMES = "abc"
 RATE, BURST = 20, 8
@@ -55,15 +56,15 @@ class Fleet:
         """Until each has had more turns from now on than old credit could pay for."""
         start = now()
         for host in hosts or self.live:
-            wait_until(f"turns of '{bucket}' on host {host.name}",
-                       lambda: count(host.turns(bucket), start + ERROR, now()) > BURST)
+            until(lambda: count(host.turns(bucket), start + ERROR, now()) > BURST,
+                  f"turns of '{bucket}' on host {host.name}")
 
     def catch_up(self, bucket: str) -> None:
         """Waits until the history has as many turns as each kernel has counted by now."""
         for host in self.live:
             counted = host.stat(bucket)["counters"]["turns"]
-            wait_until(f"host {host.name} to report {counted} turns of '{bucket}'",
-                       lambda: len(host.turns(bucket)) >= counted)
+            until(lambda: len(host.turns(bucket)) >= counted,
+                  f"host {host.name} to report {counted} turns of '{bucket}'")
 
     def rate_violations(self, bucket: str) -> list[str]:
         """Two turns may have been further apart than they seem, by the error of each."""
@@ -89,11 +90,11 @@ def boot(out: Path, store_ports: list[int], limits: Limits) -> Iterator[Fleet]:
             Host(name, out, nginx.port, store_ports))) for name in NAMES], nginx)
         try:
             for host in fleet.hosts:
-                wait_until(f"a close reading of host {host.name}'s clock", host.compare_clocks)
+                until(host.compare_clocks, f"a close reading of host {host.name}'s clock")
                 host.shell(f"echo {host.name} >/proc/sys/kernel/hostname")
             yield fleet
             for host in fleet.live:
                 host.compare_clocks()
                 host.shut_down()
-        except Failure as failure:
+        except (Failure, TimeoutError) as failure:
             sys.exit(f"leaky: {failure}\nLogs are in {out}.")

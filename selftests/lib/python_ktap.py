@@ -17,6 +17,8 @@ import leaky
 
 # The options of a bucket whose turns are always free.
 FREE = "--rate 1000000/s --burst 1000000"
+# Whatever takes this many seconds has hung. The limit only turns that into a report.
+PATIENCE = 300
 
 raises = unittest.TestCase().assertRaisesRegex
 
@@ -49,12 +51,12 @@ async def take_async(bucket: leaky.Bucket, *cost: int, **terms: Any) -> leaky.Tu
         return turn
 
 
-def until(condition: Callable[[], object]) -> None:
-    """The limit only turns a hang into a report."""
-    limit = time.monotonic() + 120
+def until(condition: Callable[[], object], what: str = "it to happen") -> None:
+    limit = time.monotonic() + PATIENCE
     while not condition():
-        assert time.monotonic() < limit, "it never happened"
-        time.sleep(0.01)
+        if time.monotonic() > limit:
+            raise TimeoutError(f"waited {PATIENCE} s for {what}")
+        time.sleep(0.05)
 
 
 def expect_eq(wanted: object, seen: object) -> None:

@@ -11,21 +11,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import redis
-
-
-def until(condition: Callable[[], object], what: str) -> None:
-    """The limit only turns a hang into a report."""
-    limit = time.monotonic() + 120
-    while not condition():
-        if time.monotonic() > limit:
-            raise TimeoutError(f"never saw {what}")
-        time.sleep(0.02)
+from python_ktap import until
 
 
 def free_port() -> int:
@@ -64,7 +54,7 @@ class Server(contextlib.AbstractContextManager["Server"]):
         program = os.environ.get("LEAKY_TEST_SERVER") or shutil.which("redis-server")
         self.process = subprocess.Popen(self.command, executable=program or "redis-check-rdb",
                                         stdin=subprocess.DEVNULL)
-        until(self.answers, "the server start")
+        until(self.answers, "the server to start")
 
     def kill(self) -> None:
         self.process.kill()
@@ -87,5 +77,6 @@ def sentinel_of(master: Server, name: str) -> Server:
                       f"sentinel down-after-milliseconds {name} 2000",
                       f"sentinel failover-timeout {name} 10000", sentinel=True)
     until(lambda: any(each.get("master-link-status") == "ok"
-                      for each in sentinel.client.sentinel_slaves(name)), "Sentinel find a replica")
+                      for each in sentinel.client.sentinel_slaves(name)),
+          "Sentinel to find a replica")
     return sentinel

@@ -15,8 +15,8 @@ from leaky.share.agent import Agent
 from leaky.share.facts import SECOND
 from leaky.share.store import Store, StoreError
 from model import Bucket, Clocks, Timeline
-from python_ktap import expect_eq, raises, run_tests
-from servers import Server, free_port, replica_of, sentinel_of, until
+from python_ktap import expect_eq, raises, run_tests, until
+from servers import Server, free_port, replica_of, sentinel_of
 
 PASSWORD = "s3cret/?#@ word"
 QUOTED = "s3cret%2F%3F%23%40%20word"
@@ -140,7 +140,7 @@ def test_with_replicas_a_master_that_is_alone_gives_no_answer():
     with Server() as master:
         store = Store(f"{master.url}?replicas=1")
         with replica_of(master):
-            until(lambda: works(store), "the replica keep up")
+            until(lambda: works(store), "the replica to keep up")
         expect_error(f"{master.url}?replicas=1", "fewer than 1 replicas")
 
 
