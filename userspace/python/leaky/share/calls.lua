@@ -137,17 +137,22 @@ function calls.sync(record)
 end
 
 -- Lifts the fleet's hold, and stops waiting for hosts that have not reported since a loss.
-function calls.resume(record)
-  if not record then return false end
+local function resume(record)
   record.held_until = 0
   if next(record.missing) then end_recovery(record) end
+end
+
+function calls.resume(record)
+  if not record then return false end
+  resume(record)
   save(server, record)
   return true
 end
 
--- Does the same, and forgets all use. Each agent then resets its bucket.
+-- Resumes, and forgets all use. Each agent then resets its bucket.
 function calls.reset(record)
-  if not calls.resume(record) then return false end
+  if not record then return false end
+  resume(record)
   for _, meter in pairs(record.meters) do kinds[meter.kind].start(meter, moment(record)) end
   record.resets = record.resets + 1
   save(server, record)
