@@ -50,7 +50,8 @@ class Client:
         with open_lock:
             clients.add(self)
             self.fd, self.warning = open_bucket(name, options)
-        extras = self.info().extras
+        self.info_at_open = self.info()
+        extras = self.info_at_open.extras
         self.module_knows_keys = bool(extras.mask)
         self.key_by: int = extras.key_by  # fixed when the bucket was made
 

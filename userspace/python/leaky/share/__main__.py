@@ -85,7 +85,7 @@ def open_store() -> Store:
 def record_of(name: str) -> str:
     """Without a shared bucket of that name, it is the record's own."""
     with contextlib.suppress(OSError), contextlib.closing(Client(name)) as client:
-        return client.info().extras.shared.decode() or name
+        return client.info_at_open.extras.shared.decode() or name
     return name
 
 

@@ -109,7 +109,7 @@ def shared_buckets() -> dict[str, str]:
     records = {}
     for name in ["default", *(path.name for path in NODES.glob("*"))]:
         with contextlib.suppress(OSError, ValueError), contextlib.closing(Client(name)) as client:
-            info = client.info()
+            info = client.info_at_open
             if info.extras.shared and (info.flags & _abi.INFO_ADMIN or info.uid == os.geteuid()):
                 records[name] = info.extras.shared.decode()
     return records
