@@ -86,12 +86,13 @@ class Bucket:
         self.serial = self.until = self.reported_at = 0
         self.refunds: list[tuple[int, int]] = []
         self.holds = int(self.held_until > self.timeline.now)
-        self.refused = 0
-        self.asked = self.run_out = self.news = False
+        self.wanted = 0  # the highest cost that lacked only credit, and still would
+        self.asked = 0  # the need in the last report, until credit has met it
+        self.run_out = self.news = False
 
     @property
     def report_due(self) -> bool:
-        return self.run_out or self.news
+        return self.run_out or self.news or bool(self.wanted and not self.asked)
 
     def covers(self, cost: int) -> bool:
         return self.timeline.now < self.until and cost <= self.left.cost and self.left.requests > 0
@@ -128,7 +129,7 @@ class Bucket:
                     self.timeline.at(due, self.advance)
                 break
             if not self.covers(self.queue[0]):
-                self.run_out |= not self.asked
+                self.wanted = max(self.wanted, self.queue[0])
                 break
             self.give_turn(self.queue.popleft())
         if self.report_due:
@@ -146,8 +147,7 @@ class Bucket:
         if passed:
             self.give_turn(cost)
         elif free:
-            self.refused = cost
-            self.run_out |= not self.asked
+            self.wanted = max(self.wanted, cost)
         self.advance()
         return passed
 
@@ -190,14 +190,14 @@ class Bucket:
         head = self.queue[0] if self.queue and self.due(self.queue[0]) <= now else 0
         report = Report(
             record="api", instance=self.instance, serial=self.serial, closed=False,
-            need=head or self.refused, waiting=Amount(sum(self.queue), len(self.queue)),
+            need=head or self.wanted, waiting=Amount(sum(self.queue), len(self.queue)),
             used=self.used, refund=sum(cost for _, cost in self.refunds),
             refund_age=self.own_time(now - min(self.refunds, default=(now,))[0]),
             holds=self.holds, hold=self.own_time(self.held_until - now), limits=self.limits,
             resets={limit.calendar: self.next_moment(limit)
                     for limit in self.limits if limit.calendar})
-        self.refunds, self.refused = [], 0
-        self.asked, self.run_out, self.news = bool(report.need), False, False
+        self.refunds, self.wanted, self.asked = [], head, report.need
+        self.run_out = self.news = False
         return report
 
     def give(self, serial: int, amount: Amount, life: int, wait: int) -> bool:
@@ -205,8 +205,12 @@ class Bucket:
             return False
         self.serial += 1
         self.left, self.until = amount, self.reported_at + int(life / self.clocks.speed)
+        if self.covers(self.asked):
+            self.asked = 0
+        if self.covers(self.wanted):
+            self.wanted = 0
         if self.covers(1):
-            self.asked = self.run_out = False
+            self.run_out = False
         self.advance()
         return True
 

@@ -102,6 +102,14 @@ def test_a_refused_try_asks_for_credit():
         assert bucket.try_turn(1)
 
 
+def test_a_cheap_try_does_not_hide_the_need_of_a_dear_one():
+    fleet = Fleet(server, 1, rate(100, burst=40)).settle()
+    bucket = fleet.hosts[0].bucket
+    assert not bucket.try_turn(8) and not bucket.try_turn(1)
+    fleet.run(0.01)
+    assert bucket.try_turn(8)
+
+
 def test_a_new_fleet_starts_with_its_whole_burst():
     fleet = Fleet(server, 1, rate(10, 3600, burst=10))
     fleet.hosts[0].keep_busy()
