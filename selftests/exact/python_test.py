@@ -379,6 +379,28 @@ def test_settings_create_a_missing_bucket():
               leaky.Bucket("made", rate="1/s", if_missing=True).info().limits[0].amount)
 
 
+def test_a_refusal_names_a_missing_agent():
+    def blames_agent(bucket, kind, **terms):
+        with raises(kind, "") as plain:
+            take(bucket, **terms)
+        with raises(kind, "") as awaited:
+            asyncio.run(take_async(bucket, **terms))
+        expect_eq(str(plain.exception), str(awaited.exception))
+        return "leaky-share" in str(plain.exception)
+
+    shared, local = (leaky.Bucket(create(f"--rate 1/h {more}")) for more in ("--shared", ""))
+    assert blames_agent(shared, leaky.NotFree, timeout=0)
+    assert blames_agent(shared, leaky.TimedOut, timeout=1)
+    with open(f"/dev/leaky.d/{shared.name}", "r+b", buffering=0) as agent:
+        report = _abi.Report()
+        expect_eq(0, library().leaky_report_sized(agent.fileno(), report, ctypes.sizeof(report)))
+    assert not blames_agent(shared, leaky.NotFree, timeout=0)
+    time.sleep(16)
+    assert blames_agent(shared, leaky.NotFree, timeout=0)
+    take(local)
+    assert not blames_agent(local, leaky.TimedOut, timeout=1)
+
+
 def test_a_shared_bucket_shows_its_record_and_its_credit():
     bucket = leaky.Bucket("fleet", quota="100/h", shared=True)
     info = bucket.info()

@@ -17,6 +17,8 @@ from ._room import RoomQueues
 from ._wakeup import Action, Answer, LoopWakeup
 
 BATCH_SIZE = 2 * _abi.COMPLETION_MAX
+# An idle agent reports every 4 s. The command also takes one for missing after this long.
+SILENCE_NS = 15 * _abi.SEC
 
 # This lock is held across fork(), so that every file that a child inherits is in clients.
 open_lock = threading.RLock()
@@ -67,6 +69,18 @@ class Client:
         if result := library().leaky_info_sized(self.fd, raw, ctypes.sizeof(raw)):
             raise failure(self.name, result)
         return raw
+
+    def agent_is_missing(self) -> bool:
+        with contextlib.suppress(Error):
+            info = self.info()
+            return bool(info.extras.shared and info.report_age_ns > SILENCE_NS)
+        return False
+
+    def no_turn(self, result: int, outcome: _abi.Outcome | None = None) -> Error:
+        """A refusal whose hint is certain is not for lack of credit, so it costs no snapshot."""
+        may_lack_credit = result == -errno.ETIMEDOUT or bool(
+            outcome and outcome.flags & _abi.OUTCOME_UNKNOWN)
+        return failure(self.name, result, outcome, may_lack_credit and self.agent_is_missing())
 
     def key_info(self, key: bytes | None) -> _abi.KeyInfo | None:
         raw, name = _abi.KeyInfo(), key or b""

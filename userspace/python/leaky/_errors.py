@@ -68,15 +68,17 @@ RESULTS: dict[int, tuple[type[Error], str]] = {
 
 NO_NEW_KEY = "all of its max-keys are in use; raise that with 'leaky set'"
 OLDER_MODULE = "the loaded module is older than this package and cannot do that; run 'leaky reload'"
+NO_AGENT = "the bucket is shared, and no agent is giving it credit; start or check leaky-share"
 
 
-def failure(name: str, result: int, outcome: _abi.Outcome | None = None) -> Error:
+def failure(name: str, result: int, outcome: _abi.Outcome | None = None,
+            no_agent: bool = False) -> Error:
     kind, text = RESULTS.get(-result, (Error, os.strerror(-result)))
     if -result in (errno.E2BIG, errno.ENOTTY):
         text = OLDER_MODULE
     elif outcome and outcome.flags & _abi.OUTCOME_KEY_FULL:
         text = "the key is full, or is new while all of the bucket's max-keys are in use"
-    error = kind(-result, text, name)
+    error = kind(-result, f"{text}; {NO_AGENT}" if no_agent else text, name)
     if outcome and isinstance(error, Refused):
         error.retry_after = outcome.retry_ns / _abi.SEC
         error.retry_unknown = bool(outcome.flags & _abi.OUTCOME_UNKNOWN)

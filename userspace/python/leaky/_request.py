@@ -124,7 +124,7 @@ class KernelRequest:
     def accept(self, answer: Answer) -> Answer:
         self.leave_room_queue()
         if result := answer[0].result:
-            raise failure(self.client.name, result)
+            raise self.client.no_turn(result)
         return answer
 
     def send_until_accepted(self, send: Callable[[int, _abi.Call, int], int],
@@ -146,10 +146,10 @@ class KernelRequest:
             if result == -errno.EBUSY and self.client.collect(wakeup.loop):
                 continue
             if result != -errno.EBUSY or not self.waits_for_room:
-                raise failure(self.client.name, result, self.call.outcome)
+                raise self.client.no_turn(result, self.call.outcome)
             # Module 1.0 refuses a file with too many requests even after the deadline.
             if self.overdue():
-                raise failure(self.client.name, -errno.ETIMEDOUT)
+                raise self.client.no_turn(-errno.ETIMEDOUT)
             hint = self.call.outcome.retry_ns / _abi.SEC
             yield self.until_deadline(room.queue_refused(self.lack(), hint))
             room.stop_sleeping()
