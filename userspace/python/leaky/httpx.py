@@ -6,7 +6,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import cast
+from typing import Generic, TypeVar, cast
 
 import anyio
 import httpx
@@ -18,6 +18,7 @@ from ._values import Key, Priority
 __all__ = ["AsyncTransport", "Transport", "host"]
 
 _Attempt = Attempt[httpx.Request, httpx.Response]
+_Inner = TypeVar("_Inner")
 
 
 def host(request: httpx.Request) -> str | None:
@@ -99,17 +100,25 @@ def _keep_lease(attempt: _Attempt, request: httpx.Request, response: httpx.Respo
         response.stream = _Body(attempt, request, response)
 
 
-class Transport(httpx.BaseTransport):
-    """Sends each request through transport, in a turn of bucket."""
+class _Paced(Generic[_Inner]):
+    """The arguments of both transports."""
 
-    def __init__(self, bucket: Bucket, transport: httpx.BaseTransport | None = None, *,
+    _default_transport: type[_Inner]
+
+    def __init__(self, bucket: Bucket, transport: _Inner | None = None, *,
                  cost: int | Callable[[httpx.Request], int] = 1,
                  true_cost: Callable[[httpx.Response], int | None] | None = None,
                  timeout: float | None = None, priority: Priority = "normal",
                  max_hold: float = MAX_HOLD,
                  key: Key | Callable[[httpx.Request], Key | None] | None = None) -> None:
         self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold, key)
-        self._transport = transport or httpx.HTTPTransport()
+        self._transport = transport or self._default_transport()
+
+
+class Transport(_Paced[httpx.BaseTransport], httpx.BaseTransport):
+    """Sends each request through transport, in a turn of bucket."""
+
+    _default_transport = httpx.HTTPTransport
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         attempt = Attempt(self._pacing, request)
@@ -127,17 +136,10 @@ class Transport(httpx.BaseTransport):
         self._transport.close()
 
 
-class AsyncTransport(httpx.AsyncBaseTransport):
+class AsyncTransport(_Paced[httpx.AsyncBaseTransport], httpx.AsyncBaseTransport):
     """As Transport, for an httpx.AsyncClient under asyncio."""
 
-    def __init__(self, bucket: Bucket, transport: httpx.AsyncBaseTransport | None = None, *,
-                 cost: int | Callable[[httpx.Request], int] = 1,
-                 true_cost: Callable[[httpx.Response], int | None] | None = None,
-                 timeout: float | None = None, priority: Priority = "normal",
-                 max_hold: float = MAX_HOLD,
-                 key: Key | Callable[[httpx.Request], Key | None] | None = None) -> None:
-        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold, key)
-        self._transport = transport or httpx.AsyncHTTPTransport()
+    _default_transport = httpx.AsyncHTTPTransport
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         # This loads what httpx would otherwise load after the first turn. That takes long
