@@ -34,8 +34,10 @@ upgrade_keeps_the_module() {
 	expect_match '^leaky/[0-9.]+\+next, [^,]+, x86_64: installed$' "$(dkms status leaky)"
 }
 
+# The hold that outlasted the upgrade is the whole fleet's, so it is lifted in the store.
 upgrade_restarts_the_agent() {
 	[[ $(agent_run) != "$(</run/agent-before)" ]]
+	LEAKY_STORE=$store leaky-share resume web
 	gives_turns_again
 }
 
