@@ -57,7 +57,12 @@ def test_greenlets_take_turns_while_another_ticks():
 
 def test_greenlets_wait_for_room_in_order():
     bucket = leaky.Bucket(create("--rate 50/s --capacity 2"))
-    expect_spaced(0.02, results([gevent.spawn(take, bucket) for _ in range(40)]))
+    # Without a hold, greenlets that start slowly would never fill the line.
+    bucket.hold(3600)
+    waiters = [gevent.spawn(take, bucket) for _ in range(40)]
+    until(lambda: bucket.info().counters["full"])
+    command("resume", bucket.name)
+    expect_spaced(0.02, results(waiters))
     expect_within(1, 4 * 40, bucket.info().counters["full"])
 
 
