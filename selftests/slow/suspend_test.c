@@ -88,6 +88,8 @@ TEST_F_TIMEOUT(leaky, no_handler_runs_while_the_system_is_frozen, PATIENCE)
 	int fd = HANDLED("echo", .limits = { EVERY(200 * MS) });
 	__u64 last = DO(fd).turn_ns, longest = 0, thawed;
 
+	/* The wait is a delay loop, and on a busy host only the first CPU times those well. */
+	pin_to_cpu(0);
 	ENQUEUE(fd, 1000);
 	ASSERT_EQ(0, write_file("/sys/power/pm_test", "freezer"));
 	ASSERT_EQ(0, write_file("/sys/power/state", "mem"));
