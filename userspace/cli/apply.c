@@ -6,7 +6,6 @@
 
 #include "cli.h"
 #include "conf.h"
-#include "state_file.h"
 
 enum action { KEEP, CREATE, CREATED, UPDATE, UPDATE_KEY };
 
@@ -315,17 +314,6 @@ static int carry_out(struct file *file, struct conf_reader *reader)
 	return each_line(file, update_key) ?: status;
 }
 
-/* The boot must still make its buckets if the module is that of release 1.0. */
-static bool module_can_close(void)
-{
-	struct bucket control;
-
-	if (look_at(LEAKY_DEFAULT_NAME, &control) || !is_release_1_0(&control.info))
-		return true;
-	say("warning: new buckets will be open: %s", explain_ioctl(-ENOTTY).s);
-	return false;
-}
-
 int verb_apply(struct options *opts)
 {
 	struct file file = { .path = opts->operands[0] ?: CONF_PATH };
@@ -334,7 +322,7 @@ int verb_apply(struct options *opts)
 
 	if (err)
 		return fail("cannot read %s: %s", file.path, strerror(-err));
-	file.closed = opts->given[OPT_CLOSED] && !opts->given[OPT_CHECK] && module_can_close();
+	file.closed = opts->given[OPT_CLOSED];
 	if (opts->given[OPT_CHECK])
 		status = check_file(&file, &reader) ?: each_line(&file, advise);
 	else

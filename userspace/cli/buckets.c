@@ -2,6 +2,7 @@
 /* Opening and listing buckets, and telling the user when that fails. */
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -63,4 +64,14 @@ void point_out_strays(void)
 		say("warning: " LEAKY_DIR "/%s is not a bucket, and limits nothing; %s",
 		    entries[i]->d_name, "remove it, and use 'leaky wait' in place of '>'");
 	free_entries(entries, count);
+}
+
+void remove_stray(const char *name)
+{
+	struct text path = path_of(name);
+	struct stat file;
+
+	if (!lstat(path.s, &file) && S_ISREG(file.st_mode) && !unlink(path.s))
+		say("warning: removed the plain file %s, which limited nothing; %s", path.s,
+		    "use 'leaky wait' in place of '>'");
 }

@@ -57,6 +57,8 @@ int open_and_look(const char *name, struct bucket *bucket);
 /* Looks at every node, and returns how many there are. The caller frees the array. */
 size_t list_buckets(struct bucket **buckets);
 void point_out_strays(void);
+/* Removes a plain file that has the place of that bucket's node, with a warning. */
+void remove_stray(const char *name);
 
 /* each.c */
 /* Whether @err only means that a bucket has gone, or is not this user's to act on. */

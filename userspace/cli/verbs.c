@@ -182,14 +182,15 @@ const struct verb verbs[] = {
 		.name = "save",
 		.run = verb_save,
 		.syntax = {
-			.accepts = { [OPT_HELP] = true },
+			.accepts = { [OPT_WATCH] = true, [OPT_HELP] = true },
 			.operands = { "FILE" },
 			.optional = true,
 		},
-		.usage = "[FILE]",
-		.summary = "Write what each bucket and key has used to a file",
+		.usage = "[--watch] [FILE]",
+		.summary = "Write each bucket's settings and usage to a file",
 		.details = "FILE is by default /var/lib/leaky/state.\n"
-			   "A service does this each minute, and at shutdown.\n",
+			   "While --watch keeps up, a power cut lets nothing past a limit.\n"
+			   "It saves a last time at SIGTERM. leaky-watch.service runs it.\n",
 		.examples = "  sudo leaky save\n"
 			    "  leaky save ~/usage\n",
 	}, {
@@ -201,8 +202,9 @@ const struct verb verbs[] = {
 			.optional = true,
 		},
 		.usage = "[FILE]",
-		.summary = "Add saved usage to the buckets, and open those that are closed",
+		.summary = "Bring back saved buckets and their usage, and open them",
 		.details = "FILE is by default /var/lib/leaky/state. Nothing is added twice.\n"
+			   "A missing bucket is made again if it has usage, a hold or a set key.\n"
 			   "A service does this at boot.\n",
 		.examples = "  sudo leaky restore\n"
 			    "  leaky create web --quota 500/d && leaky restore ~/usage\n",
@@ -212,7 +214,7 @@ const struct verb verbs[] = {
 		.syntax = { .accepts = { [OPT_HELP] = true } },
 		.usage = "[--help]",
 		.summary = "Work out again when each quota resets",
-		.details = "A service does this when the clock is set, and daily.\n",
+		.details = "'leaky save --watch' does this when the clock is set, and daily.\n",
 		.examples = "  sudo leaky retime\n",
 	}, {
 		.name = "reload",
@@ -220,7 +222,8 @@ const struct verb verbs[] = {
 		.syntax = { .accepts = { [OPT_HELP] = true } },
 		.usage = "[--help]",
 		.summary = "Swap in the installed module, and keep the buckets",
-		.details = "While a bucket is open it changes nothing, and says who has it.\n",
+		.details = "It closes, saves and restores them. leaky's services may run on.\n"
+			   "If another program has a bucket open, it names it and changes nothing.\n",
 		.examples = "  sudo leaky reload\n",
 	}, {
 		.name = "ls",
