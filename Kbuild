@@ -13,7 +13,8 @@ leaky-y += $(addprefix kmod/,account.o dispatch.o short_path.o keyed.o bucket.o 
 leaky-y += $(addprefix kmod/dev/,minor.o node.o caller_key.o client.o answer.o job.o call.o \
 	     text.o write.o manage.o snapshot.o ioctl.o file.o main.o)
 
-ifneq ($(CONFIG_KUNIT),)
+# The KUnit tests are built only when asked for, since an installed source lacks them.
+ifneq ($(and $(LEAKY_KUNIT),$(CONFIG_KUNIT)),)
 obj-m += kmod/tests/
 endif
 

@@ -61,6 +61,7 @@ module: mirror
 
 # The samples and the tests' helpers see only what an installation would give them.
 # Kbuild does not notice by itself that the versions of leaky's symbols have changed.
+test-modules: kbuild += LEAKY_KUNIT=1
 test-modules: module
 	$(call copy_headers,$(MIRROR)/include)
 	+for dir in $(test_module_dirs); do \
