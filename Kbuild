@@ -3,15 +3,15 @@
 obj-m := leaky.o
 
 # The line and its arithmetic, which are passed the time.
-leaky-y := $(addprefix kmod/core/,rate.o calendar.o quota.o rules.o pace.o credit.o queue.o key.o \
-	     fair.o keys.o forecast.o admit.o active.o line.o control.o settings.o setup.o describe.o \
-	     usage.o share.o)
+leaky-y := $(addprefix kmod/core/,rate.o calendar.o quota.o rules.o pace.o credit.o margin.o queue.o \
+	     key.o fair.o keys.o forecast.o admit.o active.o line.o control.o settings.o setup.o \
+	     describe.o usage.o share.o watch.o)
 # Buckets, and what other modules call.
-leaky-y += $(addprefix kmod/,account.o dispatch.o short_path.o keyed.o bucket.o configure.o \
-	     operate.o restore.o agent.o entry.o names.o handler.o driver.o)
+leaky-y += $(addprefix kmod/,account.o news.o dispatch.o short_path.o keyed.o bucket.o \
+	     configure.o operate.o restore.o agent.o entry.o names.o handler.o driver.o)
 # What userspace touches.
 leaky-y += $(addprefix kmod/dev/,minor.o node.o caller_key.o client.o answer.o job.o call.o \
-	     text.o write.o manage.o snapshot.o ioctl.o file.o main.o)
+	     text.o write.o reload.o manage.o snapshot.o ioctl.o file.o main.o)
 
 # The KUnit tests are built only when asked for, since an installed source lacks them.
 ifneq ($(and $(LEAKY_KUNIT),$(CONFIG_KUNIT)),)

@@ -15,13 +15,15 @@
  * The order of the locks is:
  *
  *	handlers_lock		handler.c
- *	  names_lock		names.c
+ *	  names_lock		names.c, which may also be taken under client->lock
  *	    the lock of the xarray of minors, under which no other is taken
  *	client->lock		dev/client.h
  *	bucket->setup_lock
  *	    accounts_lock	account.c, under names_lock or setup_lock
  *	    bucket->lock	under any of the above
- *	      the lock of a client's, a sleeper's or the agent's wait queue
+ *	      the lock of a client's, a sleeper's, the agent's or the watcher's wait queue
+ *	clients_lock		dev/reload.c
+ *	  the lock of a client's wait queue
  *
  * Handlers and completion callbacks run under none of them.
  */

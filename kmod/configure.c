@@ -129,6 +129,23 @@ static const struct leaky_own *own_settings(struct leaky_bucket *bucket, struct 
 	return own;
 }
 
+/* Brings the change to every waiter of the key. Other keys' turns go on meanwhile. */
+static void complete_key_change(struct leaky_bucket *bucket, struct leaky_key_name name,
+				struct leaky_key_setup *setup)
+{
+	struct leaky_locked locked;
+	struct leaky_key *key;
+	bool more;
+
+	do {
+		leaky_lock_and_advance(bucket, &locked);
+		key = leaky_keys_find(bucket->line.keys, name);
+		more = key && leaky_key_setup_recheck(setup, &bucket->line, key);
+		leaky_advance_and_unlock(bucket, &locked);
+		leaky_dispatch_catch_up(bucket);
+	} while (more);
+}
+
 static int change_key_locked(struct leaky_bucket *bucket, struct leaky_key_name name,
 			     const struct leaky_settings *change, bool replace,
 			     struct leaky_calendar_set *calendars)
@@ -146,7 +163,8 @@ static int change_key_locked(struct leaky_bucket *bucket, struct leaky_key_name 
 		if (!err)
 			leaky_key_setup_commit(&setup, &bucket->line, key, locked.now);
 		leaky_advance_and_unlock(bucket, &locked);
-		leaky_dispatch_catch_up(bucket);
+		if (!err)
+			complete_key_change(bucket, name, &setup);
 	}
 	leaky_key_setup_free(&setup);
 	return err;

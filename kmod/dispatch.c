@@ -11,7 +11,9 @@
 #include "compat.h"
 #include "core/line.h"
 #include "core/share.h"
+#include "core/watch.h"
 #include "dispatch.h"
+#include "news.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"
@@ -41,7 +43,7 @@ void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *
 
 	outcome->turn_ns = w->turn_ns;
 	outcome->waited_ns = w->turn_ns ? w->turn_ns - leaky_since(w) : 0;
-	outcome->retry_ns = w->retry_ns;
+	outcome->retry_ns = leaky_retry_ns(w);
 	outcome->result = w->result;
 	outcome->status = msg->status;
 	outcome->reply_len = min(msg->reply_len, msg->reply_size);
@@ -113,12 +115,23 @@ static void wake_agent(struct leaky_bucket *bucket)
 	wake_up_poll(&bucket->agent_wait, EPOLLPRI);
 }
 
-/* Sets the timer, and wakes the handler's worker and the agent, once no step remains at @now. */
+static void wake_watcher(struct leaky_line *line, u64 now)
+{
+	leaky_line_check_margin(line, now);
+	if (line->margin.untold)
+		leaky_news_add(leaky_margin_tell(&line->margin));
+}
+
+/* Sets the timer, and wakes whoever has work to do, once no step remains at @now. */
 static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 {
 	u64 expiry = leaky_line_next_expiry(&bucket->line);
-	u64 due = leaky_line_due(&bucket->line, now);
+	u64 due;
 
+	/* This comes first, since it sets how long the head waits for a late watcher. */
+	if (bucket->line.margin.watched)
+		wake_watcher(&bucket->line, now);
+	due = leaky_line_due(&bucket->line, now);
 	if (bucket->line.shared)
 		leaky_line_check_credit(&bucket->line, now);
 	if (bucket->agent_waits)
@@ -216,15 +229,15 @@ void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_entry *en
 	announce(bucket, entry);
 }
 
-int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry, u32 cost,
-			  u64 now)
+int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
+			  struct leaky_load used, u64 now)
 {
 	bool leased = entry->waiter.state == LEAKY_LEASED;
 	int err;
 
 	lockdep_assert_held(&bucket->lock);
 
-	err = leaky_line_finish(&bucket->line, &entry->waiter, cost, now);
+	err = leaky_line_finish(&bucket->line, &entry->waiter, used, now);
 	if (leased && entry->waiter.state != LEAKY_LEASED)
 		trace_leaky_end(bucket, entry, err ? -ECANCELED : 0);
 	return err;

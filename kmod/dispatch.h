@@ -39,8 +39,8 @@ void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *
 int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry, u64 now);
 void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_entry *entry, int result,
 			     u64 now);
-int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry, u32 cost,
-			  u64 now);
+int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
+			  struct leaky_load used, u64 now);
 void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_entry *entry);
 
 #endif /* LEAKY_DISPATCH_H */

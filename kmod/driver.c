@@ -227,6 +227,9 @@ static void tell_nobody(struct leaky_bucket *bucket, struct leaky_entry *entry)
  * @cost: units to charge; zero means 1
  * @retry_ns: if not NULL, gets the hint that goes with -EAGAIN, or zero
  *
+ * Other tries wait for the watcher's next write if the bucket has used up its margin.
+ * This one cannot, and gives -EAGAIN.
+ *
  * Context: Wherever a spinlock_t may be taken.
  * Return: 0, -EAGAIN, -ERANGE, -ENODEV, or -EINVAL if the bucket has a handler or
  * requires a lease. If it has keys, this uses the one that requests without a key
@@ -238,10 +241,11 @@ int leaky_try(struct leaky_bucket *bucket, u32 cost, u64 *retry_ns)
 	struct leaky_entry entry = { .notify = tell_nobody };
 	int err = bucket->handler ? -EINVAL : leaky_entry_prepare(bucket, &entry, &terms);
 
+	entry.waiter.flags |= LEAKY_AT_ONCE;
 	if (!err && leaky_bucket_pass(bucket, entry.waiter.cost))
 		err = leaky_entry_submit(bucket, &entry, LEAKY_GFP_ATOMIC);
 	if (retry_ns)
-		*retry_ns = entry.waiter.retry_ns;
+		*retry_ns = leaky_retry_ns(&entry.waiter);
 	return err;
 }
 EXPORT_SYMBOL_GPL(leaky_try);
@@ -272,12 +276,13 @@ EXPORT_SYMBOL_GPL(leaky_cancel);
  * Context: Wherever a spinlock_t may be taken.
  * Return: 0; -ECANCELED if a reset or max_lease had revoked it, of which only the
  * latter still charges an excess; -ENODEV if the bucket was removed; -ENOENT
- * if @req is not a lease; or -ERANGE, which keeps the lease, if @cost would
- * stall the bucket past its max_stall.
+ * if @req is not a lease; or -ERANGE if @cost would stall the bucket past its
+ * max_stall. That charges as leaky_charge() does and keeps the lease, whose release
+ * then charges only a further excess and refunds nothing.
  */
 int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost)
 {
-	return leaky_entry_finish(bucket, &req->entry, cost);
+	return leaky_entry_finish(bucket, &req->entry, &(struct leaky_load){ cost, 1 });
 }
 EXPORT_SYMBOL_GPL(leaky_release_cost);
 
@@ -291,6 +296,22 @@ EXPORT_SYMBOL_GPL(leaky_release_cost);
  */
 int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req)
 {
-	return leaky_release_cost(bucket, req, req->entry.waiter.cost);
+	return leaky_entry_finish(bucket, &req->entry, NULL);
 }
 EXPORT_SYMBOL_GPL(leaky_release);
+
+/**
+ * leaky_give_back() - end a lease whose turn was not used
+ * @bucket: the bucket that granted it
+ * @req: the lease
+ *
+ * Every quota that still has the turn on record is refunded, whatever it counts.
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: As leaky_release().
+ */
+int leaky_give_back(struct leaky_bucket *bucket, struct leaky_request *req)
+{
+	return leaky_entry_finish(bucket, &req->entry, &(struct leaky_load){});
+}
+EXPORT_SYMBOL_GPL(leaky_give_back);

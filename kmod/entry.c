@@ -79,9 +79,9 @@ static int lock_and_arrive(struct leaky_bucket *bucket, struct leaky_entry *entr
 	else
 		leaky_lock_and_advance(bucket, locked);
 
-	if (key == ERR_PTR(-ENOMEM)) {
-		entry->waiter.result = -ENOMEM;
-		return -ENOMEM;
+	if (key == ERR_PTR(-ENOMEM) || key == ERR_PTR(-EINTR)) {
+		entry->waiter.result = PTR_ERR(key);
+		return PTR_ERR(key);
 	}
 	/* The line itself refuses a request that has no key for any other reason. */
 	entry->waiter.key = IS_ERR(key) ? NULL : key;
@@ -253,7 +253,7 @@ bool leaky_entry_disown(struct leaky_bucket *bucket, struct leaky_entry *entry)
 	else if (entry->waiter.state == LEAKY_WAITING)
 		leaky_dispatch_withdraw(bucket, entry, -ECANCELED, locked.now);
 	else
-		leaky_dispatch_finish(bucket, entry, entry->waiter.cost, locked.now);
+		leaky_dispatch_finish(bucket, entry, leaky_load_of(&entry->waiter), locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return !running;
 }
@@ -272,14 +272,19 @@ bool leaky_entry_cancel(struct leaky_bucket *bucket, struct leaky_entry *entry)
 	return waiting;
 }
 
-/* Ends a lease at its true @cost. The results are those of leaky_release_cost(). */
-int leaky_entry_finish(struct leaky_bucket *bucket, struct leaky_entry *entry, u32 cost)
+/*
+ * Ends a lease. @used is as for leaky_line_finish(), or NULL if it used what it asked for.
+ * The results are those of leaky_release_cost().
+ */
+int leaky_entry_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
+		       const struct leaky_load *used)
 {
 	struct leaky_locked locked;
 	int err;
 
 	leaky_lock_and_advance(bucket, &locked);
-	err = leaky_dispatch_finish(bucket, entry, cost, locked.now);
+	err = leaky_dispatch_finish(bucket, entry, used ? *used : leaky_load_of(&entry->waiter),
+				    locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;
 }

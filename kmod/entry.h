@@ -26,7 +26,8 @@ int leaky_entry_call(struct leaky_bucket *bucket, struct leaky_entry *entry,
 		     struct iov_iter *payload, struct iov_iter *reply);
 int leaky_entry_submit(struct leaky_bucket *bucket, struct leaky_entry *entry, gfp_t gfp);
 bool leaky_entry_cancel(struct leaky_bucket *bucket, struct leaky_entry *entry);
-int leaky_entry_finish(struct leaky_bucket *bucket, struct leaky_entry *entry, u32 cost);
+int leaky_entry_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
+		       const struct leaky_load *used);
 bool leaky_entry_disown(struct leaky_bucket *bucket, struct leaky_entry *entry);
 
 #endif /* LEAKY_ENTRY_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Getting hold of a key, which may take several holds of the bucket's lock. */
 #include <linux/gfp.h>
-#include <linux/sched.h>
+#include <linux/sched/signal.h>
 
 #include "keyed.h"
 
@@ -11,7 +11,8 @@
 /*
  * Does what leaky_lock_and_advance() does, whatever the result, for a bucket that has
  * keys. The key that it returns is valid until the lock is dropped. It fails with
- * -ENODEV, -ENOMEM, or -EBUSY if the key is new and there is no room for it.
+ * -ENODEV, -ENOMEM, -EBUSY if the key is new and there is no room for it, or -EINTR if
+ * the caller is killed while it looks for room.
  */
 struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_key_name name,
 				      gfp_t gfp, struct leaky_locked *locked)
@@ -34,10 +35,12 @@ struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_
 
 		if (may_sleep)
 			cond_resched();
-		if (!may_sleep && !new.wanted && ++tries == ATOMIC_TRIES)
-			err = -EBUSY;
-		else
+		if (new.wanted)
 			err = leaky_new_key_alloc(&new, name.len, gfp);
+		else if (!may_sleep && ++tries == ATOMIC_TRIES)
+			err = -EBUSY;
+		else if (may_sleep && fatal_signal_pending(current))
+			err = -EINTR;
 	}
 
 	leaky_new_key_free(&new);

@@ -5,9 +5,12 @@
 
 #include "account.h"
 #include "names.h"
+#include "news.h"
+#include "restore.h"
 
 static DEFINE_MUTEX(names_lock);
 static DEFINE_HASHTABLE(names, 10);
+static bool watched;	/* A watcher saves all these buckets. names_lock guards this. */
 static const struct leaky_node_ops *node_ops;
 
 static unsigned int name_hash(const char *name)
@@ -36,6 +39,8 @@ static int publish(struct leaky_bucket *bucket, umode_t mode, kgid_t gid)
 		return err;
 
 	bucket->published = true;
+	if (watched)
+		leaky_bucket_set_watched(bucket, true);
 	node = node_ops->add(bucket, mode, gid);
 	if (IS_ERR(node)) {
 		leaky_account_add_buckets(bucket, -1);
@@ -82,6 +87,8 @@ static void remove(struct leaky_bucket *bucket)
 	bucket->node = NULL;
 	hash_del(&bucket->by_name);
 	leaky_account_add_buckets(bucket, -1);
+	if (watched)
+		leaky_news_add(LEAKY_NEWS_BUCKET | LEAKY_NEWS_KEYS);
 }
 
 /* Removes and drains a bucket. Draining waits for the handler, so it is done without the lock. */
@@ -133,6 +140,41 @@ struct leaky_bucket *leaky_names_find(const char *name)
 		kref_get(&bucket->ref);
 	mutex_unlock(&names_lock);
 	return bucket;
+}
+
+/* A watcher comes or goes. There is at most one, and another gets -EBUSY. */
+int leaky_names_set_watched(bool on)
+{
+	struct leaky_bucket *bucket;
+	unsigned int i;
+
+	mutex_lock(&names_lock);
+	if (watched == on) {
+		mutex_unlock(&names_lock);
+		return -EBUSY;
+	}
+
+	watched = on;
+	hash_for_each(names, i, bucket, by_name) {
+		leaky_bucket_set_watched(bucket, on);
+		cond_resched();
+	}
+	mutex_unlock(&names_lock);
+	return 0;
+}
+
+/* The watcher is about to read every bucket. One that has told it any news has its node by now. */
+void leaky_names_begin_write(void)
+{
+	struct leaky_bucket *bucket;
+	unsigned int i;
+
+	mutex_lock(&names_lock);
+	hash_for_each(names, i, bucket, by_name) {
+		leaky_bucket_begin_write(bucket);
+		cond_resched();
+	}
+	mutex_unlock(&names_lock);
 }
 
 void __init leaky_names_init(const struct leaky_node_ops *ops)

@@ -15,5 +15,7 @@ struct leaky_bucket *leaky_names_create(const struct leaky_plan *plan);
 int leaky_names_destroy(struct leaky_bucket *bucket);
 void leaky_names_destroy_all(const struct leaky_handler *handler);
 struct leaky_bucket *leaky_names_find(const char *name);
+int leaky_names_set_watched(bool on);
+void leaky_names_begin_write(void);
 
 #endif /* LEAKY_NAMES_H */

@@ -15,10 +15,12 @@ int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *hol
 	struct leaky_locked locked;
 	struct pid *former = NULL;
 	int err = -ENODEV;
+	u64 held;
 
 	if (leaky_lock_and_check(bucket, &locked))
 		err = leaky_line_hold(&bucket->line, NULL, duration, locked.now);
-	if (!err && holder && bucket->line.held_until == locked.now + duration) {
+	held = min(duration, bucket->line.config.settings.max_stall_ns);
+	if (err != -ENODEV && holder && bucket->line.held_until == locked.now + held) {
 		former = bucket->holder;
 		bucket->holder = get_pid(holder);
 		bucket->holder_until = bucket->line.held_until;
@@ -35,11 +37,12 @@ int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *hol
  * @duration: counted from now; a hold that ends later stands
  *
  * Context: Wherever a spinlock_t may be taken.
- * Return: 0, -ERANGE if @duration is negative or past max_stall, or -ENODEV.
+ * Return: 0, -ENODEV, or -ERANGE if @duration is negative or past max_stall. In the
+ * latter case the bucket is held for max_stall.
  */
 int leaky_hold(struct leaky_bucket *bucket, ktime_t duration)
 {
-	return leaky_bucket_hold(bucket, duration, NULL);
+	return duration < 0 ? -ERANGE : leaky_bucket_hold(bucket, duration, NULL);
 }
 EXPORT_SYMBOL_GPL(leaky_hold);
 
@@ -71,6 +74,8 @@ int leaky_bucket_hold_key(struct leaky_bucket *bucket, struct leaky_key_name nam
  */
 int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_t duration)
 {
+	if (duration < 0)
+		return -ERANGE;
 	return leaky_bucket_hold_key(bucket, (struct leaky_key_name){ key, len }, duration,
 				     LEAKY_GFP_ATOMIC);
 }
@@ -103,7 +108,7 @@ int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name
  *
  * Context: Wherever a spinlock_t may be taken.
  * Return: As leaky_hold_key(), with -ERANGE if it would stall the bucket or the key
- * past max_stall.
+ * past max_stall. Each quota has then taken all of it, and each rate up to that bound.
  */
 int leaky_charge(struct leaky_bucket *bucket, const void *key, u32 len, u32 cost, u32 requests)
 {
@@ -198,6 +203,7 @@ int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
 	memcpy(info->handler, bucket->handler_name, sizeof(info->handler));
 	info->id = bucket->id;
 	info->uid = from_kuid_munged(user_ns, bucket->origin.uid);
+	info->account = from_kuid_munged(user_ns, bucket->origin.account);
 	if (bucket->origin.maker != LEAKY_BY_USER)
 		info->flags |= LEAKY_INFO_ADMIN;
 	if (bucket->origin.maker == LEAKY_BY_DRIVER)

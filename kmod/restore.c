@@ -2,6 +2,7 @@
 /* Saving and restoring usage, one hold of the lock for the bucket and one for each key. */
 #include "core/control.h"
 #include "core/usage.h"
+#include "core/watch.h"
 #include "keyed.h"
 #include "restore.h"
 
@@ -55,4 +56,31 @@ int leaky_bucket_set_closed(struct leaky_bucket *bucket, bool closed)
 		leaky_line_set_closed(&bucket->line, closed, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return live ? 0 : -ENODEV;
+}
+
+void leaky_bucket_set_watched(struct leaky_bucket *bucket, bool watched)
+{
+	struct leaky_locked locked;
+
+	leaky_lock_and_advance(bucket, &locked);
+	leaky_line_set_watched(&bucket->line, watched, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+}
+
+void leaky_bucket_begin_write(struct leaky_bucket *bucket)
+{
+	spin_lock_irq(&bucket->lock);
+	leaky_margin_begin_write(&bucket->line.margin);
+	spin_unlock_irq(&bucket->lock);
+}
+
+int leaky_bucket_give_margin(struct leaky_bucket *bucket, const struct leaky_margin *margin)
+{
+	struct leaky_locked locked;
+	int err = -ENODEV;
+
+	if (leaky_lock_and_check(bucket, &locked))
+		err = leaky_line_give_margin(&bucket->line, margin, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
 }

@@ -17,6 +17,8 @@ void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w)
 	if (w->client)
 		w->client->leases++;
 	w->turn = line->counters.turns;
+	w->fresh_ns = leaky_rules_fresh(line->pace->rules, w->key ? w->key->pace->rules : NULL,
+					w->cost);
 	list_add_tail(&w->link, &line->checked);
 	list_add_tail(&w->by_age, &line->leases);
 	WRITE_ONCE(w->state, LEAKY_LEASED);
@@ -131,28 +133,42 @@ struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now)
 	return w && expire_if_due(line, w, now) ? w : NULL;
 }
 
-/* Gives the true @cost of a lease to the bucket and the key, or to neither. */
-static int correct_cost(struct leaky_line *line, const struct leaky_waiter *w, u32 cost, u64 now)
+static void count_true_cost(struct leaky_line *line, const struct leaky_waiter *w, u32 cost)
 {
-	struct leaky_key *key = w->key;
-
-	if (cost < w->cost) {
-		leaky_pace_refund(line->pace, w->cost - cost, w->turn);
-		if (key)
-			leaky_pace_refund(key->pace, w->cost - cost, w->turn);
-		if (line->shared && w->turn > line->credit.earlier_turns)
-			leaky_credit_refund(&line->credit, w->cost - cost, w->turn_ns, now);
-	} else if (leaky_line_charge(line, key, (struct leaky_load){ cost - w->cost },
-				     (struct leaky_load){ cost }, now)) {
-		return -ERANGE;
-	}
-
 	line->counters.cost += (s64)cost - w->cost;
-	if (key) {
-		key->cost += (s64)cost - w->cost;
+	if (w->key) {
+		w->key->cost += (s64)cost - w->cost;
 		leaky_fair_correct(&line->keys->fair, w, cost);
 	}
-	return 0;
+}
+
+static void refund(struct leaky_line *line, const struct leaky_waiter *w, struct leaky_load used,
+		   u64 now)
+{
+	struct leaky_load unused = { w->cost - used.cost, 1 - used.count };
+
+	leaky_pace_refund(line->pace, unused, w->turn);
+	if (w->key)
+		leaky_pace_refund(w->key->pace, unused, w->turn);
+	if (line->shared && w->turn > line->credit.earlier_turns)
+		leaky_credit_refund(&line->credit, unused.cost, w->turn_ns, now);
+	line->counters.given_back += unused.count;
+	count_true_cost(line, w, used.cost);
+}
+
+/* After -ERANGE the lease has @cost as its own, so finishing it again charges nothing twice. */
+static int charge_excess(struct leaky_line *line, struct leaky_waiter *w, u32 cost, u64 now)
+{
+	struct leaky_load excess = { cost - w->cost };
+
+	/* This comes first, since the charge places the key by its new share. */
+	count_true_cost(line, w, cost);
+	if (!leaky_line_charge(line, w->key, excess, (struct leaky_load){ cost }, now))
+		return 0;
+
+	w->cost = cost;
+	w->stalled = true;
+	return -ERANGE;
 }
 
 /* The work went on after the lease, so an excess is charged. A removed line's keys may be gone. */
@@ -162,7 +178,7 @@ static int finish_expired(struct leaky_line *line, struct leaky_waiter *w, u32 c
 		return 0;
 
 	update_key(line, w, now);
-	if (cost > w->cost && !reset_since(line, w) && correct_cost(line, w, cost, now))
+	if (cost > w->cost && !reset_since(line, w) && charge_excess(line, w, cost, now))
 		return -ERANGE;
 	if (w->key) {
 		w->key->expired--;
@@ -172,8 +188,12 @@ static int finish_expired(struct leaky_line *line, struct leaky_waiter *w, u32 c
 	return 0;
 }
 
-/* Ends a lease whose true cost was @cost. It stays only on -ERANGE. */
-int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, u32 cost, u64 now)
+/*
+ * Ends a lease that really @used this much: its true cost and one request, or nothing
+ * if its turn is given back. It stays only on -ERANGE.
+ */
+int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, struct leaky_load used,
+		      u64 now)
 {
 	/* The steps may not have come to this lease yet. */
 	if (w->state == LEAKY_LEASED) {
@@ -181,7 +201,7 @@ int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, u32 cost,
 		if (!leaky_lease_revoke_if_due(line, w, now))
 			expire_if_due(line, w, now);
 	}
-	if (w->state == LEAKY_EXPIRED && finish_expired(line, w, cost, now))
+	if (w->state == LEAKY_EXPIRED && finish_expired(line, w, used.cost, now))
 		return -ERANGE;
 	if (leaky_lease_lost(w)) {
 		WRITE_ONCE(w->state, LEAKY_IDLE);
@@ -190,8 +210,10 @@ int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, u32 cost,
 	if (w->state != LEAKY_LEASED)
 		return -ENOENT;
 
-	if (cost != w->cost && correct_cost(line, w, cost, now))
+	if (used.cost > w->cost && charge_excess(line, w, used.cost, now))
 		return -ERANGE;
+	if (used.cost < w->cost && !w->stalled)
+		refund(line, w, used, now);
 
 	start_gaps(line, w, now);
 	end_lease(line, w, LEAKY_IDLE, now);

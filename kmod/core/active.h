@@ -17,6 +17,7 @@ bool leaky_lease_revoke_if_due(struct leaky_line *line, struct leaky_waiter *w, 
 u64 leaky_lease_next_expiry(const struct leaky_line *line);
 struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now);
 
-int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, u32 cost, u64 now);
+int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, struct leaky_load used,
+		      u64 now);
 
 #endif /* LEAKY_ACTIVE_H */

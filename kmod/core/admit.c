@@ -77,6 +77,22 @@ static int check_room(const struct leaky_line *line, struct leaky_waiter *w, boo
 	return 0;
 }
 
+/* A try is not refused for the time that it takes a worker to start, or the watcher to write. */
+static bool try_may_wait(const struct leaky_line *line, const struct leaky_waiter *w,
+			 const struct leaky_position *position, u64 now)
+{
+	const struct leaky_waiter *head = position->first ? w : leaky_line_head(line, now);
+	struct leaky_need need = leaky_need_of(w);
+
+	if (position->free)
+		return list_empty(&line->tries);
+	if (w->flags & LEAKY_AT_ONCE || !head ||
+	    !leaky_lacks_only_margin(line, leaky_need_of(head), now))
+		return false;
+	return leaky_limits_due(line, need) <= now && !leaky_lacks_credit(line, need, now) &&
+	       (!w->key || leaky_key_due(w->key, need) <= now);
+}
+
 /* Returns why @w will not be queued, and sets its hint; or returns zero. */
 int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 		       const struct leaky_position *position, u64 now)
@@ -84,9 +100,11 @@ int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 	struct leaky_need need = leaky_need_of(w);
 	struct leaky_forecast forecast;
 
-	if (w->flags & LEAKY_TRY && (!position->free || line->trying)) {
+	if (w->flags & LEAKY_TRY && !try_may_wait(line, w, position, now)) {
 		if (position->first && leaky_lacks_only_credit(line, need, now))
 			leaky_credit_want(&line->credit, w->cost);
+		if (position->first && leaky_lacks_only_margin(line, need, now))
+			leaky_margin_want(&line->margin, w->cost, now);
 		forecast = leaky_forecast_turn(line, w->key, position->ahead, need, now);
 		leaky_set_hint(w, forecast, now);
 		return -EAGAIN;

@@ -32,13 +32,24 @@ static inline bool leaky_lacks_only_credit(const struct leaky_line *line, struct
 	return leaky_lacks_credit(line, need, now) && leaky_limits_due(line, need) <= now;
 }
 
-/* This adds credit, which is looked at only once the limits allow the turn. */
+static inline bool leaky_lacks_only_margin(const struct leaky_line *line, struct leaky_need need,
+					   u64 now)
+{
+	return leaky_margin_blocks(&line->margin, need.cost, now) &&
+	       leaky_limits_due(line, need) <= now;
+}
+
+/* This adds credit and the margin, which are looked at only once the limits allow the turn. */
 static __always_inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need,
 					      u64 now)
 {
 	u64 due = leaky_limits_due(line, need);
 
-	return due <= now && leaky_lacks_credit(line, need, now) ? LEAKY_NEVER : due;
+	if (due > now)
+		return due;
+	if (leaky_lacks_credit(line, need, now))
+		return LEAKY_NEVER;
+	return leaky_margin_blocks(&line->margin, need.cost, now) ? line->margin.late_at : due;
 }
 
 /* Whether the bucket or the key counts active requests, and so must see this one end. */

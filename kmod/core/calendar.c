@@ -109,19 +109,30 @@ bool leaky_calendar_valid(const struct leaky_calendar *calendar)
 	return true;
 }
 
-/* Returns the first moment that is later than @after, or LEAKY_NEVER if there is none. */
+/*
+ * Returns the first moment that is later than @after, or LEAKY_NEVER if there is none.
+ * A change or a restore calls this for every slot with interrupts off, so it bisects.
+ */
 u64 leaky_calendar_next(const struct leaky_calendar *calendar, u64 after)
 {
+	u32 first = 0, end = calendar->count;
 	const struct leaky_run *run;
 
-	for (run = calendar->runs; run < calendar->runs + calendar->count; run++) {
-		if (after < run->first_ns)
-			return run->first_ns;
-		if (after < last_moment(run))
-			return run->first_ns +
-			       (div64_u64(after - run->first_ns, run->step_ns) + 1) * run->step_ns;
+	while (first < end) {
+		u32 middle = (first + end) / 2;
+
+		if (after < last_moment(&calendar->runs[middle]))
+			end = middle;
+		else
+			first = middle + 1;
 	}
-	return LEAKY_NEVER;
+	if (first == calendar->count)
+		return LEAKY_NEVER;
+
+	run = &calendar->runs[first];
+	if (after < run->first_ns)
+		return run->first_ns;
+	return run->first_ns + (div64_u64(after - run->first_ns, run->step_ns) + 1) * run->step_ns;
 }
 
 /* Returns the shortest time from one moment to the next. */

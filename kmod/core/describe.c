@@ -5,6 +5,7 @@
 #include "admit.h"
 #include "describe.h"
 #include "settings.h"
+#include "watch.h"
 
 struct blocker {
 	enum leaky_blocker by;
@@ -51,12 +52,13 @@ static void describe_blocker(const struct leaky_line *line, struct leaky_info *i
 	if (!blocker.by && leaky_lacks_credit(line, need_of(head), now))
 		blocker = (struct blocker){ LEAKY_BLOCKED_CREDIT,
 					    .ns = max(line->credit.none_until, now) - now };
+	if (!blocker.by && leaky_margin_blocks(&line->margin, need_of(head).cost, now))
+		blocker = (struct blocker){ LEAKY_BLOCKED_MARGIN };
 	if (line->closed)
 		blocker = (struct blocker){ LEAKY_BLOCKED_CLOSED };
 
 	info->blocker = blocker.by;
-	/* Programs for 1.0 know no later blocker, and must not take it for none. */
-	info->blocked_by = blocker.by > LEAKY_BLOCKED_HANDLER ? LEAKY_BLOCKED_HOLD : blocker.by;
+	info->blocked_by = blocker.by;
 	info->blocked_limit = blocker.limit;
 	info->blocked_ns = blocker.ns;
 }
@@ -94,6 +96,8 @@ void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 n
 	info->now_ns = now;
 	if (line->gate)
 		info->flags |= LEAKY_INFO_GATE;
+	if (leaky_line_unsaved(line, now))
+		info->flags |= LEAKY_INFO_UNSAVED;
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
 		info->waiting[i] = line->queue.subqueues[i].load.count;
 	info->active = line->active;
@@ -110,6 +114,7 @@ void leaky_line_describe(struct leaky_line *line, struct leaky_info *info, u64 n
 	info->expired = line->expired;
 	info->instance = line->instance;
 	memcpy(info->restored, line->restored, sizeof(info->restored));
+	leaky_margin_describe(&line->margin, info);
 	if (line->shared)
 		leaky_credit_describe(&line->credit, info, now);
 	if (line->keys)

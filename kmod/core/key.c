@@ -4,14 +4,37 @@
 
 static_assert(LEAKY_CAPACITY_MAX < U16_MAX && LEAKY_KEY_MAX <= U8_MAX);
 
+static bool order_before(struct leaky_order a, struct leaky_order b)
+{
+	if (a.rank != b.rank)
+		return a.rank < b.rank;
+	return a.since != b.since ? a.since < b.since : a.seq < b.seq;
+}
+
+static struct leaky_waiter *waiter_at(const struct rb_node *node)
+{
+	return rb_entry_safe(node, struct leaky_waiter, since.node);
+}
+
 static bool goes_before(struct rb_node *a, const struct rb_node *b)
 {
-	const struct leaky_waiter *first = rb_entry(a, struct leaky_waiter, since.node);
-	const struct leaky_waiter *second = rb_entry(b, struct leaky_waiter, since.node);
+	return order_before(leaky_order_of(waiter_at(a)), leaky_order_of(waiter_at(b)));
+}
 
-	if (first->priority != second->priority)
-		return leaky_rank(first->priority) < leaky_rank(second->priority);
-	return leaky_older(first, second);
+/* Returns the first waiter of the key that comes after @order, or NULL. */
+struct leaky_waiter *leaky_key_after(const struct leaky_key *key, const struct leaky_order *order)
+{
+	const struct rb_node *node = key->waiters.rb_node, *after = NULL;
+
+	while (node) {
+		if (order_before(*order, leaky_order_of(waiter_at(node)))) {
+			after = node;
+			node = node->rb_left;
+		} else {
+			node = node->rb_right;
+		}
+	}
+	return waiter_at(after);
 }
 
 /* Follow either of these two with leaky_keys_place(). */

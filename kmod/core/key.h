@@ -21,10 +21,13 @@ struct leaky_key {
 	struct rb_node by_name;
 	/*
 	 * A key that is @queued is in the tree of fair.h, and @moment is when its
-	 * own limits allow its first waiter. Any other is in the idle tree of
-	 * keys.h, and @moment is no later than when it may be forgotten.
+	 * own limits allow its first waiter. One that has @passed is on that list of
+	 * keys.h. Any other is in the idle tree, and may be forgotten at @moment.
 	 */
-	struct rb_node node;
+	union {
+		struct rb_node node;
+		struct list_head link;
+	};
 	u64 moment;
 	u64 subtree_moment;		/* The earliest @moment at or below a queued key. */
 
@@ -44,10 +47,21 @@ struct leaky_key {
 	u32 restored;			/* A hash of the instance that it last had usage from. */
 	u32 hash;
 	u16 waiting[LEAKY_PRIORITIES];
-	bool queued;
+	bool queued:1, passed:1;
 	u8 len;
 	u8 name[];
 };
+
+/* Where a waiter stands within its key. All zero is before every waiter. */
+struct leaky_order {
+	int rank;
+	u64 since, seq;
+};
+
+static inline struct leaky_order leaky_order_of(const struct leaky_waiter *w)
+{
+	return (struct leaky_order){ leaky_rank(w->priority), leaky_since(w), w->seq };
+}
 
 /* Returns the waiter whose turn is next within the key, or NULL. */
 static inline struct leaky_waiter *leaky_key_head(const struct leaky_key *key)
@@ -61,6 +75,7 @@ static inline u32 leaky_key_depth(const struct leaky_key *key)
 	       key->waiting[LEAKY_PRIORITY_LOW];
 }
 
+struct leaky_waiter *leaky_key_after(const struct leaky_key *key, const struct leaky_order *order);
 void leaky_key_add(struct leaky_key *key, struct leaky_waiter *w);
 void leaky_key_remove(struct leaky_key *key, struct leaky_waiter *w);
 struct leaky_load leaky_key_ahead(const struct leaky_key *key, enum leaky_priority priority,

@@ -10,9 +10,22 @@
 
 #include "keys.h"
 
+/* So many keys may be on the passed list for each that the table still has room for. */
+#define PASSED_PER_PLACE	4
+
 static struct leaky_key *first_idle(const struct leaky_keys *keys)
 {
 	return rb_entry_safe(rb_first_cached(&keys->idle), struct leaky_key, node);
+}
+
+static struct leaky_key *first_passed(struct leaky_keys *keys)
+{
+	return list_first_entry_or_null(&keys->passed, struct leaky_key, link);
+}
+
+static u32 passed_max(const struct leaky_keys *keys)
+{
+	return PASSED_PER_PLACE * (keys->max - min(keys->max, keys->count));
 }
 
 /* The rules are still to be set. */
@@ -23,6 +36,7 @@ struct leaky_keys *leaky_keys_alloc(void)
 	if (keys) {
 		keys->seed = get_random_u32();
 		INIT_LIST_HEAD(&keys->owns);
+		INIT_LIST_HEAD(&keys->passed);
 	}
 	return keys;
 }
@@ -111,20 +125,25 @@ static bool idle_before(struct rb_node *a, const struct rb_node *b)
 	return first->moment < second->moment;
 }
 
-/*
- * Puts a key where it now belongs. Call this after changing it, and before another
- * key is placed. The short path alone need not: it only makes an idle key less
- * rested, which is noticed before the key is forgotten.
- */
+static void unplace(struct leaky_keys *keys, struct leaky_key *key)
+{
+	if (key->queued) {
+		leaky_fair_remove(&keys->fair, key);
+	} else if (key->passed) {
+		list_del(&key->link);
+		keys->passed_count--;
+		key->passed = false;
+	} else {
+		rb_erase_cached(&key->node, &keys->idle);
+	}
+}
+
+/* Puts a key where it now belongs. Call this after changing it, and before another is placed. */
 void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key)
 {
 	const struct leaky_waiter *head = leaky_key_head(key);
 
-	if (key->queued)
-		leaky_fair_remove(&keys->fair, key);
-	else
-		rb_erase_cached(&key->node, &keys->idle);
-
+	unplace(keys, key);
 	key->queued = head;
 	if (head) {
 		key->moment = leaky_key_due(key, leaky_need_of(head));
@@ -133,6 +152,30 @@ void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key)
 		key->moment = leaky_key_rested(key);
 		rb_add_cached(&key->node, &keys->idle, idle_before);
 	}
+}
+
+/* The short path calls this instead, for an idle key that is not yet on the passed list. */
+void leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key)
+{
+	if (keys->passed_count >= passed_max(keys)) {
+		leaky_keys_place(keys, key);
+		return;
+	}
+
+	unplace(keys, key);
+	list_add_tail(&key->link, &keys->passed);
+	keys->passed_count++;
+	key->passed = true;
+}
+
+/* Sorts one key of the passed list if that is too long, and returns whether it was. */
+static bool shorten_passed(struct leaky_keys *keys)
+{
+	if (keys->passed_count <= passed_max(keys))
+		return false;
+
+	leaky_keys_place(keys, first_passed(keys));
+	return true;
 }
 
 /* Moves a key to the rules of the last change, in memory that the change has made ready. */
@@ -193,45 +236,56 @@ struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct l
 	return key;
 }
 
-/* Updates one idle key that has missed the last change. Returns false if there is none. */
+/* Brings the last change to one more idle key. Returns false if it has reached them all. */
 bool leaky_keys_sweep(struct leaky_keys *keys, u64 now)
 {
 	struct leaky_key *key = first_idle(keys);
 
+	/* The passed list is in the order of versions too, since only an up-to-date key passes. */
 	if (!key || key->version >= keys->change_version)
-		return false;
+		key = first_passed(keys);
+	if (!key || key->version >= keys->change_version)
+		return shorten_passed(keys);
 
 	leaky_keys_update(keys, key, now);
 	return true;
 }
 
-/* Examines one key. Returns 0 if there is room now, and -EAGAIN if another call may make some. */
-static int make_room(struct leaky_keys *keys, u64 now)
+/*
+ * Returns 0 if the first idle key can be forgotten, and -EBUSY if no key can. Only after
+ * a reset or during a change may it take further calls to tell, which -EAGAIN asks for.
+ */
+static int find_room(struct leaky_keys *keys, u64 now)
 {
 	struct leaky_key *key = first_idle(keys);
 
-	if (keys->count < keys->max)
-		return 0;
-	if (!key || (key->version == keys->version && key->moment > now))
-		return -EBUSY;
-
-	leaky_keys_update(keys, key, now);
-	if (leaky_key_rested(key) > now) {
-		leaky_keys_place(keys, key);
+	if (key && key->version != keys->version) {
+		/* If it has missed only a reset, that has forgiven all that it used. */
+		if (key->version >= keys->change_version && leaky_key_rested(key) != LEAKY_NEVER)
+			return 0;
+		leaky_keys_update(keys, key, now);
 		return -EAGAIN;
 	}
+	if (key && key->moment <= now)
+		return 0;
+	return shorten_passed(keys) ? -EAGAIN : -EBUSY;
+}
+
+static void forget_first_idle(struct leaky_keys *keys)
+{
+	struct leaky_key *key = first_idle(keys);
 
 	rb_erase(&key->by_name, &keys->by_name);
-	rb_erase_cached(&key->node, &keys->idle);
+	unplace(keys, key);
 	key_free(key);
 	WRITE_ONCE(keys->count, keys->count - 1);
-	return keys->count < keys->max ? 0 : -EAGAIN;
 }
 
 static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name name,
 				 struct leaky_new_key *new, u64 now)
 {
 	struct leaky_key *key = new->key;
+	int i;
 
 	key->pace = new->pace;
 	*new = (struct leaky_new_key){};
@@ -246,34 +300,40 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 	rb_add(&key->by_name, &keys->by_name, name_before);
 	rb_add_cached(&key->node, &keys->idle, idle_before);
 	WRITE_ONCE(keys->count, keys->count + 1);
+	for (i = 0; i < PASSED_PER_PLACE; i++)
+		shorten_passed(keys);
 	return key;
 }
 
 /*
  * Returns the key, up to date, and adds it if it is new. Returns -EBUSY if there is
  * no room for it. On -EAGAIN, drop the lock, call leaky_new_key_alloc() and try
- * again. That keeps both allocations and long searches for room out of the lock.
+ * again. That keeps allocations out of the lock, and bounds each hold of it.
  */
 struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name name,
 				 struct leaky_new_key *new, u64 now)
 {
 	struct leaky_key *key = leaky_keys_find(keys, name);
-	int err;
+	int i, err;
 
 	if (key) {
 		leaky_keys_update(keys, key, now);
 		return key;
 	}
 
-	err = make_room(keys, now);
+	err = keys->count < keys->max ? 0 : find_room(keys, now);
 	if (err)
 		return ERR_PTR(err);
-	if (new->key && new->usage_size == keys->rules->usage_size)
-		return add_key(keys, name, new, now);
+	if (!new->key || new->usage_size != keys->rules->usage_size) {
+		new->usage_size = keys->rules->usage_size;
+		new->wanted = true;
+		return ERR_PTR(-EAGAIN);
+	}
 
-	new->usage_size = keys->rules->usage_size;
-	new->wanted = true;
-	return ERR_PTR(-EAGAIN);
+	/* A table whose max_keys was lowered shrinks by one key for each that is added. */
+	for (i = 0; i < 2 && keys->count >= keys->max && !find_room(keys, now); i++)
+		forget_first_idle(keys);
+	return add_key(keys, name, new, now);
 }
 
 /* Returns a lower bound on when one of the keys that are idle now can be forgotten. */
@@ -281,6 +341,8 @@ u64 leaky_keys_next_room(const struct leaky_keys *keys)
 {
 	const struct leaky_key *key = first_idle(keys);
 
+	if (keys->passed_count)
+		return 0;
 	if (!key)
 		return LEAKY_NEVER;
 	return key->version == keys->version ? key->moment : 0;

@@ -46,6 +46,13 @@ struct leaky_keys {
 	struct leaky_fair fair;
 	/* The keys with no waiter. Those that are out of date come first, then the most rested. */
 	struct rb_root_cached idle;
+	/*
+	 * Keys that had a turn on the short path wait here, since it would take too long to
+	 * sort them into @idle at each turn. The fuller the table, the shorter this list is
+	 * kept. So in a full table the first idle key tells whether any can be forgotten.
+	 */
+	struct list_head passed;
+	u32 passed_count;
 };
 
 /* The memory for a new key, which is allocated without the lock. It starts zeroed. */
@@ -67,6 +74,7 @@ struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name 
 struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct leaky_key_name name,
 				    u64 now);
 void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key);
+void leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key);
 void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now);
 bool leaky_keys_sweep(struct leaky_keys *keys, u64 now);
 u64 leaky_keys_next_room(const struct leaky_keys *keys);

@@ -35,9 +35,13 @@ struct leaky_waiter {
 
 	u8 state;			/* This is an enum leaky_state. */
 	u8 refusal;			/* These are the LEAKY_OUTCOME_* flags of a refusal. */
+	bool stalled;			/* A true cost of its lease was past max_stall. */
 	int result;
 	u64 turn_ns;			/* This is zero until it has had its turn. */
-	u64 retry_ns;
+	union {
+		u64 retry_ns;		/* This is for a request that had no turn. */
+		u64 fresh_ns;		/* This is for one that had, and is zero without a lease. */
+	};
 	u64 seq;			/* This number names the request in traces. */
 	union {
 		/* While it waits, this is its place in a kfifo, or NULL if it has none. */

@@ -46,6 +46,12 @@ static inline void count_waiter(struct leaky_line *line, const struct leaky_wait
 	}
 }
 
+/* Returns the list for a waiter or a lease that no change has yet to reach. */
+static struct list_head *list_for(struct leaky_line *line, const struct leaky_waiter *w)
+{
+	return w->flags & LEAKY_TRY && !w->turn_ns ? &line->tries : &line->checked;
+}
+
 static void enqueue(struct leaky_line *line, struct leaky_waiter *w, bool returning)
 {
 	leaky_queue_add(&line->queue, w, returning);
@@ -53,10 +59,8 @@ static void enqueue(struct leaky_line *line, struct leaky_waiter *w, bool return
 		leaky_key_add(w->key, w);
 		leaky_keys_place(line->keys, w->key);
 	}
-	list_add_tail(&w->link, &line->checked);
+	list_add_tail(&w->link, list_for(line, w));
 	count_waiter(line, w, 1);
-	if (w->flags & LEAKY_TRY)
-		line->trying = w;
 	WRITE_ONCE(w->state, LEAKY_WAITING);
 }
 
@@ -68,8 +72,6 @@ static void dequeue(struct leaky_line *line, struct leaky_waiter *w)
 		leaky_key_remove(w->key, w);
 	list_del(&w->link);
 	count_waiter(line, w, -1);
-	if (w == line->trying)
-		line->trying = NULL;
 }
 
 /* Ends a waiting request, which stopped holding up those behind it at @now. */
@@ -121,10 +123,27 @@ static void charge_key(struct leaky_line *line, const struct leaky_waiter *w, bo
 	line->unblocked = plan;
 }
 
+/* Counts a turn against the margin, and tells the watcher of what no margin covers. */
+static void spend_margin(struct leaky_line *line, const struct leaky_waiter *w, u64 now)
+{
+	/* The watcher is late, and the turn may have waited for that. */
+	if (!leaky_margin_within(&line->margin, line->margin.ceiling, w->cost))
+		line->unblocked = max(line->unblocked, line->margin.late_at);
+
+	leaky_margin_spend(&line->margin, leaky_load_of(w), now);
+	if (w->cost > line->pace->rules->brief_cost)
+		leaky_line_raise(line, NULL, now);
+	if (w->key && w->cost > w->key->pace->rules->brief_cost)
+		leaky_line_raise(line, w->key, now);
+}
+
 static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
-	u64 plan = max3(line->unblocked, line->held_until, leaky_since(w));
+	u64 plan;
 
+	if (line->margin.watched)
+		spend_margin(line, w, now);
+	plan = max3(line->unblocked, line->held_until, leaky_since(w));
 	plan = max(plan, leaky_pace_plan(line->pace, leaky_need_of(w)));
 	line->counters.turns++;
 	if (w->key) {
@@ -133,7 +152,7 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	}
 	leaky_pace_charge(line->pace, w->cost, line->counters.turns, plan, now);
 	if (line->shared)
-		leaky_credit_spend(&line->credit, (struct leaky_load){ w->cost, 1 }, now);
+		leaky_credit_spend(&line->credit, leaky_load_of(w), now);
 	line->counters.cost += w->cost;
 	w->turn_ns = now;
 	count_wait(&line->waits, now - leaky_since(w));
@@ -253,13 +272,23 @@ static __always_inline bool drop_if_unfit(struct leaky_line *line, struct leaky_
 	return err;
 }
 
-/* Ends a try-only request that lost its turn before the worker came, and returns it. */
+/* Whether the try @w can still have a turn as soon as the watcher and the worker allow. */
+static bool try_stands(const struct leaky_line *line, const struct leaky_waiter *w, u64 now)
+{
+	const struct leaky_waiter *head = leaky_line_head(line, now);
+
+	if (head_due(line, head, now) <= now)
+		return line->gate || w == head;
+	return head && leaky_lacks_only_margin(line, leaky_need_of(head), now);
+}
+
+/* Ends a try-only request that would now have to wait for more than that, and returns it. */
 static struct leaky_waiter *refuse_overtaken_try(struct leaky_line *line, u64 now)
 {
-	struct leaky_waiter *w = line->trying;
+	struct leaky_waiter *w = list_first_entry_or_null(&line->tries, typeof(*w), link);
 	struct leaky_load ahead;
 
-	if (!w || (w == leaky_line_head(line, now) && head_due(line, w, now) <= now))
+	if (!w || try_stands(line, w, now))
 		return NULL;
 
 	/* Nothing here forgets a key, so that of @w is still valid. */
@@ -315,7 +344,7 @@ bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_waiter **mov
 	struct leaky_waiter *w = list_first_entry_or_null(&line->unchecked, typeof(*w), link);
 
 	if (w) {
-		list_move_tail(&w->link, &line->checked);
+		list_move_tail(&w->link, list_for(line, w));
 		*moved = drop_if_unfit(line, w, now) ? w : NULL;
 		return true;
 	}

@@ -79,13 +79,19 @@ void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now
 		const struct leaky_rule *was = matches[rule - rules->rule];
 		void *usage = leaky_usage_of(pace, rule);
 
-		if (was && is_quota(rule))
-			leaky_quota_inherit(&rule->quota, usage, &was->quota,
-					    leaky_usage_of(old, was), now);
-		else if (was)
+		if (!was)
+			continue;
+		if (!is_quota(rule)) {
 			*(struct leaky_debt *)usage = leaky_rate_inherit(&rule->rate, &was->rate,
 									 leaky_usage_of(old, was),
 									 rules->max_stall);
+			continue;
+		}
+
+		leaky_quota_inherit(&rule->quota, usage, &was->quota, leaky_usage_of(old, was), now);
+		/* The leases that are out were charged in the old unit. */
+		if (was->counts_cost != rule->counts_cost)
+			leaky_quota_forbid_refunds(&rule->quota, usage);
 	}
 }
 
@@ -159,49 +165,45 @@ static u64 units_in(const struct leaky_rule *rule, struct leaky_load load)
 }
 
 /*
- * Whether charging @extra, which brings what one piece of work costs to @whole, would
- * block turns for longer than max_stall.
+ * Charges @extra use that has no turn of its own, and that brings what one piece of work
+ * costs to @whole. Returns false if that is past max_stall at some limit. A quota then
+ * takes all of it even so, and a rate takes as much as blocks it for max_stall.
  */
-bool leaky_pace_would_stall(const struct leaky_pace *pace, struct leaky_load extra,
-			    struct leaky_load whole, u64 now)
+bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, struct leaky_load whole,
+			  u64 next_turn, u64 now)
 {
 	u64 longest = pace->rules->max_stall;
 	const struct leaky_rule *rule;
+	bool within = true;
 
 	for_each_rule(rule, pace->rules) {
+		void *usage = leaky_usage_of(pace, rule);
 		u64 units = units_in(rule, extra);
 
 		if (!units)
 			continue;
+		if (!is_quota(rule)) {
+			within &= leaky_rate_surcharge(&rule->rate, usage, units, longest, now);
+			continue;
+		}
+
+		leaky_quota_charge(&rule->quota, usage, units, next_turn, now, now);
 		/* A quota is stalled by more than its amount, and then for one window. */
-		if (is_quota(rule) && units_in(rule, whole) > rule->quota.amount &&
-		    rule->quota.window > longest)
-			return true;
-		if (!is_quota(rule) && leaky_rate_expect(&rule->rate, leaky_usage_of(pace, rule),
-							 units, 1, now, now) > now + longest)
-			return true;
+		if (units_in(rule, whole) > rule->quota.amount && rule->quota.window > longest)
+			within = false;
 	}
-	return false;
-}
-
-/* Charges @extra use that has no turn of its own. */
-void leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, u64 next_turn, u64 now)
-{
-	const struct leaky_rule *rule;
-
-	for_each_rule(rule, pace->rules)
-		if (units_in(rule, extra))
-			rule_charge(pace, rule, units_in(rule, extra), next_turn, now, now);
+	return within;
 }
 
 /* A rate gets no refund, since those behind have already waited for that time. */
-void leaky_pace_refund(struct leaky_pace *pace, u32 excess, u64 turn)
+void leaky_pace_refund(struct leaky_pace *pace, struct leaky_load unused, u64 turn)
 {
 	const struct leaky_rule *rule;
 
 	for_each_rule(rule, pace->rules)
-		if (rule->counts_cost && is_quota(rule))
-			leaky_quota_refund(&rule->quota, leaky_usage_of(pace, rule), excess, turn);
+		if (is_quota(rule))
+			leaky_quota_refund(&rule->quota, leaky_usage_of(pace, rule),
+					   units_in(rule, unused), turn);
 }
 
 /* A lease or a handler call ended at @now, so the gap starts again. */

@@ -36,10 +36,9 @@ void leaky_pace_skip_moments(struct leaky_pace *pace, u64 time);
 u64 __leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
 u64 __leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);
 void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now);
-bool leaky_pace_would_stall(const struct leaky_pace *pace, struct leaky_load extra,
-			    struct leaky_load whole, u64 now);
-void leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, u64 next_turn, u64 now);
-void leaky_pace_refund(struct leaky_pace *pace, u32 excess, u64 turn);
+bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, struct leaky_load whole,
+			  u64 next_turn, u64 now);
+void leaky_pace_refund(struct leaky_pace *pace, struct leaky_load unused, u64 turn);
 void leaky_pace_start_gap(struct leaky_pace *pace, u64 now);
 
 u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,

@@ -146,6 +146,15 @@ void leaky_quota_refund(const struct leaky_quota *quota, struct leaky_record *re
 	}
 }
 
+/* Makes sure that no refund finds any of what is on record now. */
+void leaky_quota_forbid_refunds(const struct leaky_quota *quota, struct leaky_record *record)
+{
+	u32 i;
+
+	for (i = record->oldest; i != record->next; i++)
+		slot_at(quota, record, i)->first_turn = U64_MAX;
+}
+
 static void copy_record(const struct leaky_quota *quota, struct leaky_record *to,
 			const struct leaky_record *from)
 {

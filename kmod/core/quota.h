@@ -53,6 +53,7 @@ void leaky_quota_charge(const struct leaky_quota *quota, struct leaky_record *re
 			u64 turn, u64 plan, u64 now);
 void leaky_quota_refund(const struct leaky_quota *quota, struct leaky_record *record, u64 units,
 			u64 turn);
+void leaky_quota_forbid_refunds(const struct leaky_quota *quota, struct leaky_record *record);
 u64 leaky_quota_used(const struct leaky_quota *quota, const struct leaky_record *record, u64 now);
 u64 leaky_quota_expect(const struct leaky_quota *quota, const struct leaky_record *record,
 		       u64 units, u64 start);

@@ -77,6 +77,26 @@ struct leaky_debt leaky_rate_inherit(const struct leaky_rate *rate, const struct
 	};
 }
 
+/*
+ * Charges @units that have no turn. Returns false if they would block the next turn for
+ * longer than @max_stall, and then adds only as much as blocks it for that long.
+ */
+bool leaky_rate_surcharge(const struct leaky_rate *rate, struct leaky_debt *debt, u64 units,
+			  u64 max_stall, u64 now)
+{
+	struct leaky_debt before = *debt;
+
+	leaky_rate_charge(rate, debt, units, now, now);
+	if (exact_ceil(leaky_rate_due(rate, debt, 1)) <= now + max_stall)
+		return true;
+
+	if (exact_ceil(leaky_rate_due(rate, &before, 1)) > now + max_stall)
+		*debt = before;
+	else
+		debt->paid_until = exact_add_int(rate->burst_time, now + max_stall);
+	return false;
+}
+
 /* Returns the whole units that @time pays for. */
 u64 leaky_rate_units(const struct leaky_rate *rate, u64 time)
 {

@@ -57,6 +57,8 @@ static __always_inline void leaky_rate_charge(const struct leaky_rate *rate,
 void leaky_rate_init(struct leaky_rate *rate, const struct leaky_limit *limit, u64 slack);
 struct leaky_debt leaky_rate_inherit(const struct leaky_rate *rate, const struct leaky_rate *old,
 				     const struct leaky_debt *debt, u64 max_stall);
+bool leaky_rate_surcharge(const struct leaky_rate *rate, struct leaky_debt *debt, u64 units,
+			  u64 max_stall, u64 now);
 u64 leaky_rate_units(const struct leaky_rate *rate, u64 time);
 u64 leaky_rate_owed(const struct leaky_rate *rate, const struct leaky_debt *debt, u64 now);
 u64 leaky_rate_expect(const struct leaky_rate *rate, const struct leaky_debt *debt, u64 ahead,

@@ -9,6 +9,8 @@
 /* Keys are many, so their quotas keep a coarser record. */
 #define BUCKET_GRAINS	100
 #define KEY_GRAINS	10
+/* No turn is stale before this age. */
+#define FRESH_MIN_NS	(100 * NSEC_PER_MSEC)
 
 static_assert(BUCKET_GRAINS + 2 <= LEAKY_SLOTS_MAX);
 static_assert(LEAKY_LIMITS_MAX * LEAKY_SLOTS_MAX <= LEAKY_USES_MAX);
@@ -52,6 +54,22 @@ static void init_rate(struct leaky_rules *rules, struct leaky_rule *rule,
 		lower_max_cost(rules, max_cost, max_cost);
 }
 
+/* A rate remembers for as long as it takes to pay for its burst, or for a larger cost. */
+static void note_memory(struct leaky_rules *rules, const struct leaky_rule *rule)
+{
+	const struct leaky_rate *rate = &rule->rate;
+	u64 memory = rule->kind == LEAKY_QUOTA ? rule->quota.window :
+		     exact_ceil(exact_add(rate->burst_time, rate->period, rate->amount));
+
+	if (memory > LEAKY_BRIEF_NS && rule->counts_cost)
+		rules->cost_lasts = true;
+	else if (memory > LEAKY_BRIEF_NS)
+		rules->requests_last = true;
+	else if (rule->kind == LEAKY_RATE && rule->counts_cost)
+		rules->brief_cost = min_t(u64, rules->brief_cost,
+					  leaky_rate_units(rate, LEAKY_BRIEF_NS));
+}
+
 static void set_caps(struct leaky_rules *rules, const struct leaky_settings *settings, u32 reserve)
 {
 	rules->capacity[false] = leaky_unreserved(settings->capacity, reserve);
@@ -80,6 +98,7 @@ static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
 	rules->count = count;
 	rules->calendars = leaky_calendars_get(calendars);
 	rules->max_stall = bucket->max_stall_ns;
+	rules->brief_cost = U32_MAX;
 	memset32(rules->max_cost, U32_MAX, ARRAY_SIZE(rules->max_cost));
 	for_each_rule(rule, rules) {
 		bool gap = limit->kind == LEAKY_GAP;
@@ -91,6 +110,7 @@ static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
 			init_quota(rules, rule, limit, reserve, grains);
 		else
 			init_rate(rules, rule, limit, reserve, gap ? 0 : bucket->slack_ns);
+		note_memory(rules, rule);
 		rules->gap = gap ? rule : NULL;
 		rules->plain = count == 1 && rule->kind == LEAKY_RATE && rule->counts_cost &&
 			       !rule->reserved;
@@ -117,7 +137,12 @@ struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
 					const struct leaky_settings *bucket,
 					struct leaky_calendar_set *calendars)
 {
-	return rules_alloc(settings, bucket, 0, KEY_GRAINS, calendars);
+	struct leaky_rules *rules = rules_alloc(settings, bucket, 0, KEY_GRAINS, calendars);
+
+	/* A key has no margin. */
+	if (rules && leaky_rules_last(rules))
+		rules->brief_cost = 0;
+	return rules;
 }
 
 void leaky_rules_put(struct leaky_rules *rules)
@@ -129,37 +154,102 @@ void leaky_rules_put(struct leaky_rules *rules)
 	kfree(rules);
 }
 
+/* Raises @paid to the longest that a rate takes to pay @cost, and lowers @window to a quota's. */
+static void find_times(const struct leaky_rules *rules, u32 cost, u64 *paid, u64 *window)
+{
+	const struct leaky_rule *rule;
+
+	for_each_rule(rule, rules) {
+		const struct leaky_rate *rate = &rule->rate;
+		u32 units = rule->counts_cost ? cost : 1;
+
+		if (rule->kind == LEAKY_RATE)
+			*paid = max(*paid, exact_ceil(exact_mul(rate->period, units, rate->amount)));
+		else if (rule->kind == LEAKY_QUOTA)
+			*window = min(*window, rule->quota.window);
+	}
+}
+
+/* Returns the age past which a turn is stale, or zero if it never is. @key may be NULL. */
+u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key, u32 cost)
+{
+	u64 paid = 0, window = LEAKY_NEVER;
+
+	find_times(bucket, cost, &paid, &window);
+	if (key)
+		find_times(key, cost, &paid, &window);
+	if (!paid && window == LEAKY_NEVER)
+		return 0;
+	return max_t(u64, paid ? paid / 2 : div_u64(window, 100), FRESH_MIN_NS);
+}
+
 static u64 window_of(const struct leaky_rule *rule)
 {
 	return rule->kind == LEAKY_QUOTA ? rule->quota.window : rule->rate.window;
 }
 
-/* Finds the rule of @old that @rule succeeds, and sets its bit in @taken. */
-static const struct leaky_rule *match_rule(const struct leaky_rules *old, unsigned long *taken,
-					   const struct leaky_rule *rule, bool same_window)
+static u64 amount_of(const struct leaky_rule *rule)
+{
+	return rule->kind == LEAKY_QUOTA ? rule->quota.amount : rule->rate.amount;
+}
+
+static bool same_unit(const struct leaky_rule *a, const struct leaky_rule *b)
+{
+	return a->kind == b->kind && a->counts_cost == b->counts_cost;
+}
+
+static bool same_window(const struct leaky_rule *a, const struct leaky_rule *b)
+{
+	return same_unit(a, b) && window_of(a) == window_of(b);
+}
+
+static bool same_but_for_unit(const struct leaky_rule *a, const struct leaky_rule *b)
+{
+	return a->kind == b->kind && window_of(a) == window_of(b) && amount_of(a) == amount_of(b);
+}
+
+/* Finds the first rule of @old that is @alike and not yet in @taken, and sets its bit there. */
+static const struct leaky_rule *take_rule(const struct leaky_rules *old, unsigned long *taken,
+					  const struct leaky_rule *rule,
+					  bool (*alike)(const struct leaky_rule *a,
+							const struct leaky_rule *b))
 {
 	const struct leaky_rule *was;
 
-	for_each_rule(was, old) {
-		if (was->kind != rule->kind || was->counts_cost != rule->counts_cost)
-			continue;
-		if (same_window && window_of(was) != window_of(rule))
-			continue;
-		if (!__test_and_set_bit(was - old->rule, taken))
+	for_each_rule(was, old)
+		if (alike(was, rule) && !__test_and_set_bit(was - old->rule, taken))
 			return was;
-	}
 	return NULL;
 }
 
-/* Gives each of @rules the one of @old whose usage it takes over, by window and then by order. */
+/* The longest quota remembers the most, so any number of new ones may take its record. */
+static const struct leaky_rule *longest_quota(const struct leaky_rules *old,
+					      const struct leaky_rule *rule)
+{
+	const struct leaky_rule *was, *longest = NULL;
+
+	for_each_rule(was, old)
+		if (same_unit(was, rule) && (!longest || window_of(was) > window_of(longest)))
+			longest = was;
+	return longest;
+}
+
+/* Gives each of @rules the one of @old whose usage it takes over, or NULL. */
 void leaky_rules_match(const struct leaky_rules *rules, const struct leaky_rules *old,
 		       const struct leaky_rule **matches)
 {
+	const struct leaky_rule *rule = rules->rule;
 	unsigned long taken = 0;
 	u32 i;
 
 	for (i = 0; i < rules->count; i++)
-		matches[i] = match_rule(old, &taken, &rules->rule[i], true);
+		matches[i] = take_rule(old, &taken, &rule[i], same_window);
 	for (i = 0; i < rules->count; i++)
-		matches[i] = matches[i] ?: match_rule(old, &taken, &rules->rule[i], false);
+		matches[i] = matches[i] ?: take_rule(old, &taken, &rule[i], same_but_for_unit);
+	for (i = 0; i < rules->count; i++) {
+		if (!matches[i] && rule[i].kind == LEAKY_QUOTA)
+			matches[i] = longest_quota(old, &rule[i]);
+		else if (!matches[i])
+			matches[i] = take_rule(old, &taken, &rule[i], same_unit);
+	}
 }

@@ -226,6 +226,7 @@ void leaky_settings_init(struct leaky_change *settings, u32 key_by)
 	if (!key_by)
 		return;
 
+	settings->settings.capacity = LEAKY_KEYED_CAPACITY_DEFAULT;
 	settings->extras.key_by = key_by;
 	settings->extras.max_keys = LEAKY_MAX_KEYS_DEFAULT;
 	settings->extras.keys.mask = LEAKY_SET_KEY_ALL;

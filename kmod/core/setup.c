@@ -8,6 +8,9 @@
 #include "settings.h"
 #include "setup.h"
 
+/* The steps at the end of one hold of the lock examine this many waiters, and give a turn too. */
+#define RECHECKS	3
+
 /* Returns a new pace for a key with @own settings, where other keys have the @common rules. */
 static struct leaky_pace *own_pace_alloc(struct leaky_own *own, const struct leaky_change *config,
 					 const struct leaky_rules *common, bool gate)
@@ -139,6 +142,8 @@ static void commit_keys(struct leaky_setup *setup, struct leaky_keys *keys, u64 
  */
 bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 now)
 {
+	/* An empty change is news too, since that is how a change of the node is made known. */
+	leaky_line_raise(line, NULL, now);
 	if (!setup->pace)
 		return true;
 	if (setup->key_rules && setup->blank_count < line->keys->count)
@@ -152,6 +157,9 @@ bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 
 
 	if (strcmp(line->config.extras.shared, setup->config.extras.shared))
 		leaky_credit_new_record(&line->credit, line->counters.turns);
+	if (memcmp(line->config.settings.limits, setup->config.settings.limits,
+		   sizeof(setup->config.settings.limits)))
+		leaky_margin_void(&line->margin, line->pace->rules, now);
 	line->config = setup->config;
 	line->changed_at = now;
 	line->shared = line->config.extras.shared[0];
@@ -211,7 +219,7 @@ int leaky_key_setup_prepare(struct leaky_key_setup *setup, const struct leaky_li
 	static const struct leaky_settings none;
 	struct leaky_pace *pace;
 
-	setup->pace = NULL;
+	*setup = (struct leaky_key_setup){};
 	setup->own = kzalloc(sizeof(*setup->own), GFP_KERNEL_ACCOUNT);
 	if (!setup->own)
 		return -ENOMEM;
@@ -244,7 +252,7 @@ static bool same_own(const struct leaky_own *a, const struct leaky_own *b)
 	       !memcmp(&a->settings, &b->settings, sizeof(a->settings));
 }
 
-/* Applies the change to an up-to-date @key. */
+/* Applies the change to an up-to-date @key. Follow this with leaky_key_setup_recheck(). */
 void leaky_key_setup_commit(struct leaky_key_setup *setup, struct leaky_line *line,
 			    struct leaky_key *key, u64 now)
 {
@@ -270,8 +278,25 @@ void leaky_key_setup_commit(struct leaky_key_setup *setup, struct leaky_line *li
 	key->unblocked = now;
 	line->unblocked = now;
 	leaky_keys_place(line->keys, key);
-	if (key->queued)
-		leaky_line_recheck(line);
+	leaky_line_raise(line, key, now);
+}
+
+/*
+ * Makes later steps examine a few more waiters of the key that was changed, so that other
+ * keys need not wait until all have been. Returns false once there are no more.
+ */
+bool leaky_key_setup_recheck(struct leaky_key_setup *setup, struct leaky_line *line,
+			     const struct leaky_key *key)
+{
+	struct leaky_waiter *w = leaky_key_after(key, &setup->rechecked);
+	int count;
+
+	for (count = 0; w && count < RECHECKS; count++) {
+		list_move_tail(&w->link, &line->unchecked);
+		setup->rechecked = leaky_order_of(w);
+		w = leaky_key_after(key, &setup->rechecked);
+	}
+	return w;
 }
 
 void leaky_key_setup_free(struct leaky_key_setup *setup)
@@ -291,6 +316,7 @@ int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
 	int err;
 
 	INIT_LIST_HEAD(&line->checked);
+	INIT_LIST_HEAD(&line->tries);
 	INIT_LIST_HEAD(&line->unchecked);
 	INIT_LIST_HEAD(&line->leases);
 	leaky_queue_init(&line->queue);

@@ -22,6 +22,7 @@ struct leaky_setup {
 struct leaky_key_setup {
 	struct leaky_own *own;		/* This is NULL if it is to have none. */
 	struct leaky_pace *pace;
+	struct leaky_order rechecked;	/* The change has reached the key's waiters up to here. */
 };
 
 int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
@@ -37,12 +38,14 @@ bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 
 bool leaky_setup_sweep(struct leaky_setup *setup, struct leaky_line *line, u64 now);
 void leaky_setup_free(struct leaky_setup *setup, struct leaky_line *line);
 
-/* Of these, only commit does. */
+/* Of these, commit and recheck do. */
 int leaky_key_setup_prepare(struct leaky_key_setup *setup, const struct leaky_line *line,
 			    const struct leaky_own *old, const struct leaky_settings *change,
 			    struct leaky_calendar_set *calendars);
 void leaky_key_setup_commit(struct leaky_key_setup *setup, struct leaky_line *line,
 			    struct leaky_key *key, u64 now);
+bool leaky_key_setup_recheck(struct leaky_key_setup *setup, struct leaky_line *line,
+			     const struct leaky_key *key);
 void leaky_key_setup_free(struct leaky_key_setup *setup);
 
 #endif /* LEAKY_SETUP_H */

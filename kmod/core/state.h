@@ -18,6 +18,7 @@
 
 #include "credit.h"
 #include "keys.h"
+#include "margin.h"
 #include "queue.h"
 
 /* A state is set with WRITE_ONCE(), since a request's owner may read it without the lock. */
@@ -56,19 +57,20 @@ struct leaky_line {
 	u64 lateness;
 	/* Leases with a turn number up to this one were revoked by a reset. */
 	u64 revoked_up_to;
-	/* A try-only request that found its turn free, and now waits for the worker. */
-	struct leaky_waiter *trying;
 	struct list_head leases;	/* The oldest comes first. */
 	u64 changed_at;			/* The moment of the last change of settings. */
 	struct leaky_credit_state credit;
+	struct leaky_margin_state margin;
 	struct leaky_queue queue;
 	/* This is NULL if the bucket has no keys, and once it has been drained. */
 	struct leaky_keys *keys;
 	/*
 	 * Every waiter and lease is on one of these lists. A change that may end
 	 * many of them only moves them to @unchecked, and later steps do the rest.
+	 * @tries has the try-only requests that wait for the handler's worker or for
+	 * the watcher's write, and @checked has all others.
 	 */
-	struct list_head checked, unchecked;
+	struct list_head checked, tries, unchecked;
 	struct leaky_change config;	/* All of its settings. Only a change writes to these. */
 	struct leaky_counters counters;
 	u64 keys_full, expired;
@@ -96,6 +98,13 @@ static inline void leaky_line_choose_path(struct leaky_line *line)
 static inline void leaky_line_recheck(struct leaky_line *line)
 {
 	list_splice_tail_init(&line->checked, &line->unchecked);
+	list_splice_tail_init(&line->tries, &line->unchecked);
+}
+
+/* Tells the watcher that the disk lacks something of @key, or of the bucket if that is NULL. */
+static inline void leaky_line_raise(struct leaky_line *line, const struct leaky_key *key, u64 now)
+{
+	leaky_margin_raise(&line->margin, key ? LEAKY_NEWS_KEYS : LEAKY_NEWS_BUCKET, now);
 }
 
 #endif /* LEAKY_STATE_H */

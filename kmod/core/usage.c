@@ -202,6 +202,7 @@ int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line 
 		return 0;
 
 	restore_pace(restore, key ? key->pace : line->pace, line->counters.turns + 1, now);
+	leaky_margin_raise(&line->margin, LEAKY_NEWS_BUCKET | LEAKY_NEWS_KEYS, now);
 	line->unblocked = now;
 	if (key) {
 		key->unblocked = now;

@@ -6,6 +6,9 @@
 #include "leaky_waiter.h"
 #include "pace.h"
 
+/* This flag goes with LEAKY_TRY, for a caller who cannot even wait for the watcher's write. */
+#define LEAKY_AT_ONCE	BIT(7)
+
 /* Readies an idle waiter for a new arrival, as the kernel's own. */
 static inline void leaky_waiter_init(struct leaky_waiter *w, u32 cost, u8 priority, u8 flags,
 				     u64 deadline)
@@ -19,6 +22,7 @@ static inline void leaky_waiter_init(struct leaky_waiter *w, u32 cost, u8 priori
 	w->deadline.expires = min(deadline, LEAKY_NEVER);
 	w->since.expires = 0;
 	w->refusal = 0;
+	w->stalled = false;
 	w->result = 0;
 	w->turn_ns = 0;
 	w->retry_ns = 0;
@@ -33,6 +37,22 @@ static inline void leaky_set_since(struct leaky_waiter *w, u64 since)
 static inline u64 leaky_since(const struct leaky_waiter *w)
 {
 	return w->since.expires;
+}
+
+static inline u64 leaky_retry_ns(const struct leaky_waiter *w)
+{
+	return w->turn_ns ? 0 : w->retry_ns;
+}
+
+static inline u64 leaky_fresh_ns(const struct leaky_waiter *w)
+{
+	return w->turn_ns ? w->fresh_ns : 0;
+}
+
+/* Returns what the request is charged at its turn. */
+static inline struct leaky_load leaky_load_of(const struct leaky_waiter *w)
+{
+	return (struct leaky_load){ w->cost, 1 };
 }
 
 static inline u64 leaky_deadline(const struct leaky_waiter *w)

@@ -12,6 +12,7 @@ ssize_t leaky_copy_completion(const struct leaky_entry *entry, u64 id, u64 tag, 
 {
 	struct leaky_completion head = {
 		.reply_offset = sizeof(head), .tag = tag, .outcome.id = id,
+		.fresh_ns = leaky_fresh_ns(&entry->waiter),
 	};
 	u32 len;
 
@@ -50,17 +51,24 @@ static const char *result_word(int result)
  * Copies as much of a line as fits, from *@offset on, and returns that length.
  * It moves the offset on, and back to zero once the line is finished.
  */
-ssize_t leaky_copy_answer(const struct leaky_waiter *w, u64 id, u8 *offset, char __user *buf,
-			  size_t room)
+ssize_t leaky_copy_answer(const struct leaky_waiter *w, u64 id, bool timed, u8 *offset,
+			  char __user *buf, size_t room)
 {
-	char line[64];
+	char line[128];
 	size_t len = scnprintf(line, sizeof(line), "%llu %s", id, result_word(w->result));
 
-	if (w->retry_ns)
+	if (leaky_retry_ns(w))
 		len += scnprintf(line + len, sizeof(line) - len, " retry_ms=%llu",
 				 DIV_ROUND_UP_ULL(w->retry_ns, NSEC_PER_MSEC));
+	if (timed && w->turn_ns)
+		len += scnprintf(line + len, sizeof(line) - len,
+				 " since_ns=%llu turn_ns=%llu fresh_ns=%llu",
+				 leaky_moment_to_user(leaky_since(w)),
+				 leaky_moment_to_user(w->turn_ns), w->fresh_ns);
 	line[len++] = '\n';
 
+	/* A reader in another time namespace may have had the start of a longer line. */
+	*offset = min_t(size_t, *offset, len - 1);
 	room = min(room, len - *offset);
 	if (copy_to_user(buf, line + *offset, room))
 		return -EFAULT;

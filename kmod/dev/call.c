@@ -45,18 +45,6 @@ static int put_ending(struct leaky_call __user *ucall, const struct leaky_entry 
 	return put_result(ucall, &result) ?: err;
 }
 
-/* Takes a moment out of the caller's time namespace. It is then from 1 to LEAKY_NEVER. */
-static u64 moment_from_user(u64 moment)
-{
-	s64 offset = timens_add_boottime_ns(0);
-
-	if (moment > KTIME_MAX)
-		return LEAKY_NEVER;
-	if (offset > 0 && moment <= offset)
-		return 1;
-	return min(moment - offset, LEAKY_NEVER);
-}
-
 static int user_iter(struct iov_iter *iter, unsigned int direction, u64 address, u32 len)
 {
 	void __user *buf = u64_to_user_ptr(address);
@@ -98,7 +86,8 @@ static int prepare_call(struct leaky_client *client, struct leaky_entry *entry,
 		.priority = call->priority,
 		.payload_len = call->payload_len,
 		.reply_size = call->reply_size,
-		.deadline = call->deadline_ns ? moment_from_user(call->deadline_ns) : LEAKY_NEVER,
+		.deadline = call->deadline_ns ? leaky_moment_from_user(call->deadline_ns) :
+						LEAKY_NEVER,
 	};
 	int err;
 
@@ -111,7 +100,7 @@ static int prepare_call(struct leaky_client *client, struct leaky_entry *entry,
 		return err;
 
 	if (call->since_ns)
-		leaky_set_since(&entry->waiter, moment_from_user(call->since_ns));
+		leaky_set_since(&entry->waiter, leaky_moment_from_user(call->since_ns));
 	return user_iter(payload, WRITE, call->payload, call->payload_len);
 }
 
@@ -125,9 +114,18 @@ static int put_id(struct leaky_client *client, bool job, u64 *id, struct leaky_c
 	return put_result(ucall, &(struct call_result){ .outcome.id = *id });
 }
 
-int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
-		  struct leaky_call __user *ucall)
+static int put_fresh(struct leaky_arg arg, u64 fresh_ns)
 {
+	struct leaky_call __user *ucall = arg.user;
+
+	if (arg.size < offsetofend(struct leaky_call, fresh_ns))
+		return 0;
+	return copy_to_user(&ucall->fresh_ns, &fresh_ns, sizeof(fresh_ns)) ? -EFAULT : 0;
+}
+
+int leaky_call_do(struct leaky_client *client, const struct leaky_call *call, struct leaky_arg arg)
+{
+	struct leaky_call __user *ucall = arg.user;
 	bool lease = call->flags & LEAKY_LEASE;
 	struct leaky_key_copy key __uninitialized;
 	struct iov_iter payload, reply;
@@ -144,7 +142,8 @@ int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
 		return put_ending(ucall, &entry, 0,
 				  leaky_client_call(client, &entry, &payload, &reply));
 
-	err = put_ending(ucall, &entry, id, leaky_job_acquire(client, &entry, id));
+	err = put_fresh(arg, 0) ?: leaky_job_acquire(client, &entry, id);
+	err = put_ending(ucall, &entry, id, err) ?: put_fresh(arg, leaky_fresh_ns(&entry.waiter));
 	if (err == -EFAULT)
 		leaky_job_finish(client, id, NULL, true);
 	return err;
@@ -159,7 +158,7 @@ int leaky_call_submit(struct leaky_client *client, const struct leaky_call *call
 	u64 id;
 	int err;
 
-	if (call->reply || call->since_ns)
+	if (call->reply)
 		return -EINVAL;
 
 	err = prepare_call(client, &entry, call, &key, &payload) ?:

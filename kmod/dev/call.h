@@ -2,10 +2,10 @@
 #ifndef LEAKY_CALL_H
 #define LEAKY_CALL_H
 
+#include "arg.h"
 #include "client.h"
 
-int leaky_call_do(struct leaky_client *client, const struct leaky_call *call,
-		  struct leaky_call __user *ucall);
+int leaky_call_do(struct leaky_client *client, const struct leaky_call *call, struct leaky_arg arg);
 int leaky_call_submit(struct leaky_client *client, const struct leaky_call *call,
 		      struct leaky_call __user *ucall);
 

@@ -25,6 +25,8 @@ struct leaky_client {
 	atomic_t use;			/* This is an enum leaky_client_use, and is set once. */
 	atomic64_t last_id;
 	bool agent;			/* It has taken a report. This is set once, with no lock. */
+	bool watcher;			/* It is the watcher's. This is set once, under @lock. */
+	struct list_head in_services;	/* See reload.c. */
 	struct leaky_line_client in_line;	/* The bucket's lock guards this. */
 
 	/* This guards the next two fields, and keeps each job from being freed. */
@@ -50,6 +52,11 @@ int leaky_client_call(struct leaky_client *client, struct leaky_entry *entry,
 static inline bool leaky_client_uses_text(const struct leaky_client *client)
 {
 	return atomic_read(&client->use) == LEAKY_USES_TEXT;
+}
+
+static inline bool leaky_client_uses_ioctls(const struct leaky_client *client)
+{
+	return atomic_read(&client->use) == LEAKY_USES_IOCTLS;
 }
 
 /* Settles the client's use, or returns -EINVAL if it already has the other. */
@@ -82,6 +89,18 @@ static inline long leaky_client_pass_key(struct leaky_client *client, struct lea
 static inline u64 leaky_moment_to_user(u64 moment)
 {
 	return moment ? timens_add_boottime_ns(moment) : 0;
+}
+
+/* Takes a moment out of the caller's time namespace. It is then from 1 to LEAKY_NEVER. */
+static inline u64 leaky_moment_from_user(u64 moment)
+{
+	s64 offset = timens_add_boottime_ns(0);
+
+	if (moment > KTIME_MAX)
+		return LEAKY_NEVER;
+	if (offset > 0 && moment <= offset)
+		return 1;
+	return min(moment - offset, LEAKY_NEVER);
 }
 
 #endif /* LEAKY_CLIENT_H */

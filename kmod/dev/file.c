@@ -11,29 +11,34 @@
 #include "ioctl.h"
 #include "job.h"
 #include "minor.h"
+#include "names.h"
+#include "news.h"
+#include "reload.h"
 #include "write.h"
-
-/* io_uring polls for exactly these when it wants to try a write again. */
-#define URING_WRITE_EVENTS	(EPOLLOUT | EPOLLWRNORM | EPOLLERR | EPOLLET | EPOLLONESHOT)
 
 static int leaky_open(struct inode *inode, struct file *file)
 {
 	struct leaky_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+	int err;
 
 	if (!client)
 		return -ENOMEM;
 
 	client->minor = iminor(inode);
 	client->bucket = leaky_minor_get_bucket(client->minor);
-	if (!client->bucket) {
+	err = client->bucket ? leaky_reload_add_client() : -ENODEV;
+	if (err) {
+		if (client->bucket)
+			leaky_bucket_put(client->bucket);
 		kfree(client);
-		return -ENODEV;
+		return err;
 	}
 
 	mutex_init(&client->lock);
 	client->jobs = RB_ROOT;
 	init_waitqueue_head(&client->wait);
 	INIT_LIST_HEAD(&client->done);
+	INIT_LIST_HEAD(&client->in_services);
 	file->private_data = client;
 	return stream_open(inode, file);
 }
@@ -49,6 +54,9 @@ static int leaky_close(struct inode *inode, struct file *file)
 	spin_unlock_irq(&bucket->lock);
 
 	leaky_job_close_all(client);
+	if (client->watcher)
+		leaky_names_set_watched(false);
+	leaky_reload_remove_client(client);
 	leaky_bucket_put(bucket);
 	mutex_destroy(&client->lock);
 	kfree(client);
@@ -94,27 +102,26 @@ static __poll_t leaky_poll(struct file *file, poll_table *table)
 {
 	struct leaky_client *client = file->private_data;
 	struct leaky_bucket *bucket = client->bucket;
-	__poll_t events;
+	bool wants_priority = poll_requested_events(table) & EPOLLPRI;
+	__poll_t events = 0;
 
 	/*
-	 * A write may block although the file is always writable. Told that it is,
-	 * io_uring would try over a hundred times. Given no queue to wait on, it
-	 * hands the write to a worker at once.
-	 */
-	if (poll_requested_events(table) == URING_WRITE_EVENTS)
-		return 0;
-
-	/*
-	 * io_uring can wait on only two queues, so an agent's is woken for the drain too.
-	 * epoll joins them only once, which may be before the file's first report.
+	 * io_uring can wait on only two queues, so an agent's is woken for the drain too,
+	 * and the watcher's bucket is never drained. epoll joins the queues only once,
+	 * which may be before an agent's first report.
 	 */
 	poll_wait(file, &client->wait, table);
-	if (READ_ONCE(client->agent) || poll_requested_events(table) & EPOLLPRI)
+	if (READ_ONCE(client->watcher))
+		events = leaky_news_poll(file, table) ? EPOLLPRI : 0;
+	else if (READ_ONCE(client->agent) || wants_priority)
 		poll_wait(file, &bucket->agent_wait, table);
 	else
 		poll_wait(file, &bucket->drain_wait, table);
 
-	events = leaky_bucket_drained(bucket) ? EPOLLHUP : EPOLLOUT | EPOLLWRNORM;
+	if (leaky_bucket_drained(bucket) || leaky_reload_wants_closed(client))
+		events |= EPOLLHUP;
+	else
+		events |= EPOLLOUT | EPOLLWRNORM;
 	if (READ_ONCE(client->unread))
 		events |= EPOLLIN | EPOLLRDNORM;
 

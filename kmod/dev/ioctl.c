@@ -13,6 +13,7 @@
 #include "job.h"
 #include "manage.h"
 #include "operate.h"
+#include "reload.h"
 #include "restore.h"
 #include "snapshot.h"
 
@@ -31,12 +32,14 @@ static_assert(offsetofend(struct leaky_charge, key) == LEAKY_CHARGE_SIZE_VER0);
 static_assert(offsetofend(struct leaky_usage, reserved) == LEAKY_USAGE_SIZE_VER0);
 static_assert(offsetofend(struct leaky_report, resets_ns) == LEAKY_REPORT_SIZE_VER0);
 static_assert(offsetofend(struct leaky_credit, wait_ns) == LEAKY_CREDIT_SIZE_VER0);
+static_assert(offsetofend(struct leaky_watch, news) == LEAKY_WATCH_SIZE_VER0);
+static_assert(offsetofend(struct leaky_margin, ceiling) == LEAKY_MARGIN_SIZE_VER0);
 
 static int ioctl_do(struct leaky_client *client, struct leaky_arg arg)
 {
 	struct leaky_call call __uninitialized;
 
-	return leaky_arg_get(arg, &call) ?: leaky_call_do(client, &call, arg.user);
+	return leaky_arg_get(arg, &call) ?: leaky_call_do(client, &call, arg);
 }
 
 static int ioctl_submit(struct leaky_client *client, struct leaky_arg arg)
@@ -56,13 +59,16 @@ static int ioctl_cancel(struct leaky_client *client, struct leaky_arg arg)
 static int ioctl_finish(struct leaky_client *client, struct leaky_arg arg)
 {
 	struct leaky_finish finish;
+	struct leaky_load used = {};
 	int err = leaky_arg_get(arg, &finish);
 
 	if (err)
 		return err;
-	if (finish.flags & ~LEAKY_FINISH_COST || (!finish.flags && finish.cost))
+	if (finish.flags == LEAKY_FINISH_COST)
+		used = (struct leaky_load){ finish.cost, 1 };
+	else if (finish.flags & ~LEAKY_FINISH_UNUSED || finish.cost)
 		return -EINVAL;
-	return leaky_job_finish(client, finish.id, finish.flags ? &finish.cost : NULL, true);
+	return leaky_job_finish(client, finish.id, finish.flags ? &used : NULL, true);
 }
 
 static int ioctl_hold(struct leaky_client *client, struct leaky_arg arg)
@@ -127,6 +133,13 @@ static int ioctl_credit(struct leaky_client *client, struct leaky_arg arg)
 	return leaky_arg_get(arg, &credit) ?: leaky_bucket_give_credit(client->bucket, &credit);
 }
 
+static int ioctl_margin(struct leaky_client *client, struct leaky_arg arg)
+{
+	struct leaky_margin margin;
+
+	return leaky_arg_get(arg, &margin) ?: leaky_bucket_give_margin(client->bucket, &margin);
+}
+
 /* What a command needs besides a file that is open for something. */
 enum {
 	READS		= BIT(0),
@@ -174,6 +187,8 @@ static const struct leaky_command commands[] = {
 	COMMAND(OPEN, ioctl_open, 0, MANAGES),
 	COMMAND(REPORT, leaky_ioctl_report, LEAKY_REPORT_SIZE_VER0, MANAGES),
 	COMMAND(CREDIT, ioctl_credit, LEAKY_CREDIT_SIZE_VER0, MANAGES),
+	COMMAND(WATCH, leaky_ioctl_watch, LEAKY_WATCH_SIZE_VER0, MANAGES),
+	COMMAND(MARGIN, ioctl_margin, LEAKY_MARGIN_SIZE_VER0, MANAGES),
 };
 
 /* This ignores the size in @cmd, so that structs can grow. */
@@ -215,7 +230,8 @@ static noinline long run_command(struct file *file, unsigned int cmd, void __use
 		return -ENOTTY;
 	if (!open_for(file, command->needs))
 		return -EBADF;
-	if (!(command->needs & IS_REQUEST) && READ_ONCE(bucket->line.removed))
+	if (!(command->needs & IS_REQUEST) &&
+	    (READ_ONCE(bucket->line.removed) || leaky_reload_wants_closed(client)))
 		return -ENODEV;
 	if (command->needs & AUTHORITY && !has_authority(&bucket->origin))
 		return -EPERM;

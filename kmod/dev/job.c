@@ -19,7 +19,8 @@ struct leaky_job {
 	struct leaky_entry entry;	/* leaky_entry_clone() needs this to be first. */
 	struct rb_node node;
 	u64 id, tag;
-	bool untold;			/* Its lease was revoked, and its owner does not know. */
+	short untold;			/* Finishing gave this error, and its owner does not know. */
+	bool timed;			/* Its answer in text is to give the times of its turn. */
 };
 
 static_assert(offsetof(struct leaky_job, entry) == 0);
@@ -53,7 +54,7 @@ static struct leaky_job *job_clone(const struct leaky_entry *entry, u64 id,
 	if (IS_ERR(clone))
 		return ERR_CAST(clone);
 	job->id = id;
-	job->untold = false;
+	job->untold = 0;
 	return job;
 }
 
@@ -99,7 +100,7 @@ int leaky_job_acquire(struct leaky_client *client, struct leaky_entry *entry, u6
 	err = leaky_entry_call(client->bucket, &job->entry, NULL, NULL);
 	leaky_waiter_copy_ending(&entry->waiter, &job->entry.waiter, err);
 	if (!err && mutex_lock_killable(&client->lock)) {
-		leaky_entry_finish(client->bucket, &job->entry, entry->waiter.cost);
+		leaky_entry_finish(client->bucket, &job->entry, NULL);
 		err = -EINTR;
 	}
 	if (err) {
@@ -160,7 +161,7 @@ int leaky_job_submit(struct leaky_client *client, struct leaky_entry *entry, u64
 	return err;
 }
 
-static int ask_locked(struct leaky_client *client, struct leaky_entry *entry, u64 id)
+static int ask_locked(struct leaky_client *client, struct leaky_entry *entry, u64 id, bool timed)
 {
 	struct leaky_entry *clone;
 	struct leaky_job *job;
@@ -175,6 +176,7 @@ static int ask_locked(struct leaky_client *client, struct leaky_entry *entry, u6
 	if (IS_ERR(job))
 		return PTR_ERR(job);
 
+	job->timed = timed;
 	clone = &job->entry;
 	rb_add(&job->node, &client->jobs, job_less);
 	clone->notify = job_notify;
@@ -194,14 +196,14 @@ static int ask_locked(struct leaky_client *client, struct leaky_entry *entry, u6
 }
 
 /* Submits a copy of @entry under the caller's own @id. Even a refusal becomes an answer. */
-int leaky_job_ask(struct leaky_client *client, struct leaky_entry *entry, u64 id)
+int leaky_job_ask(struct leaky_client *client, struct leaky_entry *entry, u64 id, bool timed)
 {
 	int err = mutex_lock_killable(&client->lock);
 
 	if (err)
 		return err;
 
-	err = ask_locked(client, entry, id);
+	err = ask_locked(client, entry, id, timed);
 	mutex_unlock(&client->lock);
 	return err;
 }
@@ -234,25 +236,23 @@ static bool job_was_read(struct leaky_client *client, struct leaky_job *job)
 	return read;
 }
 
-static int finish_locked(struct leaky_client *client, struct leaky_job *job, const u32 *cost,
-			 bool can_tell)
+static int finish_locked(struct leaky_client *client, struct leaky_job *job,
+			 const struct leaky_load *used, bool can_tell)
 {
-	int err = -ECANCELED;
+	int err = job->untold ?: leaky_entry_finish(client->bucket, &job->entry, used);
 
-	if (!job->untold)
-		err = leaky_entry_finish(client->bucket, &job->entry,
-					 cost ? *cost : job->entry.waiter.cost);
-	job->untold = err == -ECANCELED && !can_tell;
+	job->untold = !can_tell && (err == -ECANCELED || err == -ERANGE) ? err : 0;
 	if (err != -ENOENT && err != -ERANGE && !job->untold && job_was_read(client, job))
 		job_forget(client, job);
 	return err;
 }
 
 /*
- * Ends a lease. @cost points to its true cost, or is NULL if there is none. Unless the
- * caller @can_tell its own caller of -ECANCELED, the next call for @id gives that again.
+ * Ends a lease, as leaky_entry_finish() does. Unless the caller @can_tell its own caller
+ * of -ECANCELED or -ERANGE, the next call for @id gives that again.
  */
-int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost, bool can_tell)
+int leaky_job_finish(struct leaky_client *client, u64 id, const struct leaky_load *used,
+		     bool can_tell)
 {
 	struct leaky_job *job;
 	int err = mutex_lock_killable(&client->lock);
@@ -261,7 +261,7 @@ int leaky_job_finish(struct leaky_client *client, u64 id, const u32 *cost, bool 
 		return err;
 
 	job = job_find(client, id);
-	err = job ? finish_locked(client, job, cost, can_tell) : -ENOENT;
+	err = job ? finish_locked(client, job, used, can_tell) : -ENOENT;
 	mutex_unlock(&client->lock);
 	return err;
 }
@@ -290,8 +290,8 @@ static ssize_t job_copy(struct leaky_client *client, const struct leaky_job *job
 			size_t room)
 {
 	if (leaky_client_uses_text(client))
-		return leaky_copy_answer(&job->entry.waiter, job->id, &client->answer_offset, buf,
-					 room);
+		return leaky_copy_answer(&job->entry.waiter, job->id, job->timed,
+					 &client->answer_offset, buf, room);
 	return leaky_copy_completion(&job->entry, job->id, job->tag, buf, room);
 }
 

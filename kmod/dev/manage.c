@@ -132,17 +132,31 @@ static kuid_t current_account(void)
 	return account;
 }
 
+/* Whoever may become any user could make the bucket as that user anyway. */
+static int choose_account(const struct leaky_create *create, kuid_t *account)
+{
+	if (!(create->flags & LEAKY_CREATE_ACCOUNT)) {
+		*account = current_account();
+		return create->account ? -EINVAL : 0;
+	}
+
+	*account = make_kuid(current_user_ns(), create->account);
+	if (!uid_valid(*account))
+		return -EINVAL;
+	return capable(CAP_SETUID) ? 0 : -EPERM;
+}
+
 static int create_from(struct leaky_create *create)
 {
 	struct leaky_plan plan = {
 		.config = { .name = create->name, .settings = create->settings,
 			    .mode = create->mode },
-		.origin = { LEAKY_BY_USER, current_euid(), current_account() },
+		.origin = { LEAKY_BY_USER, current_euid() },
 		.closed = create->flags & LEAKY_CREATE_CLOSED,
 	};
 	int err;
 
-	if (create->flags & ~(LEAKY_CREATE_GID | LEAKY_CREATE_CLOSED) || create->reserved ||
+	if (create->flags & ~(LEAKY_CREATE_GID | LEAKY_CREATE_CLOSED | LEAKY_CREATE_ACCOUNT) ||
 	    plan.config.mode != create->mode)
 		return -EINVAL;
 	if (!zero_padded(create->name) || !zero_padded(create->handler))
@@ -153,6 +167,7 @@ static int create_from(struct leaky_create *create)
 		plan.origin.maker = LEAKY_BY_ADMIN;
 	plan.config.extras = create->extras;
 	err = choose_group(create, &plan.config.gid) ?:
+	      choose_account(create, &plan.origin.account) ?:
 	      take_calendars(&plan.calendars, &plan.config.extras) ?:
 	      leaky_create_with_handler(create->handler, &plan);
 	put_calendars(plan.calendars);

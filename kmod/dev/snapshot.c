@@ -6,7 +6,10 @@
 
 #include "agent.h"
 #include "minor.h"
+#include "names.h"
+#include "news.h"
 #include "operate.h"
+#include "reload.h"
 #include "restore.h"
 #include "snapshot.h"
 
@@ -53,6 +56,8 @@ int leaky_ioctl_report(struct leaky_client *client, struct leaky_arg arg)
 	if (clear_user(arg.user, arg.size))
 		return -EFAULT;
 
+	if (!READ_ONCE(client->agent))
+		leaky_reload_add_service(client);
 	WRITE_ONCE(client->agent, true);
 	return leaky_bucket_report(client->bucket, &report) ?:
 	       leaky_arg_put(arg, &report, sizeof(report));
@@ -103,4 +108,46 @@ int leaky_ioctl_restore(struct leaky_client *client, struct leaky_arg arg)
 	err = leaky_bucket_restore(client->bucket, &usage, uses);
 	kvfree(uses);
 	return err;
+}
+
+static int become_watcher(struct leaky_client *client)
+{
+	int err = mutex_lock_killable(&client->lock);
+
+	if (err)
+		return err;
+
+	err = client->watcher ? 0 : leaky_names_set_watched(true);
+	if (!err) {
+		leaky_reload_add_service(client);
+		WRITE_ONCE(client->watcher, true);
+	}
+	mutex_unlock(&client->lock);
+	return err;
+}
+
+int leaky_ioctl_watch(struct leaky_client *client, struct leaky_arg arg)
+{
+	struct leaky_watch watch;
+	int err;
+
+	if (client->bucket->origin.maker != LEAKY_BY_MODULE)
+		return -ENOTTY;
+
+	err = leaky_arg_get(arg, &watch);
+	if (err)
+		return err;
+	if (watch.flags & ~LEAKY_WATCH_BEGIN)
+		return -EINVAL;
+
+	/* News is told only once, so a bad address must be found first. */
+	err = leaky_arg_put(arg, &watch, sizeof(watch)) ?: become_watcher(client);
+	if (err)
+		return err;
+
+	/* What is raised between these two is told again next time, so none is lost. */
+	watch.news = leaky_news_take();
+	if (watch.flags)
+		leaky_names_begin_write();
+	return leaky_arg_put(arg, &watch, sizeof(watch));
 }

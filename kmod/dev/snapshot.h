@@ -10,5 +10,6 @@ int leaky_ioctl_key_info(struct leaky_client *client, struct leaky_arg arg);
 int leaky_ioctl_report(struct leaky_client *client, struct leaky_arg arg);
 int leaky_ioctl_save(struct leaky_client *client, struct leaky_arg arg);
 int leaky_ioctl_restore(struct leaky_client *client, struct leaky_arg arg);
+int leaky_ioctl_watch(struct leaky_client *client, struct leaky_arg arg);
 
 #endif /* LEAKY_SNAPSHOT_H */

@@ -24,6 +24,9 @@ enum word {
 	WORD_LEASE,
 	WORD_TRY,
 	WORD_FAIL_FAST,
+	WORD_TIMED,
+	WORD_SINCE,
+	WORD_UNUSED,
 	WORDS
 };
 
@@ -36,6 +39,9 @@ static const char *const word_names[WORDS] = {
 	[WORD_LEASE] = "lease",
 	[WORD_TRY] = "try",
 	[WORD_FAIL_FAST] = "fail_fast",
+	[WORD_TIMED] = "timed",
+	[WORD_SINCE] = "since_ns",
+	[WORD_UNUSED] = "unused",
 };
 
 static const char *const priority_names[LEAKY_PRIORITIES] = {
@@ -53,6 +59,7 @@ struct words {
 	u32 priority;
 	u32 flags;
 	u64 ns;
+	u64 since;
 	struct leaky_key_copy key;
 };
 
@@ -114,6 +121,11 @@ static int parse_value(struct words *said, enum word word, char *value)
 		return parse_flag(said, value, LEAKY_TRY);
 	case WORD_FAIL_FAST:
 		return parse_flag(said, value, LEAKY_FAIL_FAST);
+	case WORD_TIMED:
+	case WORD_UNUSED:
+		return parse_flag(said, value, 0);
+	case WORD_SINCE:
+		return parse_number(value, U64_MAX, &said->since);
 	case WORDS:
 		break;
 	}
@@ -146,16 +158,27 @@ static int run_ask(struct leaky_client *client, struct words *said)
 		.deadline = said->ns ? ktime_get_boottime_ns() + said->ns : LEAKY_NEVER,
 	};
 	struct leaky_entry entry = {};
+	int err;
 
 	/* A timeout of zero only tries, as it does everywhere else. */
 	if (said->given & BIT(WORD_TIMEOUT) && !said->ns)
 		terms.flags |= LEAKY_TRY;
-	return leaky_prepare_with_key(client->bucket, &entry, &terms, &said->key) ?:
-	       leaky_job_ask(client, &entry, said->id);
+	err = leaky_prepare_with_key(client->bucket, &entry, &terms, &said->key);
+	if (err)
+		return err;
+
+	if (said->since) {
+		leaky_set_since(&entry.waiter, leaky_moment_from_user(said->since));
+		if (leaky_since(&entry.waiter) > ktime_get_boottime_ns())
+			return -EINVAL;
+	}
+	/* The use is settled first, since it decides how the answer is read. */
+	return leaky_client_use(client, LEAKY_USES_TEXT) ?:
+	       leaky_job_ask(client, &entry, said->id, said->given & BIT(WORD_TIMED));
 }
 
-/* Gives back a place or a lease, and returns -ECANCELED if that lease had been revoked. */
-static int give_back(struct leaky_client *client, u64 id, bool can_tell)
+/* Gives up a place or a lease, and returns -ECANCELED if that lease had been revoked. */
+static int give_up(struct leaky_client *client, u64 id, bool can_tell)
 {
 	int err = leaky_job_cancel(client, id);
 
@@ -167,19 +190,27 @@ static int give_back(struct leaky_client *client, u64 id, bool can_tell)
 
 static int run_cancel(struct leaky_client *client, struct words *said)
 {
-	int err = give_back(client, said->id, true);
+	int err = give_up(client, said->id, true);
 
+	/* An untold -ERANGE has kept the lease. */
+	if (err == -ERANGE)
+		err = give_up(client, said->id, true);
 	return err == -ECANCELED ? 0 : err;
 }
 
 static int run_done(struct leaky_client *client, struct words *said)
 {
+	struct leaky_load used = {};
 	int err;
 
-	if (!(said->given & BIT(WORD_COST)))
-		return give_back(client, said->id, said->first);
+	if (!said->given)
+		return give_up(client, said->id, said->first);
+	if (said->given == BIT(WORD_COST))
+		used = (struct leaky_load){ said->cost, 1 };
+	else if (said->given != BIT(WORD_UNUSED))
+		return -EINVAL;
 
-	err = leaky_job_finish(client, said->id, &said->cost, said->first);
+	err = leaky_job_finish(client, said->id, &used, said->first);
 	return err == -ENODEV ? -ENOENT : err;
 }
 
@@ -191,11 +222,12 @@ static int run_hold(struct leaky_client *client, struct words *said)
 }
 
 #define ASK_WORDS	(BIT(WORD_COST) | BIT(WORD_KEY) | BIT(WORD_PRIORITY) | BIT(WORD_TIMEOUT) | \
-			 BIT(WORD_LEASE) | BIT(WORD_TRY) | BIT(WORD_FAIL_FAST))
+			 BIT(WORD_LEASE) | BIT(WORD_TRY) | BIT(WORD_FAIL_FAST) | \
+			 BIT(WORD_TIMED) | BIT(WORD_SINCE))
 
 static const struct verb verbs[] = {
 	{ "ask", run_ask, .allowed = ASK_WORDS, .has_id = true, .min_cost = 1 },
-	{ "done", run_done, .allowed = BIT(WORD_COST), .has_id = true },
+	{ "done", run_done, .allowed = BIT(WORD_COST) | BIT(WORD_UNUSED), .has_id = true },
 	{ "cancel", run_cancel, .has_id = true },
 	{ "hold", run_hold, .allowed = BIT(WORD_MS) | BIT(WORD_KEY), .required = BIT(WORD_MS) },
 };
@@ -221,7 +253,14 @@ static int run_line(struct file *file, char *line, bool first)
 		return err;
 	if (verb->has_id && !(file->f_mode & FMODE_READ))
 		return -EBADF;
-	return leaky_client_use(client, LEAKY_USES_TEXT) ?: verb->run(client, &said);
+	if (leaky_client_uses_ioctls(client))
+		return -EINVAL;
+
+	/* Only a line that is accepted settles the file's use. */
+	err = verb->run(client, &said);
+	if (!err)
+		leaky_client_use(client, LEAKY_USES_TEXT);
+	return err;
 }
 
 /* Takes one line from @from into @line, and returns its length with the newline. */

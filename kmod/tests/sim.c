@@ -232,7 +232,7 @@ int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
 	int err;
 
 	sim_settle(sim);
-	err = leaky_line_finish(&sim->line, &r->w, cost, sim->now);
+	err = leaky_line_finish(&sim->line, &r->w, (struct leaky_load){ cost, 1 }, sim->now);
 	if (!err)
 		note_move(sim, &r->w);
 	sim_settle(sim);

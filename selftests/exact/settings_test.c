@@ -148,7 +148,7 @@ TEST_F(leaky, bad_wishes)
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 04600)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600 | 1 << 16)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .flags = LEAKY_CREATE_CLOSED << 1)));
-	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .reserved = 1)));
+	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .account = 1)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .gid = STAFF)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .flags = LEAKY_CREATE_GID,
 					      .gid = UINT32_MAX)));

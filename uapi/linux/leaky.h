@@ -41,6 +41,7 @@
 #define LEAKY_WINDOW_MAX	(366ULL * 86400 * 1000000000)
 
 #define LEAKY_CAPACITY_DEFAULT	1024
+#define LEAKY_KEYED_CAPACITY_DEFAULT 65536
 #define LEAKY_KEY_CAPACITY_DEFAULT 64
 #define LEAKY_MAX_KEYS_DEFAULT	65536
 #define LEAKY_MAX_STALL_DEFAULT	(86400ULL * 1000000000)
@@ -287,6 +288,8 @@ struct leaky_key_change {
 #define LEAKY_CREATE_GID	(1U << 0)
 /* Make it closed, as LEAKY_IOC_CLOSE would. */
 #define LEAKY_CREATE_CLOSED	(1U << 1)
+/* Use &leaky_create.account, not the caller's own. */
+#define LEAKY_CREATE_ACCOUNT	(1U << 2)
 
 /**
  * struct leaky_create - a new bucket, /dev/leaky.d/NAME
@@ -296,7 +299,8 @@ struct leaky_key_change {
  * @mode: the node's permissions, non-zero and within 0666
  * @gid: the node's group with LEAKY_CREATE_GID, which needs membership or
  *	CAP_CHOWN; otherwise zero
- * @reserved: zero
+ * @account: with LEAKY_CREATE_ACCOUNT, which needs CAP_SETUID, the user whose bounds
+ *	on buckets and keys it counts against; otherwise zero
  * @settings: its limits and its capacity
  * @extras: the rest of its settings
  */
@@ -306,7 +310,7 @@ struct leaky_create {
 	__u32 flags;
 	__u32 mode;
 	__u32 gid;
-	__u32 reserved;
+	__u32 account;
 	struct leaky_settings settings;
 	struct leaky_extras extras;
 };
@@ -367,7 +371,7 @@ struct leaky_outcome {
 	__u32 flags;
 };
 
-/* Do not wait: EAGAIN unless the turn is free now. */
+/* EAGAIN unless the turn is free now. Only the watcher's next write is waited for. */
 #define LEAKY_TRY		(1U << 0)
 /* ETIME at once if the expected wait is past the deadline. */
 #define LEAKY_FAIL_FAST		(1U << 1)
@@ -389,10 +393,14 @@ struct leaky_outcome {
  * @tag: the caller's own, repeated in the completion
  * @since_ns: zero for a new request. When a signal interrupts LEAKY_IOC_DO it
  *	is set to the arrival, so the same struct, passed again, keeps its
- *	seniority. Every other ending clears it. Zero for LEAKY_IOC_SUBMIT.
+ *	seniority. Every other ending clears it. After giving a turn back, ask
+ *	again in the same order with its turn_ns less its waited_ns here.
  * @outcome: ignored on entry. Filled in whenever the request got as far as
  *	the bucket, refusals included.
  * @key: whose limits it must also pass, and whose share it uses
+ * @fresh_ns: ignored on entry. When LEAKY_IOC_DO gives a lease, this is the age past
+ *	which its turn is stale, or zero if it never is. Work that starts on a stale
+ *	turn may come too close to that of later turns, so give such a turn back.
  */
 struct leaky_call {
 	__u32 flags;
@@ -408,6 +416,7 @@ struct leaky_call {
 	__aligned_u64 since_ns;
 	struct leaky_outcome outcome;
 	struct leaky_key_ref key;
+	__aligned_u64 fresh_ns;
 };
 
 /**
@@ -431,6 +440,8 @@ struct leaky_pass {
  *	use sizeof() for either.
  * @tag: as submitted
  * @outcome: how it ended
+ * @fresh_ns: as in &struct leaky_call, or zero without a lease. An older module's
+ *	records lack it, as @reply_offset shows.
  *
  * read() returns as many whole records as fit, or EMSGSIZE if the first does
  * not; LEAKY_COMPLETION_MAX bytes always hold one. With none ready it waits, or
@@ -443,6 +454,7 @@ struct leaky_completion {
 	__u32 reply_offset;
 	__aligned_u64 tag;
 	struct leaky_outcome outcome;
+	__aligned_u64 fresh_ns;
 };
 
 #define LEAKY_COMPLETION_MAX	(256 + LEAKY_DATA_MAX)
@@ -457,11 +469,13 @@ struct leaky_cancel {
 
 /* &leaky_finish.cost is the true cost. */
 #define LEAKY_FINISH_COST	(1U << 0)
+/* The turn is given back unused, which refunds the quotas that count requests too. */
+#define LEAKY_FINISH_UNUSED	(1U << 1)
 
 /**
  * struct leaky_finish - the end of a lease
  * @id: its &leaky_outcome.id
- * @flags: LEAKY_FINISH_*
+ * @flags: at most one of LEAKY_FINISH_*
  * @cost: with LEAKY_FINISH_COST the true cost, which may be zero; otherwise
  *	zero. An excess is charged now to every limit that counts cost. A refund
  *	goes only to quotas that still have the turn on record.
@@ -511,6 +525,7 @@ struct leaky_charge {
  * @revoked: leases ended by a reset, by removal or by max_lease
  * @turns: turns given
  * @cost: their cost, corrected by true costs
+ * @given_back: those of @served whose turn was given back unused
  * @reserved: zero
  */
 struct leaky_counters {
@@ -528,7 +543,8 @@ struct leaky_counters {
 	__aligned_u64 revoked;
 	__aligned_u64 turns;
 	__aligned_u64 cost;
-	__aligned_u64 reserved[2];
+	__aligned_u64 given_back;
+	__aligned_u64 reserved[1];
 };
 
 #define LEAKY_WAIT_BINS		160
@@ -560,6 +576,7 @@ struct leaky_waits {
  * @LEAKY_BLOCKED_CLOSED: the bucket is closed, which is named before all else
  * @LEAKY_BLOCKED_CREDIT: credit, and nothing else. Its time is what is left of
  *	&leaky_credit.wait_ns.
+ * @LEAKY_BLOCKED_MARGIN: the watcher's next write, and nothing else
  */
 enum leaky_blocker {
 	LEAKY_BLOCKED_NONE	= 0,
@@ -570,6 +587,7 @@ enum leaky_blocker {
 	LEAKY_BLOCKED_KEYS	= 5,
 	LEAKY_BLOCKED_CLOSED	= 6,
 	LEAKY_BLOCKED_CREDIT	= 7,
+	LEAKY_BLOCKED_MARGIN	= 8,
 };
 
 /* It has no handler. */
@@ -582,6 +600,8 @@ enum leaky_blocker {
 #define LEAKY_INFO_UNKNOWN	(1U << 3)
 /* Another name had the minor that its name hashes to, so a reload may change its own. */
 #define LEAKY_INFO_OTHER_MINOR	(1U << 4)
+/* A limit of it or its keys remembers for over a minute, and the watcher is absent or late. */
+#define LEAKY_INFO_UNSAVED	(1U << 5)
 
 #define LEAKY_RESTORED_MAX	8
 
@@ -619,8 +639,7 @@ struct leaky_amount {
  * @active: leases out, or 1 during a handler call
  * @blocked_by: an &enum leaky_blocker, for the head of the line or, if nobody
  *	waits, for a new request of cost 1. A hold is named first, then a lease
- *	or handler, then the limit that allows the turn last. Any value past
- *	LEAKY_BLOCKED_HANDLER is given here as a hold; see @blocker.
+ *	or handler, then the limit that allows the turn last.
  * @blocked_limit: with LEAKY_BLOCKED_LIMIT an index into the limits, else zero
  * @blocked_ns: how much longer it blocks; zero if time alone will not end that
  * @hold_pid: the process whose hold stands; zero if there is none, or it is the
@@ -632,11 +651,10 @@ struct leaky_amount {
  * @settings: all of them, fit to pass to LEAKY_IOC_CONFIGURE
  * @counters: what became of the requests
  * @waits: how long they waited
- * @blocker: as @blocked_by, but with every value. A module that lacks this field
- *	leaves it zero, and then @blocked_by is exact.
+ * @blocker: the same as @blocked_by
  * @keys: how many keys it remembers
  * @keys_waiting: how many of them have a request in the queue
- * @reserved2: zero
+ * @account: the user whose bounds on buckets and keys it counts against
  * @keys_full: those of &leaky_counters.full that found max_keys in use
  * @expired: those of &leaky_counters.revoked that lasted max_lease
  * @instance: a random number that no other bucket has, in this boot or another
@@ -647,6 +665,11 @@ struct leaky_amount {
  * @credit_ns: how much longer that lasts; zero if there is none
  * @report_age_ns: how long ago an agent took a shared bucket's report, or ~0 if
  *	none has; zero if it is not shared
+ * @margin: what it may still use before the watcher must write again; ~0 in a unit
+ *	that has no such bound, as both have without a watcher
+ * @spent: the running total that &leaky_margin.ceiling bounds; zero without a watcher
+ * @margin_serial: for &leaky_margin.serial; zero without a watcher
+ * @margin_need: the cost of the last request or charge that asked for more margin
  * @reserved3: zero
  * @extras: all of them, fit to pass to LEAKY_IOC_CHANGE. Its mask is zero only
  *	if the module is too old to have any.
@@ -673,7 +696,7 @@ struct leaky_info {
 	__u32 blocker;
 	__u32 keys;
 	__u32 keys_waiting;
-	__u32 reserved2;
+	__u32 account;
 	__aligned_u64 keys_full;
 	__aligned_u64 expired;
 	__aligned_u64 instance;
@@ -683,7 +706,11 @@ struct leaky_info {
 	struct leaky_amount credit;
 	__aligned_u64 credit_ns;
 	__aligned_u64 report_age_ns;
-	__aligned_u64 reserved3[8];
+	struct leaky_amount margin;
+	struct leaky_amount spent;
+	__aligned_u64 margin_serial;
+	__aligned_u64 margin_need;
+	__aligned_u64 reserved3[2];
 	struct leaky_extras extras;
 };
 
@@ -848,6 +875,42 @@ struct leaky_credit {
 	__aligned_u64 wait_ns;
 };
 
+/* A watcher that leaves news unanswered for this long is late, and holds no turn up. */
+#define LEAKY_WATCHER_LATE_NS	2000000000ULL
+
+/* A bucket has used half of its margin, or a request waits for more. */
+#define LEAKY_NEWS_MARGIN	(1U << 0)
+/* A bucket was made, changed or removed, or got a hold or use that outlasts a minute. */
+#define LEAKY_NEWS_BUCKET	(1U << 1)
+/* The same happened to keys. */
+#define LEAKY_NEWS_KEYS		(1U << 2)
+
+/* The watcher is about to read every bucket, so from now on each tells its news anew. */
+#define LEAKY_WATCH_BEGIN	(1U << 0)
+
+/**
+ * struct leaky_watch - what the watcher asks and hears
+ * @flags: LEAKY_WATCH_BEGIN or zero
+ * @news: ignored on entry, and filled in with the LEAKY_NEWS_* since the last call
+ */
+struct leaky_watch {
+	__u32 flags;
+	__u32 news;
+};
+
+/**
+ * struct leaky_margin - the watcher's answer to a bucket, once it has written
+ * @instance: from a snapshot that was taken before the usage was read
+ * @serial: that snapshot's &leaky_info.margin_serial
+ * @ceiling: its &leaky_info.spent, plus the margin that is now on the disk. That must
+ *	be no less than its &leaky_info.margin, which the bucket may have used since.
+ */
+struct leaky_margin {
+	__aligned_u64 instance;
+	__aligned_u64 serial;
+	struct leaky_amount ceiling;
+};
+
 /* The first size of each ioctl's struct, which every later module accepts. */
 #define LEAKY_CALL_SIZE_VER0		112
 #define LEAKY_FINISH_SIZE_VER0		16
@@ -863,6 +926,8 @@ struct leaky_credit {
 #define LEAKY_USAGE_SIZE_VER0		440
 #define LEAKY_REPORT_SIZE_VER0		568
 #define LEAKY_CREDIT_SIZE_VER0		40
+#define LEAKY_WATCH_SIZE_VER0		8
+#define LEAKY_MARGIN_SIZE_VER0		32
 
 #define LEAKY_IOC_TYPE		0xBF
 
@@ -878,10 +943,12 @@ struct leaky_credit {
  * SUBMIT and for a lease.
  *
  * FINISH gives ENOENT for no such lease, and ECANCELED for one that was revoked. That
- * is gone all the same, and if max_lease revoked it an excess is still charged. It
- * gives ERANGE, keeping the lease, for a true cost that would stall the bucket past
- * its max_stall. HOLD and CHARGE give ERANGE likewise, and EBUSY for a new key while
- * max_keys are in use.
+ * is gone all the same, and if max_lease revoked it an excess is still charged.
+ *
+ * A true cost, a HOLD or a CHARGE that would stall the bucket past its max_stall takes
+ * effect up to that bound, a quota taking all of it, and gives ERANGE. FINISH then keeps
+ * the lease; finishing it again charges only a further excess, and refunds nothing.
+ * HOLD and CHARGE give EBUSY for a new key while max_keys are in use.
  */
 #define LEAKY_IOC_DO		_IOWR(LEAKY_IOC_TYPE, 0, struct leaky_call)
 #define LEAKY_IOC_FINISH	_IOW(LEAKY_IOC_TYPE, 1, struct leaky_finish)
@@ -952,6 +1019,21 @@ struct leaky_credit {
  */
 #define LEAKY_IOC_REPORT	_IOR(LEAKY_IOC_TYPE, 21, struct leaky_report)
 #define LEAKY_IOC_CREDIT	_IOW(LEAKY_IOC_TYPE, 22, struct leaky_credit)
+
+/*
+ * These are for the watcher, which saves usage, and need the same.
+ *
+ * WATCH needs /dev/leaky, and makes that file the watcher until it is closed. It gives
+ * EBUSY if another is. From then on poll() gives the file POLLPRI while there is news.
+ * A bucket with a limit that remembers for over a minute then gives no turn past the
+ * ceiling of its last MARGIN, unless the watcher is late. Each bucket needs a MARGIN
+ * as the answer to any news. It gives ESTALE if the limits have changed since the snapshot.
+ *
+ * While the module is being reloaded, open() gives EBUSY. The files of the watcher
+ * and of agents then get POLLHUP and ENODEV, and must be closed.
+ */
+#define LEAKY_IOC_WATCH		_IOWR(LEAKY_IOC_TYPE, 23, struct leaky_watch)
+#define LEAKY_IOC_MARGIN	_IOW(LEAKY_IOC_TYPE, 24, struct leaky_margin)
 
 /*
  * This needs /dev/leaky, open for writing; other nodes give ENOTTY. It gives

@@ -149,10 +149,22 @@ int leaky_finish(int fd, uint64_t lease);
  * @lease: its id
  * @cost: what it really cost, which may be zero
  *
- * Return: as leaky_finish(), or -ERANGE, keeping the lease, if @cost would
- * stall the bucket for longer than its max_stall.
+ * Return: as leaky_finish(), or -ERANGE if @cost would stall the bucket for longer
+ * than its max_stall. That charges as leaky_charge() does and keeps the lease.
+ * Finishing it again charges only a further excess, and refunds nothing.
  */
 int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost);
+
+/**
+ * leaky_give_back() - end a lease whose turn was not used, as when it is stale
+ * @fd: the descriptor that got the lease
+ * @lease: its id
+ *
+ * Every quota that still has the turn on record is refunded, whatever it counts.
+ *
+ * Return: as leaky_finish(), or -EINVAL, keeping the lease, if the module is older.
+ */
+int leaky_give_back(int fd, uint64_t lease);
 
 /**
  * leaky_set_timeout() - give a request a deadline, counted from now
@@ -384,8 +396,9 @@ static inline int leaky_change_key(int fd, const struct leaky_key_change *change
  * @cost: units for each limit that counts cost
  * @requests: units for each rate and quota that counts requests
  *
- * Return: 0, -ERANGE if that would stall the bucket or the key for longer than
- * max_stall, or -EBUSY for a new key while max_keys are in use.
+ * Return: 0; -EBUSY for a new key while max_keys are in use; or -ERANGE if that
+ * would stall the bucket or the key for longer than max_stall. Each quota has then
+ * taken all of it, and each rate as much as blocks it for max_stall.
  */
 int leaky_charge(int fd, const void *key, size_t len, uint32_t cost, uint32_t requests);
 
@@ -394,7 +407,7 @@ int leaky_charge(int fd, const void *key, size_t len, uint32_t cost, uint32_t re
  * @fd: the bucket
  * @duration_ns: counted from now; a hold that ends later stands
  *
- * Return: 0, or -ERANGE if it is longer than the bucket's max_stall.
+ * Return: 0, or -ERANGE if it is longer than max_stall, and so lasts only that long.
  */
 int leaky_hold(int fd, uint64_t duration_ns);
 
@@ -496,6 +509,52 @@ static inline int leaky_restore(int fd, const struct leaky_usage *usage)
  * Return: 0, or -EPERM without authority.
  */
 int leaky_set_closed(int fd, int closed);
+
+/**
+ * leaky_watch_sized() - leaky_watch() for bindings
+ * @fd: the default bucket
+ * @watch: its flags, and room for the news
+ * @size: the size of @watch as the caller knows it
+ *
+ * Return: as leaky_watch().
+ */
+int leaky_watch_sized(int fd, struct leaky_watch *watch, size_t size);
+
+/**
+ * leaky_watch() - become the watcher, and learn what the disk lacks
+ * @fd: the default bucket, which from now on polls POLLPRI when there is news
+ * @watch: its flags, and room for the news
+ *
+ * This is for a program that saves usage, such as "leaky save --watch".
+ *
+ * Return: 0, -EPERM without CAP_SYS_ADMIN, or -EBUSY if there is another watcher.
+ */
+static inline int leaky_watch(int fd, struct leaky_watch *watch)
+{
+	return leaky_watch_sized(fd, watch, sizeof(*watch));
+}
+
+/**
+ * leaky_give_margin_sized() - leaky_give_margin() for bindings
+ * @fd: the bucket
+ * @margin: how far its use is on the disk
+ * @size: the size of @margin as the caller knows it
+ *
+ * Return: as leaky_give_margin().
+ */
+int leaky_give_margin_sized(int fd, const struct leaky_margin *margin, size_t size);
+
+/**
+ * leaky_give_margin() - tell a bucket that the watcher has written
+ * @fd: the bucket
+ * @margin: how far its use is on the disk
+ *
+ * Return: 0, -EPERM without authority, or -ESTALE if its limits have changed.
+ */
+static inline int leaky_give_margin(int fd, const struct leaky_margin *margin)
+{
+	return leaky_give_margin_sized(fd, margin, sizeof(*margin));
+}
 
 /**
  * leaky_report_sized() - leaky_report() for bindings

@@ -121,6 +121,13 @@ int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost)
 	return send_ioctl(fd, LEAKY_IOC_FINISH, &finish);
 }
 
+int leaky_give_back(int fd, uint64_t lease)
+{
+	struct leaky_finish finish = { .id = lease, .flags = LEAKY_FINISH_UNUSED };
+
+	return send_ioctl(fd, LEAKY_IOC_FINISH, &finish);
+}
+
 int leaky_do_sized(int fd, struct leaky_call *call, size_t size)
 {
 	return send_sized(fd, LEAKY_IOC_DO, call, size, LEAKY_CALL_SIZE_VER0);

@@ -166,6 +166,7 @@ int leaky_submit(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t
 bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost);
+int leaky_give_back(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_hold(struct leaky_bucket *bucket, ktime_t duration);
 int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_t duration);
 int leaky_charge(struct leaky_bucket *bucket, const void *key, u32 len, u32 cost, u32 requests);

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A margin is one more thing that a turn needs while a watcher runs. The watcher is a
+ * process that writes usage to the disk. Each write adds some use that has not happened
+ * yet, and the bucket may then use that much. It asks for more when half is gone.
+ */
+#include <linux/errno.h>
+#include <linux/limits.h>
+
+#include "margin.h"
+
+/* Notes that the disk lacks something, and starts the time that the watcher has to answer. */
+void leaky_margin_raise(struct leaky_margin_state *margin, u8 news, u64 now)
+{
+	if (!margin->watched)
+		return;
+
+	margin->untold |= news & ~margin->news;
+	margin->news |= news;
+	margin->late_at = min(margin->late_at, now + LEAKY_WATCHER_LATE_NS);
+}
+
+/* Asks for a margin that has room for a request of this @cost. */
+void leaky_margin_want(struct leaky_margin_state *margin, u32 cost, u64 now)
+{
+	margin->need = margin->news & LEAKY_NEWS_MARGIN ? max(margin->need, cost) : cost;
+	leaky_margin_raise(margin, LEAKY_NEWS_MARGIN, now);
+}
+
+static bool is_low(const struct leaky_margin_state *margin)
+{
+	return margin->spent.cost > margin->low.cost ||
+	       margin->spent.requests > margin->low.requests;
+}
+
+/* Counts a turn, or a charge. A charge may pass the ceiling, since it has happened. */
+void leaky_margin_spend(struct leaky_margin_state *margin, struct leaky_load load, u64 now)
+{
+	margin->spent.cost += load.cost;
+	margin->spent.requests += load.count;
+	if (is_low(margin))
+		leaky_margin_want(margin, load.cost, now);
+}
+
+static u64 left_of(u64 ceiling, u64 spent)
+{
+	return ceiling == U64_MAX ? ceiling : ceiling - min(ceiling, spent);
+}
+
+static u64 half_way(u64 ceiling, u64 spent)
+{
+	return ceiling - (ceiling == U64_MAX ? 0 : DIV_ROUND_UP_ULL(left_of(ceiling, spent), 2));
+}
+
+static void set_ceiling(struct leaky_margin_state *margin, struct leaky_amount ceiling,
+			const struct leaky_rules *rules)
+{
+	margin->ceiling.cost = rules->cost_lasts ? ceiling.cost : U64_MAX;
+	margin->ceiling.requests = rules->requests_last ? ceiling.requests : U64_MAX;
+	margin->low.cost = half_way(margin->ceiling.cost, margin->spent.cost);
+	margin->low.requests = half_way(margin->ceiling.requests, margin->spent.requests);
+}
+
+/* Call this when the disk has no margin for the limits of @rules. */
+void leaky_margin_void(struct leaky_margin_state *margin, const struct leaky_rules *rules, u64 now)
+{
+	margin->serial++;
+	margin->need = 0;
+	set_ceiling(margin, margin->spent, rules);
+	leaky_margin_raise(margin, leaky_rules_last(rules) ? LEAKY_NEWS_MARGIN : LEAKY_NEWS_BUCKET,
+			   now);
+}
+
+/* A watcher has come or gone. */
+void leaky_margin_watch(struct leaky_margin_state *margin, const struct leaky_rules *rules,
+			bool watched, u64 now)
+{
+	margin->watched = watched;
+	margin->news = 0;
+	margin->untold = 0;
+	margin->late_at = LEAKY_NEVER;
+	leaky_margin_void(margin, rules, now);
+}
+
+/* Returns the news that the watcher must now be woken for. */
+u8 leaky_margin_tell(struct leaky_margin_state *margin)
+{
+	u8 news = margin->untold;
+
+	margin->untold = 0;
+	return news;
+}
+
+/* The watcher is about to read the usage, so only what happens from now on is news. */
+void leaky_margin_begin_write(struct leaky_margin_state *margin)
+{
+	/* A request for more margin stands until it is answered. */
+	margin->news &= LEAKY_NEWS_MARGIN;
+}
+
+/* The watcher has written, and the disk now counts all use up to the ceiling that is @given. */
+int leaky_margin_give(struct leaky_margin_state *margin, const struct leaky_margin *given,
+		      const struct leaky_rules *rules, u64 now)
+{
+	if (!margin->watched || given->serial != margin->serial)
+		return -ESTALE;
+
+	set_ceiling(margin, given->ceiling, rules);
+	margin->news &= ~LEAKY_NEWS_MARGIN;
+	margin->late_at = margin->news ? now + LEAKY_WATCHER_LATE_NS : LEAKY_NEVER;
+	if (!leaky_margin_within(margin, margin->ceiling, 1))
+		leaky_margin_raise(margin, LEAKY_NEWS_MARGIN, now);
+	return 0;
+}
+
+void leaky_margin_describe(const struct leaky_margin_state *margin, struct leaky_info *info)
+{
+	info->margin = (struct leaky_amount){ U64_MAX, U64_MAX };
+	if (!margin->watched)
+		return;
+
+	info->margin.cost = left_of(margin->ceiling.cost, margin->spent.cost);
+	info->margin.requests = left_of(margin->ceiling.requests, margin->spent.requests);
+	info->spent = margin->spent;
+	info->margin_serial = margin->serial;
+	info->margin_need = margin->need;
+}
