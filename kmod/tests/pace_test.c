@@ -178,7 +178,6 @@ static void nothing_stalls_a_bucket_past_max_stall(struct kunit *test)
 	struct sim *sim = GATE(test, PERIOD(100), .max_stall_ns = MS(1000));
 	struct sim_request *r;
 
-	KUNIT_EXPECT_EQ(test, leaky_line_hold(&sim->line, NULL, MS(1000) + 1, sim->now), -ERANGE);
 	EXPECT_END(sim, ASK(sim, 1, .cost = 11), 1, -ERANGE, 0);
 	r = ASK(sim, 1, .cost = 10, .flags = LEAKY_LEASE);
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r, 11), -ERANGE);
@@ -187,7 +186,10 @@ static void nothing_stalls_a_bucket_past_max_stall(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, CHANGE(sim, PERIOD(500)), 0);
 	ASK(sim, 1);
 	sim_run(sim, AT(9000));
-	EXPECT_TURNS(sim, r, 0, 1000);
+	KUNIT_EXPECT_EQ(test, leaky_line_hold(&sim->line, NULL, MS(1000) + 1, sim->now), -ERANGE);
+	ASK(sim, 1);
+	sim_run(sim, AT(90000));
+	EXPECT_TURNS(sim, r, 0, 1000, 10000);
 }
 
 static void true_costs_do_not_add_up_past_max_stall(struct kunit *test)
