@@ -45,6 +45,8 @@ TEST(ioctl_numbers)
 	EXPECT_EQ(0x0000bf14, LEAKY_IOC_OPEN);
 	NUMBER(0x8238bf15, LEAKY_IOC_REPORT);
 	NUMBER(0x4028bf16, LEAKY_IOC_CREDIT);
+	NUMBER(0xc008bf17, LEAKY_IOC_WATCH);
+	NUMBER(0x4020bf18, LEAKY_IOC_MARGIN);
 }
 
 TEST(layout_of_settings)
@@ -71,6 +73,7 @@ TEST(layout_of_settings)
 	FIELD(create, flags, 64, 4);
 	FIELD(create, mode, 68, 4);
 	FIELD(create, gid, 72, 4);
+	FIELD(create, account, 76, 4);
 	FIELD(create, settings, 80, 192);
 }
 
@@ -86,7 +89,8 @@ TEST(layout_of_requests)
 	FIELD(outcome, reply_len, 40, 4);
 	FIELD(outcome, flags, 44, 4);
 
-	SIZE(call, 128);
+	SIZE(call, 136);
+	FIELD(call, fresh_ns, 128, 8);
 	FIELD(call, key, 112, 16);
 	FIELD(call, flags, 0, 4);
 	FIELD(call, cost, 4, 4);
@@ -100,7 +104,8 @@ TEST(layout_of_requests)
 	FIELD(call, since_ns, 56, 8);
 	FIELD(call, outcome, 64, 48);
 
-	SIZE(completion, 64);
+	SIZE(completion, 72);
+	FIELD(completion, fresh_ns, 64, 8);
 	FIELD(completion, size, 0, 4);
 	FIELD(completion, reply_offset, 4, 4);
 	FIELD(completion, tag, 8, 8);
@@ -136,6 +141,7 @@ TEST(layout_of_counters)
 	FIELD(counters, revoked, 88, 8);
 	FIELD(counters, turns, 96, 8);
 	FIELD(counters, cost, 104, 8);
+	FIELD(counters, given_back, 112, 8);
 
 	SIZE(waits, 1296);
 	FIELD(waits, total_ns, 0, 8);
@@ -165,6 +171,7 @@ TEST(layout_of_info)
 	FIELD(info, blocker, 1784, 4);
 	FIELD(info, keys, 1788, 4);
 	FIELD(info, keys_waiting, 1792, 4);
+	FIELD(info, account, 1796, 4);
 	FIELD(info, keys_full, 1800, 8);
 	FIELD(info, expired, 1808, 8);
 	FIELD(info, instance, 1816, 8);
@@ -288,6 +295,27 @@ TEST(layout_and_constants_of_credit)
 	EXPECT_EQ(7, LEAKY_BLOCKED_CREDIT);
 }
 
+TEST(layout_and_constants_of_margins)
+{
+	FIELD(info, margin, 2464, 16);
+	FIELD(info, spent, 2480, 16);
+	FIELD(info, margin_serial, 2496, 8);
+	FIELD(info, margin_need, 2504, 8);
+
+	FIELD(watch, flags, 0, 4);
+	FIELD(watch, news, 4, 4);
+	FIELD(margin, instance, 0, 8);
+	FIELD(margin, serial, 8, 8);
+	FIELD(margin, ceiling, 16, 16);
+
+	EXPECT_EQ(0x1, LEAKY_WATCH_BEGIN);
+	EXPECT_EQ(0x1, LEAKY_NEWS_MARGIN);
+	EXPECT_EQ(0x2, LEAKY_NEWS_BUCKET);
+	EXPECT_EQ(0x4, LEAKY_NEWS_KEYS);
+	EXPECT_EQ(0x20, LEAKY_INFO_UNSAVED);
+	EXPECT_EQ(8, LEAKY_BLOCKED_MARGIN);
+}
+
 TEST(constants_of_calendars_and_usage)
 {
 	EXPECT_EQ(0x8, LEAKY_EXTRA_MAX_LEASE);
@@ -325,6 +353,7 @@ TEST(constants_of_settings)
 
 	EXPECT_EQ(0x1, LEAKY_LIMIT_REQUESTS);
 	EXPECT_EQ(0x1, LEAKY_CREATE_GID);
+	EXPECT_EQ(0x4, LEAKY_CREATE_ACCOUNT);
 	EXPECT_EQ(UINT64_MAX, LEAKY_SLACK_AUTO);
 
 	EXPECT_EQ(0x1, LEAKY_SET_RATES);
@@ -351,6 +380,7 @@ TEST(constants_of_requests)
 	EXPECT_EQ(0x2, LEAKY_OUTCOME_TRUNCATED);
 
 	EXPECT_EQ(0x1, LEAKY_FINISH_COST);
+	EXPECT_EQ(0x2, LEAKY_FINISH_UNUSED);
 	EXPECT_EQ(4352, LEAKY_COMPLETION_MAX);
 }
 

@@ -48,11 +48,12 @@ TEST_F(leaky, limit_that_stays_keeps_its_record)
 	int fd = GATE(.limits = { QUOTA(10, HOUR), QUOTA(50, DAY) });
 	struct leaky_info in;
 
+	start_clock();
 	DO(fd, .cost = 10);
 	ENQUEUE(fd, 1, .cost = 2);
-	start_clock();
 	EXPECT_EQ(0, CONFIGURE(fd, .limits = { QUOTA(7, SEC), QUOTA(50, DAY), QUOTA(12, HOUR) }));
-	EXPECT_TURN(fd, 0, 0);
+	/* The new quota takes the record of the daily one. */
+	EXPECT_TURN(fd, 0, 1000);
 	EXPECT_EQ(0, CONFIGURE(fd, .limits = { EVERY(HOUR) }));
 
 	in = info(fd);

@@ -333,7 +333,7 @@ TEST_F(leaky, snapshots_and_hints_tell_of_credit)
 	EXPECT_EQ(1, out.retry_ns);
 	EXPECT_EQ(LEAKY_OUTCOME_UNKNOWN, out.flags);
 	EXPECT_EQ(LEAKY_BLOCKED_CREDIT, in.blocker);
-	EXPECT_EQ(LEAKY_BLOCKED_HOLD, in.blocked_by);
+	EXPECT_EQ(LEAKY_BLOCKED_CREDIT, in.blocked_by);
 	EXPECT_TRUE(in.flags & LEAKY_INFO_UNKNOWN);
 
 	start_clock();

@@ -28,7 +28,7 @@ TEST_F(leaky, turn_needs_the_key_and_the_bucket)
 	EXPECT_EQ(3, in.keys);
 	EXPECT_EQ(1, in.keys_waiting);
 	EXPECT_EQ(LEAKY_BLOCKED_KEYS, in.blocker);
-	EXPECT_EQ(LEAKY_BLOCKED_HOLD, in.blocked_by);
+	EXPECT_EQ(LEAKY_BLOCKED_KEYS, in.blocked_by);
 	EXPECT_AT(1000, in.now_ns + in.blocked_ns);
 	EXPECT_TURN(fd, 'A', 1000);
 	/* A write brings no key, so it shares that of the third request. */
@@ -165,7 +165,7 @@ TEST_F(leaky, hold_of_a_key_stops_only_that_key)
 	start_clock();
 	EXPECT_EQ(0, hold_key(fd, KEY("A"), 2 * SEC));
 	EXPECT_LT(0, put(text, "hold ms=9000 key=%43\nask 1 key=C\n"));
-	EXPECT_EQ(-ERANGE, hold_key(fd, KEY("B"), DAY + 1));
+	EXPECT_EQ(-ERANGE, hold_key(fd, KEY("D"), DAY + 1));
 	ENQUEUE(fd, 1, .key = KEY("A"), .tag = 'A');
 	ENQUEUE(fd, 1, .key = KEY("B"), .tag = 'B');
 	EXPECT_EQ(0, ctl(fd, LEAKY_IOC_RESUME, NULL));

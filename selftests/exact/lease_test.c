@@ -164,8 +164,9 @@ TEST_F(leaky, bad_finish_keeps_the_lease)
 	EXPECT_REFUSED(-ENOENT, finish(fd, waiting));
 	EXPECT_REFUSED(-ENOENT, finish(fd, id + (1ULL << 32)));
 	EXPECT_REFUSED(-ENOENT, finish(client_of(NAME), id));
-	EXPECT_REFUSED(-ERANGE, finish_at_cost(fd, id, 26));
-	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 2, 0 }));
+	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 4, 0 }));
+	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 3, 0 }));
+	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 2, 1 }));
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 0, 1 }));
 	EXPECT_REFUSED(-EALREADY, cancel(fd, id));
 	EXPECT_EQ(0, finish_at_cost(fd, id, 24));
@@ -223,11 +224,13 @@ TEST_F(leaky, true_costs_cannot_add_up_to_a_longer_stall)
 	__u64 first = DO(fd, LEASE).id, second = DO(fd, LEASE).id;
 
 	EXPECT_EQ(0, finish_at_cost(fd, first, 20));
-	watch(fd);
-	EXPECT_REFUSED(-ERANGE, finish_at_cost(fd, second, 20));
+	EXPECT_EQ(-ERANGE, finish_at_cost(fd, second, 20));
+	EXPECT_EQ(26, info(fd).used[0]);
+	EXPECT_EQ(40, info(fd).used[1]);
 	EXPECT_EQ(0, CONFIGURE(fd, .mask = LEAKY_SET_RATES));
 	EXPECT_EQ(-ERANGE, finish_at_cost(fd, second, 31));
 	EXPECT_EQ(0, finish_at_cost(fd, second, 30));
+	EXPECT_EQ(51, info(fd).used[0]);
 }
 
 TEST_HARNESS_MAIN

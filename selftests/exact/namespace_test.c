@@ -82,7 +82,7 @@ TEST_F(leaky, ids_are_mapped_through_a_user_namespace)
 		wish.gid = 0;
 		in = info(make_from(wish));
 		EXPECT_EQ(0, in.uid);
-		EXPECT_EQ(LEAKY_INFO_GATE, in.flags);
+		EXPECT_EQ(LEAKY_INFO_GATE | LEAKY_INFO_UNSAVED, in.flags);
 	}
 	EXPECT_EQ(ALICE, node_of(NAME).st_uid);
 	EXPECT_EQ(ALICE, node_of(NAME).st_gid);

@@ -50,7 +50,7 @@ TEST_F(leaky, private_bucket_is_its_creators_alone)
 		struct leaky_info in = info(make_from(plan(NAME)));
 
 		EXPECT_EQ(ALICE, in.uid);
-		EXPECT_EQ(LEAKY_INFO_GATE, in.flags);
+		EXPECT_EQ(LEAKY_INFO_GATE | LEAKY_INFO_UNSAVED, in.flags);
 	}
 	EXPECT_TRUE(node_is(ALICE, ALICE, 0600));
 	as_user(BOB) {

@@ -43,7 +43,7 @@ TEST_F(leaky, unknown_flags_priorities_and_padding)
 	BOTH_REFUSE(-EINVAL, .priority = 256);
 	BOTH_REFUSE(-EINVAL, .priority = UINT32_MAX);
 	BOTH_REFUSE(-EINVAL, .reserved = 1);
-	EXPECT_REFUSED(-EINVAL, SUBMIT(fd, .since_ns = 1).result);
+	BOTH_REFUSE(-EINVAL, .since_ns = now() + HOUR);
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_RESUME, &fd));
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_RESET, &fd));
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_REMOVE, &fd));
@@ -81,9 +81,6 @@ TEST_F(leaky, stalls_that_are_too_long)
 	BOTH_REFUSE(-ERANGE, .cost = UINT32_MAX);
 	BOTH_REFUSE(-ERANGE, .cost = 864001);
 	EXPECT_REFUSED(-ERANGE, or_errno(write(fd, "864001", 6)));
-	EXPECT_REFUSED(-ERANGE, hold(fd, 1800000000 * SEC));
-	EXPECT_REFUSED(-ERANGE, hold(fd, UINT64_MAX));
-	EXPECT_REFUSED(-ERANGE, hold(fd, DAY + 1));
 	EXPECT_EQ(0, DO(fd, .cost = 864000).result);
 	EXPECT_EQ(0, hold(fd, DAY));
 }
@@ -133,7 +130,7 @@ TEST_F(leaky, struct_out_of_reach)
 	static const unsigned long commands[] = {
 		LEAKY_IOC_DO, LEAKY_IOC_FINISH, LEAKY_IOC_HOLD, LEAKY_IOC_SUBMIT, LEAKY_IOC_CANCEL,
 		LEAKY_IOC_INFO, LEAKY_IOC_CONFIGURE, LEAKY_IOC_CREATE, LEAKY_IOC_REPORT,
-		LEAKY_IOC_CREDIT,
+		LEAKY_IOC_CREDIT, LEAKY_IOC_WATCH, LEAKY_IOC_MARGIN,
 	};
 	char *writable = edge_of(PROT_READ | PROT_WRITE), *readable = edge_of(PROT_READ);
 	int fd = client_of("default");

@@ -147,7 +147,7 @@ TEST_F(leaky, bad_wishes)
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0700)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 04600)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600 | 1 << 16)));
-	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .flags = LEAKY_CREATE_CLOSED << 1)));
+	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .flags = LEAKY_CREATE_ACCOUNT << 1)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .account = 1)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .gid = STAFF)));
 	EXPECT_TRUE(not_created(-EINVAL, WISH(.mode = 0600, .flags = LEAKY_CREATE_GID,

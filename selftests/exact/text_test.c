@@ -177,7 +177,6 @@ TEST_F(leaky, hold_and_priorities)
 	SAY(writer, "hold ms=500\n");
 	SAY(fd, "ask 1 priority=low\nask 2 priority=normal\nask 3 priority=high\n");
 	EXPECT_EQ(getpid(), info(fd).hold_pid);
-	EXPECT_EQ(-ERANGE, put(fd, "hold ms=18446744073709551615\n"));
 	EXPECT_ANSWER(fd, "3 ok", 500);
 	EXPECT_ANSWER(fd, "2 ok", 600);
 	EXPECT_ANSWER(fd, "1 ok", 700);

@@ -167,7 +167,7 @@ TEST_F(leaky, closed_bucket_gives_no_turn_until_it_is_opened)
 		EXPECT_EQ(-EAGAIN, pass(fd, 1));
 		ENQUEUE(fd, 1);
 		EXPECT_EQ(LEAKY_BLOCKED_CLOSED, info(fd).blocker);
-		EXPECT_EQ(LEAKY_BLOCKED_HOLD, info(fd).blocked_by);
+		EXPECT_EQ(LEAKY_BLOCKED_CLOSED, info(fd).blocked_by);
 		as_user(ALICE)
 			EXPECT_EQ(-EPERM, ctl(fd, openers[i], NULL));
 		sleep_to(2000);
@@ -193,7 +193,8 @@ TEST_F(leaky, charge_needs_what_a_hold_needs_and_is_bounded_as_a_true_cost)
 	EXPECT_EQ(-ERANGE, charge(fd, 1, 51, KEY("A")));
 	EXPECT_EQ(-EBADF, charge(open_bucket(NAME, O_RDONLY), 1, 0, NO_KEY));
 	EXPECT_EQ(-EINVAL, charge(make_from(plan("plain")), 1, 0, KEY("A")));
-	EXPECT_EQ(40, info(fd).used[0]);
+	EXPECT_EQ(142, info(fd).used[0]);
+	EXPECT_EQ(58, info(fd).used[1]);
 }
 
 static int keyed_daily(void)
