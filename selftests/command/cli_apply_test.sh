@@ -51,4 +51,31 @@ test_only_the_first_errors_are_printed() {
 	gives 1 $'bad:20: no handler[^\n]*\nleaky: and 5 more, not shown\n' leaky apply bad
 }
 
+test_at_boot_a_bad_line_fails_only_itself() {
+	leaky wait used --quota 1/d
+	leaky save usage
+	leaky rm used
+	leaky create old --rate 1/s
+	echo >/dev/leaky.d/plain
+	printf '%b\n' 'a --rate 5' 'b --gap 1 --group absent' 'c --gap 1 --handler absent' \
+		'old --rate 2/s --handler echo' 'c --key k --key-gap 1' '\0' 'plain --rate 1/s' \
+		'used --quota 1/d' >conf
+	gives 1 'conf:1: .*conf:2: .*conf:6: .*conf:5: .*conf:7: warning: removed the plain file '\
+'.*conf:4: .*conf:3: .*the other lines have taken effect$' leaky apply --closed conf
+	leaky restore usage
+	gives 0 $'handler echo\nold [^\n]* rate 1/s\nplain [^\n]* rate 1/s\nused [^\n]*$' leaky ls
+	gives 75 'no turn is free; try again in' leaky wait used -n
+}
+
+test_at_boot_the_key_of_a_bad_line_is_held() {
+	leaky create old --fair
+	printf '%s\n' 'b --key-rate 9/s' 'b --key-rate 1 --key typo' 'b --key good --key-rate 1/h' \
+		'b --key=many --key-quota "1/s;2/min;3/h;4/d"' \
+		'old --fair --handler echo' 'old --key k --key-rate 1/h' >conf
+	gives 1 "conf:2: its key is held for 1d.*'leaky resume b --key typo'" leaky apply --closed conf
+	gives 0 $'\ngood [^\n]*own key-rate 1/h\nmany [^\n]* held for [^\n]*\ntypo [^\n]* held for ' \
+		leaky keys b
+	gives 0 'own key-rate 1/h' leaky keys old
+}
+
 run_tests "$@"

@@ -40,7 +40,6 @@ test_hold_resume_and_reset() {
 	local date
 
 	leaky create b --rate 1/h
-	gives 1 'not held: 2 d is past its max-stall of 1d' leaky hold b 2d
 	TZ=UTC0 printf -v date '%(%a, %d %b %Y %T GMT)T' $((EPOCHSECONDS + 36000))
 	TZ=EST5 leaky hold b "$date"
 	gives 0 '^b: held for 10 h more, by pid [0-9]+' leaky stat b

@@ -59,6 +59,16 @@ test_a_strangers_bucket_is_not_taken_on_trust() {
 	gives 1 "^leaky: -:1: 'web' belongs to 1001" leaky apply - <<<'web --rate 1/s'
 }
 
+test_a_reload_in_progress_is_named() {
+	leaky create web --rate 1/s
+	sleep 1000 &
+	echo $! >/sys/module/leaky/parameters/reloader
+	gives 1 'web while a reload is in progress; try again' leaky wait web --rate 1/s
+	gives 0 'web .*\(a reload is in progress\)' leaky ls
+	kill $!
+	expect_status 143 wait $!
+}
+
 test_without_the_module() {
 	rmmod leaky
 	gives 1 "^leaky: the module is not loaded; run 'sudo modprobe leaky'$" \

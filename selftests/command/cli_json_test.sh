@@ -40,13 +40,15 @@ test_json_is_stable() {
 		    "slack_ns": None, "max_stall_ns": 86400 * 10**9,
 		    "max_lease_ns": None, "reserve_percent": 0, "keys": None,
 		    "leases_expired": 0, "keys_refused": 0, "shared": None,
+		    "unsaved": True, "margin": {"cost": None, "requests": None},
 		    "waiting": 0, "waiting_by_priority": {"high": 0, "normal": 0, "low": 0},
 		    "active": 0,
 		    "blocked": {"by": "hold", "limit": None, "pid": int(sys.argv[1])},
 		    "counters": {
 		        "submitted": 3, "served": 3, "full": 0, "not_free": 0, "too_late": 0,
 		        "timed_out": 0, "abandoned": 0, "cancelled": 0, "interrupted": 0,
-		        "unfit": 0, "removed": 0, "revoked": 0, "turns": 3, "cost": 9},
+		        "unfit": 0, "removed": 0, "revoked": 0, "given_back": 0,
+		        "turns": 3, "cost": 9},
 		}, one
 	END
 }

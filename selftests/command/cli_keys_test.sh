@@ -27,4 +27,23 @@ test_a_line_of_the_file_states_all_of_a_keys_own_settings() {
 	gives 0 $'STATE\na [^;]*; its own key-rate 2/s\nz [^;]*; its own key-gap 1s$' leaky keys b
 }
 
+test_a_host_that_the_adapters_spell_otherwise_is_pointed_out() {
+	local warning="warning: key .* adapters spell 'shop.example'"
+
+	gives 0 "-:2: $warning" leaky apply - <<<$'b --fair\nb --key Shop.Example --key-gap 1'
+	gives 0 "$warning" leaky set b --key shop.example:8443 --key-gap 1
+	gives 0 "$warning" leaky hold b 1 --key https://shop.example/
+}
+
+test_the_old_default_capacity_counts_as_the_same() {
+	leaky create old --fair --capacity 1024
+	gives 0 '^$' leaky wait old --fair
+	gives 1 'it has capacity 1024, not capacity 65536$' leaky create old --fair --capacity 65536
+	leaky create new --fair
+	gives 0 '^$' leaky create new --fair
+	leaky create small --fair --capacity 1000
+	leaky apply - <<<$'old --fair\nsmall --fair'
+	gives 0 'new: .*capacity 65536, .*old: .*capacity 1024, .*small: .*capacity 65536, ' leaky stat
+}
+
 run_tests "$@"

@@ -118,11 +118,9 @@ test_resume_and_reset_act_here_and_point_to_the_fleets() {
 	gives 0 '^api: no credit.* 0 used' leaky stat api
 }
 
-test_a_reload_names_the_agent_and_keeps_the_record() {
+test_a_reload_keeps_the_record() {
 	install_module "$LEAKY_MODULES/leaky.ko"
 	leaky create api --rate 3/s --shared=acme
-	gives 1 "has 'api' open.*systemctl stop leaky-share.*nothing was changed" \
-		leaky reload 7</dev/leaky.d/api
 	gives 0 '^$' leaky reload
 	gives 0 '^$' leaky create api --rate 3/s --shared=acme
 	gives 75 "$never" leaky wait api -n

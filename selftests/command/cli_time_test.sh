@@ -38,10 +38,10 @@ test_a_change_of_a_quotas_window_says_that_its_calendar_is_dropped() {
 	local dropped='resets 00:00 UTC is dropped; .* needs a --resets'
 
 	leaky create b --quota 5/d --resets 00:00Z --quota 2/h --key-quota 3/d --resets 00:00Z
-	gives 0 '^$' leaky set b --quota 6/d --quota 1/min
-	gives 0 "calendar of quota 6/d $dropped" leaky set b --quota 40/week
-	gives 0 "calendar of key-quota 3/d $dropped" leaky set b --key a --key-quota 1/h
-	gives 0 '^$' leaky set b --key-quota 1/h --resets none
+	gives 0 '^leaky: warning: quota 2/h is dropped$' leaky set b --quota 6/d --quota 1/min
+	gives 0 "quota 6/d $dropped" leaky set b --quota 40/week
+	gives 0 "key-quota 3/d $dropped" leaky set b --key a --key-quota 1/h
+	gives 0 'the calendar of key-quota 3/d .* is dropped$' leaky set b --key-quota 4/d --resets none
 }
 
 run_tests "$@"

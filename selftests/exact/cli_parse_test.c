@@ -494,6 +494,38 @@ TEST(every_byte_of_a_key_prints_as_text_that_reads_back)
 	EXPECT_TRUE(bad_run(textf("b --key %0256d x", 0).s, "at most 255 bytes"));
 }
 
+TEST(a_host_is_given_the_adapters_spelling_and_other_keys_none)
+{
+	static const char *const cases[][2] = {
+		{ "Shop.Example", "shop.example" },
+		{ "shop.example.:8443", "shop.example" },
+		{ "HTTPS://me:pw@Shop.example:8443/a/b?c", "shop.example" },
+		{ "http://intranet/", "intranet" },
+		{ "localhost:8080", "localhost" },
+		{ "192.0.2.1:80", "192.0.2.1" },
+		{ "[2001:DB8::1]:443", "2001:db8::1" },
+		{ "B\u00dccher.example", "xn--bcher-kva.example" },
+		{ "\u043f\u0440\u0438\u043c\u0435\u0440.\u0440\u0444", "xn--e1afmkfd.xn--p1ai" },
+		{ "XN--E1AFMKFD.XN--P1AI", "xn--e1afmkfd.xn--p1ai" },
+	};
+	static const char *const others[] = {
+		"shop.example", "2001:db8::1", "192.0.2.1", "Acme", "Acme Inc.", "Jos\u00e9",
+		"user:42", "Alice@Shop.Example", "GPT-4.1", "Qwen2.5-Coder", "llama3.1:70b", "U.S.",
+		"/a.slice/B.scope", "shop.example/Cart", "s3://Logs", "A.example%00", "%FF.Example",
+		".", ":1", "[", "http://",
+	};
+	struct key key;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		ASSERT_TRUE(parse_key(cases[i][0], &key, &why));
+		EXPECT_TRUE(same(cases[i][0], adapters_spelling(&key).s, cases[i][1]));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		ASSERT_TRUE(parse_key(others[i], &key, &why));
+		EXPECT_TRUE(same(others[i], adapters_spelling(&key).s, ""));
+	}
+}
+
 /* The options of 1.0, each with a value that it takes. These tables must never change. */
 #define REQUEST	"nonblock", "timeout=1", "fail-fast", "cost=1", "priority=low", "quiet"
 #define SET	"rate=1/s", "period=1", "burst=1", "slack=1", "quota=1/s", "gap=1", "capacity=1", \

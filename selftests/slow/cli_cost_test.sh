@@ -31,8 +31,15 @@ test_a_bad_true_cost_leaves_the_cost_asked_for() {
 	charges 10000 "asked for stands, as .LEAKY_COST_FILE holds 'abc': expected a number" \
 		'echo abc >"$LEAKY_COST_FILE"'
 	charges 10000 'expected a whole number' 'printf "1\n2\n" >"$LEAKY_COST_FILE"'
-	charges 10000 'more than 4294967295' 'echo 4294967297 >"$LEAKY_COST_FILE"'
-	charges 10000 'past its max-stall' 'echo 900k >"$LEAKY_COST_FILE"'
+}
+
+test_a_true_cost_past_every_bound_is_charged() {
+	leaky create b --quota 1M/h --rate 1k/s --max-stall 1min
+	charges 900000 'past its max-stall' 'echo 900k >"$LEAKY_COST_FILE"'
+	charges 4294967297 'past its max-stall' 'echo 4294967297 >"$LEAKY_COST_FILE"'
+	charges $((1 << 48)) 'past its max-stall' 'echo 1e18 >"$LEAKY_COST_FILE"'
+	gives 0 'its key is charged only 4294967295' \
+		leaky run c --key-by user --key-quota 1T/h sh -c 'echo 5G >"$LEAKY_COST_FILE"'
 }
 
 run_tests "$@"

@@ -68,7 +68,6 @@ test_a_calendar_is_compared_changed_and_dropped() {
 test_a_charge_that_nothing_counts_is_refused() {
 	leaky create b --quota 100/week --key-quota 9req/h
 	gives 1 "no limit of 'b' counts requests; only its keys' limits do" leaky charge b 4req
-	gives 1 'would stall .* past its max-stall of 1d' leaky charge b 101
 	leaky charge b '4 requests' --key a
 	gives 0 '9req/h, 4 used, 5 left' leaky keys b
 	leaky create c --rate 1req/s

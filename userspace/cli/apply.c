@@ -7,9 +7,9 @@
 #include "cli.h"
 #include "conf.h"
 
-enum action { KEEP, CREATE, CREATED, UPDATE, UPDATE_KEY };
+enum action { KEEP, CREATE, CREATED, UPDATE, UPDATE_KEY, FAILED };
 
-/* A valid line of the file, and what is to be done about it. */
+/* A line of the file, and what is to be done about it. */
 struct line {
 	struct conf_entry entry;
 	enum action action;
@@ -24,13 +24,13 @@ struct file {
 	size_t room;
 };
 
-static void add_line(struct file *file, const struct conf_entry *entry)
+static void add_line(struct file *file, const struct conf_entry *entry, enum action action)
 {
 	if (file->count == file->room) {
 		file->room = 2 * file->room + 16;
 		file->lines = allocated(reallocarray(file->lines, file->room, sizeof(struct line)));
 	}
-	file->lines[file->count] = (struct line){ .entry = *entry };
+	file->lines[file->count] = (struct line){ .entry = *entry, .action = action };
 	if (file->closed)
 		file->lines[file->count].entry.spec.create.flags |= LEAKY_CREATE_CLOSED;
 	file->count++;
@@ -45,22 +45,32 @@ static int read_lines(struct file *file, struct conf_reader *reader)
 
 	while (next_entry(reader, &entry, &why)) {
 		set_place(file->path, entry.line);
-		if (entry.valid && resolve_group(&entry.spec, &why))
-			add_line(file, &entry);
-		else
-			status = fail("%s", why.s);
+		if (entry.valid && resolve_group(&entry.spec, &why)) {
+			add_line(file, &entry, KEEP);
+			continue;
+		}
+		status = fail("%s", why.s);
+		/* A boot holds the key of a bad line. */
+		if (entry.key.len && entry.spec.create.name[0])
+			add_line(file, &entry, FAILED);
 	}
 	clear_place();
 	return status;
 }
 
+/* A line that fails a step takes no later one. */
 static int each_line(struct file *file, int (*step)(struct line *line))
 {
 	int status = 0;
 
 	for (size_t i = 0; i < file->count; i++) {
-		set_place(file->path, file->lines[i].entry.line);
-		status |= step(&file->lines[i]);
+		struct line *line = &file->lines[i];
+
+		set_place(file->path, line->entry.line);
+		if (line->action != FAILED && step(line)) {
+			line->action = FAILED;
+			status = EXIT_FAILURE;
+		}
 	}
 	clear_place();
 	return status;
@@ -118,12 +128,20 @@ static int check_key_against_file(struct line *line)
 	return 0;
 }
 
+static int check_spelling(struct line *line)
+{
+	warn_of_spelling(&line->entry.key);
+	return 0;
+}
+
+/* Warnings have a step of their own, so that many of them cannot crowd out an error. */
 static int check_file(struct file *file, struct conf_reader *reader)
 {
-	if (read_lines(file, reader))
-		return EXIT_FAILURE;
+	int status = read_lines(file, reader);
+
 	link_keys(file);
-	return each_line(file, check_key_against_file);
+	each_line(file, check_spelling);
+	return each_line(file, check_key_against_file) ?: status;
 }
 
 /* Says what making the line's bucket would say. */
@@ -140,8 +158,10 @@ static int check_owner(const struct leaky_info *info)
 	if (check_configurable(info))
 		return EXIT_FAILURE;
 	if (!made_by_us_or_root(info))
-		return fail("'%s' belongs to %s, who could change it back; 'leaky rm' it first",
-			    info->name, user_text(info->uid).s);
+		return fail("'%s' belongs to %s, who could change it back; %s", info->name,
+			    user_text(info->uid).s, geteuid() ?
+			    "choose another name, as only root can take over its usage" :
+			    explain_remaking(info->name).s);
 	return 0;
 }
 
@@ -152,11 +172,12 @@ static int check_update(const struct bucket *bucket, const struct leaky_create *
 	if (check_owner(info))
 		return EXIT_FAILURE;
 	if (strcmp(info->handler, wanted->handler) != 0)
-		return fail("the handler of '%s' cannot change; 'leaky rm' it first", wanted->name);
+		return fail("the handler of '%s' cannot change; %s", wanted->name,
+			    explain_remaking(wanted->name).s);
 	if (info->extras.key_by != wanted->extras.key_by)
-		return fail("'%s' has %s, which cannot change to %s; 'leaky rm' it first",
-			    wanted->name, keys_text(info->extras.key_by).s,
-			    keys_text(wanted->extras.key_by).s);
+		return fail("'%s' has %s, which cannot change to %s; %s", wanted->name,
+			    keys_text(info->extras.key_by).s, keys_text(wanted->extras.key_by).s,
+			    explain_remaking(wanted->name).s);
 	if (wanted->gid != bucket->gid && geteuid() && !in_group(wanted->gid))
 		return fail("you are not in group %s; use sudo", group_text(wanted->gid).s);
 	return 0;
@@ -219,7 +240,7 @@ static int plan_key(struct line *line)
 	enum action of_bucket = line->of_bucket ? line->of_bucket->action : KEEP;
 	const struct conf_entry *entry = &line->entry;
 	struct bucket bucket;
-	int fd, status;
+	int fd, status = 0;
 
 	if (!entry->key.len)
 		return 0;
@@ -229,7 +250,8 @@ static int plan_key(struct line *line)
 	fd = open_for_key(entry->spec.create.name, &entry->key, &bucket);
 	if (fd < 0)
 		return EXIT_FAILURE;
-	status = of_bucket == KEEP ? check_key_against_bucket(line, &bucket.info) : 0;
+	if (of_bucket == KEEP || of_bucket == FAILED)
+		status = check_key_against_bucket(line, &bucket.info);
 	if (key_has_only(fd, &entry->key, &entry->spec))
 		line->action = KEEP;
 	else if (!status)
@@ -314,6 +336,55 @@ static int carry_out(struct file *file, struct conf_reader *reader)
 	return each_line(file, update_key) ?: status;
 }
 
+static int clear_way(struct line *line)
+{
+	if (!line->entry.key.len)
+		remove_stray(line->entry.spec.create.name);
+	return 0;
+}
+
+/* Without its line a key has the limits of every other key, which may be looser. */
+static void hold_key(const struct conf_entry *entry)
+{
+	const char *name = entry->spec.create.name;
+	int fd = try_open(name, O_WRONLY);
+	struct leaky_info info;
+
+	if (fd < 0)
+		return;
+	if (!leaky_info(fd, &info) && info.extras.key_by && made_by_us_or_root(&info) &&
+	    !report_control(fd, "hold a key of", leaky_hold_key(fd, entry->key.name, entry->key.len,
+								info.settings.max_stall_ns)))
+		say("its key is held for %s; mend the line, then run %s %s --key %s'",
+		    time_text(info.settings.max_stall_ns).s, "'leaky apply' and 'leaky resume",
+		    name, key_text(&entry->key).s);
+	close(fd);
+}
+
+/*
+ * At boot nobody is there to mend the file, so a bad line fails only itself. Keys are
+ * planned last, against the buckets as they have turned out.
+ */
+static int carry_out_at_boot(struct file *file, struct conf_reader *reader)
+{
+	static int (*const steps[])(struct line *line) = {
+		clear_way, plan, create, update, plan_key, update_key
+	};
+	int status = check_file(file, reader);
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+		status |= each_line(file, steps[i]);
+	for (size_t i = 0; i < file->count; i++) {
+		const struct line *line = &file->lines[i];
+
+		set_place(file->path, line->entry.line);
+		if (line->action == FAILED && line->entry.key.len)
+			hold_key(&line->entry);
+	}
+	clear_place();
+	return status ? fail("the other lines have taken effect") : 0;
+}
+
 int verb_apply(struct options *opts)
 {
 	struct file file = { .path = opts->operands[0] ?: CONF_PATH };
@@ -325,6 +396,8 @@ int verb_apply(struct options *opts)
 	file.closed = opts->given[OPT_CLOSED];
 	if (opts->given[OPT_CHECK])
 		status = check_file(&file, &reader) ?: each_line(&file, advise);
+	else if (file.closed)
+		status = carry_out_at_boot(&file, &reader);
 	else
 		status = carry_out(&file, &reader);
 	free(file.lines);

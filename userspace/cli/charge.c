@@ -33,6 +33,19 @@ static int check_counted(int fd, const struct leaky_info *info, const struct key
 		    use->flags ? "requests" : "cost", cure.s);
 }
 
+struct text describe_overcharge(const struct leaky_info *info, const char *amount)
+{
+	struct text text = textf("%s: %s is past its max-stall of %s", info->name, amount,
+				 time_text(info->settings.max_stall_ns).s);
+
+	if (predates_margins(info))
+		append(&text, ", and is not charged, as %s", explain_ioctl(-E2BIG).s);
+	else
+		append(&text, "; each quota is charged all of it, and each rate %s",
+		       "up to that bound, so do not charge it again");
+	return text;
+}
+
 int verb_charge(struct options *opts)
 {
 	const struct key *key = &opts->key;
@@ -49,9 +62,6 @@ int verb_charge(struct options *opts)
 	err = leaky_charge(fd, key_bytes(key), key->len, use.flags ? 0 : use.amount,
 			   use.flags ? use.amount : 0);
 	if (err == -ERANGE)
-		return fail("not charged: %s would stall '%s' past its max-stall of %s; %s",
-			    amount_text(&use).s, bucket.name,
-			    time_text(bucket.info.settings.max_stall_ns).s,
-			    "charge less, or raise --max-stall");
+		return fail("%s", describe_overcharge(&bucket.info, amount_text(&use).s).s);
 	return report_control(fd, "charge", err);
 }

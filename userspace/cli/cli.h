@@ -120,6 +120,19 @@ bool next_key(struct key_walk *walk);
 /* Warns if a line of the configuration file differs from the bucket, or from that key of it. */
 void warn_if_undone(int fd, const struct key *key);
 
+/* dropped.c */
+/* Names each limit, burst and calendar of @old that @now lacks. */
+void name_dropped(const struct rules *old, const struct rules *now);
+
+/* host.c */
+/* Returns an empty text unless @key looks like a host that the adapters spell otherwise. */
+struct text adapters_spelling(const struct key *key);
+void warn_of_spelling(const struct key *key);
+
+/* charge.c */
+/* Says what became of a charge or a true cost of @amount that gave ERANGE. */
+struct text describe_overcharge(const struct leaky_info *info, const char *amount);
+
 /* refusal.c */
 /* Says why the request in @opts failed with @err, which is a negative errno. */
 int explain_turn(int fd, const struct options *opts, int err);
@@ -139,8 +152,6 @@ extern const struct ending endings[];
 unsigned long long ended(const struct leaky_info *info, const struct ending *ending);
 const char *priority_name(enum leaky_priority priority);
 const char *blocker_name(enum leaky_blocker blocker);
-/* This is right for the module of 1.0 too. */
-enum leaky_blocker blocker_of(const struct leaky_info *info);
 unsigned int depth(const struct leaky_info *info);
 unsigned int key_depth(const struct leaky_key_info *key);
 unsigned long long left_of(const struct leaky_limit *quota, unsigned long long used);
@@ -172,6 +183,15 @@ struct text describe_agent(const struct leaky_info *info);
 struct text describe_credit(const struct leaky_info *info);
 /* This is the state of a bucket that credit blocks. */
 struct text describe_lack_of_credit(const struct leaky_info *info, bool anyone_waits);
+
+/* unsaved.c */
+bool is_unsaved(const struct leaky_info *info);
+/* Whether the loaded module is that of release 1.1, which knows of no watcher. */
+bool predates_margins(const struct leaky_info *info);
+/* Whether @left, which is one unit of @info's margin, bounds anything. */
+bool is_margin(const struct leaky_info *info, uint64_t left);
+/* Returns a text such as "40 and 3req", or an empty one if the bucket has no margin. */
+struct text describe_margin(const struct leaky_info *info);
 
 /* sharing.c */
 /* Says which of a shared bucket's settings stay each host's own, if it has any such. */

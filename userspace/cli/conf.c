@@ -96,16 +96,40 @@ static bool has_typographic_mark(const char *line)
 	return false;
 }
 
+/* Finds, even in a bad line, which bucket and key it was meant for. */
+static void find_subject(char *const *word, struct conf_entry *entry)
+{
+	const char *key = "";
+	struct text ignored;
+
+	for (; *word; word++) {
+		bool has_value = **word == '-' && !strchr(*word, '=') && word[1] && *word[1] != '-';
+
+		if (!strncmp(*word, "--key=", strlen("--key=")))
+			key = *word + strlen("--key=");
+		else if (!strcmp(*word, "--key") && has_value)
+			key = word[1];
+		else if (!entry->spec.create.name[0])
+			set_bucket_name(&entry->spec, *word, &ignored);
+		word += has_value;
+	}
+	if (!parse_key(key, &entry->key, &ignored))
+		entry->key = (struct key){};
+}
+
 static bool parse_line(struct conf_reader *reader, char *line, struct conf_entry *entry,
 		       struct text *why)
 {
 	char *words[WORDS_MAX + 1] = {};
 	bool typographic = has_typographic_mark(line);
+	bool whole = split(line, words, why);
+	bool has_verb = words[1] && !strcmp(words[0], "leaky") && is_word(words[1], "create set");
 	struct options opts;
 
-	if (!split(line, words, why))
+	find_subject(has_verb ? words + 2 : words, entry);
+	if (!whole)
 		return false;
-	if (words[1] && !strcmp(words[0], "leaky") && is_word(words[1], "create set"))
+	if (has_verb)
 		return refuse(why, "leave out 'leaky %s'; start with the bucket's name", words[1]);
 	if (!parse_options(words, &conf_syntax, &opts, why)) {
 		if (typographic)
@@ -124,16 +148,17 @@ static bool parse_line(struct conf_reader *reader, char *line, struct conf_entry
 bool next_entry(struct conf_reader *reader, struct conf_entry *entry, struct text *why)
 {
 	while (reader->next < reader->end) {
-		char *line = reader->next, *stop = line + strcspn(line, "\r\n");
+		char *line = reader->next, *stop = line;
 
+		while (stop < reader->end && *stop != '\r' && *stop != '\n')
+			stop++;
 		*entry = (struct conf_entry){ .line = ++reader->line };
-		if (!*stop && stop < reader->end) {
-			reader->next = reader->end;
+		reader->next = stop + (strncmp(stop, "\r\n", 2) ? 1 : 2);
+		*stop = '\0';
+		if (line + strlen(line) < stop) {
 			*why = textf("a NUL byte, as in UTF-16; save it as UTF-8");
 			return true;
 		}
-		reader->next = stop + (strncmp(stop, "\r\n", 2) ? 1 : 2);
-		*stop = '\0';
 		if (!at_end_of_line(line)) {
 			entry->valid = parse_line(reader, line, entry, why);
 			return true;

@@ -9,7 +9,7 @@
 
 extern const struct syntax conf_syntax;
 
-/* One line that is more than a comment. */
+/* One line that is more than a comment. A bad one has at most its name and its key. */
 struct conf_entry {
 	unsigned int line;
 	bool valid;

@@ -37,7 +37,7 @@ int verb_hold(struct options *opts)
 {
 	struct bucket bucket;
 	struct text why;
-	uint64_t ns;
+	uint64_t ns, most;
 	int fd, err;
 
 	if (!parse_delay(opts->operands[1], wall_clock_ns(), &ns, &why))
@@ -45,11 +45,13 @@ int verb_hold(struct options *opts)
 	fd = open_for_key(opts->bucket.create.name, &opts->key, &bucket);
 	if (fd < 0)
 		return EXIT_FAILURE;
-	err = leaky_hold_key(fd, key_bytes(&opts->key), opts->key.len, ns);
-	if (err == -ERANGE)
-		return fail("'%s' is not held: %s is past its max-stall of %s; %s", bucket.name,
-			    rough_time(ns).s, time_text(bucket.info.settings.max_stall_ns).s,
-			    "hold for less, or raise --max-stall");
+	/* An older module would refuse all of a longer hold. */
+	most = bucket.info.settings.max_stall_ns;
+	err = leaky_hold_key(fd, key_bytes(&opts->key), opts->key.len, ns < most ? ns : most);
+	if (!err && ns > most)
+		return fail("%s: held for only %s, as %s is past its max-stall; %s", bucket.name,
+			    time_text(most).s, rough_time(ns).s,
+			    "raise --max-stall to hold for longer");
 	return report_control(fd, "hold", err);
 }
 

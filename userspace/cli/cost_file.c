@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The file in which the command of "leaky run" may leave its true cost. */
+/* The true cost that the command of "leaky run" may leave in a file, and its charging. */
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "run.h"
@@ -42,17 +43,13 @@ static bool read_cost_file(const char *path, char *text, size_t size, struct tex
 	return true;
 }
 
-static bool parse_cost(const char *text, uint32_t *cost, struct text *why)
+static bool parse_cost(const char *text, uint64_t *cost, struct text *why)
 {
-	uint64_t count;
-
-	if (!parse_count(text, &count, why))
-		return refuse(why, "holds '%s': %s", text, why->s);
-	*cost = count;
-	return count <= UINT32_MAX || refuse(why, "holds more than %u", UINT32_MAX);
+	return parse_count(text, cost, why) || refuse(why, "holds '%s': %s", text, why->s);
 }
 
-bool collect_cost(struct cost_file *file, uint32_t *cost)
+/* Returns whether a true cost was written, and removes the directory. */
+static bool collect_cost(struct cost_file *file, uint64_t *cost)
 {
 	char text[128] = "";
 	struct text why;
@@ -71,4 +68,57 @@ bool collect_cost(struct cost_file *file, uint32_t *cost)
 		return true;
 	say("the cost asked for stands, as $" VARIABLE " %s", why.s);
 	return false;
+}
+
+/*
+ * A lease ends with a cost of 32 bits, so any more is charged first, in parts, while the
+ * lease still keeps the next request waiting. No limit has room for over LEAKY_AMOUNT_MAX.
+ * Returns false if a part was past the max-stall.
+ */
+static bool charge_overflow(const struct run *run, uint64_t cost)
+{
+	bool within = true;
+
+	for (cost = MIN(cost, LEAKY_AMOUNT_MAX); cost > UINT32_MAX;) {
+		uint32_t part = MIN(cost - UINT32_MAX, UINT32_MAX);
+
+		if (leaky_charge(run->fd, key_bytes(run->key), run->key->len, part, 0) == -ERANGE)
+			within = false;
+		cost -= part;
+	}
+	return within;
+}
+
+/*
+ * It is no error that the lease was revoked, or that its bucket was removed. Messages come
+ * once the lease has ended, since writing them could block.
+ */
+static void finish_with_cost(const struct run *run, uint64_t cost)
+{
+	bool within = charge_overflow(run, cost);
+	struct leaky_info info;
+
+	/* A lease that is kept has been charged already, so it then ends with no cost. */
+	if (leaky_finish_cost(run->fd, run->lease, MIN(cost, UINT32_MAX)) == -ERANGE) {
+		leaky_finish(run->fd, run->lease);
+		within = false;
+	}
+	if ((within && cost <= UINT32_MAX) || leaky_info(run->fd, &info))
+		return;
+	if (!within)
+		say("%s", describe_overcharge(&info, textf("a true cost of %s",
+							   count_text(cost).s).s).s);
+	if (cost > UINT32_MAX && info.extras.key_by && !run->key->len)
+		say("%s: its key is charged only %u of the true cost, as no --key named it",
+		    run->name, UINT32_MAX);
+}
+
+void end_lease(const struct run *run, struct cost_file *file)
+{
+	uint64_t cost;
+
+	if (collect_cost(file, &cost))
+		finish_with_cost(run, cost);
+	else
+		leaky_finish(run->fd, run->lease);
 }

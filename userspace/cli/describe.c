@@ -43,14 +43,10 @@ const char *blocker_name(enum leaky_blocker blocker)
 		[LEAKY_BLOCKED_KEYS] = "keys",
 		[LEAKY_BLOCKED_CLOSED] = "closed",
 		[LEAKY_BLOCKED_CREDIT] = "credit",
+		[LEAKY_BLOCKED_MARGIN] = "margin",
 	};
 
 	return name_in(names, ARRAY_SIZE(names), blocker);
-}
-
-enum leaky_blocker blocker_of(const struct leaky_info *info)
-{
-	return info->blocker ?: info->blocked_by;
 }
 
 unsigned int depth(const struct leaky_info *info)
@@ -171,7 +167,7 @@ static struct text describe_blocker(enum leaky_blocker blocker, uint64_t ns,
 struct text describe_state(const struct leaky_info *info)
 {
 	struct rules rules = rules_of_bucket(info, OF_BUCKET);
-	enum leaky_blocker blocker = blocker_of(info);
+	enum leaky_blocker blocker = info->blocker;
 	struct text text;
 
 	if (blocker == LEAKY_BLOCKED_CLOSED)
@@ -179,6 +175,8 @@ struct text describe_state(const struct leaky_info *info)
 			     "or 'leaky resume ", info->name, "opens it without");
 	if (blocker == LEAKY_BLOCKED_CREDIT)
 		return describe_lack_of_credit(info, depth(info));
+	if (blocker == LEAKY_BLOCKED_MARGIN)
+		return textf("its margin is used up, so turns wait until its use is saved");
 	if (blocker == LEAKY_BLOCKED_KEYS && !info->blocked_ns)
 		return textf("each key that waits is blocked until its own work ends");
 	if (blocker == LEAKY_BLOCKED_KEYS)

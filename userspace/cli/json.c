@@ -106,6 +106,15 @@ static void print_sharing(const struct leaky_info *info)
 	       info->credit.cost, info->credit.requests, info->credit_ns);
 }
 
+static void print_saving(const struct leaky_info *info)
+{
+	const struct leaky_amount *margin = &info->margin;
+
+	printf("  \"unsaved\": %s,\n  \"margin\": {\"cost\": %s, \"requests\": %s},\n",
+	       truth(is_unsaved(info)), number_if(is_margin(info, margin->cost), margin->cost).s,
+	       number_if(is_margin(info, margin->requests), margin->requests).s);
+}
+
 void print_priorities_json(const __u32 waiting[LEAKY_PRIORITIES])
 {
 	printf("\"waiting_by_priority\": {\"high\": %u, \"normal\": %u, \"low\": %u}",
@@ -139,7 +148,7 @@ static void print_state(const struct leaky_info *info)
 	printf("  \"waiting\": %u,\n  ", depth(info));
 	print_priorities_json(info->waiting);
 	printf(",\n  \"active\": %u,\n  ", info->active);
-	print_blocked(blocker_of(info), info->blocked_ns, info->blocked_limit);
+	print_blocked(info->blocker, info->blocked_ns, info->blocked_limit);
 	printf(", \"pid\": %s},\n", number_if(info->hold_pid, info->hold_pid).s);
 	printf("  \"expected_wait_ns\": %s,\n",
 	       number_if(!(info->flags & LEAKY_INFO_UNKNOWN), info->expected_ns).s);
@@ -152,6 +161,7 @@ static void print_history(const struct leaky_info *info)
 	printf("  \"counters\": {\n    \"submitted\": %llu,\n", info->counters.submitted);
 	for (const struct ending *ending = endings; ending->name; ending++)
 		printf("    \"%s\": %llu,\n", ending->name, ended(info, ending));
+	printf("    \"given_back\": %llu,\n", info->counters.given_back);
 	printf("    \"turns\": %llu,\n    \"cost\": %llu\n  },\n", info->counters.turns,
 	       info->counters.cost);
 	printf("  \"leases_expired\": %llu,\n  \"keys_refused\": %llu,\n", info->expired,
@@ -169,6 +179,7 @@ void print_json(const struct bucket *bucket)
 	print_state(&bucket->info);
 	print_extras(&bucket->info);
 	print_sharing(&bucket->info);
+	print_saving(&bucket->info);
 	print_history(&bucket->info);
 	putchar('}');
 }

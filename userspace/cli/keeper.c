@@ -169,20 +169,6 @@ static void await_children(struct keeper *keeper)
 		await_event(keeper);
 }
 
-/* It is no error that the lease was revoked, or that its bucket was removed. */
-static void end_lease(const struct run *run, struct cost_file *cost_file)
-{
-	uint32_t cost;
-
-	if (collect_cost(cost_file, &cost)) {
-		if (leaky_finish_cost(run->fd, run->lease, cost) != -ERANGE)
-			return;
-		say("%s: a true cost of %u would stall it past its max-stall, so %s", run->name,
-		    cost, "the cost asked for stands; raise --max-stall");
-	}
-	leaky_finish(run->fd, run->lease);
-}
-
 /* The message comes last, since writing it could block. */
 __attribute__((noreturn)) static void end_for_time(struct keeper *keeper,
 						   struct cost_file *cost_file)

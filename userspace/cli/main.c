@@ -38,7 +38,10 @@ static int run_verb(char **words)
 		return misuse("usage: leaky %s %s; see 'leaky %s --help'", verb->name, verb->usage,
 			      verb->name);
 	}
-	return opts.given[OPT_HELP] ? help(verb->name) : verb->run(&opts);
+	if (opts.given[OPT_HELP])
+		return help(verb->name);
+	warn_of_spelling(&opts.key);
+	return verb->run(&opts);
 }
 
 static int dispatch(int argc, char **argv)

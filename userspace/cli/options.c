@@ -68,7 +68,7 @@ const struct command_option command_options[OPTION_COUNT] = {
 	[OPT_CHECK] = { .usage = { "check", 0, NULL,
 				   .help = "only check the file; needs no module" } },
 	[OPT_CLOSED] = {
-		.usage = { "closed", 0, NULL, .help = "new buckets give no turn until restored" } },
+		.usage = { "closed", 0, NULL, .help = "as at boot: no turn until restored" } },
 	[OPT_WATCH] = { .usage = { "watch", 0, NULL, .help = "keep saving, as the service does" } },
 	[OPT_JSON] = { .usage = { "json", 0, NULL, .help = "print JSON" } },
 	[OPT_PROMETHEUS] = { .usage = { "prometheus", 0, NULL,

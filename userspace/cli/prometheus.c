@@ -38,8 +38,8 @@ static void print_active(const char *series, const struct leaky_info *info)
 
 static void print_blocked(const char *series, const struct leaky_info *info)
 {
-	for (unsigned int by = LEAKY_BLOCKED_LIMIT; by <= LEAKY_BLOCKED_CREDIT; by++)
-		printf("%s,by=\"%s\"} %d\n", series, blocker_name(by), blocker_of(info) == by);
+	for (unsigned int by = LEAKY_BLOCKED_LIMIT; by <= LEAKY_BLOCKED_MARGIN; by++)
+		printf("%s,by=\"%s\"} %d\n", series, blocker_name(by), info->blocker == by);
 }
 
 static void print_expected(const char *series, const struct leaky_info *info)
@@ -132,6 +132,24 @@ static void print_report_age(const char *series, const struct leaky_info *info)
 		       has_had_agent(info) ? seconds(info->report_age_ns).s : "+Inf");
 }
 
+static void print_unsaved(const char *series, const struct leaky_info *info)
+{
+	printf("%s} %d\n", series, is_unsaved(info));
+}
+
+static void print_margin(const char *series, const struct leaky_info *info)
+{
+	if (is_margin(info, info->margin.cost))
+		printf("%s,counts=\"cost\"} %llu\n", series, info->margin.cost);
+	if (is_margin(info, info->margin.requests))
+		printf("%s,counts=\"requests\"} %llu\n", series, info->margin.requests);
+}
+
+static void print_given_back(const char *series, const struct leaky_info *info)
+{
+	printf("%s} %llu\n", series, info->counters.given_back);
+}
+
 static void print_expired(const char *series, const struct leaky_info *info)
 {
 	printf("%s} %llu\n", series, info->expired);
@@ -193,10 +211,13 @@ static const struct family families[] = {
 	{ "shared", "gauge", "1 for the record that it is shared through.", print_shared },
 	{ "credit", "gauge", "What a shared bucket may still spend.", print_credit },
 	{ "report_age_seconds", "gauge", "Time since its agent reported.", print_report_age },
+	{ "unsaved", "gauge", "1 if a power cut would forget its use.", print_unsaved },
+	{ "margin", "gauge", "What it may use before it must be saved again.", print_margin },
 	{ "leases_expired_total", "counter", "Leases revoked for max-lease.", print_expired },
 	{ "submitted_total", "counter", "Requests made.", print_submitted },
 	{ "ended_total", "counter", "Requests that ended, by how.", print_ended },
 	{ "turns_total", "counter", "Turns given.", print_turns },
+	{ "given_back_total", "counter", "Turns given back unused.", print_given_back },
 	/* Prometheus would take a counter's fall for a restart. */
 	{ "cost", "gauge", "The cost of all turns; a refund lowers it.", print_cost },
 	{ "wait_seconds", "histogram", "How long requests waited for their turn.", print_waits },

@@ -45,7 +45,7 @@ static struct text describe_obstacle(int fd, const struct key *key, const struct
 	struct leaky_key_info own;
 
 	if (info->extras.key_by != LEAKY_KEY_BY_REQUEST ||
-	    blocker_of(info) == LEAKY_BLOCKED_CLOSED ||
+	    info->blocker == LEAKY_BLOCKED_CLOSED ||
 	    look_at_key(fd, key, &own) || !own.blocked_by)
 		return describe_state(info);
 	return textf("its key: %s", describe_key_state(&own).s);
@@ -60,12 +60,14 @@ static int explain_no_turn(int fd, const struct options *opts, const struct leak
 	if (opts->given[OPT_QUIET])
 		return EXIT_NO_TURN;
 	/* Trying again would not help. */
-	if (blocker_of(info) == LEAKY_BLOCKED_CLOSED)
+	if (info->blocker == LEAKY_BLOCKED_CLOSED)
 		retry = textf("it is %s", describe_state(info).s);
 	else if (agent_is_missing(info))
 		retry = textf("it is shared, and %s", describe_agent(info).s);
-	else if (blocker_of(info) == LEAKY_BLOCKED_CREDIT)
+	else if (info->blocker == LEAKY_BLOCKED_CREDIT)
 		retry = textf("it lacks credit; %s", retry.s);
+	else if (info->blocker == LEAKY_BLOCKED_MARGIN)
+		retry = textf("its margin is used up until its use is saved; %s", retry.s);
 	if (err == -EBUSY)
 		say("%s: %s; %s", name, describe_full(fd, opts, info).s, retry.s);
 	else if (err == -EAGAIN)

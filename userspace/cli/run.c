@@ -55,9 +55,17 @@ static int await_status(pid_t keeper, const sigset_t *signals)
 	}
 }
 
-int run_command(char **argv, const char *name, int fd, const struct leaky_outcome *turn)
+int run_command(const struct options *opts, int fd)
 {
-	struct run run = { argv, name, fd, turn->id, turn->turn_ns, .wrapper = getpid() };
+	struct run run = {
+		.argv = opts->operands + 1,
+		.name = opts->bucket.create.name,
+		.key = &opts->key,
+		.fd = fd,
+		.lease = opts->call.outcome.id,
+		.turn_ns = opts->call.outcome.turn_ns,
+		.wrapper = getpid(),
+	};
 	sigset_t signals;
 	pid_t keeper;
 
@@ -67,7 +75,7 @@ int run_command(char **argv, const char *name, int fd, const struct leaky_outcom
 	sigprocmask(SIG_BLOCK, &signals, &run.mask);
 	keeper = fork();
 	if (keeper < 0)
-		return fail("cannot start '%s': %m", argv[0]);
+		return fail("cannot start '%s': %m", run.argv[0]);
 	if (!keeper)
 		keep_lease(&run);
 

@@ -33,6 +33,7 @@
 struct run {
 	char **argv;
 	const char *name;		/* This is the bucket's name. */
+	const struct key *key;
 	int fd;
 	uint64_t lease;
 	uint64_t turn_ns;
@@ -44,7 +45,7 @@ struct run {
 
 /* run.c */
 /* Returns the exit status of the command, or dies of the signal that it died of. */
-int run_command(char **argv, const char *name, int fd, const struct leaky_outcome *turn);
+int run_command(const struct options *opts, int fd);
 
 /* keeper.c */
 /* Runs in a new child of the wrapper, with all signals blocked. */
@@ -78,7 +79,7 @@ struct cost_file {
 
 /* Makes a private directory, and sets LEAKY_COST_FILE to a path in it. */
 void offer_cost_file(struct cost_file *file);
-/* Returns whether a true cost was written, and removes the directory. */
-bool collect_cost(struct cost_file *file, uint32_t *cost);
+/* Ends the lease with the true cost, if one was written, and removes the directory. */
+void end_lease(const struct run *run, struct cost_file *file);
 
 #endif

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The verb set. */
-#include <errno.h>
 #include <string.h>
 
 #include "cli.h"
@@ -44,40 +43,6 @@ static bool complete_change(struct bucket_spec *spec, const struct rules *old, s
 	return true;
 }
 
-static bool has_quota_of_window(const struct leaky_settings *settings, uint64_t window_ns)
-{
-	for (unsigned int i = 0; i < count_limits(settings); i++)
-		if (settings->limits[i].kind == LEAKY_QUOTA &&
-		    settings->limits[i].window_ns == window_ns)
-			return true;
-	return false;
-}
-
-/* Whether the change brings a quota with a new window, and says nothing of its calendar. */
-static bool brings_bare_quota(const struct bucket_spec *spec, const struct rules *old)
-{
-	struct rules change = rules_of_spec(spec, old->level);
-
-	for (unsigned int i = 0; i < count_limits(&change.settings); i++)
-		if (change.settings.limits[i].kind == LEAKY_QUOTA &&
-		    !spec->notes[old->level].resets_given[i] &&
-		    !has_quota_of_window(&old->settings, change.settings.limits[i].window_ns))
-			return true;
-	return false;
-}
-
-/* A calendar suits one window, so it cannot pass to a quota that has another. */
-static void warn_of_lost_calendars(const struct bucket_spec *spec, const struct rules *old)
-{
-	struct rules change = rules_of_spec(spec, old->level);
-
-	for (unsigned int i = 0; i < count_limits(&old->settings); i++)
-		if (old->resets.text[i][0] && brings_bare_quota(spec, old) &&
-		    !has_quota_of_window(&change.settings, old->settings.limits[i].window_ns))
-			say("warning: the calendar of %s is dropped; %s", describe_rule(old, i).s,
-			    "a quota with another window needs a --resets of its own");
-}
-
 /* Completes the change in @spec, and gives in @result all that the bucket would then have. */
 static bool find_result(struct bucket_spec *spec, const struct leaky_info *info,
 			struct bucket_spec *result, struct text *why)
@@ -106,15 +71,12 @@ static bool check_result(const struct bucket_spec *result, const struct leaky_in
 			 struct text *why)
 {
 	const struct leaky_settings *settings = &result->create.settings;
-	bool has_limit = count_limits(settings) || info->extras.key_by;
 
 	if (result->create.extras.key_by && !info->extras.key_by)
 		return refuse(why, "%s", explain_no_keys(info).s);
-	if (!has_limit && !settings->max_active)
-		return refuse(why, "that leaves no limit; give another, or use 'leaky rm'");
-	/* To the module of 1.0, max_active alone was no limit. */
-	if (!has_limit && !info->extras.mask)
-		return refuse(why, "%s", explain_ioctl(-E2BIG).s);
+	if (!count_limits(settings) && !settings->max_active && !info->extras.key_by)
+		return refuse(why, "that leaves no limit; give another, or remove the bucket; %s",
+			      explain_remaking(info->name).s);
 	return check_whole_bucket(result, info->flags & LEAKY_INFO_GATE, why);
 }
 
@@ -156,7 +118,7 @@ void warn_if_undone(int fd, const struct key *key)
 
 static int set_key(int fd, const struct leaky_info *info, struct options *opts)
 {
-	struct rules old = rules_for_key(fd, info, &opts->key);
+	struct rules old = rules_for_key(fd, info, &opts->key), now;
 	struct text why;
 
 	if (!complete_change(&opts->bucket, &old, &why) ||
@@ -164,7 +126,8 @@ static int set_key(int fd, const struct leaky_info *info, struct options *opts)
 		return fail("%s: %s", info->name, why.s);
 	if (change_key(fd, &opts->key, &opts->bucket, 0))
 		return EXIT_FAILURE;
-	warn_of_lost_calendars(&opts->bucket, &old);
+	now = rules_for_key(fd, info, &opts->key);
+	name_dropped(&old, &now);
 	return 0;
 }
 
@@ -181,8 +144,9 @@ static int set_bucket(int fd, const struct leaky_info *info, struct bucket_spec 
 		return EXIT_FAILURE;
 	for (enum level level = 0; level < LEVELS; level++) {
 		struct rules old = rules_of_bucket(info, level);
+		struct rules now = rules_of_spec(&result, level);
 
-		warn_of_lost_calendars(spec, &old);
+		name_dropped(&old, &now);
 	}
 	return 0;
 }

@@ -21,29 +21,40 @@ static bool forbidden(const struct bucket *bucket)
 	return bucket->err == -EACCES || bucket->err == -EPERM;
 }
 
+static const char *why_unseen(const struct bucket *bucket)
+{
+	if (bucket->err == -EBUSY)
+		return "a reload is in progress";
+	return forbidden(bucket) ? "no permission" : "not a live bucket";
+}
+
 static void print_row(const struct bucket *bucket, int width)
 {
 	const struct leaky_info *info = &bucket->info;
 
 	if (bucket->err) {
 		printf("%-*s  %-8s  %4s  %7s  %6s  (%s)\n", width, bucket->name, "?", "?", "?", "?",
-		       forbidden(bucket) ? "no permission" : "not a live bucket");
+		       why_unseen(bucket));
 		return;
 	}
 	printf("%-*s  %-8s   %03o  %7u  %6u  %s", width, bucket->name, user_text(info->uid).s,
 	       bucket->mode, depth(info), info->active, describe_limits(info).s);
 	if (info->handler[0])
 		printf(", handler %s", info->handler);
-	if (blocker_of(info) == LEAKY_BLOCKED_HOLD)
+	if (info->blocker == LEAKY_BLOCKED_HOLD)
 		printf(" (held)");
-	else if (blocker_of(info) == LEAKY_BLOCKED_CLOSED)
+	else if (info->blocker == LEAKY_BLOCKED_CLOSED)
 		printf(" (closed)");
+	else if (info->blocker == LEAKY_BLOCKED_MARGIN)
+		printf(" (margin used up)");
 	if (agent_is_missing(info))
 		printf(" (%s)", describe_agent(info).s);
-	else if (blocker_of(info) == LEAKY_BLOCKED_CREDIT)
+	else if (info->blocker == LEAKY_BLOCKED_CREDIT)
 		printf(" (%s)", describe_lack_of_credit(info, depth(info)).s);
 	else if (info->credit_ns)
 		printf(" (%s)", describe_credit(info).s);
+	if (is_unsaved(info))
+		printf(" (unsaved)");
 	putchar('\n');
 }
 
@@ -107,6 +118,18 @@ static void print_sharing(const struct leaky_info *info)
 	printf("; %s\n", describe_agent(info).s);
 }
 
+static void print_saving(const struct leaky_info *info)
+{
+	struct text margin = describe_margin(info);
+
+	if (is_unsaved(info))
+		printf("  unsaved   no watcher answers, so a power cut would forget its use; %s\n",
+		       info->margin_serial ? "see 'journalctl -u leaky-watch.service'" :
+					     "start leaky-watch.service");
+	else if (margin.s[0])
+		printf("  margin    %s more before its use must be saved again\n", margin.s);
+}
+
 static void print_line(const struct leaky_info *info)
 {
 	printf("  line      %u waiting", depth(info));
@@ -114,10 +137,10 @@ static void print_line(const struct leaky_info *info)
 		printf(" (%u high, %u low)", info->waiting[LEAKY_PRIORITY_HIGH],
 		       info->waiting[LEAKY_PRIORITY_LOW]);
 	printf(", %u active", info->active);
-	if (blocker_of(info) == LEAKY_BLOCKED_CLOSED)
+	if (info->blocker == LEAKY_BLOCKED_CLOSED)
 		printf("; a newcomer waits until it is opened");
 	else if (info->flags & LEAKY_INFO_UNKNOWN && is_shared(info) &&
-		 blocker_of(info) != LEAKY_BLOCKED_LEASES)
+		 info->blocker != LEAKY_BLOCKED_LEASES)
 		printf("; a newcomer's wait depends on credit%s",
 		       info->active && info->flags & LEAKY_INFO_GATE ? " or a lease" : "");
 	else if (info->flags & LEAKY_INFO_UNKNOWN)
@@ -143,7 +166,10 @@ static void print_history(const struct leaky_info *info)
 	}
 	if (info->expired)
 		printf(" (%llu for max-lease)", info->expired);
-	printf("\n  turns     %llu, costing %llu\n", info->counters.turns, info->counters.cost);
+	printf("\n  turns     %llu, costing %llu", info->counters.turns, info->counters.cost);
+	if (info->counters.given_back)
+		printf("; %llu given back unused", info->counters.given_back);
+	putchar('\n');
 	if (info->counters.turns)
 		printf("  waits     p50 %s, p90 %s, p99 %s, max %s\n",
 		       rough_time(percentile(waits, 50)).s, rough_time(percentile(waits, 90)).s,
@@ -165,6 +191,7 @@ static void print_words(const struct bucket *bucket)
 		print_keys(info);
 	if (is_shared(info))
 		print_sharing(info);
+	print_saving(info);
 	print_line(info);
 	print_history(info);
 }

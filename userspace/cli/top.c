@@ -115,8 +115,10 @@ static struct text row_text(const struct top *top, const struct leaky_info *info
 		append(&state, "; shared as %s", info->extras.shared);
 	if (info->credit_ns)
 		append(&state, ", with %s", describe_credit(info).s);
-	if (agent_is_missing(info) && blocker_of(info) != LEAKY_BLOCKED_CREDIT)
+	if (agent_is_missing(info) && info->blocker != LEAKY_BLOCKED_CREDIT)
 		append(&state, "; %s", describe_agent(info).s);
+	if (is_unsaved(info))
+		append(&state, "; unsaved");
 	return textf("%-*s %7u [%-*.*s] %6u %s  %s", width, info->name, depth(info), BAR_WIDTH,
 		     filled, BAR, info->active, rates_text(&top->before, info).s, state.s);
 }

@@ -60,8 +60,7 @@ int verb_run(struct options *opts)
 	int fd;
 
 	opts->call.flags |= LEAKY_LEASE;
-	return take_turn(opts, &fd) ?: run_command(opts->operands + 1, opts->bucket.create.name, fd,
-						   &opts->call.outcome);
+	return take_turn(opts, &fd) ?: run_command(opts, fd);
 }
 
 static void print_reply(const char *reply, size_t len)

@@ -90,6 +90,7 @@ const struct verb verbs[] = {
 		.usage = "NAME OPTION...",
 		.summary = "Change a bucket, at once for those who wait",
 		.details = "--rate, --quota and --gap replace all limits of their kind.\n"
+			   "It names each limit, burst and calendar that this drops.\n"
 			   "They, the caps, --resets, --max-lease and --reserve take 'none'.\n"
 			   "--shared=none stops sharing.\n"
 			   "With --key, the --key-* options become that key's own.\n",
@@ -106,7 +107,9 @@ const struct verb verbs[] = {
 		},
 		.usage = "NAME [--key KEY]",
 		.summary = "Remove a bucket, or a key's own settings",
-		.details = "Those who wait at a bucket that is removed fail, with no turn.\n",
+		.details = "Those who wait at a bucket that is removed fail, with no turn.\n"
+			   "Its usage goes too, unless you 'leaky save FILE' first, and\n"
+			   "'leaky restore FILE' once you have made it again.\n",
 		.examples = "  leaky rm web\n"
 			    "  leaky rm crawl --key slow.example\n",
 	}, {
@@ -121,6 +124,7 @@ const struct verb verbs[] = {
 		.usage = "[--check] [--closed] [FILE]",
 		.summary = "Create or update the buckets of /etc/leaky.conf",
 		.details = "Each line is what follows 'leaky create'. A bad file changes nothing.\n"
+			   "With --closed, as at boot, a bad line fails only itself.\n"
 			   "A line with --key gives that key's own settings.\n"
 			   "A FILE of - is standard input.\n",
 		.examples = "  leaky apply --check new.conf\n"
@@ -136,7 +140,8 @@ const struct verb verbs[] = {
 		.usage = "NAME TIME [--key KEY]",
 		.summary = "Stop all turns for a time, or until a moment",
 		.details = "A moment is an HTTP date, an RFC 3339 time or a Unix time.\n"
-			   "One that is past holds nothing. A hold that ends later stands.\n",
+			   "One that is past holds nothing. A hold that ends later stands.\n"
+			   "One past the max-stall lasts only that long, and the status is 1.\n",
 		.examples = "  leaky hold web 30\n"
 			    "  leaky hold crawl 30 --key example.com\n"
 			    "  leaky hold web \"$(date -d '5 min' --rfc-email)\"\n"

@@ -11,7 +11,8 @@ void fill_defaults(struct leaky_create *wanted)
 	struct leaky_extras *extras = &wanted->extras;
 
 	if (!(s->mask & LEAKY_SET_CAPACITY))
-		s->capacity = LEAKY_CAPACITY_DEFAULT;
+		s->capacity = extras->key_by ? LEAKY_KEYED_CAPACITY_DEFAULT :
+					       LEAKY_CAPACITY_DEFAULT;
 	if (!(s->mask & LEAKY_SET_SLACK))
 		s->slack_ns = LEAKY_SLACK_AUTO;
 	if (!(s->mask & LEAKY_SET_MAX_STALL))
@@ -132,6 +133,13 @@ static void compare_settings(struct text *list, const struct leaky_info *has,
 	}
 }
 
+/* Release 1.1 gave a bucket with keys the default capacity of one without. */
+static bool has_old_default(const struct leaky_info *has, const struct bucket_spec *whole)
+{
+	return has->settings.capacity == LEAKY_CAPACITY_DEFAULT && !whole->given[BUCKET_CAPACITY] &&
+	       whole->create.settings.capacity == LEAKY_KEYED_CAPACITY_DEFAULT;
+}
+
 struct text differences(const struct bucket *bucket, const struct bucket_spec *spec)
 {
 	const struct leaky_create *wanted = &spec->create;
@@ -139,6 +147,8 @@ struct text differences(const struct bucket *bucket, const struct bucket_spec *s
 	struct text list = {};
 
 	fill_defaults(&whole.create);
+	if (has_old_default(&bucket->info, &whole))
+		whole.create.settings.capacity = LEAKY_CAPACITY_DEFAULT;
 	compare_settings(&list, &bucket->info, &whole);
 	if (strcmp(bucket->info.handler, wanted->handler) != 0)
 		add_difference(&list, handler_text(bucket->info.handler).s,

@@ -35,12 +35,6 @@ bool prepare_extras(const struct bucket_spec *spec, const struct leaky_info *now
 		extras->mask &= ~LEAKY_EXTRA_KEY_BY;
 		extras->key_by = 0;
 	}
-	if (!extras->reserve && !now->extras.reserve)
-		extras->mask &= ~LEAKY_EXTRA_RESERVE;
-	if (!extras->max_lease_ns && !now->extras.max_lease_ns)
-		extras->mask &= ~LEAKY_EXTRA_MAX_LEASE;
-	if (!extras->shared[0] && !now->extras.shared[0])
-		extras->mask &= ~LEAKY_EXTRA_SHARED;
 	return prepare_calendars(spec, now, OF_BUCKET, &rooms[OF_BUCKET], extras, why) &&
 	       prepare_calendars(spec, now, OF_KEYS, &rooms[OF_KEYS], extras, why);
 }
@@ -62,9 +56,6 @@ static struct text explain_refusal(const struct leaky_create *wanted, int err)
 			     group_text(wanted->gid).s);
 	if (err == -EPERM && wanted->handler[0])
 		return textf("handler '%s' is not public; use sudo", wanted->handler);
-	/* To the module of 1.0, max_active alone was no limit. */
-	if (err == -EINVAL && !count_limits(&wanted->settings) && !wanted->extras.key_by)
-		err = -E2BIG;
 	return textf("cannot create '%s': %s", wanted->name, explain_ioctl(err).s);
 }
 

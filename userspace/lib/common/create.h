@@ -24,7 +24,7 @@ struct text keys_text(enum leaky_key_by key_by);
 /* create.c */
 /*
  * Returns in @extras what the module must be told so that a bucket that has @now gets what
- * @spec says. That is all zero if nothing is new, so that the module of 1.0 accepts it.
+ * @spec says. It leaves out calendars that do not change.
  */
 bool prepare_extras(const struct bucket_spec *spec, const struct leaky_info *now,
 		    struct calendar_room rooms[LEVELS], struct leaky_extras *extras,

@@ -91,6 +91,9 @@ struct text explain_open(const char *name, int err)
 	case ENOTTY:
 		return textf("%s is not a bucket, and limits nothing; remove it and create one",
 			     path.s);
+	case EBUSY:
+		return textf("cannot open %s while a reload is in progress; try again in a moment",
+			     path.s);
 	case ESTALE:
 		return textf("%s is the node of another bucket; use that bucket's own name",
 			     path.s);
@@ -113,8 +116,13 @@ struct text explain_ioctl(int err)
 
 struct text explain_no_keys(const struct leaky_info *info)
 {
-	if (!info->extras.mask)
-		return explain_ioctl(-E2BIG);
-	return textf("it has no keys, and cannot gain any; %s",
-		     "make a bucket with --fair or a limit such as --key-rate");
+	return textf("it has no keys, and cannot gain any; %s; %s",
+		     "make it anew with --fair or a limit such as --key-rate",
+		     explain_remaking(info->name).s);
+}
+
+struct text explain_remaking(const char *name)
+{
+	return textf("to keep its usage, run 'leaky save FILE' and 'leaky rm %s', %s", name,
+		     "make it again, and run 'leaky restore FILE'");
 }

@@ -13,5 +13,7 @@ struct text explain_no_node(const char *name);
 struct text explain_ioctl(int err);
 /* Explains that a bucket has no keys. */
 struct text explain_no_keys(const struct leaky_info *info);
+/* Says how to replace a bucket. This goes with all advice to remove one. */
+struct text explain_remaking(const char *name);
 
 #endif
