@@ -21,7 +21,7 @@ BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 COMMON_OBJS := $(call objects,lib/common)
 LIB_OBJS := $(call objects,lib)
-CLI_OBJS := $(call objects,cli)
+CLI_OBJS := $(call objects,cli) $(call objects,cli/state)
 EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
 MAN_PAGES := $(wildcard $(addprefix ../docs/man/*.,1 3 4 5 8))
 

@@ -29,7 +29,37 @@ move_clock() {
 	clock_moved=$((clock_moved + $1))
 }
 
+# Starts the watcher, and waits until it has written the margins. Its messages go to "said".
+start_watcher() {
+	local tries before
+
+	before=$(busybox cat "$state.margins" 2>/dev/null) || true
+	leaky save --watch 2>>said &
+	watcher=$!
+	for ((tries = 0; tries < 100; tries++)); do
+		sleep 0.1
+		[[ ! -e $state.margins || $(<"$state.margins") == "$before" ]] || return 0
+	done
+	fail "line ${BASH_LINENO[0]}: the watcher wrote no margins: $(<said)"
+}
+
+# stop_watcher SIGNAL
+stop_watcher() {
+	kill "-$1" "$watcher"
+	wait "$watcher" 2>/dev/null || [[ $1 == KILL ]]
+	watcher=
+}
+
+# The files stay as they are, and the module forgets all.
+cut_power() {
+	stop_watcher KILL
+	# This waits for a save that the watcher had begun.
+	flock "${state%/*}" true
+	reboot_module
+}
+
 teardown() {
+	[[ ! ${watcher-} ]] || cut_power
 	((!clock_moved)) || move_clock $((-clock_moved))
 	reboot_module
 	busybox rm -rf "${state%/*}" /run/modules

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A save that is killed, and callers who come at each step of a boot or a reload. */
+/* A save or a watcher that is cut off, and callers who come at each step of a boot or a reload. */
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "command.h"
@@ -74,6 +75,86 @@ TEST_F_TIMEOUT(leaky, a_save_killed_at_any_system_call_leaves_one_whole_file, 30
 	free(old);
 }
 
+#define WATCHED		"/run/watched"
+#define CUTS_MAX	4000
+
+/* Takes every turn that needs no wait, and returns how many the bucket has given in all. */
+static __u64 take_all(int fd)
+{
+	__u64 id;
+
+	do
+		id = SUBMIT(fd).id;
+	while (!depth(fd));
+	must(!cancel(fd, id));
+	return info(fd).counters.turns;
+}
+
+/* Both files are only ever replaced, so a second name keeps each as it is now. */
+static void keep_files(int cut)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), WATCHED "/%d", cut);
+	must(!link(WATCHED "/state", name) || errno == ENOENT);
+	snprintf(name, sizeof(name), WATCHED "/%d.margins", cut);
+	must(!link(WATCHED "/state.margins", name) || errno == ENOENT);
+}
+
+static void run_shell(const char *command)
+{
+	in_child()
+		must(!execlp("bash", "bash", "-c", command, NULL));
+}
+
+/*
+ * At each stop of the watcher, callers take all that they can, and the files are kept as a
+ * power cut would leave them. Each such pair is then restored into a fresh module.
+ */
+TEST_F_TIMEOUT(leaky, a_watcher_cut_off_at_any_system_call_forgets_no_turn, 3000)
+{
+	static __u64 turns[CUTS_MAX];
+	int fd = GATE(.limits = { QUOTA(100, DAY) }), cuts = 0;
+	char name[64];
+	pid_t pid;
+
+	must(!mkdir(WATCHED, 0700));
+	run_leaky("save", WATCHED "/state", NULL);
+	pid = start_traced("save", "--watch", WATCHED "/state");
+	while (info(fd).flags & LEAKY_INFO_UNSAVED)
+		must(step(pid));
+	do {
+		ASSERT_GT(CUTS_MAX, cuts);
+		turns[cuts] = take_all(fd);
+		keep_files(cuts);
+		if (turns[cuts] == 100 && turns[cuts - 1] < 100)
+			kill(pid, SIGTERM);
+		cuts++;
+	} while (step(pid));
+	EXPECT_LT(200, cuts);
+	close(fd);
+	run_shell(". ../lib/state.sh && reboot_module");
+
+	for (int cut = 0; cut < cuts; cut++) {
+		__u64 used = 0;
+
+		/* A cut at the start of a call is the same as one at the end of the call before. */
+		if (cut % 2 && turns[cut] == turns[cut - 1])
+			continue;
+		snprintf(name, sizeof(name), WATCHED "/%d", cut);
+		run_leaky("restore", name, NULL);
+		fd = open_bucket(NAME, O_WRONLY);
+		if (fd >= 0) {
+			used = info(fd).used[0];
+			close(fd);
+			remove_buckets();
+		}
+		ASSERT_LE(turns[cut], used);
+		ASSERT_GE(turns[cut] + 10, used);
+	}
+	run_shell("rm -r " WATCHED);
+}
+
 /* Tries for a turn at each step of the command, and returns how often the bucket was there. */
 static int race(pid_t pid)
 {
@@ -114,9 +195,7 @@ TEST_F(leaky, no_step_of_a_boot_gives_a_turn_from_a_used_up_quota)
 /* Makes the module under test the one that modprobe finds. */
 static void prepare_modprobe(void)
 {
-	in_child()
-		must(!execlp("bash", "bash", "-c",
-			     ". ../lib/state.sh && install_module $LEAKY_MODULES/leaky.ko", NULL));
+	run_shell(". ../lib/state.sh && install_module $LEAKY_MODULES/leaky.ko");
 	setenv("MODPROBE_OPTIONS", "-d /run/modules", 1);
 }
 
@@ -133,11 +212,12 @@ TEST_F(leaky, every_turn_that_is_given_during_a_reload_is_counted)
 		int result;
 
 		fd = open_bucket(NAME, O_WRONLY);
+		refusals += fd == -EBUSY;
 		if (fd < 0)
 			continue;
 		result = DO(fd, .flags = LEAKY_TRY).result;
 		turns += !result;
-		refusals += result == -EAGAIN;
+		must(!result);
 		close(fd);
 	} while (step(pid));
 

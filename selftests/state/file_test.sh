@@ -24,6 +24,8 @@ test_an_entry_waits_for_its_owners_bucket_while_it_matters() {
 	leaky wait web --quota 9/d --cost 5
 	leaky wait brief --quota 9/min
 	leaky save
+	leaky rm brief
+	leaky save
 	reboot_module
 	chmod 666 /dev/leaky
 	"${alice[@]}" leaky create web --quota 9/d
@@ -110,15 +112,16 @@ test_a_bad_file_is_kept_and_lets_nothing_through() {
 	sed 's/^use 498/use 198/' good >"$state"
 	refuses 'checksum is wrong'
 	sed 's/^use/usr/' good >"$state"
-	refuses 'damaged at line 6'
+	refuses 'damaged at line 11'
 	head -n 4 good >"$state"
 	refuses 'cut short at line 5'
 	: >"$state"
 	refuses 'is empty'
-	sed '1s/1/2/' good >"$state"
-	refuses 'version 2, which a later leaky wrote'
+	sed '1s/2/3/' good >"$state"
+	refuses 'version 3, which a later leaky wrote'
+	cp good "$state"
 	truncate -s 2G "$state"
-	refuses 'larger than 1 GiB'
+	refuses 'damaged at line 14'
 
 	# Neither a save nor another reboot opens it.
 	leaky save
@@ -132,9 +135,9 @@ test_a_bad_file_is_kept_and_lets_nothing_through() {
 }
 
 test_a_save_overwrites_nothing_that_it_cannot_read() {
-	echo 'leaky-state 2' >later
-	gives 0 'version 2.*kept as later.damaged.1' leaky save later
-	expect_eq 'leaky-state 2' "$(<later.damaged.1)"
+	echo 'leaky-state 3' >later
+	gives 0 'version 3.*kept as later.damaged.1' leaky save later
+	expect_eq 'leaky-state 3' "$(<later.damaged.1)"
 	echo 'web --rate 1/s' >conf
 	gives 1 'not a file of saved usage' leaky save conf
 	expect_eq 'web --rate 1/s' "$(<conf)"

@@ -80,14 +80,6 @@ int check_authority(int fd);
 /* Changes what @wanted gives: the node's group and mode, and the settings in its masks. */
 int change_bucket(int fd, const struct bucket_spec *wanted);
 
-/* retime.c */
-/*
- * These make a change that gives a bucket, or a key of the bucket @name, its calendars anew
- * and nothing else. What it points to lasts until the next call.
- */
-int time_bucket(const struct leaky_info *info, struct leaky_change *change);
-int time_key(const char *name, const struct leaky_key_info *key, struct leaky_key_change *change);
-
 /* one_key.c */
 int check_has_keys(const struct leaky_info *info);
 /* This is as open_and_look(), and also refuses a key on a bucket that has none. */

@@ -2,7 +2,7 @@
 
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
 FUZZED := $(patsubst %.c,$(O)/obj/fuzzed/%.o,cli/options.c cli/key.c cli/conf.c cli/message.c \
-	cli/state.c cli/state_parse.c cli/state_print.c $(wildcard lib/*.c lib/common/*.c))
+	$(addprefix cli/state/,entries.c parse.c print.c margin.c) $(wildcard lib/*.c lib/common/*.c))
 # An unsigned wrap is legal C, but in a parser it turns one limit into another.
 FUZZ_CC = clang $(BASE_CFLAGS) -O1 -g -fno-sanitize-recover=all \
 	-fsanitize=fuzzer,address,undefined,unsigned-integer-overflow

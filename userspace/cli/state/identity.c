@@ -1,15 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* What saving and restoring need to know of a bucket: which one it is, and what it was given. */
+/* What saving and restoring need to know of a bucket: which one it is, and what it has. */
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "state_file.h"
-
-bool is_release_1_0(const struct leaky_info *info)
-{
-	return !info->instance;
-}
+#include "state.h"
 
 bool is_closed(const struct leaky_info *info)
 {
@@ -39,18 +33,22 @@ bool has_quota(int fd, const struct leaky_info *info)
 	return err != -ENOENT;
 }
 
-/* Release 1.0 has no instances. Its ids are unique within one loading of it, in one boot. */
-uint64_t instance_of(const struct leaky_info *info)
+int next_own_settings(int fd, struct leaky_key_info *key, struct own_settings *own)
 {
-	struct stat module = {};
-	struct text id;
+	struct rules all;
+	struct text why;
+	int err;
 
-	if (!is_release_1_0(info))
-		return info->instance;
-	read_text("/proc/sys/kernel/random/boot_id", id.s, sizeof(id.s));
-	stat("/sys/module/leaky", &module);
-	append(&id, "%llu %llu", (unsigned long long)module.st_ino, info->id);
-	return hash_bytes(HASH_START, id.s, strlen(id.s)) ?: 1;
+	do {
+		err = leaky_key_info(fd, key);
+	} while (!err && !key->own);
+	if (err)
+		return err;
+
+	all = rules_of_key(key);
+	*own = (struct own_settings){ .len = key->len, .rules.level = OF_KEYS };
+	memcpy(own->name, key->name, sizeof(own->name));
+	return keep_rules(&own->rules, &all, key->own, &why) ? 0 : -EINVAL;
 }
 
 bool same_owner(const struct entry *entry, const struct leaky_info *info)
@@ -69,7 +67,7 @@ static bool lists_as_restored(const struct leaky_info *info, const struct entry 
 bool has_usage_of(const struct leaky_info *info, const struct state *named,
 		  const struct entry *entry)
 {
-	if (entry->instance == instance_of(info) || lists_as_restored(info, entry))
+	if (entry->instance == info->instance || lists_as_restored(info, entry))
 		return true;
 	if (!info->restored[LEAKY_RESTORED_MAX - 1] || !same_owner(entry, info))
 		return false;

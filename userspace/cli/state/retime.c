@@ -1,43 +1,36 @@
 // SPDX-License-Identifier: MIT
 /* The verb retime, which gives the module every calendar again, as the clock now stands. */
-#include "cli.h"
+#include "state.h"
 
 /* Each keeps its calendars from call to call, since the next are often the same. */
 static struct calendar_room bucket_rooms[LEVELS], key_room;
 
-static int time_rules(const char *name, struct rules rules, struct calendar_room *room,
+static int time_rules(const char *name, const struct rules *rules, struct calendar_room *room,
 		      struct leaky_calendars *calendars)
 {
 	struct text why;
 
-	if (has_calendar(&rules) && !work_out_calendars(&rules, room, calendars, &why))
+	if (has_calendar(rules) && !work_out_calendars(rules, room, calendars, &why))
 		return fail("'%s': %s", name, why.s);
 	return 0;
 }
 
-int time_bucket(const struct leaky_info *info, struct leaky_change *change)
+int time_bucket(const char *name, const struct rules rules[LEVELS], struct leaky_extras *extras)
 {
-	struct leaky_extras *extras = &change->extras;
-
-	*change = (struct leaky_change){};
-	if (time_rules(info->name, rules_of_bucket(info, OF_BUCKET), &bucket_rooms[OF_BUCKET],
-		       &extras->calendars) ||
-	    time_rules(info->name, rules_of_bucket(info, OF_KEYS), &bucket_rooms[OF_KEYS],
-		       &extras->key_calendars))
+	if (time_rules(name, &rules[OF_BUCKET], &bucket_rooms[OF_BUCKET], &extras->calendars) ||
+	    time_rules(name, &rules[OF_KEYS], &bucket_rooms[OF_KEYS], &extras->key_calendars))
 		return EXIT_FAILURE;
-	extras->mask = (extras->calendars.count ? LEAKY_EXTRA_CALENDARS : 0) |
-		       (extras->key_calendars.count ? LEAKY_EXTRA_KEY_CALENDARS : 0);
+	extras->mask |= (extras->calendars.count ? LEAKY_EXTRA_CALENDARS : 0) |
+			(extras->key_calendars.count ? LEAKY_EXTRA_KEY_CALENDARS : 0);
 	return 0;
 }
 
-int time_key(const char *name, const struct leaky_key_info *key, struct leaky_key_change *change)
+int time_key(const char *name, const struct own_settings *own, struct leaky_key_change *change)
 {
 	*change = (struct leaky_key_change){
-		.key = { .name = (uintptr_t)key->name, .len = key->len },
+		.key = { .name = (uintptr_t)own->name, .len = own->len },
 	};
-	/* Without quotas of its own, a key has the calendars that all keys share. */
-	if (key->own & LEAKY_SET_QUOTAS &&
-	    time_rules(name, rules_of_key(key), &key_room, &change->calendars))
+	if (time_rules(name, &own->rules, &key_room, &change->calendars))
 		return EXIT_FAILURE;
 	change->flags = change->calendars.count ? LEAKY_KEY_CALENDARS : 0;
 	return 0;
@@ -52,10 +45,11 @@ static int retime_keys(int fd, const char *name)
 {
 	struct leaky_key_info key = { .flags = LEAKY_KEY_FIRST };
 	struct leaky_key_change change;
+	struct own_settings own;
 	int err, status = 0;
 
-	while (!(err = leaky_key_info(fd, &key))) {
-		if (time_key(name, &key, &change))
+	while (!(err = next_own_settings(fd, &key, &own))) {
+		if (time_key(name, &own, &change))
 			status = EXIT_FAILURE;
 		else if (change.flags)
 			status |= report_retiming(fd, leaky_change_key(fd, &change));
@@ -65,15 +59,24 @@ static int retime_keys(int fd, const char *name)
 
 static int retime_bucket(int fd, const struct leaky_info *info, void *unused __always_unused)
 {
-	struct leaky_change change;
-	int status = time_bucket(info, &change);
+	const struct rules rules[LEVELS] = {
+		[OF_BUCKET] = rules_of_bucket(info, OF_BUCKET),
+		[OF_KEYS] = rules_of_bucket(info, OF_KEYS),
+	};
+	struct leaky_change change = {};
+	int status = time_bucket(info->name, rules, &change.extras);
 
 	if (!status && change.extras.mask)
 		status = report_retiming(fd, leaky_change(fd, &change));
 	return status | (info->extras.key_by ? retime_keys(fd, info->name) : 0);
 }
 
-int verb_retime(struct options *opts __always_unused)
+int retime_buckets(void)
 {
 	return each_bucket(retime_bucket, NULL);
+}
+
+int verb_retime(struct options *opts __always_unused)
+{
+	return retime_buckets();
 }

@@ -2,8 +2,8 @@
 /* The list of saved buckets. */
 #include <string.h>
 
-#include "message.h"
-#include "state.h"
+#include "../message.h"
+#include "format.h"
 
 #define HASH_PRIME UINT64_C(0x100000001b3)
 
@@ -15,6 +15,23 @@ void add_entry(struct state *state, const struct entry *entry)
 							sizeof(*entry)));
 	}
 	state->entries[state->count++] = *entry;
+}
+
+void drop_definition(struct entry *entry)
+{
+	if (entry->definition)
+		free(entry->definition->acl);
+	free(entry->definition);
+	entry->definition = NULL;
+	entry->own = (struct section){};
+}
+
+void free_state(struct state *state)
+{
+	for (size_t i = 0; i < state->count; i++)
+		drop_definition(&state->entries[i]);
+	free(state->entries);
+	*state = (struct state){};
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -53,21 +70,6 @@ struct state entries_named(const struct state *state, const char *name)
 	while (first > all && !by_name(name, first - 1))
 		first--;
 	return (struct state){ .entries = first, .count = end - first };
-}
-
-static bool same_entry(const struct entry *a, const struct entry *b)
-{
-	return a->instance == b->instance && a->len == b->len && !memcmp(a->text, b->text, a->len);
-}
-
-bool same_state(const struct state *a, const struct state *b)
-{
-	if (a->boot_ns != b->boot_ns || a->lost != b->lost || a->count != b->count)
-		return false;
-	for (size_t i = 0; i < a->count; i++)
-		if (!same_entry(&a->entries[i], &b->entries[i]))
-			return false;
-	return true;
 }
 
 uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t len)

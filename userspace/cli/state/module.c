@@ -14,7 +14,11 @@
 
 #define MODULE_DIR	"/sys/module/leaky/"
 #define MODPROBE	"/sbin/modprobe"
+#define RELOADER	"reloader"
 #define USERS_SHOWN	20
+/* A reload waits for commands to end, and for leaky's services to let go, in these steps. */
+#define STEP_US		5000
+#define STEPS		400
 
 /* Reads the first line of a file. */
 static struct text line_in(const char *path)
@@ -42,7 +46,8 @@ static bool name_client(const char *path)
 
 	read_text(path, fdinfo.s, sizeof(fdinfo.s));
 	name = strstr(fdinfo.s, key);
-	if (!name || stat(textf("/proc/%ld", pid).s, &process))
+	if (!name || strstr(fdinfo.s, "\nleaky-service:\t1") ||
+	    stat(textf("/proc/%ld", pid).s, &process))
 		return false;
 	name += strlen(key);
 	say("process %ld (%s) of %s has '%.*s' open", pid,
@@ -51,7 +56,7 @@ static bool name_client(const char *path)
 	return true;
 }
 
-/* An operator may not think of the agent as one of the module's users. */
+/* An older module cannot tell the agent to let go, and an operator may not think of it. */
 static void point_out_agent(void)
 {
 	struct bucket *buckets;
@@ -60,7 +65,7 @@ static void point_out_agent(void)
 	for (size_t i = 0; i < count; i++)
 		served += !buckets[i].err && is_shared(&buckets[i].info);
 	free(buckets);
-	if (served)
+	if (served && !module_has_watcher())
 		say("leaky-share keeps shared buckets open: stop it for the reload, %s",
 		    "as with 'systemctl stop leaky-share', and start it afterwards");
 }
@@ -99,13 +104,79 @@ static bool run_modprobe(char *const *words)
 	return !err && waitpid(pid, &status, 0) == pid && !status;
 }
 
+static size_t count_paths(const char *pattern)
+{
+	glob_t paths = {};
+	size_t count;
+
+	glob(pattern, GLOB_NOSORT, NULL, &paths);
+	count = paths.gl_pathc;
+	globfree(&paths);
+	return count;
+}
+
+/* Returns 0 or a negative errno. */
+static int set_parameter(struct text parameter)
+{
+	char *value = parameter.s, *name = strsep(&value, "=");
+	int fd = open(textf(MODULE_DIR "parameters/%s", name).s, O_WRONLY | O_CLOEXEC);
+	int err = fd < 0 || write(fd, value, strlen(value)) < 0 ? -errno : 0;
+
+	if (fd >= 0)
+		close(fd);
+	return err;
+}
+
+bool module_has_watcher(void)
+{
+	return !access(MODULE_DIR "parameters/" RELOADER, F_OK);
+}
+
+/* Repeats @attempt for a short time while it gives -EBUSY, and returns its last result. */
+static int patiently(int (*attempt)(void))
+{
+	int err, steps = 0;
+
+	while ((err = attempt()) == -EBUSY && steps++ < STEPS)
+		usleep(STEP_US);
+	return err;
+}
+
+static struct text this_reloader(void)
+{
+	return textf(RELOADER "=%d", getpid());
+}
+
+static int become_reloader(void)
+{
+	return module_has_watcher() ? set_parameter(this_reloader()) : 0;
+}
+
+static int check_unused(void)
+{
+	return strcmp(line_in(MODULE_DIR "refcnt").s, "0") != 0 ? -EBUSY : 0;
+}
+
+int keep_others_out(void)
+{
+	int err = patiently(become_reloader) ?: patiently(check_unused);
+
+	if (err == -EBUSY)
+		return fail_in_use();
+	return err ? fail("cannot begin the reload, so nothing was changed: %s", strerror(-err)) : 0;
+}
+
+/* If this fails, the end of the process has the same effect. */
+void let_others_in(void)
+{
+	set_parameter(textf(RELOADER "=0"));
+}
+
 int check_module_replaceable(void)
 {
-	struct text users = line_in(MODULE_DIR "refcnt");
-
-	if (!users.s[0])
+	if (access(MODULE_DIR, F_OK))
 		return fail("the module is not loaded; run 'sudo systemctl restart leaky'");
-	if (strcmp(users.s, "0") != 0)
+	if (count_paths(MODULE_DIR "holders/*"))
 		return fail_in_use();
 	if (!run_modprobe((char *[]){ "modprobe", "--show-depends", "leaky", NULL }))
 		return fail("no module is installed for this kernel, so nothing was changed");
@@ -114,13 +185,7 @@ int check_module_replaceable(void)
 
 size_t count_devices(void)
 {
-	glob_t devices = {};
-	size_t count;
-
-	glob("/sys/class/leaky/*", GLOB_NOSORT, NULL, &devices);
-	count = devices.gl_pathc;
-	globfree(&devices);
-	return count;
+	return count_paths("/sys/class/leaky/*");
 }
 
 int read_parameters(struct parameters *parameters)
@@ -137,13 +202,26 @@ int read_parameters(struct parameters *parameters)
 	return err ? fail("cannot read the module's parameters, so nothing was changed") : 0;
 }
 
-int unload_module(void)
+static int try_to_unload(void)
 {
 	if (!syscall(SYS_delete_module, "leaky", O_NONBLOCK))
 		return 0;
-	if (errno == EWOULDBLOCK)
+	return errno == EWOULDBLOCK ? -EBUSY : -errno;
+}
+
+/*
+ * An open() that is being refused keeps the module for an instant, and is waited out.
+ * An older module refuses none, so whoever has it open may have changed it since the save.
+ */
+int unload_module(void)
+{
+	int err = module_has_watcher() ? patiently(try_to_unload) : try_to_unload();
+
+	if (err == -EBUSY)
 		return fail_in_use();
-	return fail("cannot unload the module, so nothing was changed: %m");
+	if (err)
+		return fail("cannot unload the module, so nothing was changed: %s", strerror(-err));
+	return 0;
 }
 
 /* Such a parameter may have been lowered to less than a user already has. */
@@ -159,7 +237,8 @@ static int name_len(const char *parameter)
 
 int load_module(const struct parameters *parameters)
 {
-	char *words[PARAMETERS_MAX + 3] = { "modprobe", "leaky" };
+	struct text reloader = this_reloader();
+	char *words[PARAMETERS_MAX + 4] = { "modprobe", "leaky" };
 	struct parameters given = *parameters;
 
 	for (size_t i = 0; i < given.count; i++) {
@@ -169,11 +248,11 @@ int load_module(const struct parameters *parameters)
 			given.list[i] = textf("%.*s=%u", name_len(parameter), parameter, UINT_MAX);
 		words[2 + i] = given.list[i].s;
 	}
+	words[2 + given.count] = reloader.s;
 	if (run_modprobe(words))
 		return 0;
-	return fail("the installed module did not load, so the buckets are gone; %s %s",
-		    "their usage is saved. Once it loads, run 'sudo systemctl restart leaky';",
-		    "make any other bucket again, and run 'sudo leaky restore'");
+	return fail("the installed module did not load. Every bucket is saved: %s",
+		    "once it loads, 'sudo leaky restore' or a reboot makes them again");
 }
 
 int set_bounds(const struct parameters *parameters)
@@ -181,17 +260,11 @@ int set_bounds(const struct parameters *parameters)
 	int status = 0;
 
 	for (size_t i = 0; i < parameters->count; i++) {
-		const char *parameter = parameters->list[i].s;
-		int len = name_len(parameter), fd;
+		const struct text *parameter = &parameters->list[i];
+		int err = is_bound(parameter->s) ? set_parameter(*parameter) : 0;
 
-		if (!is_bound(parameter))
-			continue;
-		fd = open(textf(MODULE_DIR "parameters/%.*s", len, parameter).s,
-			  O_WRONLY | O_CLOEXEC);
-		if (fd < 0 || dprintf(fd, "%s", parameter + len + 1) < 0)
-			status = fail("cannot set the module's %s: %m", parameter);
-		if (fd >= 0)
-			close(fd);
+		if (err)
+			status = fail("cannot set the module's %s: %s", parameter->s, strerror(-err));
 	}
 	return status;
 }
