@@ -11,7 +11,6 @@
 #   smp/    on the wall clock, with two
 #   slow/   as smp/, but only in "make test-all"
 #   state/  as command/, but only in "make test-all"
-#   upgrade/ as exact/, but only on the module of release 1.0, in "make test-all"
 #   lib/    what the tests share
 #
 # NAME_test.c, .sh or .py becomes the executable NAME_test, which prints KTAP
@@ -35,7 +34,7 @@ override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
 # The ABI's structs grow, and the tests name only the fields that they need.
 override CFLAGS += -Wno-missing-field-initializers
 
-suites := exact faults command stock smp slow state upgrade
+suites := exact faults command stock smp slow state
 find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))
 
 programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))

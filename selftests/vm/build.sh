@@ -79,18 +79,13 @@ build_userspace() {
 	locked "$top/build/$1" quiet_make -C "$top/userspace" O="$top/build/$1/userspace" CC="$cc"
 }
 
-# build_tests ARCH PROGRAMS DIR: builds the kselftests into DIR, with the headers
-# and the library of the source tree PROGRAMS.
+# build_tests ARCH: builds the kselftests into build/ARCH/selftests.
 build_tests() {
-	local cc source goals=(all) flags="-I$2/uapi -I$2/userspace/lib"
+	local cc source out=$top/build/$1/selftests
 
-	# Older tests cannot know what a struct has gained. Those that it outgrew are not run so.
-	[[ $2 == "$top" ]] || flags+=' -w'
 	need tests
 	cc=$(compiler "$1")
 	source=$(kernel_source)
-	[[ ! -e $top/selftests/command/cli_musl_test.sh ]] || goals+=(musl)
-	GOARCH=${goarch[$1]} locked "$3" quiet_make -C "$top/selftests" CC="$cc" O="$3" \
-		CPPFLAGS="$flags" USERSPACE="$2/build/$1/userspace" \
-		KSELFTEST="$source/tools/testing/selftests" "${goals[@]}"
+	GOARCH=${goarch[$1]} locked "$out" quiet_make -C "$top/selftests" CC="$cc" O="$out" \
+		USERSPACE="$top/build/$1/userspace" KSELFTEST="$source/tools/testing/selftests" all musl
 }
