@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # libleaky, the leaky command and the examples, built into $(O).
 
-VERSION := 1.1.0
+VERSION := 1.2.0
 SONAME := libleaky.so.1
 
 O ?= $(abspath ../build/userspace)
