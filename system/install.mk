@@ -26,7 +26,8 @@ agent = $(PYTHONDIR:%=$(DESTDIR)$(PREFIX)/bin/leaky-share)
 agent_env = $(DESTDIR)/etc/leaky-share.env
 state_dirs = $(DESTDIR)/var/lib/leaky $(DESTDIR)/var/lib/leaky-share
 unit_dir = $(DESTDIR)$(SYSTEMDIR)/systemd/system
-units = $(notdir $(wildcard system/*.service system/*.timer))
+units = $(notdir $(wildcard system/*.service))
+units_of_1_1 = leaky-save.* leaky-retime.* leaky-shutdown.*
 udev_rule = $(DESTDIR)$(SYSTEMDIR)/udev/rules.d/60-leaky.rules
 sysusers = $(DESTDIR)$(SYSTEMDIR)/sysusers.d/leaky.conf
 modules_load = $(DESTDIR)$(SYSTEMDIR)/modules-load.d/leaky.conf
@@ -34,9 +35,32 @@ modules_load = $(DESTDIR)$(SYSTEMDIR)/modules-load.d/leaky.conf
 # Names the version that "make install" gave to DKMS.
 dkms_record = $(devel_dir)/dkms-version
 
-start_by_hand = $(PREFIX)/bin/leaky apply --closed && $(PREFIX)/bin/leaky restore
 has_systemd = $(wildcard /run/systemd/system)
 has_udev = $(wildcard /run/udev/control)
+
+# This is worked out before any file is installed.
+upgrading := $(and $(wildcard /sys/module/leaky),$(wildcard $(unit_dir)/leaky.service))
+
+define start_with_systemd
+systemctl enable leaky.service
+[ $(release) != "$$(uname -r)" ] || { modprobe leaky && systemctl start leaky.service; }
+endef
+
+define start_by_hand
+@echo "Without systemd, your init must run leaky's commands: see docs/install.md."
+[ $(release) != "$$(uname -r)" ] || { modprobe leaky && \
+	{ $(PREFIX)/bin/leaky apply --closed; applied=$$?; $(PREFIX)/bin/leaky restore && exit $$applied; }; }
+endef
+
+# An upgrade leaves leaky.service alone, even if it has failed, since to apply
+# /etc/leaky.conf again would undo what was changed since boot.
+define upgrade_with_systemd
+systemctl daemon-reload
+systemctl restart leaky-watch.service
+systemctl try-restart leaky-share.service
+endef
+
+upgrade_by_hand = @echo "Restart 'leaky save --watch', and leaky-share if it runs."
 
 .PHONY: install install-module install-dkms install-dkms-source install-headers install-userspace \
 	install-python install-system uninstall uninstall-dkms deactivate deb
@@ -47,11 +71,9 @@ ifeq ($(DESTDIR),)
 	ldconfig
 	groupadd --force --system leaky
 	$(if $(has_udev),udevadm control --reload)
-	$(if $(has_systemd),systemctl enable leaky.service)
-	if [ $(release) = "$$(uname -r)" ]; then \
-		[ ! -e /sys/module/leaky ] || echo "The loaded module stays until 'leaky reload' or a reboot."; \
-		modprobe leaky && $(if $(has_systemd),systemctl start leaky.service,$(start_by_hand)); \
-	fi
+	$(if $(has_systemd),for verb in stop reset-failed; do systemctl $$verb $(units_of_1_1:%='%'); done)
+	$($(if $(upgrading),upgrade,start)_$(if $(has_systemd),with_systemd,by_hand))
+	$(if $(upgrading),@echo "The loaded module stays until 'leaky reload' or a reboot.")
 	$(if $(has_udev),udevadm trigger --settle --subsystem-match=leaky --sysname-match=leaky)
 endif
 
@@ -94,17 +116,22 @@ install-system:
 	install -D -m 644 system/60-leaky.rules $(udev_rule)
 	install -D -m 644 system/sysusers.conf $(sysusers)
 	install -D -m 644 system/modules-load.conf $(modules_load)
+	$(RM) $(addprefix $(unit_dir)/,$(units_of_1_1))
 	for unit in $(units); do \
-		sed '/^Exec/s|leaky|$(PREFIX)/bin/&|' system/$$unit | \
+		sed '/^Exec/s|leaky|$(PREFIX)/bin/&|g' system/$$unit | \
 			install -D -m 644 /dev/stdin $(unit_dir)/$$unit || exit; \
 	done
 	[ -e $(conf) ] || [ -L $(conf) ] || install -D -m 644 system/leaky.conf $(conf)
 	[ -e $(agent_env) ] || [ -L $(agent_env) ] || install -m 600 system/leaky-share.env $(agent_env)
 
+# The watcher has /dev/leaky open. It is started again if the module has other users too.
 deactivate:
 ifeq ($(DESTDIR),)
-	[ ! -e /sys/module/leaky ] || rmmod leaky || \
-		{ echo "leaky is in use, so nothing was removed: see 'leaky ls' and 'lsmod'" >&2; false; }
+	watching=$(if $(has_systemd),$$(systemctl is-active leaky-watch.service | grep '^activ')); \
+	[ -z "$$watching" ] || systemctl stop leaky-watch.service; \
+	[ ! -e /sys/module/leaky ] || rmmod leaky || { \
+		[ -z "$$watching" ] || systemctl start leaky-watch.service; \
+		echo "leaky is in use, so nothing was removed: see 'leaky ls' and 'lsmod'" >&2; false; }
 	$(if $(has_systemd),[ ! -e $(unit_dir)/leaky.service ] || systemctl disable --now leaky.service)
 	$(if $(has_systemd),[ ! -e $(unit_dir)/leaky-share.service ] || systemctl disable leaky-share)
 endif
@@ -123,8 +150,9 @@ uninstall: deactivate
 	for module in $(wildcard $(DESTDIR)/lib/modules/*/updates/leaky.ko); do \
 		rm $$module $(if $(DESTDIR),,&& depmod $$(basename $${module%/updates/*})) || exit; \
 	done
-	$(RM) -r $(devel_dir) $(python_package) $(agent) $(state_dirs)
-	$(RM) $(udev_rule) $(sysusers) $(modules_load) $(addprefix $(unit_dir)/,$(units))
+	$(RM) -r $(devel_dir) $(python_package) $(agent)
+	for dir in $(wildcard $(state_dirs)); do $(RM) -r $$dir || mountpoint $$dir || exit; done
+	$(RM) $(udev_rule) $(sysusers) $(modules_load) $(addprefix $(unit_dir)/,$(units) $(units_of_1_1))
 	! cmp -s system/leaky.conf $(conf) || rm $(conf)
 	! cmp -s system/leaky-share.env $(agent_env) || rm $(agent_env)
 ifeq ($(DESTDIR),)
