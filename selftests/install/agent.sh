@@ -56,14 +56,15 @@ agent_is_confined() {
 	expect_status 1 grep -a "$password" public
 }
 
-reload_waits_for_the_agent() {
+# The agent's device policy names leaky's major, which a reload keeps.
+reload_keeps_the_agent() {
+	local before
+
 	gives_turns_again
-	expect_match "leaky-share.* has 'web' open" "$(leaky reload 2>&1)"
-	systemctl stop leaky-share
+	before=$(agent_run)
 	leaky reload
-	expect_status 75 leaky wait web -w 2s
-	systemctl start leaky-share
 	gives_turns_again
+	expect_eq "$before" "$(agent_run)"
 }
 
 # There is no network, so the environments take pip, setuptools and redis-py from the system.

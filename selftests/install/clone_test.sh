@@ -26,6 +26,7 @@ uninstall_refuses_while_in_use() {
 	exec 3>/dev/leaky
 	expect_status 2 as admin 'sudo make -C leaky uninstall'
 	expect_eq enabled "$(systemctl is-enabled leaky)"
+	expect_eq active "$(systemctl is-active leaky-watch)"
 	leaky wait web
 }
 

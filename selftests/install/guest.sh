@@ -59,7 +59,7 @@ works_without_a_reboot() {
 	as admin 'sudo usermod -aG leaky member'
 	expect_eq hello "$(as member 'leaky do default hello')"
 	expect_match 'not in group leaky' "$(as outsider 'leaky do default hello' 2>&1)"
-	expect_eq active "$(systemctl is-active leaky)"
+	expect_eq 'active active' "$(systemctl is-active leaky leaky-watch | xargs)"
 }
 
 manual_is_there() {

@@ -51,7 +51,7 @@ usage_is_back() {
 	leaky reset api
 }
 
-# The agent is running, and has the module in use.
+# The agent and the watcher are running, and have the module in use.
 purge_leaves_nothing() {
 	as admin "$apt purge leaky leaky-dkms libleaky1 libleaky-dev python3-leaky leaky-share"
 	nothing_is_left
@@ -71,6 +71,6 @@ reboot)
 	;;
 new_kernel)
 	stage "$1" buckets_are_back usage_is_back shell_and_python_share main_job_runs \
-		reload_waits_for_the_agent purge_leaves_nothing
+		reload_keeps_the_agent purge_leaves_nothing
 	;;
 esac

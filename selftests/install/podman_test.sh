@@ -37,6 +37,12 @@ major_of() {
 	awk -v driver="$1" '$2 == driver { print $1 }' /proc/devices
 }
 
+# The watcher has /dev/leaky open, and stops with this unit.
+unload_leaky() {
+	systemctl stop leaky
+	modprobe -r leaky
+}
+
 # The host has built it all, which leaves what "make install" would do to a running system.
 leaky_installs() {
 	set_up_machine
@@ -63,7 +69,7 @@ lost_major_opens_nothing() {
 
 	as admin "sudo podman create --name unpinned $(writer slow)"
 	major=$(major_of leaky)
-	modprobe -r leaky
+	unload_leaky
 	modprobe uio
 	expect_eq "$major" "$(major_of uio)"
 	systemctl restart leaky
@@ -73,7 +79,7 @@ lost_major_opens_nothing() {
 
 containers_are_made() {
 	as admin "$(example 'Containers that outlast a reboot')"
-	modprobe -r leaky
+	unload_leaky
 	systemctl restart leaky
 	as member 'leaky create own --rate 1/s'
 	as admin "sudo podman create --name roots $(writer slow)

@@ -1,160 +1,327 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# In the guest: usage across an upgrade from release 1.0, a reboot and a power cut. The
-# argument says which boot this is.
+# In the guest: usage across upgrades from the last release, reboots and power cuts. The
+# first argument says which boot this is. After a power cut, the second says how many turns
+# of the bucket "busy" the host has seen in all.
 
 # shellcheck source=selftests/install/guest.sh
 . "$(dirname "$0")/guest.sh"
 
-# used BUCKET: prints what its first limit has on record.
+seen=${2-}
+quota=20000
+callers=4
+
+# used BUCKET: prints what its last limit has on record.
 used() {
-	[[ $(leaky stat "$1" --json) =~ \"used\":\ *([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
+	[[ $(leaky stat "$1" --json) =~ .*\"used\":\ *([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
 }
 
-# try_key KEY COST: prints the answer of the bucket "crawl".
-try_key() {
-	local answer
-
-	{ echo "ask 1 try key=$1 cost=$2" >&3 && read -r _ answer _ <&3; } 3<>/dev/leaky.d/crawl
-	echo "$answer"
+watcher() {
+	systemctl show -P MainPID leaky-watch
 }
 
-units_are_active() {
-	expect_eq 'active active active active' \
-		"$(systemctl is-active leaky leaky-shutdown leaky-{save,retime}.timer | xargs)"
+# Prints each of leaky's units that is running or has failed.
+units() {
+	systemctl list-units --plain --no-legend 'leaky*' | awk '{ print $1, $3 }' | LC_ALL=C sort | xargs
 }
 
-# The host has compiled each package's source, which DKMS would take minutes to do here.
-release_1_0_installs() {
+# The watcher has just been started, or has just found the module again.
+is_saved() {
+	# shellcheck disable=SC2016 # for the inner shell
+	timeout 60 sh -c 'while leaky stat "$0" | grep unsaved; do sleep 0.5; done' "$1"
+}
+
+# The host has compiled each release, which would take minutes here.
+machine_is_set_up() {
 	set_up_machine
 	rm -f /var/lib/man-db/auto-update
 	cat >/etc/dkms/leaky.conf <<-'END'
 		MAKE[0]="cp /mnt/modules/$PACKAGE_VERSION/leaky.ko /mnt/modules/$PACKAGE_VERSION/Module.symvers ."
 		CLEAN=true
 	END
-	dpkg -i /mnt/old/leaky{,-dkms}_*.deb
-	printf '%s\n' 'api --quota 5/d --mode 660 --group leaky' 'held --rate 9/s' >>/etc/leaky.conf
+	tar -C /tmp -xf /mnt/old/built.tar --one-top-level=old
+	tar -C /tmp -xf /mnt/current/built.tar --one-top-level=current
+}
+
+# run_make old|current GOAL
+run_make() {
+	make -s -C "/tmp/$1" "$2" DKMS= PYTHONDIR= --assume-old=module MIRROR="/mnt/$1/module"
+}
+
+install_packages() {
+	dpkg -i "/mnt/$1"/leaky{,-dkms}_*.deb </dev/null
+}
+
+# The change of capacity would be undone if the file were applied again.
+use_the_old_release() {
+	expect_match 'leaky-save.timer active' "$(units)"
+	printf '%s\n' 'api --quota 9/d --mode 660 --group leaky' 'held --rate 9/s' >>/etc/leaky.conf
 	cp /etc/leaky.conf /root/edited
 	systemctl reload leaky
 	usermod -aG leaky member
-	as member 'leaky wait api --cost 2; leaky wait own --quota 1/d'
+	as member 'leaky wait api --cost 2; leaky wait own --quota 1/d --mode 640 --group leaky'
+	leaky set api --capacity 7
 	leaky hold held 12h
 }
 
-upgrade_works_before_a_reload() {
-	dpkg -i /mnt/newer/leaky{,-dkms}_*.deb 2>&1 | tee said
-	expect_match "'leaky reload'.*release 1.0 tells how much was used but not when" "$(<said)"
+only_the_units_have_changed() {
+	expect_eq 'leaky-watch.service active leaky.service active' "$(units)"
+	expect_eq '' "$(find /{,usr/local/}lib/systemd /etc/systemd -regex '.*/leaky-\(save\|retime\|shutdown\).*')"
 	cmp /root/edited /etc/leaky.conf
-	units_are_active
+	expect_eq 7 "$(field api capacity)"
+	[[ ! -e /sys/module/leaky/parameters/reloader ]]
 	leaky wait api -n
-	expect_match 'module is older.*leaky reload' "$(leaky create keyed --fair 2>&1)"
-	systemctl start leaky-save leaky-retime
-	grep '^use 3 ' /var/lib/leaky/state
-	systemctl restart leaky
-	units_are_active
-	expect_eq 3 "$(used api)"
 }
 
-reload_keeps_the_buckets() {
-	exec 3>/dev/leaky.d/api
-	expect_match "process $BASHPID .* has 'api' open" "$(leaky reload 2>&1)"
-	exec 3>&-
-	expect_match 'counts as used just now' "$(leaky reload 2>&1)"
+usage_of_the_old_release_is_kept() {
+	[[ -e /sys/module/leaky/parameters/reloader ]]
 	udevadm settle
 	expect_eq 'root:leaky 660' "$(access_to /dev/leaky)"
 	expect_eq 'root:leaky 660' "$(access_to /dev/leaky.d/api)"
-	expect_eq 'member:member 600' "$(access_to /dev/leaky.d/own)"
+	expect_eq 'member:leaky 640' "$(access_to /dev/leaky.d/own)"
 	expect_eq '3 1' "$(used api) $(used own)"
-	expect_status 75 leaky wait held -n
+	expect_eq hold "$(field held blocked by)"
+	is_saved api
 }
 
-# With the timer stopped, only the save at shutdown can keep these.
-more_is_used_just_before_shutdown() {
-	date -d '+6 hours' +%s >/root/reset
+make_install_upgrades() {
+	run_make old install
+	use_the_old_release
+	run_make current install
+	only_the_units_have_changed
+	leaky reload
+	usage_of_the_old_release_is_kept
+}
+
+a_refused_uninstall_leaves_the_watcher_running() {
+	exec 3>/dev/leaky.d/api
+	expect_status 2 run_make current uninstall
+	expect_eq 'leaky-watch.service active leaky.service active' "$(units)"
+}
+
+uninstall_stops_the_watcher() {
+	run_make current uninstall
+	rm /etc/leaky.conf
+	expect_eq '' "$(units)"
+	[[ ! -e /sys/module/leaky && ! -e /var/lib/leaky ]]
+}
+
+packages_upgrade() {
+	install_packages old
+	use_the_old_release
+	install_packages current
+	only_the_units_have_changed
+}
+
+a_reload_completes_the_upgrade() {
+	exec 3>/dev/leaky.d/api
+	expect_match "process $BASHPID .* has 'api' open" "$(leaky reload 2>&1)"
+	exec 3>&-
+	leaky reload
+	usage_of_the_old_release_is_kept
+	dpkg --purge leaky-dkms leaky
+	[[ ! -e /sys/module/leaky ]]
+}
+
+a_reload_needs_no_service_stopped() {
+	local before
+
+	before=$(watcher)
+	leaky reload
+	usage_of_the_old_release_is_kept
+	expect_eq "$before" "$(watcher)"
+}
+
+a_killed_watcher_is_restarted() {
+	local before
+
+	before=$(watcher)
+	kill -KILL "$before"
+	until [[ $(watcher) != @(0|"$before") ]]; do
+		((++tries < 100))
+	done
+	is_saved api
+}
+
+# The next boot mounts /var/lib/leaky late, and local-fs.target does not wait for that.
+the_state_moves_to_a_slow_disk() {
+	systemctl stop leaky-watch
+	expect_match unsaved "$(leaky stat api)"
+	mv /var/lib/leaky /srv/state
+	mkdir /var/lib/leaky
+	cat >/etc/systemd/system/slow-disk.service <<-END
+		[Unit]
+		DefaultDependencies=no
+		After=local-fs.target systemd-sysusers.service modprobe@leaky.service
+		[Service]
+		Type=oneshot
+		RemainAfterExit=yes
+		ExecStart=sleep 5
+	END
+	echo '/srv/state /var/lib/leaky none bind,nofail,x-systemd.requires=slow-disk.service' >>/etc/fstab
+	systemctl daemon-reload
+	systemctl start leaky-watch
+	mountpoint /var/lib/leaky
+}
+
+more_is_used_until_the_shutdown() {
 	cat >>/etc/leaky.conf <<-END
-		crawl --key-rate 1/h
-		daily --quota 1/d --resets '$(date -u -d "@$(</root/reset)" +%T) UTC'
-		busy --quota 1000/d
+		crawl --key-quota 5/d
+		busy --rate 500/s --burst 50 --quota $quota/d
 	END
 	systemctl reload leaky
-	systemctl stop leaky-save.timer leaky-save.service
-	leaky wait api -n --cost 2
-	expect_eq ok "$(try_key example.com 5)"
-	leaky wait daily -n
+	sed -i '1i oops --rate 1/s --group no-such-group' /etc/leaky.conf
+	as member 'leaky wait mine --quota 10/d --cost 10 --mode 604'
 
-	# It starts before leaky's unit, and asks as soon as the bucket appears.
+	# This takes the last turns of "api" as it is stopped.
+	systemd-run -p RemainAfterExit=yes -p "ExecStop=sh -c 'sleep 3; leaky wait api -n --cost 6'" true
+
+	# This starts before leaky's unit, and asks as soon as the bucket appears.
 	cat >/etc/systemd/system/early.service <<-'END'
 		[Unit]
 		DefaultDependencies=no
 		Before=leaky.service
+		ConditionPathExists=!/root/early
 		[Service]
-		ExecStart=bash -c 'until [ -c /dev/leaky.d/api ]; do sleep 0.05; done; leaky wait api -w 20s; echo $$? >/run/early'
+		ExecStart=bash -c 'until [ -c /dev/leaky.d/api ]; do sleep 0.05; done; leaky wait api -w 20s; echo $$? >/root/early'
 		[Install]
 		WantedBy=sysinit.target
 	END
 	systemctl enable early.service
 }
 
-an_early_service_gets_no_turn() {
-	timeout 120 sh -c 'until [ -s /run/early ]; do sleep 1; done'
-	expect_eq 75 "$(</run/early)"
-	expect_eq 0 "$(field api counters turns)"
-}
-
-a_quota_a_debt_and_a_hold_are_back() {
-	units_are_active
-	expect_eq '5 1' "$(used api) $(used daily)"
-	expect_eq 'not_free ok' "$(try_key example.com 1) $(try_key example.org 1)"
+a_bad_line_fails_only_itself() {
+	expect_eq 'leaky-watch.service active leaky.service failed' "$(units)"
+	expect_match 'leaky.conf:1:.*no-such-group' "$(journalctl -b -t leaky)"
+	expect_eq 9 "$(used api)"
 	expect_eq hold "$(field held blocked by)"
+	leaky wait crawl --key example.org -n
 	expect_eq 'root:root 600' "$(access_to /var/lib/leaky/state)"
 }
 
-a_users_bucket_gets_its_usage_once_it_is_made_again() {
-	as member 'leaky create own --quota 1/d'
-	leaky restore
-	expect_status 75 leaky wait own -n
+the_watcher_is_ready_before_services_start() {
+	(($(systemctl show -P ActiveEnterTimestampMonotonic leaky-watch) <=
+		$(systemctl show -P ActiveEnterTimestampMonotonic sysinit.target)))
 }
 
-# The next boot's clock is the true one again, and so seems to have gone back.
+an_early_service_gets_no_turn() {
+	timeout 120 sh -c 'until [ -s /root/early ]; do sleep 1; done'
+	expect_eq 75 "$(</root/early)"
+	expect_eq 0 "$(field api counters turns)"
+}
+
+a_users_bucket_outlasts_a_reboot() {
+	expect_eq 'member:member 604' "$(access_to /dev/leaky.d/mine)"
+	expect_eq 10 "$(used mine)"
+	expect_status 75 as member 'leaky wait mine -n'
+}
+
+a_reboot_costs_no_room() {
+	expect_eq 0 "$(used busy)"
+	echo 0 >/root/lost
+}
+
+# The callers never stop. Each cut has a hold and a key of its own, which come 2 s before it.
+cut_the_power_under_load() {
+	leaky create "paused$1" --rate 9/s
+	sync
+	python3 /mnt/install/take_all.py busy $callers &
+	until [[ $(leaky stat busy --json) =~ \"turns\":\ *[0-9]{3} ]]; do
+		sleep 0.2
+	done
+	leaky hold "paused$1" 1h
+	leaky wait crawl --key "site$1" --cost 5 -n
+	sleep 2
+	echo '# cut the power'
+	sleep infinity
+}
+
+# Room is lost if it counts as used and no caller was seen to have it.
+the_cut_cost_at_most_a_tenth() {
+	local lost before
+
+	before=$(</root/lost)
+	lost=$(($(used busy) - seen))
+	echo "$lost" >/root/lost
+	((lost >= before)) || fail "$((before - lost)) turns were forgotten"
+	((lost - before <= quota / 10 + callers)) || fail "the cut cost $((lost - before))"
+	((seen + lost < quota)) || fail "the quota was used up, so the cut showed nothing"
+}
+
+a_hold_and_a_keys_quota_stand() {
+	expect_eq hold "$(field "paused$cut" blocked by)"
+	expect_status 75 leaky wait crawl --key "site$cut" -n
+	leaky wait crawl --key "other$cut" -n
+}
+
+the_quota_is_never_passed() {
+	local rest
+
+	rest=$((quota - $(used busy)))
+	leaky set busy --rate none
+	leaky wait busy --cost "$rest" -w 10s
+	expect_status 75 leaky wait busy -n
+	((seen + rest <= quota && seen + rest >= quota * 7 / 10 - 3 * callers))
+}
+
 setting_the_clock_retimes_the_calendars() {
+	local reset=$((EPOCHSECONDS + 6 * 3600))
+
+	leaky wait daily --quota 1/d --resets "$(date -u -d "@$reset" +%T) UTC"
 	expect_status 75 leaky wait daily -n
-	date -s "@$(($(</root/reset) - 20))"
+	date -s "@$((reset - 10))"
 	leaky wait daily -w 2min
 }
 
-more_is_used_a_minute_before_the_cut() {
-	leaky wait busy --cost 700
-	sleep 60
-}
+# leaky.service has failed, for its bad line.
+a_later_upgrade_restarts_only_the_watcher() {
+	local before
 
-a_cut_forgets_at_most_the_last_minute() {
-	units_are_active
-	expect_match '^70[01]$' "$(used busy)"
-	expect_eq 5 "$(used api)"
+	before=$(watcher)
+	leaky set api --capacity 8
+	dpkg-reconfigure leaky-dkms
+	expect_eq 'leaky-watch.service active leaky.service failed' "$(units)"
+	[[ $(watcher) != "$before" ]]
+	expect_eq 8 "$(field api capacity)"
 }
 
 purge_leaves_nothing() {
 	rm /etc/dkms/leaky.conf
 	dpkg --purge leaky-dkms leaky
+	expect_eq '' "$(ls -A /srv/state)"
+	umount /var/lib/leaky
+	rmdir /var/lib/leaky
 	nothing_is_left
-	expect_eq '' "$(systemctl list-units --no-legend 'leaky*')"
+	expect_eq '' "$(units)"
 }
+
+after_a_cut=(the_cut_cost_at_most_a_tenth a_hold_and_a_keys_quota_stand)
+cut=${1#cut_}
 
 case $1 in
 upgrade)
-	stage "$1" release_1_0_installs upgrade_works_before_a_reload reload_keeps_the_buckets \
-		more_is_used_just_before_shutdown
+	stage "$1" machine_is_set_up make_install_upgrades a_refused_uninstall_leaves_the_watcher_running \
+		uninstall_stops_the_watcher packages_upgrade a_reload_completes_the_upgrade packages_upgrade
+	;;
+upgraded)
+	stage "$1" usage_of_the_old_release_is_kept a_reload_needs_no_service_stopped \
+		a_killed_watcher_is_restarted the_state_moves_to_a_slow_disk more_is_used_until_the_shutdown
 	;;
 reboot)
-	stage "$1" an_early_service_gets_no_turn a_quota_a_debt_and_a_hold_are_back \
-		a_users_bucket_gets_its_usage_once_it_is_made_again \
-		setting_the_clock_retimes_the_calendars more_is_used_a_minute_before_the_cut
-	leaky wait busy
-	echo '# cut the power'
-	sleep infinity
+	stage "$1" an_early_service_gets_no_turn a_bad_line_fails_only_itself \
+		the_watcher_is_ready_before_services_start a_users_bucket_outlasts_a_reboot a_reboot_costs_no_room
+	cut_the_power_under_load 1
 	;;
-power_cut)
-	stage "$1" a_cut_forgets_at_most_the_last_minute purge_leaves_nothing
+cut_[12])
+	echo "# the host has seen $seen turns, and $(used busy) count as used"
+	stage "$1" "${after_a_cut[@]}"
+	cut_the_power_under_load $((cut + 1))
+	;;
+cut_3)
+	echo "# the host has seen $seen turns, and $(used busy) count as used"
+	stage "$1" "${after_a_cut[@]}" the_quota_is_never_passed a_users_bucket_outlasts_a_reboot \
+		setting_the_clock_retimes_the_calendars a_later_upgrade_restarts_only_the_watcher \
+		purge_leaves_nothing
 	;;
 esac
