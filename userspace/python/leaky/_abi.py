@@ -16,6 +16,7 @@ NAME_SIZE = 32
 LIMITS_MAX = 4
 KEY_MAX = 255
 DATA_MAX = 4096
+CLIENT_MAX = 8192
 COMPLETION_MAX = 256 + DATA_MAX
 WAIT_BINS = 160
 RESTORED_MAX = 8
@@ -27,7 +28,7 @@ MESSAGE_SIZE = 1024
 TRY, FAIL_FAST, LEASE = 1, 2, 4
 OUTCOME_UNKNOWN, OUTCOME_KEY_FULL = 1, 4
 LIMIT_REQUESTS = 1
-INFO_GATE, INFO_ADMIN, INFO_UNKNOWN = 1, 2, 8
+INFO_GATE, INFO_ADMIN, INFO_UNKNOWN, INFO_UNSAVED = 1, 2, 8, 32
 REPORT_CLOSED = 1
 USAGE_BUCKET = 4
 KEY_FIRST = 2
@@ -36,7 +37,7 @@ KEY_BY_REQUEST = 1
 PRIORITIES: Final = ("normal", "high", "low")
 KINDS = {1: "rate", 2: "quota", 3: "gap"}
 BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler", 5: "keys", 6: "closed",
-            7: "credit"}
+            7: "credit", 8: "margin"}
 KEY_SOURCES = {1: "request", 2: "user", 3: "cgroup"}
 
 
@@ -56,11 +57,12 @@ class KeyRef(Structure):
 class Call(Structure):
     _fields_ = fields((c_uint32, "flags cost priority payload_len reply_size reserved"),
                       (c_uint64, "deadline_ns payload reply tag since_ns"), (Outcome, "outcome"),
-                      (KeyRef, "key"))
+                      (KeyRef, "key"), (c_uint64, "fresh_ns"))
 
 
 class Completion(Structure):
-    _fields_ = fields((c_uint32, "size reply_offset"), (c_uint64, "tag"), (Outcome, "outcome"))
+    _fields_ = fields((c_uint32, "size reply_offset"), (c_uint64, "tag"), (Outcome, "outcome"),
+                      (c_uint64, "fresh_ns"))
 
 
 class Limit(Structure):
@@ -86,7 +88,7 @@ class Extras(Structure):
 class Counters(Structure):
     _fields_ = fields((c_uint64, "submitted served full not_free too_late timed_out abandoned"),
                       (c_uint64, "cancelled interrupted unfit removed revoked turns cost"),
-                      (c_uint64 * 2, "reserved"))
+                      (c_uint64, "given_back"), (c_uint64 * 1, "reserved"))
 
 
 class Waits(Structure):
@@ -108,12 +110,13 @@ class Info(Structure):
                       (c_uint32, "hold_pid reserved"), (c_uint64, "expected_ns"),
                       (c_uint64 * LIMITS_MAX, "used"), (Settings, "settings"),
                       (Counters, "counters"), (Waits, "waits"),
-                      (c_uint32, "blocker keys keys_waiting reserved2"),
+                      (c_uint32, "blocker keys keys_waiting account"),
                       (c_uint64, "keys_full expired instance"),
                       (c_uint64 * RESTORED_MAX, "restored"), (Refill * LIMITS_MAX, "refills"),
                       (c_char * CALENDAR_TEXT_SIZE * LIMITS_MAX, "key_calendars"),
                       (Amount, "credit"), (c_uint64, "credit_ns report_age_ns"),
-                      (c_uint64 * 8, "reserved3"), (Extras, "extras"))
+                      (Amount, "margin spent"), (c_uint64, "margin_serial margin_need"),
+                      (c_uint64 * 2, "reserved3"), (Extras, "extras"))
 
 
 class KeyInfo(Structure):

@@ -24,6 +24,7 @@ def declare(lib: CDLL) -> CDLL:
     lib.leaky_submit_sized.argtypes = c_int, POINTER(Call), c_size_t
     lib.leaky_cancel.argtypes = c_int, c_uint64
     lib.leaky_finish_cost.argtypes = c_int, c_uint64, c_uint32
+    lib.leaky_give_back.argtypes = c_int, c_uint64
     lib.leaky_read.argtypes = c_int, c_void_p, c_size_t
     lib.leaky_read.restype = c_ssize_t
     lib.leaky_hold.argtypes = c_int, c_uint64
