@@ -30,6 +30,17 @@ test_the_sample_of_version_1_is_restored() {
 	expect_status 75 leaky wait crawl -nq --key example.com
 }
 
+test_the_sample_of_version_2_is_restored() {
+	cp "$top/selftests/state/version_2" sample
+	move_clock $((new_year_2030 - EPOCHSECONDS + 600))
+	gives 0 '^$' leaky restore sample
+	expect_eq '660 0 7 600 1001 1001' "$(stat -c '%a %u %g' /dev/leaky.d/{crawl,daily} | xargs)"
+	expect_eq 13 "$(used daily)"
+	expect_status 75 leaky wait crawl -nq --key example.com
+	leaky wait crawl -n --key big.example --cost 38
+	expect_status 75 leaky wait crawl -nq --key big.example
+}
+
 test_a_reset_while_the_machine_was_off_counts() {
 	move_clock $((new_year_2030 - EPOCHSECONDS - 600))
 	echo 'web --quota 3/d --resets "00:00 UTC"' >conf

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Times save and restore on the instruction clock, with the default number of keys and
- * with ten times as many. It fails if a key costs half as much again among the many.
+ * Times save and restore on the instruction clock, with the default number of keys and with a
+ * million. It fails if a key costs half as much again among the many, or if the memory grows.
  */
 #include <errno.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "bucket.h"
 #include "command.h"
@@ -13,6 +14,7 @@
 
 struct costs {
 	__u64 save, idle_save, restore;
+	long memory_kb;		/* This is the most that any run has had so far. */
 };
 
 static int make_keyed(__u32 keys)
@@ -48,6 +50,7 @@ static __u64 time_of(const char *verb)
 static struct costs measure(__u32 keys)
 {
 	int fd = make_keyed(keys);
+	struct rusage usage;
 	struct costs costs;
 
 	for (__u32 n = 0; n < keys; n++)
@@ -63,9 +66,11 @@ static struct costs measure(__u32 keys)
 	close(fd);
 	remove_buckets();
 	unlink(STATE);
+	must(!getrusage(RUSAGE_CHILDREN, &usage));
+	costs.memory_kb = usage.ru_maxrss;
 
-	printf("%u keys, in instructions a key: save %llu, unchanged save %llu, restore %llu\n",
-	       keys, costs.save, costs.idle_save, costs.restore);
+	printf("%u keys, in instructions a key: save %llu, unchanged save %llu, restore %llu; %ld KiB\n",
+	       keys, costs.save, costs.idle_save, costs.restore, costs.memory_kb);
 	fflush(stdout);
 	return costs;
 }
@@ -77,7 +82,7 @@ int main(void)
 	/* The first run reads the command from the host, which must not be timed. */
 	run_leaky("save", STATE, NULL);
 	few = measure(LEAKY_MAX_KEYS_DEFAULT);
-	many = measure(10 * LEAKY_MAX_KEYS_DEFAULT);
+	many = measure(1000000);
 	return 2 * many.save > 3 * few.save || 2 * many.idle_save > 3 * few.idle_save ||
-	       2 * many.restore > 3 * few.restore;
+	       2 * many.restore > 3 * few.restore || 10 * many.memory_kb > 11 * few.memory_kb;
 }

@@ -77,8 +77,13 @@ int change_bucket(int fd, const struct bucket_spec *wanted)
 	if (!prepare_extras(wanted, &info, rooms, &change.extras, &why))
 		return fail("%s", why.s);
 	status = change_node(fd, &wanted->create);
-	if (status || !(wanted->scopes & SCOPE_SETTINGS || change.settings.mask))
+	if (status)
 		return status;
+	if (!(wanted->scopes & SCOPE_SETTINGS || change.settings.mask)) {
+		/* The module does not see a node change, so an empty change tells the watcher. */
+		leaky_configure(fd, &change.settings);
+		return 0;
+	}
 	status = change_settings(fd, &change, info.name);
 	if (!status && !leaky_info(fd, &after))
 		advise_on_change(&info, &after);
