@@ -21,7 +21,8 @@
  *	bucket->setup_lock
  *	    accounts_lock	account.c, under names_lock or setup_lock
  *	    bucket->lock	under any of the above
- *	      the lock of a client's, a sleeper's, the agent's or the watcher's wait queue
+ *	      news_lock		news.c
+ *	        the lock of a client's, a sleeper's or the agent's wait queue
  *	clients_lock		dev/reload.c
  *	  the lock of a client's wait queue
  *

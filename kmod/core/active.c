@@ -44,17 +44,24 @@ static void update_key(struct leaky_line *line, const struct leaky_waiter *w, u6
 		leaky_keys_update(line->keys, w->key, now);
 }
 
-static void start_gaps(struct leaky_line *line, const struct leaky_waiter *w, u64 moment)
+static void start_gaps(struct leaky_line *line, const struct leaky_waiter *w, u64 moment, u64 now)
 {
+	struct leaky_key *key = w->key;
+
 	leaky_pace_start_gap(line->pace, moment);
-	if (w->key)
-		leaky_pace_start_gap(w->key->pace, moment);
+	if (!key)
+		return;
+
+	leaky_pace_start_gap(key->pace, moment);
+	/* A key has no margin that would cover this. */
+	if (key->pace->rules->gap && leaky_rules_last(key->pace->rules))
+		leaky_line_raise(line, key, now);
 }
 
 void leaky_call_end(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
 	update_key(line, w, now);
-	start_gaps(line, w, now);
+	start_gaps(line, w, now, now);
 	/* Had the call started on time it would have ended that much sooner. */
 	end_active(line, w, now - line->lateness);
 }
@@ -120,7 +127,7 @@ static bool expire_if_due(struct leaky_line *line, struct leaky_waiter *w, u64 n
 		line->keys->expired++;
 	}
 	line->expired++;
-	start_gaps(line, w, moment);
+	start_gaps(line, w, moment, now);
 	end_lease(line, w, LEAKY_EXPIRED, moment);
 	return true;
 }
@@ -151,7 +158,7 @@ static void refund(struct leaky_line *line, const struct leaky_waiter *w, struct
 	if (w->key)
 		leaky_pace_refund(w->key->pace, unused, w->turn);
 	if (line->shared && w->turn > line->credit.earlier_turns)
-		leaky_credit_refund(&line->credit, unused.cost, w->turn_ns, now);
+		leaky_credit_refund(&line->credit, unused, w->turn_ns, now);
 	line->counters.given_back += unused.count;
 	count_true_cost(line, w, used.cost);
 }
@@ -215,7 +222,7 @@ int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, struct le
 	if (used.cost < w->cost && !w->stalled)
 		refund(line, w, used, now);
 
-	start_gaps(line, w, now);
+	start_gaps(line, w, now, now);
 	end_lease(line, w, LEAKY_IDLE, now);
 	return 0;
 }

@@ -36,7 +36,7 @@ static inline bool leaky_lacks_only_margin(const struct leaky_line *line, struct
 					   u64 now)
 {
 	return leaky_margin_blocks(&line->margin, need.cost, now) &&
-	       leaky_limits_due(line, need) <= now;
+	       leaky_limits_due(line, need) <= now && !leaky_lacks_credit(line, need, now);
 }
 
 /* This adds credit and the margin, which are looked at only once the limits allow the turn. */

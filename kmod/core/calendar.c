@@ -115,23 +115,18 @@ bool leaky_calendar_valid(const struct leaky_calendar *calendar)
  */
 u64 leaky_calendar_next(const struct leaky_calendar *calendar, u64 after)
 {
-	u32 first = 0, end = calendar->count;
-	const struct leaky_run *run;
+	const struct leaky_run *run = calendar->runs;
+	size_t left;
 
-	while (first < end) {
-		u32 middle = (first + end) / 2;
+	/* This finds the last run that has begun by then, if any has. */
+	for (left = calendar->count; left > 1; left -= left / 2)
+		if (run[left / 2].first_ns <= after)
+			run += left / 2;
 
-		if (after < last_moment(&calendar->runs[middle]))
-			end = middle;
-		else
-			first = middle + 1;
-	}
-	if (first == calendar->count)
-		return LEAKY_NEVER;
-
-	run = &calendar->runs[first];
 	if (after < run->first_ns)
 		return run->first_ns;
+	if (after >= last_moment(run))
+		return ++run < calendar->runs + calendar->count ? run->first_ns : LEAKY_NEVER;
 	return run->first_ns + (div64_u64(after - run->first_ns, run->step_ns) + 1) * run->step_ns;
 }
 

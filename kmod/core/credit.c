@@ -30,10 +30,12 @@ void leaky_credit_spend(struct leaky_credit_state *credit, struct leaky_load loa
 }
 
 /* @turn is the moment of the turn that cost less than it was charged. */
-void leaky_credit_refund(struct leaky_credit_state *credit, u32 cost, u64 turn, u64 now)
+void leaky_credit_refund(struct leaky_credit_state *credit, struct leaky_load unused, u64 turn,
+			 u64 now)
 {
-	credit->refund_turn = credit->refund ? min(credit->refund_turn, turn) : turn;
-	credit->refund += cost;
+	credit->refund_turn = credit->refund.cost ? min(credit->refund_turn, turn) : turn;
+	credit->refund.cost += unused.cost;
+	credit->refund.requests += unused.count;
 	credit->run_out |= !any_left(credit, now);
 }
 
@@ -56,7 +58,7 @@ void leaky_credit_void(struct leaky_credit_state *credit)
 void leaky_credit_new_record(struct leaky_credit_state *credit, u64 turns)
 {
 	credit->earlier_turns = turns;
-	credit->refund = 0;
+	credit->refund = (struct leaky_amount){};
 }
 
 /* Ends the credit that is left. */
@@ -75,10 +77,11 @@ void leaky_credit_report(struct leaky_credit_state *credit, struct leaky_report 
 	report->need = report->need ?: credit->wanted;
 	report->used = credit->used;
 	report->holds = credit->holds;
-	report->refund = credit->refund;
-	report->refund_age_ns = credit->refund ? now - credit->refund_turn : 0;
+	report->refund = credit->refund.cost;
+	report->refund_requests = credit->refund.requests;
+	report->refund_age_ns = credit->refund.cost ? now - credit->refund_turn : 0;
 
-	credit->refund = 0;
+	credit->refund = (struct leaky_amount){};
 	credit->wanted = 0;
 	credit->asked = report->need;
 	credit->run_out = false;

@@ -21,7 +21,7 @@ struct leaky_credit_state {
 	u64 holds;
 
 	/* These three are reported once. */
-	u64 refund;
+	struct leaky_amount refund;
 	u64 refund_turn;	/* The moment of the oldest turn that has a part in the refund. */
 	u32 wanted;		/* The highest cost that lacked only credit, and still would. */
 
@@ -64,7 +64,8 @@ static inline bool leaky_credit_report_due(const struct leaky_credit_state *cred
 }
 
 void leaky_credit_spend(struct leaky_credit_state *credit, struct leaky_load load, u64 now);
-void leaky_credit_refund(struct leaky_credit_state *credit, u32 cost, u64 turn, u64 now);
+void leaky_credit_refund(struct leaky_credit_state *credit, struct leaky_load unused, u64 turn,
+			 u64 now);
 void leaky_credit_hold(struct leaky_credit_state *credit);
 void leaky_credit_void(struct leaky_credit_state *credit);
 void leaky_credit_new_record(struct leaky_credit_state *credit, u64 turns);

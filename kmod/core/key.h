@@ -21,8 +21,8 @@ struct leaky_key {
 	struct rb_node by_name;
 	/*
 	 * A key that is @queued is in the tree of fair.h, and @moment is when its
-	 * own limits allow its first waiter. One that has @passed is on that list of
-	 * keys.h. Any other is in the idle tree, and may be forgotten at @moment.
+	 * own limits allow its first waiter. Any other may be forgotten at @moment.
+	 * It is in the idle tree of keys.h or, if it has @passed, on that list.
 	 */
 	union {
 		struct rb_node node;

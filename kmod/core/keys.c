@@ -10,22 +10,19 @@
 
 #include "keys.h"
 
-/* So many keys may be on the passed list for each that the table still has room for. */
-#define PASSED_PER_PLACE	4
-
-static struct leaky_key *first_idle(const struct leaky_keys *keys)
+static bool rests_before(const struct leaky_key *first, const struct leaky_key *second)
 {
-	return rb_entry_safe(rb_first_cached(&keys->idle), struct leaky_key, node);
+	if (first->version != second->version)
+		return first->version < second->version;
+	return first->moment < second->moment;
 }
 
-static struct leaky_key *first_passed(struct leaky_keys *keys)
+static struct leaky_key *first_idle(struct leaky_keys *keys)
 {
-	return list_first_entry_or_null(&keys->passed, struct leaky_key, link);
-}
+	struct leaky_key *key = rb_entry_safe(rb_first_cached(&keys->idle), struct leaky_key, node);
+	struct leaky_key *passed = list_first_entry_or_null(&keys->passed, struct leaky_key, link);
 
-static u32 passed_max(const struct leaky_keys *keys)
-{
-	return PASSED_PER_PLACE * (keys->max - min(keys->max, keys->count));
+	return !key || (passed && rests_before(passed, key)) ? passed : key;
 }
 
 /* The rules are still to be set. */
@@ -117,12 +114,8 @@ static bool name_before(struct rb_node *a, const struct rb_node *b)
 
 static bool idle_before(struct rb_node *a, const struct rb_node *b)
 {
-	const struct leaky_key *first = rb_entry(a, struct leaky_key, node);
-	const struct leaky_key *second = rb_entry(b, struct leaky_key, node);
-
-	if (first->version != second->version)
-		return first->version < second->version;
-	return first->moment < second->moment;
+	return rests_before(rb_entry(a, struct leaky_key, node),
+			    rb_entry(b, struct leaky_key, node));
 }
 
 static void unplace(struct leaky_keys *keys, struct leaky_key *key)
@@ -131,7 +124,6 @@ static void unplace(struct leaky_keys *keys, struct leaky_key *key)
 		leaky_fair_remove(&keys->fair, key);
 	} else if (key->passed) {
 		list_del(&key->link);
-		keys->passed_count--;
 		key->passed = false;
 	} else {
 		rb_erase_cached(&key->node, &keys->idle);
@@ -154,28 +146,37 @@ void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key)
 	}
 }
 
-/* The short path calls this instead, for an idle key that is not yet on the passed list. */
-void leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key)
+/* This is the rest of leaky_keys_note_pass(), for a key that is now rested at @moment. */
+void __leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key, u64 moment)
 {
-	if (keys->passed_count >= passed_max(keys)) {
+	struct leaky_key *last = list_last_entry(&keys->passed, struct leaky_key, link);
+
+	/* The last key leaves the list too, or one large debt would keep all others off it. */
+	if (!list_empty(&keys->passed) && last->moment > moment) {
+		leaky_keys_place(keys, last);
 		leaky_keys_place(keys, key);
 		return;
 	}
 
 	unplace(keys, key);
 	list_add_tail(&key->link, &keys->passed);
-	keys->passed_count++;
 	key->passed = true;
+	key->moment = moment;
 }
 
-/* Sorts one key of the passed list if that is too long, and returns whether it was. */
-static bool shorten_passed(struct leaky_keys *keys)
+static bool own_rules_last(const struct leaky_rules *rules)
 {
-	if (keys->passed_count <= passed_max(keys))
-		return false;
+	return rules->own && leaky_rules_last(rules);
+}
 
-	leaky_keys_place(keys, first_passed(keys));
-	return true;
+/* Gives a key an unused @pace in place of its own, whose usage carries over as of @now. */
+void leaky_keys_replace_pace(struct leaky_keys *keys, struct leaky_key *key,
+			     struct leaky_pace *pace, u64 now)
+{
+	keys->lasting_owns += own_rules_last(pace->rules) - own_rules_last(key->pace->rules);
+	leaky_pace_inherit(pace, key->pace, now);
+	leaky_pace_free(key->pace);
+	key->pace = pace;
 }
 
 /* Moves a key to the rules of the last change, in memory that the change has made ready. */
@@ -191,9 +192,7 @@ static void follow_change(struct leaky_keys *keys, struct leaky_key *key)
 		leaky_pace_init(pace, keys->rules);
 	}
 
-	leaky_pace_inherit(pace, key->pace, keys->changed_at);
-	leaky_pace_free(key->pace);
-	key->pace = pace;
+	leaky_keys_replace_pace(keys, key, pace, keys->changed_at);
 	key->held_until = min(key->held_until, keys->changed_at + pace->rules->max_stall);
 }
 
@@ -241,11 +240,8 @@ bool leaky_keys_sweep(struct leaky_keys *keys, u64 now)
 {
 	struct leaky_key *key = first_idle(keys);
 
-	/* The passed list is in the order of versions too, since only an up-to-date key passes. */
 	if (!key || key->version >= keys->change_version)
-		key = first_passed(keys);
-	if (!key || key->version >= keys->change_version)
-		return shorten_passed(keys);
+		return false;
 
 	leaky_keys_update(keys, key, now);
 	return true;
@@ -266,9 +262,7 @@ static int find_room(struct leaky_keys *keys, u64 now)
 		leaky_keys_update(keys, key, now);
 		return -EAGAIN;
 	}
-	if (key && key->moment <= now)
-		return 0;
-	return shorten_passed(keys) ? -EAGAIN : -EBUSY;
+	return key && key->moment <= now ? 0 : -EBUSY;
 }
 
 static void forget_first_idle(struct leaky_keys *keys)
@@ -285,7 +279,6 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 				 struct leaky_new_key *new, u64 now)
 {
 	struct leaky_key *key = new->key;
-	int i;
 
 	key->pace = new->pace;
 	*new = (struct leaky_new_key){};
@@ -300,8 +293,6 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 	rb_add(&key->by_name, &keys->by_name, name_before);
 	rb_add_cached(&key->node, &keys->idle, idle_before);
 	WRITE_ONCE(keys->count, keys->count + 1);
-	for (i = 0; i < PASSED_PER_PLACE; i++)
-		shorten_passed(keys);
 	return key;
 }
 
@@ -337,12 +328,10 @@ struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name 
 }
 
 /* Returns a lower bound on when one of the keys that are idle now can be forgotten. */
-u64 leaky_keys_next_room(const struct leaky_keys *keys)
+u64 leaky_keys_next_room(struct leaky_keys *keys)
 {
 	const struct leaky_key *key = first_idle(keys);
 
-	if (keys->passed_count)
-		return 0;
 	if (!key)
 		return LEAKY_NEVER;
 	return key->version == keys->version ? key->moment : 0;

@@ -42,17 +42,17 @@ struct leaky_keys {
 	/* During a change there is one of these for each key that has the old rules. */
 	struct leaky_pace *blanks;
 	struct list_head owns;
+	u32 lasting_owns;		/* So many of those have a limit that lasts. */
 
 	struct leaky_fair fair;
 	/* The keys with no waiter. Those that are out of date come first, then the most rested. */
 	struct rb_root_cached idle;
 	/*
-	 * Keys that had a turn on the short path wait here, since it would take too long to
-	 * sort them into @idle at each turn. The fuller the table, the shorter this list is
-	 * kept. So in a full table the first idle key tells whether any can be forgotten.
+	 * These keys are idle too, and in the same order. The key that has just had a turn is
+	 * usually the least rested of all, so the short path appends it here, which is much
+	 * quicker than sorting it into @idle.
 	 */
 	struct list_head passed;
-	u32 passed_count;
 };
 
 /* The memory for a new key, which is allocated without the lock. It starts zeroed. */
@@ -74,10 +74,12 @@ struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name 
 struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct leaky_key_name name,
 				    u64 now);
 void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key);
-void leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key);
+void __leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key, u64 moment);
+void leaky_keys_replace_pace(struct leaky_keys *keys, struct leaky_key *key,
+			     struct leaky_pace *pace, u64 now);
 void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now);
 bool leaky_keys_sweep(struct leaky_keys *keys, u64 now);
-u64 leaky_keys_next_room(const struct leaky_keys *keys);
+u64 leaky_keys_next_room(struct leaky_keys *keys);
 
 static inline struct leaky_key *leaky_named_key(const struct rb_node *node)
 {
@@ -115,6 +117,25 @@ static __always_inline struct leaky_key *leaky_keys_find(const struct leaky_keys
 		node = order < 0 ? node->rb_left : node->rb_right;
 	}
 	return leaky_named_key(node);
+}
+
+/* The short path calls this in place of leaky_keys_place(), for a key that has had a turn. */
+static __always_inline void leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key)
+{
+	u64 moment;
+
+	/* A turn does not change what keeps a key from ever being forgotten. */
+	if (unlikely(key->moment == LEAKY_NEVER))
+		return;
+
+	moment = leaky_pace_rested(key->pace);
+	if (likely(key->passed) &&
+	    list_last_entry(&keys->passed, struct leaky_key, link)->moment <= moment) {
+		list_move_tail(&key->link, &keys->passed);
+		key->moment = moment;
+	} else {
+		__leaky_keys_note_pass(keys, key, moment);
+	}
 }
 
 #endif /* LEAKY_KEYS_H */

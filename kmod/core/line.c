@@ -130,6 +130,8 @@ static void spend_margin(struct leaky_line *line, const struct leaky_waiter *w, 
 	if (!leaky_margin_within(&line->margin, line->margin.ceiling, w->cost))
 		line->unblocked = max(line->unblocked, line->margin.late_at);
 
+	if (!leaky_margin_within(&line->margin, line->margin.low, w->cost))
+		leaky_margin_want(&line->margin, w->cost, now);
 	leaky_margin_spend(&line->margin, leaky_load_of(w), now);
 	if (w->cost > line->pace->rules->brief_cost)
 		leaky_line_raise(line, NULL, now);

@@ -27,19 +27,13 @@ void leaky_margin_want(struct leaky_margin_state *margin, u32 cost, u64 now)
 	leaky_margin_raise(margin, LEAKY_NEWS_MARGIN, now);
 }
 
-static bool is_low(const struct leaky_margin_state *margin)
-{
-	return margin->spent.cost > margin->low.cost ||
-	       margin->spent.requests > margin->low.requests;
-}
-
 /* Counts a turn, or a charge. A charge may pass the ceiling, since it has happened. */
 void leaky_margin_spend(struct leaky_margin_state *margin, struct leaky_load load, u64 now)
 {
 	margin->spent.cost += load.cost;
 	margin->spent.requests += load.count;
-	if (is_low(margin))
-		leaky_margin_want(margin, load.cost, now);
+	if (margin->spent.cost > margin->low.cost || margin->spent.requests > margin->low.requests)
+		leaky_margin_raise(margin, LEAKY_NEWS_MARGIN, now);
 }
 
 static u64 left_of(u64 ceiling, u64 spent)

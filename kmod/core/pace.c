@@ -247,8 +247,7 @@ u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
 	return min(turn, LEAKY_NEVER);
 }
 
-/* Returns the moment from which nothing is owed and nothing is on record. */
-u64 leaky_pace_rested(const struct leaky_pace *pace)
+u64 __leaky_pace_rested(const struct leaky_pace *pace)
 {
 	const struct leaky_rule *rule;
 	u64 rested = 0;

@@ -43,7 +43,7 @@ void leaky_pace_start_gap(struct leaky_pace *pace, u64 now);
 
 u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
 		      struct leaky_need need, bool refunds, u64 plan, u64 now);
-u64 leaky_pace_rested(const struct leaky_pace *pace);
+u64 __leaky_pace_rested(const struct leaky_pace *pace);
 u32 leaky_pace_slowest(const struct leaky_pace *pace, struct leaky_need need);
 void leaky_pace_usage(const struct leaky_pace *pace, u64 *used, u64 now);
 void leaky_pace_refills(const struct leaky_pace *pace, struct leaky_refill *refills, u64 now);
@@ -113,6 +113,16 @@ static __always_inline void leaky_pace_charge(struct leaky_pace *pace, u32 cost,
 		leaky_rate_charge(&pace->rules->rule[0].rate, (void *)pace->usage, cost, plan, now);
 	else
 		__leaky_pace_charge(pace, cost, turn, plan, now);
+}
+
+/* Returns the moment from which nothing is owed and nothing is on record. */
+static __always_inline u64 leaky_pace_rested(const struct leaky_pace *pace)
+{
+	const struct leaky_debt *debt = (const void *)pace->usage;
+
+	if (likely(pace->rules->plain))
+		return exact_ceil(debt->paid_until);
+	return __leaky_pace_rested(pace);
 }
 
 #endif /* LEAKY_PACE_H */

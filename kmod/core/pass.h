@@ -14,11 +14,14 @@ static __always_inline bool leaky_pay_quietly(struct leaky_line *line, u32 cost,
 {
 	struct leaky_margin_state *margin = &line->margin;
 
+	/* One test for both costs a bucket that has neither the least. */
+	if (likely(!(line->shared | margin->watched)))
+		return true;
 	if (margin->watched &&
 	    (!leaky_margin_within(margin, margin->low, cost) ||
 	     leaky_turn_is_news(margin, line->pace->rules, cost, LEAKY_NEWS_BUCKET)))
 		return false;
-	if (unlikely(line->shared) && !leaky_credit_pass(&line->credit, cost, now))
+	if (line->shared && !leaky_credit_pass(&line->credit, cost, now))
 		return false;
 
 	if (margin->watched) {
@@ -66,8 +69,7 @@ static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct 
 	leaky_fair_even(&keys->fair, LEAKY_PRIORITY_NORMAL);
 	key->turns++;
 	key->cost += cost;
-	if (!key->passed)
-		leaky_keys_note_pass(keys, key);
+	leaky_keys_note_pass(keys, key);
 	return true;
 }
 

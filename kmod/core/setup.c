@@ -149,6 +149,9 @@ bool leaky_setup_commit(struct leaky_setup *setup, struct leaky_line *line, u64 
 	if (setup->key_rules && setup->blank_count < line->keys->count)
 		return false;
 
+	/* What the keys have used may be remembered for longer from now on. */
+	if (setup->key_rules)
+		leaky_margin_raise(&line->margin, LEAKY_NEWS_KEYS, now);
 	if (line->pace)
 		leaky_pace_inherit(setup->pace, line->pace, now);
 	swap(line->pace, setup->pace);
@@ -270,9 +273,7 @@ void leaky_key_setup_commit(struct leaky_key_setup *setup, struct leaky_line *li
 	leaky_own_free(old);
 
 	/* The old rules may be shared, so their count of users needs the lock. */
-	leaky_pace_inherit(setup->pace, key->pace, now);
-	leaky_pace_free(key->pace);
-	key->pace = setup->pace;
+	leaky_keys_replace_pace(line->keys, key, setup->pace, now);
 	*setup = (struct leaky_key_setup){};
 
 	key->unblocked = now;

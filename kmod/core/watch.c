@@ -42,5 +42,5 @@ bool leaky_line_unsaved(const struct leaky_line *line, u64 now)
 	if (line->margin.watched && now < line->margin.late_at)
 		return false;
 	return leaky_rules_last(line->pace->rules) ||
-	       (line->keys && leaky_rules_last(line->keys->rules));
+	       (line->keys && (leaky_rules_last(line->keys->rules) || line->keys->lasting_owns));
 }

@@ -59,6 +59,12 @@ static inline bool leaky_client_uses_ioctls(const struct leaky_client *client)
 	return atomic_read(&client->use) == LEAKY_USES_IOCTLS;
 }
 
+/* Whether it is an agent's or the watcher's. */
+static inline bool leaky_client_is_service(const struct leaky_client *client)
+{
+	return READ_ONCE(client->agent) || READ_ONCE(client->watcher);
+}
+
 /* Settles the client's use, or returns -EINVAL if it already has the other. */
 static inline int leaky_client_use(struct leaky_client *client, enum leaky_client_use use)
 {

@@ -40,6 +40,7 @@ static int leaky_open(struct inode *inode, struct file *file)
 	INIT_LIST_HEAD(&client->done);
 	INIT_LIST_HEAD(&client->in_services);
 	file->private_data = client;
+	file->f_mode |= FMODE_NOWAIT;
 	return stream_open(inode, file);
 }
 
@@ -54,8 +55,10 @@ static int leaky_close(struct inode *inode, struct file *file)
 	spin_unlock_irq(&bucket->lock);
 
 	leaky_job_close_all(client);
-	if (client->watcher)
+	if (client->watcher) {
+		leaky_news_listen(NULL);
 		leaky_names_set_watched(false);
+	}
 	leaky_reload_remove_client(client);
 	leaky_bucket_put(bucket);
 	mutex_destroy(&client->lock);
@@ -106,14 +109,11 @@ static __poll_t leaky_poll(struct file *file, poll_table *table)
 	__poll_t events = 0;
 
 	/*
-	 * io_uring can wait on only two queues, so an agent's is woken for the drain too,
-	 * and the watcher's bucket is never drained. epoll joins the queues only once,
-	 * which may be before an agent's first report.
+	 * io_uring can wait on only two queues, so an agent's is woken for the drain too.
+	 * epoll joins them only once, which may be before the file's first report.
 	 */
 	poll_wait(file, &client->wait, table);
-	if (READ_ONCE(client->watcher))
-		events = leaky_news_poll(file, table) ? EPOLLPRI : 0;
-	else if (READ_ONCE(client->agent) || wants_priority)
+	if (READ_ONCE(client->agent) || wants_priority)
 		poll_wait(file, &bucket->agent_wait, table);
 	else
 		poll_wait(file, &bucket->drain_wait, table);
@@ -127,6 +127,8 @@ static __poll_t leaky_poll(struct file *file, poll_table *table)
 
 	/* Other files must not get an event that they cannot clear. */
 	if (READ_ONCE(client->agent) && leaky_bucket_report_due(bucket))
+		events |= EPOLLPRI;
+	if (READ_ONCE(client->watcher) && leaky_news_unread())
 		events |= EPOLLPRI;
 	return events;
 }
@@ -151,6 +153,7 @@ static void leaky_show_fdinfo(struct seq_file *m, struct file *file)
 	seq_printf(m, "leaky-waiting-cost:\t%llu\n", counts.load.cost);
 	seq_printf(m, "leaky-leases:\t%u\n", counts.leases);
 	seq_printf(m, "leaky-unread:\t%u\n", READ_ONCE(client->unread));
+	seq_printf(m, "leaky-service:\t%d\n", leaky_client_is_service(client));
 }
 
 const struct file_operations leaky_fops = {

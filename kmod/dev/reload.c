@@ -68,7 +68,7 @@ bool leaky_reload_wants_closed(const struct leaky_client *client)
 {
 	bool wanted;
 
-	if (!READ_ONCE(client->agent) && !READ_ONCE(client->watcher))
+	if (!leaky_client_is_service(client))
 		return false;
 
 	spin_lock(&clients_lock);

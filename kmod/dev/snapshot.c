@@ -120,6 +120,7 @@ static int become_watcher(struct leaky_client *client)
 	err = client->watcher ? 0 : leaky_names_set_watched(true);
 	if (!err) {
 		leaky_reload_add_service(client);
+		leaky_news_listen(&client->wait);
 		WRITE_ONCE(client->watcher, true);
 	}
 	mutex_unlock(&client->lock);

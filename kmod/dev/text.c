@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The lines of text that a language with no ioctl writes to a gate. None of them blocks. */
-#include <linux/ctype.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/string.h>
@@ -55,6 +54,7 @@ struct words {
 	bool first;		/* Only the first line of a write can give its error. */
 	u64 id;
 	unsigned long given;	/* This has the bit of each word that was there. */
+	bool too_costly;	/* Its cost was past 32 bits, and @cost is the most that fits. */
 	u32 cost;
 	u32 priority;
 	u32 flags;
@@ -80,11 +80,20 @@ static char *next_word(char **rest)
 }
 
 /* kstrtou64() alone would take a sign. */
-static int parse_number(const char *text, u64 max, u64 *number)
+static int parse_number(const char *text, u64 *number)
 {
-	if (!text || !isdigit(*text))
-		return -EINVAL;
-	return kstrtou64(text, 10, number) ?: (*number > max ? -ERANGE : 0);
+	return text && !text[strspn(text, "0123456789")] ? kstrtou64(text, 10, number) : -EINVAL;
+}
+
+/* A number that is too large counts as the largest, so that a hold or a charge is not lost. */
+static int parse_amount(const char *text, u64 *number)
+{
+	int err = parse_number(text, number);
+
+	if (err != -ERANGE)
+		return err;
+	*number = U64_MAX;
+	return 0;
 }
 
 static int parse_flag(struct words *said, const char *value, u32 flag)
@@ -101,8 +110,9 @@ static int parse_value(struct words *said, enum word word, char *value)
 
 	switch (word) {
 	case WORD_COST:
-		ret = parse_number(value, U32_MAX, &number);
-		said->cost = number;
+		ret = parse_amount(value, &number);
+		said->cost = min_t(u64, number, U32_MAX);
+		said->too_costly = number > U32_MAX;
 		break;
 	case WORD_KEY:
 		return leaky_key_from_text(&said->key, value ?: "");
@@ -112,7 +122,7 @@ static int parse_value(struct words *said, enum word word, char *value)
 		break;
 	case WORD_TIMEOUT:
 	case WORD_MS:
-		ret = parse_number(value, U64_MAX, &number);
+		ret = parse_amount(value, &number);
 		said->ns = min_t(u64, number, LEAKY_NEVER / NSEC_PER_MSEC) * NSEC_PER_MSEC;
 		break;
 	case WORD_LEASE:
@@ -125,7 +135,7 @@ static int parse_value(struct words *said, enum word word, char *value)
 	case WORD_UNUSED:
 		return parse_flag(said, value, 0);
 	case WORD_SINCE:
-		return parse_number(value, U64_MAX, &said->since);
+		return parse_number(value, &said->since);
 	case WORDS:
 		break;
 	}
@@ -134,7 +144,7 @@ static int parse_value(struct words *said, enum word word, char *value)
 
 static int parse_words(struct words *said, const struct verb *verb, char *rest)
 {
-	int word, err = verb->has_id ? parse_number(next_word(&rest), U64_MAX, &said->id) : 0;
+	int word, err = verb->has_id ? parse_number(next_word(&rest), &said->id) : 0;
 	char *value;
 
 	while (!err && (value = next_word(&rest))) {
@@ -159,6 +169,9 @@ static int run_ask(struct leaky_client *client, struct words *said)
 	};
 	struct leaky_entry entry = {};
 	int err;
+
+	if (said->too_costly)
+		return -ERANGE;
 
 	/* A timeout of zero only tries, as it does everywhere else. */
 	if (said->given & BIT(WORD_TIMEOUT) && !said->ns)
@@ -211,6 +224,8 @@ static int run_done(struct leaky_client *client, struct words *said)
 		return -EINVAL;
 
 	err = leaky_job_finish(client, said->id, &used, said->first);
+	if (said->too_costly && (!err || err == -ENOENT))
+		return -ERANGE;
 	return err == -ENODEV ? -ENOENT : err;
 }
 

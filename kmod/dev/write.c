@@ -151,23 +151,21 @@ static ssize_t write_from(struct file *file, struct iov_iter *from, bool may_blo
 
 	if (text)
 		return text < 0 ? text : leaky_text_write(file, from);
-	if (!may_block)
-		return -EAGAIN;
 	if (len > LEAKY_DATA_MAX)
 		return -EMSGSIZE;
 	if (client->bucket->handler)
-		return write_request(client, 1, from) ?: (ssize_t)len;
+		return may_block ? write_request(client, 1, from) ?: (ssize_t)len : -EAGAIN;
 
 	err = parse_cost(from, &cost);
 	if (!err && !pass(client, cost))
-		err = write_request(client, cost, from);
+		err = may_block ? write_request(client, cost, from) : -EAGAIN;
 	return err ?: (ssize_t)len;
 }
 
 /* Without this, writev() would take a turn for each piece, and some libcs' stdio uses it. */
 ssize_t leaky_write_iter(struct kiocb *iocb, struct iov_iter *from)
 {
-	/* io_uring's first attempt must not block. It repeats the call from a worker. */
+	/* io_uring's first attempts must not block. In the end it calls from a worker. */
 	return write_from(iocb->ki_filp, from, !(iocb->ki_flags & IOCB_NOWAIT));
 }
 

@@ -284,6 +284,7 @@ TEST(layout_and_constants_of_credit)
 	FIELD(report, limits, 120, 128);
 	FIELD(report, refills, 248, 288);
 	FIELD(report, resets_ns, 536, 32);
+	FIELD(report, refund_requests, 568, 8);
 
 	FIELD(credit, serial, 0, 8);
 	FIELD(credit, amount, 8, 16);

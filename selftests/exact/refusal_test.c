@@ -218,10 +218,14 @@ TEST_F(leaky, structs_may_grow_but_not_shrink)
 	EXPECT_EQ(1, info(fd).settings.limits[0].burst);
 	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_CANCEL, &(struct leaky_cancel){}, -1, 0));
 	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_CANCEL, &(struct leaky_cancel){}, 8, 1));
-	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_REPORT, &(struct leaky_report){}, -1, 0));
+	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_REPORT, &(struct leaky_report){}, -9, 0));
 	EXPECT_EQ(0, resized(fd, LEAKY_IOC_REPORT, &(struct leaky_report){}, 8, 1));
 	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_CREDIT, &(struct leaky_credit){}, -1, 0));
 	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_CREDIT, &(struct leaky_credit){}, 8, 1));
+	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_MARGIN, &(struct leaky_margin){}, -1, 0));
+	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_MARGIN, &(struct leaky_margin){}, 8, 1));
+	EXPECT_EQ(-EINVAL, resized(control, LEAKY_IOC_WATCH, &(struct leaky_watch){}, -1, 0));
+	EXPECT_EQ(-E2BIG, resized(control, LEAKY_IOC_WATCH, &(struct leaky_watch){}, 8, 1));
 	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_INFO, &(struct leaky_info){},
 				   1783 - (int)sizeof(struct leaky_info), 0));
 }

@@ -49,7 +49,9 @@ TEST_F(leaky, bad_line_does_nothing)
 		"ask 1 cost=1.5\n", "ask 1 cost=1 cost=1\n", "ask 1 priority=HIGH\n",
 		"ask 1 priority\n", "ask 1 lease=0\n", "ask 1 timeout_ms=-1\n", "ask 1 ms=1\n",
 		"ask 1 =\n", "asks 1\n", "done\n", "done 1 lease\n", "cancel 1 cost=1\n", "hold\n",
-		"hold 1\n", "hold ms=1 cost=1\n",
+		"hold 1\n", "hold ms=1 cost=1\n", "ask 1 timed=1\n", "ask 1 since_ns\n",
+		"ask 1 unused\n", "done 1 unused=1\n", "done 1 unused cost=1\n", "done 1 timed\n",
+		"cancel 1 unused\n",
 	};
 	int fd = GATE(.limits = { EVERY(MS) });
 	char long_line[2000];
@@ -68,6 +70,18 @@ TEST_F(leaky, bad_line_does_nothing)
 	EXPECT_FALSE(readable(fd));
 	/* The file has still not used text. */
 	SAY(fd, "\n");
+}
+
+TEST_F(leaky, refused_line_leaves_the_file_free_for_other_uses)
+{
+	int fd = GATE(.limits = { EVERY(US) });
+
+	EXPECT_EQ(-EINVAL, put(fd, "ask 1 key=k\n"));
+	EXPECT_EQ(-EINVAL, put(fd, "hold ms=1 key=k\n"));
+	EXPECT_EQ(-ENOENT, put(fd, "done 1 cost=1\n"));
+	EXPECT_EQ(-EINVAL, put(fd, "ask 1 since_ns=9000000000000000000\n"));
+	SAY(fd, "\n");
+	EXPECT_EQ(0, SUBMIT(fd).result);
 }
 
 TEST_F(leaky, bad_line_ends_the_write_after_the_good_ones)

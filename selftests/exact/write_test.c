@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* write(): one blocking request a call, for programs with no library. */
-#include <linux/io_uring.h>
 #include <poll.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "fixture.h"
+#include "ring.h"
 
 TEST_F(leaky, gate_takes_a_newline_or_a_cost)
 {
@@ -84,58 +83,69 @@ TEST_F(leaky, handler_takes_the_bytes_as_payload_and_leaves_no_reply)
 	EXPECT_EQ(-EAGAIN, or_errno(read(fd, payload, sizeof(payload))));
 }
 
-static void *map_ring(int ring, off_t part)
-{
-	void *start = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, ring, part);
-
-	must(start != MAP_FAILED);
-	return start;
-}
-
 TEST_F(leaky, io_uring_write_waits_but_its_submitter_does_not)
 {
 	int fd = GATE(.limits = { EVERY(SEC) });
-	struct io_uring_params layout = {};
-	int ring = (int)syscall(SYS_io_uring_setup, 1, &layout);
-	struct io_uring_sqe *entry = map_ring(ring, IORING_OFF_SQES);
-	char *rings = map_ring(ring, IORING_OFF_SQ_RING);
+	struct ring ring = open_ring();
 
-	*entry = (struct io_uring_sqe){
-		.opcode = IORING_OP_WRITE, .fd = fd, .addr = (uintptr_t)"\n", .len = 1,
-	};
-	*(__u32 *)(rings + layout.sq_off.tail) = 1;
-
-	start_trace("io_uring_task_add");
 	start_clock();
 	DO(fd);
-	ASSERT_EQ(1, syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0UL));
+	RING_WRITE(&ring, fd, "\n");
 	EXPECT_LT(now(), at(500));
-	ASSERT_EQ(0, syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0UL));
+	EXPECT_EQ(1, ring_result(&ring));
 	EXPECT_AT(1000, now());
-	EXPECT_EQ(1, ((struct io_uring_cqe *)(rings + layout.cq_off.cqes))->res);
-	EXPECT_EQ(2, info(fd).counters.turns);
-	/* This event marks each further attempt that comes before the worker's. */
-	EXPECT_EQ(0, count_of(stop_trace(), "io_uring_task_add"));
+	EXPECT_EQ(2, info(fd).counters.submitted);
+}
+
+TEST_F(leaky, write_that_may_not_block_takes_only_a_free_turn)
+{
+	int fd = GATE(.limits = { QUOTA(5, DAY) });
+	const struct iovec three = { "3\n", 2 };
+
+	EXPECT_EQ(2, pwritev2(fd, &three, 1, -1, RWF_NOWAIT));
+	watch(fd);
+	EXPECT_REFUSED(-EAGAIN, or_errno(pwritev2(fd, &three, 1, -1, RWF_NOWAIT)));
+	fd = client_of("default");
+	watch(fd);
+	EXPECT_REFUSED(-EAGAIN, or_errno(pwritev2(fd, &three, 1, -1, RWF_NOWAIT)));
+}
+
+TEST_F(leaky, io_uring_read_waits_but_its_submitter_does_not)
+{
+	int fd = GATE(.limits = { EVERY(SEC) });
+	struct ring ring = open_ring();
+	char answer[8] = "";
+
+	start_clock();
+	DO(fd);
+	RING_WRITE(&ring, fd, "ask 1\n");
+	EXPECT_EQ(6, ring_result(&ring));
+	RING_START(&ring, READ, .fd = fd, .addr = (uintptr_t)answer, .len = sizeof(answer));
+	EXPECT_LT(now(), at(500));
+	EXPECT_EQ(5, ring_result(&ring));
+	EXPECT_AT(1000, now());
+	EXPECT_STREQ("1 ok\n", answer);
+}
+
+/* These are also the events that io_uring itself asks for before it tries a write again. */
+TEST_F(leaky, io_uring_can_poll_for_writing)
+{
+	struct ring ring = open_ring();
+
+	RING_START(&ring, POLL_ADD, .fd = GATE(.limits = { EVERY(SEC) }),
+		   .poll_events = POLLOUT | POLLWRNORM | POLLERR);
+	EXPECT_EQ(POLLOUT | POLLWRNORM, ring_result(&ring));
 }
 
 TEST_F(leaky, io_uring_can_poll_for_a_report_and_learns_of_a_removal)
 {
 	int fd = GATE(.limits = { EVERY(SEC) });
-	struct io_uring_params layout = {};
-	int ring = (int)syscall(SYS_io_uring_setup, 1, &layout);
-	struct io_uring_sqe *entry = map_ring(ring, IORING_OFF_SQES);
-	char *rings = map_ring(ring, IORING_OFF_SQ_RING);
+	struct ring ring = open_ring();
 
-	*entry = (struct io_uring_sqe){
-		.opcode = IORING_OP_POLL_ADD, .fd = fd, .poll_events = POLLIN | POLLPRI,
-	};
-	*(__u32 *)(rings + layout.sq_off.tail) = 1;
-
-	ASSERT_EQ(1, syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0UL));
-	EXPECT_EQ(0, *(__u32 *)(rings + layout.cq_off.tail));
+	RING_START(&ring, POLL_ADD, .fd = fd, .poll_events = POLLIN | POLLPRI);
+	EXPECT_FALSE(ring_ready(&ring));
 	ASSERT_EQ(0, ctl(fd, LEAKY_IOC_REMOVE, NULL));
-	ASSERT_EQ(0, syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0UL));
-	EXPECT_EQ(POLLHUP, ((struct io_uring_cqe *)(rings + layout.cq_off.cqes))->res);
+	EXPECT_EQ(POLLHUP, ring_result(&ring));
 }
 
 TEST_HARNESS_MAIN

@@ -12,7 +12,7 @@ long put(int fd, const char *text)
 /* It reads a byte at a time, as a shell does. */
 const char *next_answer(int fd)
 {
-	static char line[80];
+	static char line[128];
 	size_t len = 0;
 
 	do

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The longest time with interrupts off, in the worst cases. Each test prints its figure. */
+#include <time.h>
+
 #include "../modules/leaky_irqoff.h"
 #include "fixture.h"
 
@@ -243,6 +245,47 @@ TEST_F_TIMEOUT(leaky, four_full_quotas_are_saved_and_restored, 200)
 
 	EXPECT_BRIEF(save_and_restore(fd, LEAKY_USAGE_BUCKET));
 	EXPECT_LT(190, info(fd).used[0]);
+}
+
+/* Each has as many runs as it can, and all but the last are past. Its moments are 1 s apart. */
+static struct leaky_calendars longest_calendars(int fd)
+{
+	static struct leaky_calendar calendars[LEAKY_LIMITS_MAX];
+
+	for (int i = 0; i < LEAKY_LIMITS_MAX; i++) {
+		struct leaky_run *runs = calendars[i].runs, last;
+
+		calendars[i] = every(SEC, now() - 500 * SEC);
+		calendars[i].window_ns = info(fd).settings.limits[i].window_ns;
+		calendars[i].count = LEAKY_RUNS_MAX;
+		last = runs[0];
+		for (int run = 0; run < LEAKY_RUNS_MAX - 1; run++)
+			runs[run] = (struct leaky_run){ last.first_ns - DAY + run * SEC, SEC, 1 };
+		runs[LEAKY_RUNS_MAX - 1] = last;
+	}
+	return (struct leaky_calendars){ (uintptr_t)calendars, LEAKY_LIMITS_MAX };
+}
+
+TEST_F_TIMEOUT(leaky, four_full_quotas_get_the_longest_calendars_and_a_restore, 200)
+{
+	int fd = gate_with_quotas(FULL);
+	struct leaky_calendars calendars = longest_calendars(fd);
+	static struct saved saved;
+
+	ASSERT_EQ(0, save(fd, LEAKY_USAGE_BUCKET, &saved));
+	EXPECT_BRIEF(EXPECT_EQ(0, CHANGE_EXTRAS(fd, .calendars = calendars)));
+	saved.usage.instance++;
+	EXPECT_BRIEF(EXPECT_EQ(0, restore(fd, &saved)));
+
+	/* The worst is the most uses, each of which needs two moments to be looked up. */
+	saved.usage.instance++;
+	saved.usage.count = LEAKY_USES_MAX;
+	for (__u32 i = 0, each = LEAKY_USES_MAX / LEAKY_LIMITS_MAX; i < LEAKY_USES_MAX; i++)
+		saved.uses[i] = (struct leaky_use){
+			i / each, .amount = 1, .age_ns = (each - i % each) * 3 * SEC,
+			.until_ns = (time(NULL) - 3 * (each - i % each) + 2) * SEC,
+		};
+	EXPECT_BRIEF(EXPECT_EQ(0, restore(fd, &saved)));
 }
 
 TEST_F_TIMEOUT(leaky, keys_are_listed_restored_changed_reset_and_removed, 200)

@@ -669,7 +669,7 @@ struct leaky_amount {
  *	that has no such bound, as both have without a watcher
  * @spent: the running total that &leaky_margin.ceiling bounds; zero without a watcher
  * @margin_serial: for &leaky_margin.serial; zero without a watcher
- * @margin_need: the cost of the last request or charge that asked for more margin
+ * @margin_need: the cost of the last request that asked for more margin
  * @reserved3: zero
  * @extras: all of them, fit to pass to LEAKY_IOC_CHANGE. Its mask is zero only
  *	if the module is too old to have any.
@@ -840,6 +840,7 @@ struct leaky_usage {
  * @refills: for each limit
  * @resets_ns: for each limit, its calendar's next moment in Unix time; ~0 if that
  *	has no more, and zero if it has none
+ * @refund_requests: how many of the turns in @refund were given back unused
  */
 struct leaky_report {
 	__aligned_u64 serial;
@@ -856,6 +857,7 @@ struct leaky_report {
 	struct leaky_limit limits[LEAKY_LIMITS_MAX];
 	struct leaky_refill refills[LEAKY_LIMITS_MAX];
 	__aligned_u64 resets_ns[LEAKY_LIMITS_MAX];
+	__aligned_u64 refund_requests;
 };
 
 /**

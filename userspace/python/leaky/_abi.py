@@ -142,7 +142,8 @@ class Report(Structure):
     _fields_ = fields((c_uint64, "serial instance"), (c_uint32, "flags need"),
                       (Amount, "waiting used"), (c_uint64, "refund refund_age_ns holds hold_ns"),
                       (c_char * NAME_SIZE, "shared"), (Limit * LIMITS_MAX, "limits"),
-                      (Refill * LIMITS_MAX, "refills"), (c_uint64 * LIMITS_MAX, "resets_ns"))
+                      (Refill * LIMITS_MAX, "refills"), (c_uint64 * LIMITS_MAX, "resets_ns"),
+                      (c_uint64, "refund_requests"))
 
 
 class Credit(Structure):
