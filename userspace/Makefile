@@ -19,9 +19,9 @@ BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
 	-Wall -Wextra -Wshadow -Wmissing-prototypes $(if $(WERROR),-Werror)
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
-COMMON_OBJS := $(call objects,lib/common)
+COMMON_OBJS := $(call objects,lib/*)
 LIB_OBJS := $(call objects,lib)
-CLI_OBJS := $(call objects,cli) $(call objects,cli/state)
+CLI_OBJS := $(call objects,cli) $(call objects,cli/*)
 EXAMPLES := $(patsubst %.c,$(O)/%,$(wildcard examples/*.c))
 MAN_PAGES := $(wildcard $(addprefix ../docs/man/*.,1 3 4 5 8))
 
@@ -48,8 +48,8 @@ $(O)/obj/%.o: %.c Makefile
 
 $(LIB_OBJS) $(COMMON_OBJS): BASE_CFLAGS += -fPIC -fno-semantic-interposition
 
-# The names in lib/common must not clash with those of a program that links
-# statically. So it is joined to the one file that uses it, and they are made local.
+# The names in lib/parse and lib/spec must not clash with those of a program that links
+# statically. So they are joined to the one file that uses them, and made local.
 $(O)/obj/lib/from_text.o $(COMMON_OBJS): override CFLAGS += -fno-lto
 $(O)/obj/from_text_joined.o: $(O)/obj/lib/from_text.o $(COMMON_OBJS)
 	$(CC) -r -nostdlib -o $@ $^

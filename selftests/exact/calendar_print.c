@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/calendar.h"
+#include "parse/parse.h"
 
 int main(void)
 {

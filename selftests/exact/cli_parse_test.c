@@ -4,8 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "../../userspace/cli/cli.h"
-#include "../../userspace/cli/conf.h"
-#include "common/delay.h"
+#include "../../userspace/cli/manage/conf.h"
 
 #define SEC	LEAKY_SEC
 /* This is Sunday, 6 November 2033, 08:49:07 UTC, which is 30 s before the moments below. */

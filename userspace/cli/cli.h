@@ -6,9 +6,6 @@
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
-#include "common/account.h"
-#include "common/create.h"
-#include "common/explain.h"
 #include "message.h"
 #include "options.h"
 

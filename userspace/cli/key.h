@@ -6,7 +6,7 @@
 #ifndef CLI_KEY_H
 #define CLI_KEY_H
 
-#include "common/text.h"
+#include "parse/parse.h"
 
 struct key {
 	uint32_t len;	/* It is zero for no key. */

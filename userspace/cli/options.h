@@ -3,8 +3,8 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "common/spec.h"
 #include "key.h"
+#include "spec/bucket.h"
 
 /* The command's own options. Those that describe a bucket are in common/spec.h. */
 enum option_id {

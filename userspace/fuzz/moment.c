@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The text of --resets. A moment that is accepted lies in its cycle, and prints as itself. */
-#include "common/moment.h"
 #include "fuzz.h"
 
 static void check_same(const char *text, uint64_t window_ns, const struct moment *moment)

@@ -2,7 +2,6 @@
 /* A time that is accepted prints as itself, and means the same in other case. */
 #include <math.h>
 
-#include "common/delay.h"
 #include "fuzz.h"
 
 #define NOW_NS (2000000000 * LEAKY_SEC + 500)

@@ -3,7 +3,7 @@
 #include <leaky.h>
 #include <unistd.h>
 
-#include "ioctl.h"
+#include "call.h"
 
 const char *leaky_version(void)
 {

@@ -2,7 +2,7 @@
 /* What the agent of a shared bucket calls. */
 #include <leaky.h>
 
-#include "ioctl.h"
+#include "call.h"
 
 int leaky_report_sized(int fd, struct leaky_report *report, size_t size)
 {

@@ -4,10 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/create.h"
-#include "common/delay.h"
-#include "common/explain.h"
-#include "open.h"
+#include "call.h"
+#include "spec/bucket.h"
 
 /* @option is "NAME=VALUE", or only a name. */
 static bool take_option(struct bucket_spec *spec, const char *option, struct text *why)

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ioctl.h"
+#include "call.h"
 
 /* Returns zero, which means no deadline, if the kernel's signed clock would never get there. */
 static uint64_t deadline_after(uint64_t timeout_ns)

@@ -2,7 +2,7 @@
 /* Carrying what a bucket has used over to another, which stays closed meanwhile. */
 #include <leaky.h>
 
-#include "ioctl.h"
+#include "call.h"
 
 int leaky_save_sized(int fd, struct leaky_usage *usage, size_t size)
 {

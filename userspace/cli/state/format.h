@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "common/rules.h"
+#include "spec/spec.h"
 
 #define STATE_MAGIC	"leaky-state "
 #define STATE_VERSION	2

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/delay.h"
 #include "state.h"
 
 /* One pass over either root's buckets or all others. */

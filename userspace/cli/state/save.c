@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "common/delay.h"
 #include "state.h"
 
 /* Each function before print_bucket() that can fail returns 0 or a negative errno. */

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "common/delay.h"
 #include "state.h"
 
 uint64_t boot_clock_ns(void)

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/* How the keeper of "leaky run" ends the command before the module revokes its lease. */
+#include <glob.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "turn.h"
+
+/* A signal comes this fraction of max_lease before the end, but no earlier than the most. */
+#define TERM_FRACTION	10
+#define TERM_MOST_NS	(5 * LEAKY_SEC)
+#define KILL_FRACTION	20
+#define KILL_MOST_NS	LEAKY_SEC
+/* Nothing tells the keeper that max_lease was changed, or that the machine was suspended. */
+#define RECHECK_NS	LEAKY_SEC
+/* A process that was being forked, or adopted, may have escaped a round of SIGKILL. */
+#define KILL_AGAIN_NS	(10 * LEAKY_MSEC)
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){
+		.tv_sec = (time_t)(ns / LEAKY_SEC), .tv_nsec = (long)(ns % LEAKY_SEC)
+	};
+}
+
+/* A list of processes, in the order in which they were found. */
+struct family {
+	pid_t *pids;
+	size_t count;
+};
+
+static void add_process(struct family *family, pid_t pid)
+{
+	family->pids = allocated(reallocarray(family->pids, family->count + 1, sizeof(pid)));
+	family->pids[family->count++] = pid;
+}
+
+static void add_children(struct family *family, pid_t parent)
+{
+	char *word = NULL;
+	size_t size = 0;
+	glob_t lists;
+
+	if (glob(textf("/proc/%d/task/*/children", parent).s, GLOB_NOSORT, NULL, &lists))
+		return;
+	for (size_t i = 0; i < lists.gl_pathc; i++) {
+		FILE *list = fopen(lists.gl_pathv[i], "re");
+
+		while (list && getdelim(&word, &size, ' ', list) > 0)
+			add_process(family, (pid_t)strtol(word, NULL, 10));
+		if (list)
+			fclose(list);
+	}
+	free(word);
+	globfree(&lists);
+}
+
+/* The numbers in the /proc of another pid namespace would name the wrong processes. */
+static bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+/*
+ * The keeper adopts orphans, so its descendants are all that the command started, in
+ * whatever group or session. They are found first, since a signal changes their parents.
+ */
+static void signal_descendants(pid_t command, int number)
+{
+	struct family family = {};
+
+	if (proc_is_ours())
+		add_children(&family, getpid());
+	for (size_t i = 0; i < family.count; i++)
+		add_children(&family, family.pids[i]);
+	if (command)
+		kill(command, number);
+	for (size_t i = 0; i < family.count; i++)
+		if (family.pids[i] > 0 && family.pids[i] != command)
+			kill(family.pids[i], number);
+	free(family.pids);
+}
+
+uint64_t enforce_lease_limit(const struct run *run, struct lease_limit *limit, pid_t command)
+{
+	uint64_t max_ns, age_ns, term_ns, kill_ns;
+	struct leaky_info info;
+
+	/* A bucket that was removed limits nothing more. */
+	if (leaky_info(run->fd, &info) || !info.extras.max_lease_ns)
+		return RECHECK_NS;
+	max_ns = info.extras.max_lease_ns;
+	age_ns = info.now_ns - run->turn_ns;
+	term_ns = max_ns - least(max_ns / TERM_FRACTION, TERM_MOST_NS);
+	kill_ns = max_ns - least(max_ns / KILL_FRACTION, KILL_MOST_NS);
+	if (age_ns < term_ns)
+		return least(term_ns - age_ns, RECHECK_NS);
+
+	if (!limit->reached_ns || age_ns >= kill_ns)
+		signal_descendants(command, age_ns < kill_ns ? SIGTERM : SIGKILL);
+	limit->reached_ns = max_ns;
+	return age_ns < kill_ns ? least(kill_ns - age_ns, RECHECK_NS) : KILL_AGAIN_NS;
+}
+
+void await_revocation(const struct run *run, const struct lease_limit *limit)
+{
+	struct timespec end = timespec_of(run->turn_ns + limit->reached_ns);
+
+	clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &end, NULL);
+}

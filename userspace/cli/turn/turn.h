@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * "leaky run" is three processes, each the parent of the next:
+ *
+ *   the wrapper, which the user started. It took the turn, receives signals and
+ *	ends as the command did (run.c);
+ *   the keeper, which shares the wrapper's descriptor and decides when the lease
+ *	ends. It outlives a wrapper that is killed (keeper.c);
+ *   the command. It does not inherit the bucket, so the lease neither ends when it
+ *	closes descriptors nor lives on in a daemon that it starts.
+ */
+#ifndef CLI_RUN_H
+#define CLI_RUN_H
+
+#include <limits.h>
+#include <signal.h>
+
+#include "../cli.h"
+
+/* The keeper's name in ps. "pkill leaky" does not match it. */
+#define KEEPER_NAME	"lease-keeper"
+
+/*
+ * The wrapper and the keeper send each other numbers by queueing this signal. The
+ * wrapper sends each signal that is for the command. If the command leaves children
+ * behind, the keeper sends its wait status, and the wrapper may answer END_THE_LEASE.
+ */
+#define MESSAGE_SIGNAL	SIGRTMIN
+/* This is added to a signal that went to the wrapper's whole process group. */
+#define SENT_TO_GROUP	0x100
+#define END_THE_LEASE	0x200
+
+struct run {
+	char **argv;
+	const char *name;		/* This is the bucket's name. */
+	const struct key *key;
+	int fd;
+	uint64_t lease;
+	uint64_t turn_ns;
+	pid_t wrapper;
+	/* The command starts with the signal mask and the SIGCHLD action that the wrapper had. */
+	sigset_t mask;
+	sighandler_t on_child;
+};
+
+/* run.c */
+/* Returns the exit status of the command, or dies of the signal that it died of. */
+int run_command(const struct options *opts, int fd);
+
+/* keeper.c */
+/* Runs in a new child of the wrapper, with all signals blocked. */
+__attribute__((noreturn)) void keep_lease(const struct run *run);
+
+/* lease_limit.c */
+struct lease_limit {
+	uint64_t reached_ns;	/* This is the max_lease for which signals were sent, or zero. */
+};
+
+/*
+ * Signals @command, unless it is zero, and all else that descends from the keeper, if the
+ * bucket's max_lease calls for that by now. Returns how soon it must be called again.
+ */
+uint64_t enforce_lease_limit(const struct run *run, struct lease_limit *limit, pid_t command);
+/* Sleeps until the limit that was reached, so that the module counts the lease as revoked. */
+void await_revocation(const struct run *run, const struct lease_limit *limit);
+struct timespec timespec_of(uint64_t ns);
+
+/* signals.c */
+void send_message(pid_t to, int message);
+/* Lets one blocked signal take its usual effect on this process. */
+void raise_unblocked(int number);
+/* Returns the exit status in a wait status, or dies of the signal in it. */
+int imitate(int status);
+
+/* cost_file.c */
+struct cost_file {
+	char path[PATH_MAX];	/* It is empty if no directory could be made for the file. */
+};
+
+/* Makes a private directory, and sets LEAKY_COST_FILE to a path in it. */
+void offer_cost_file(struct cost_file *file);
+/* Ends the lease with the true cost, if one was written, and removes the directory. */
+void end_lease(const struct run *run, struct cost_file *file);
+
+#endif
