@@ -28,20 +28,12 @@ from leaky._library import library
 
 sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
 
-from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
-                         raises, run_tests, take, take_async, until)
+from python_ktap import (FREE, bucket_with, command, create, expect_eq, expect_within,  # noqa: E402
+                         in_loop, load, now, raises, run_tests, take, take_async, until)
 
 # A full collection takes milliseconds, which would make whichever task it hit late.
 gc.disable()
 fork = multiprocessing.get_context("fork")
-
-
-def bucket_with(options, **arguments):
-    return leaky.Bucket(create(options), **arguments)
-
-
-def now():
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 def expect_pace(period, moments):
@@ -49,10 +41,6 @@ def expect_pace(period, moments):
     moments = sorted(moments)
     for earlier, later in zip(moments, moments[1:]):
         expect_within(period - 0.001, period + 0.001, later - earlier)
-
-
-def in_loop(test):
-    return lambda: asyncio.run(test())
 
 
 async def start(coroutine):
@@ -404,7 +392,7 @@ def test_a_refusal_names_a_missing_agent():
 def test_a_shared_bucket_shows_its_record_and_its_credit():
     bucket = leaky.Bucket("fleet", quota="100/h", shared=True)
     info = bucket.info()
-    expect_eq(("fleet", "credit", "hold", 0, math.inf, True),
+    expect_eq(("fleet", "credit", "credit", 0, math.inf, True),
               (info.shared, info.blocker, info.blocked_by, info.credit, info.report_age,
                info.expected_unknown))
     raises(leaky.NotFree, "no turn is free", take, bucket, timeout=0)
@@ -489,6 +477,23 @@ def test_hold_and_info():
     expect_within(29.99, 30, info.blocked_for)
     expect_within(29.99, 30, info.expected_wait)
     expect_within(29.99, 30, take(bucket).waited)
+
+
+def test_info_shows_the_watcher_and_its_margin():
+    def seen(bucket):
+        info = bucket.info()
+        return info.unsaved, info.margin, info.margin_requests, info.blocked_by
+
+    bucket = bucket_with("--quota 100/d")
+    expect_eq((True, None, None, None), seen(bucket))
+    for other in bucket_with(FREE), leaky.testing.Bucket():
+        expect_eq((False, None, None, None), seen(other))
+    with open("/dev/leaky", "r+b", buffering=0) as watcher:
+        expect_eq(0, library().leaky_watch_sized(watcher.fileno(), (ctypes.c_uint32 * 2)(), 8))
+        expect_eq((False, 0, None, "margin"), seen(bucket))
+        # This watcher never answers, so a try waits until it is late.
+        expect_within(1.9, 2.01, asyncio.run(take_async(bucket, timeout=0)).waited)
+        assert bucket.info().unsaved
 
 
 @in_loop

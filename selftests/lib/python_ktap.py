@@ -4,13 +4,14 @@
 Define functions named test_*, then end with run_tests(globals()).
 """
 
+import asyncio
 import itertools
 import subprocess
 import sys
 import time
 import traceback
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 import leaky
@@ -36,9 +37,27 @@ def create(options: str) -> str:
     return name
 
 
+def bucket_with(options: str, **arguments: Any) -> leaky.Bucket:
+    return leaky.Bucket(create(options), **arguments)
+
+
+def now() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def in_loop(test: Callable[[], Coroutine[Any, Any, None]]) -> Callable[[], None]:
+    return lambda: asyncio.run(test())
+
+
 def load(bucket: leaky.Bucket) -> tuple[int, int]:
     info = bucket.info()
     return info.waiting, info.active
+
+
+def used_turns(bucket: leaky.Bucket) -> int:
+    """On the wall clock a busy host can make any turn stale, and so add to those served."""
+    counters = bucket.info().counters
+    return counters["served"] - counters["given_back"]
 
 
 def take(bucket: leaky.Bucket, *cost: int, **terms: Any) -> leaky.Turn:

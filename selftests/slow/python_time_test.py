@@ -92,11 +92,11 @@ def test_the_stand_in_revokes_and_records_charges():
     expect_eq([(5, 0, None), (6, 1, "a")], bucket.charges)
 
 
-def test_a_closed_bucket_looks_held_to_a_program_for_1_0():
+def test_a_closed_bucket_says_so():
     bucket = leaky.Bucket(create(FREE))
     with open(f"/dev/leaky.d/{bucket.name}", "wb") as node:
         fcntl.ioctl(node, LEAKY_IOC_CLOSE)
-    expect_eq(("closed", "hold"), (bucket.info().blocker, bucket.info().blocked_by))
+    expect_eq(("closed", "closed"), (bucket.info().blocker, bucket.info().blocked_by))
     raises(leaky.NotFree, "", take, bucket, timeout=0)
 
 

@@ -53,9 +53,9 @@ class Client:
             clients.add(self)
             self.fd, self.warning = open_bucket(name, options)
         self.info_at_open = self.info()
-        extras = self.info_at_open.extras
-        self.module_knows_keys = bool(extras.mask)
-        self.key_by: int = extras.key_by  # fixed when the bucket was made
+        # These two are fixed when the bucket is made.
+        self.key_by: int = self.info_at_open.extras.key_by
+        self.is_gate = bool(self.info_at_open.flags & _abi.INFO_GATE)
 
     def close(self) -> None:
         fd, self.fd = self.fd, -1
@@ -97,8 +97,6 @@ class Client:
 
     def require_keys(self, in_request: bool = False) -> None:
         """Says why a key is wrong here, which the module's EINVAL would not."""
-        if not self.module_knows_keys:
-            raise failure(self.name, -errno.E2BIG)
         if not self.key_by:
             raise Error(errno.EINVAL, "the bucket has no keys; create it anew with a key's "
                         "limit, such as --key-rate, or with --fair", self.name)

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Snapshots of a bucket and of a key.
 
-A program may build a Limit or an Info, and compare it. So the fields that release
-1.0 lacked have defaults, and those of a Limit are left out of comparisons.
+A program may build a Limit or an Info, and compare it. So a field that is added
+needs a default, and one that is added to Limit is left out of comparisons.
 """
 
 import math
@@ -40,12 +40,12 @@ class Info:
     max_active: int  # likewise
     waiting: int
     active: int
-    blocked_by: str | None  # "limit", "hold", "leases" or "handler"; any other is given as "hold"
+    blocked_by: str | None  # what the head of the line waits for, such as "limit" or "hold"
     blocked_for: float
     expected_wait: float  # a lower bound, for a new normal request of cost 1
     expected_unknown: bool  # it depends on a lease or on credit
     counters: dict[str, int]
-    blocker: str | None = None  # as blocked_by, or "keys", "closed" or "credit"
+    blocker: str | None = None  # the same as blocked_by
     reserve: int = 0  # a percentage
     max_lease: float = 0.0  # zero sets no limit
     expired: int = 0  # those of counters["revoked"] that lasted max_lease
@@ -62,6 +62,9 @@ class Info:
     credit_requests: int = 0  # in at most this many turns,
     credit_for: float = 0.0  # for this long
     report_age: float | None = None  # since a shared bucket's agent reported; inf if none has
+    unsaved: bool = False  # a limit remembers for over a minute, and no watcher saves its use
+    margin: int | None = None  # the cost that it may use before the watcher's next write,
+    margin_requests: int | None = None  # and the turns; None sets no bound
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +88,10 @@ def seconds(ns: int) -> float:
     return math.inf if ns == _abi.FOREVER else ns / _abi.SEC
 
 
+def margin(raw: _abi.Info, amount: int) -> int | None:
+    return amount if raw.margin_serial and amount != _abi.FOREVER else None
+
+
 def describe_limit(raw: _abi.Limit, used: int, refill: _abi.Refill) -> Limit:
     return Limit(kind=_abi.KINDS.get(raw.kind, "unknown"), amount=raw.amount,
                  window=raw.window_ns / _abi.SEC, burst=raw.burst,
@@ -101,6 +108,7 @@ def describe_limits(settings: _abi.Settings, used: Iterable[int],
 def describe(raw: _abi.Info) -> Info:
     settings, extras = raw.settings, raw.extras
     key_refills = (_abi.Refill(calendar=text.value) for text in raw.key_calendars)
+    blocker = _abi.BLOCKERS.get(raw.blocker)
     return Info(
         name=raw.name.decode(),
         gate=bool(raw.flags & _abi.INFO_GATE),
@@ -111,13 +119,13 @@ def describe(raw: _abi.Info) -> Info:
         max_active=settings.max_active,
         waiting=sum(raw.waiting),
         active=raw.active,
-        blocked_by=_abi.BLOCKERS.get(raw.blocked_by),
+        blocked_by=blocker,
         blocked_for=raw.blocked_ns / _abi.SEC,
         expected_wait=raw.expected_ns / _abi.SEC,
         expected_unknown=bool(raw.flags & _abi.INFO_UNKNOWN),
         counters={name: getattr(raw.counters, name) for name, *_ in raw.counters._fields_
                   if name != "reserved"},
-        blocker=_abi.BLOCKERS.get(raw.blocker) or _abi.BLOCKERS.get(raw.blocked_by),
+        blocker=blocker,
         reserve=extras.reserve,
         max_lease=extras.max_lease_ns / _abi.SEC,
         expired=raw.expired,
@@ -133,7 +141,10 @@ def describe(raw: _abi.Info) -> Info:
         credit=raw.credit.cost,
         credit_requests=raw.credit.requests,
         credit_for=raw.credit_ns / _abi.SEC,
-        report_age=seconds(raw.report_age_ns) if extras.shared else None)
+        report_age=seconds(raw.report_age_ns) if extras.shared else None,
+        unsaved=bool(raw.flags & _abi.INFO_UNSAVED),
+        margin=margin(raw, raw.margin.cost),
+        margin_requests=margin(raw, raw.margin.requests))
 
 
 def describe_key(raw: _abi.KeyInfo) -> KeyInfo:
