@@ -84,11 +84,29 @@ def test_an_exception_ends_the_lease_and_keeps_its_cost():
     expect_eq((7, (0, 0)), (bucket.info().limits[0].used, load(bucket)))
 
 
-def test_too_large_a_true_cost_is_reported_and_ends_the_lease():
-    bucket = bucket_with("--rate 10/s --max-stall 1s")
-    with raises(leaky.OutOfRange, "max-stall"), bucket.turn(2) as turn:
-        turn.cost = 1000
-    expect_eq((2, (0, 0)), (bucket.info().counters["cost"], load(bucket)))
+def spend_in_a_turn(bucket, cost):
+    with bucket.turn(10) as turn:
+        turn.cost = cost
+
+
+def test_too_large_a_true_cost_or_charge_takes_effect_and_is_reported():
+    for spend in spend_in_a_turn, leaky.Bucket.charge:
+        bucket = bucket_with("--quota 1000/week")
+        raises(leaky.OutOfRange, "quota was charged all of it", spend, bucket, 1001)
+        expect_eq((1001, (0, 0)), (bucket.info().limits[0].used, load(bucket)))
+        expect_within(6.99 * 86400, 7.08 * 86400, bucket.info().blocked_for)
+
+        bucket = bucket_with("--rate 10/min --quota 100k/d")
+        raises(leaky.OutOfRange, "rate up to max-stall", spend, bucket, 20_000)
+        expect_eq((20_000, (0, 0)), (bucket.info().limits[1].used, load(bucket)))
+        expect_within(86399, 86400, bucket.info().blocked_for)
+
+
+def test_too_long_a_hold_lasts_for_max_stall_and_is_reported():
+    for delay, key in ("25h", None), (90_000, "a"), ("400d", None):
+        bucket = bucket_with("--fair")
+        raises(leaky.OutOfRange, "lasts only that long", bucket.hold, delay, key=key)
+        expect_within(86399, 86400, (bucket.key_info(key) if key else bucket.info()).blocked_for)
 
 
 def test_a_revoked_lease_ends_quietly():
@@ -440,7 +458,6 @@ def test_hold_takes_what_the_command_takes():
         expect_within(28.99, 30, held_for(time.strftime(form, time.gmtime(time.time() + 30))))
     expect_within(4.99, 5.001, held_for("1h", at_most=5))
     expect_within(59.99, 60.001, held_for(3600, at_most=600))
-    raises(leaky.OutOfRange, "leaky set", bucket.hold, "1h")
     for text in "", "soon", "-1", "1\0", "2030-01-01T00:00:00":
         raises(ValueError, ".", bucket.hold, text)
     expect_eq(None, bucket.info().blocked_by)
@@ -464,7 +481,6 @@ def test_hold_and_info():
                          "--max-active 5 --max-stall 1h")
     take(bucket, 4)
     bucket.hold(30)
-    raises(leaky.OutOfRange, "max-stall", bucket.hold, 3601)
     info = bucket.info()
     expect_eq((bucket.name, True, "", 7, 6, 5, "hold", False),
               (info.name, info.gate, info.handler, info.capacity, info.per_client,

@@ -43,10 +43,11 @@ def test_a_lease_that_lasts_too_long_is_told_and_charged():
     info = bucket.info()
     expect_eq((True, [30], 0.25, 1), (turn.revoked, used(bucket), info.max_lease, info.expired))
 
-    with logs(), raises(leaky.OutOfRange, ""), bucket.turn() as turn:
+    with logs(), raises(leaky.OutOfRange, "charged"), bucket.turn() as turn:
         outlast_lease(bucket)
         turn.cost = 1000
-    expect_eq((True, [31]), (turn.revoked, used(bucket)))
+    expect_eq((True, [1030]), (turn.revoked, used(bucket)))
+    command("reset", "brief")
 
     @bucket.turn()
     async def slow():
@@ -73,7 +74,6 @@ def test_charge_records_use_that_took_no_turn():
     bucket.charge(20)
     bucket.charge(30, requests=2, key="a")
     bucket.charge(0, requests=1)
-    raises(leaky.OutOfRange, "max-stall", bucket.charge, 101)
     raises(ValueError, "cost must", bucket.charge, -1)
     raises(ValueError, "requests must", bucket.charge, 1, requests=2**32)
     raises(leaky.NotFree, "", take, bucket, 21, key="a", timeout=0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from . import _abi
 from ._client import Client, open_lock
-from ._errors import NO_NEW_KEY, Full, failure
+from ._errors import CHARGED_TO_BOUND, HELD_TO_BOUND, NO_NEW_KEY, Full, OutOfRange, failure
 from ._info import Info, KeyInfo, describe, describe_key
 from ._library import library, parse_delay
 from ._request import KernelRequest, Request
@@ -99,8 +99,9 @@ class Bucket:
              key: Key | None = None) -> None:
         """Stop everybody's turns, or one key's, as after an HTTP 429. A longer hold stands.
 
-        Text is read as "leaky hold" reads it, so a Retry-After header will do. With
-        at_most, a hold beyond that or the bucket's max-stall is cut short, not refused.
+        Text is read as "leaky hold" reads it, so a Retry-After header will do. A hold
+        is cut short at at_most and at the bucket's max-stall. Without at_most, the
+        latter then raises OutOfRange.
         """
         if not isinstance(seconds, str):
             nanoseconds("a hold", seconds)
@@ -163,20 +164,23 @@ class Bucket:
             ns = min(ns, most_ns, client.info().settings.max_stall_ns)
         if key:
             client.require_keys()
-            self._check(library().leaky_hold_key(client.fd, key, len(key), ns))
+            self._check(library().leaky_hold_key(client.fd, key, len(key), ns), HELD_TO_BOUND)
         else:
-            self._check(library().leaky_hold(client.fd, ns))
+            self._check(library().leaky_hold(client.fd, ns), HELD_TO_BOUND)
 
     def _charge(self, cost: int, requests: int, key: bytes | None) -> None:
         client = self._open()
         if key:
             client.require_keys()
-        self._check(library().leaky_charge(client.fd, key, len(key or b""), cost, requests))
+        self._check(library().leaky_charge(client.fd, key, len(key or b""), cost, requests),
+                    CHARGED_TO_BOUND)
 
-    def _check(self, result: int) -> None:
+    def _check(self, result: int, out_of_range: str) -> None:
         """Raises the failure of a call that needs no place in the line."""
         if result == -errno.EBUSY:
             raise Full(errno.EBUSY, NO_NEW_KEY, self._name)
+        if result == -errno.ERANGE:
+            raise OutOfRange(errno.ERANGE, out_of_range, self._name)
         if result:
             raise failure(self._name, result)
 

@@ -47,7 +47,10 @@ class Abandoned(Error):
 
 
 class OutOfRange(Error):
-    """ERANGE: the cost or the hold is more than the bucket's settings allow."""
+    """ERANGE: the cost or the hold is more than the bucket's settings allow.
+
+    A request had no turn. A true cost, a charge or a hold took effect up to the bound.
+    """
 
 
 class Removed(Error):
@@ -68,6 +71,10 @@ RESULTS: dict[int, tuple[type[Error], str]] = {
 
 NO_NEW_KEY = "all of its max-keys are in use; raise that with 'leaky set'"
 OLDER_MODULE = "the loaded module is older than this package and cannot do that; run 'leaky reload'"
+CHARGED_TO_BOUND = ("more than the bucket's quota or max-stall allows; each quota was charged all "
+                    "of it, and each rate up to max-stall; 'leaky reset' forgets all usage")
+HELD_TO_BOUND = ("longer than the bucket's max-stall, so the hold lasts only that long; raise that "
+                 "with 'leaky set', or lift the hold with 'leaky resume'")
 NO_AGENT = "the bucket is shared, and no agent is giving it credit; start or check leaky-share"
 
 
