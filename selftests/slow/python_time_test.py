@@ -12,6 +12,8 @@ import unittest
 from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 
+import trio
+
 import leaky
 import leaky.testing
 
@@ -152,6 +154,28 @@ def test_a_wrapper_that_returns_a_plain_value_still_does_in_a_loop():
             expect_eq([(0, 1)] * 2, [paced(), paced()])
 
     asyncio.run(main(coroutine)), asyncio.run(main(annotated))
+
+
+def test_under_trio_only_blocking_calls_work_and_the_rest_say_why():
+    bucket = leaky.Bucket(create(FREE))
+
+    async def main():
+        for ask in (lambda: take_async(bucket), bucket.do_async,
+                    lambda: bucket.turn()(trio.sleep)(0)):
+            with raises(RuntimeError, "supports only asyncio"):
+                await ask()
+        await trio.to_thread.run_sync(take, bucket)
+
+    async def host():
+        loop = asyncio.get_running_loop()
+        done = loop.create_future()
+        trio.lowlevel.start_guest_run(main, run_sync_soon_threadsafe=loop.call_soon_threadsafe,
+                                      done_callback=done.set_result)
+        (await done).unwrap()
+
+    trio.run(main)
+    asyncio.run(host())
+    expect_eq(2, bucket.info().counters["submitted"])
 
 
 def test_a_call_that_may_hang_its_loop_says_so():

@@ -60,7 +60,12 @@ class TaskWakeup(LoopWakeup):
     """A task of asyncio."""
 
     def __init__(self) -> None:
-        self.loop = asyncio.get_running_loop()
+        loop = running_loop()
+        # As a guest of asyncio, trio runs in asyncio's loop but in none of its tasks.
+        if not loop or not asyncio.current_task(loop):
+            raise RuntimeError("leaky supports only asyncio, and this is not one of its tasks; "
+                               "under trio or another loop, use a blocking call in a thread")
+        self.loop = loop
         self.event = asyncio.Event()
 
     def wake(self) -> None:
