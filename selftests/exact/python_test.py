@@ -561,7 +561,7 @@ def test_threads_beyond_capacity_keep_the_pace():
     bucket = bucket_with("--rate 20/s --capacity 2")
     with ThreadPoolExecutor(12) as pool:
         expect_pace(0.05, pool.map(lambda _: take(bucket).granted, range(36)))
-    expect_within(1, 3 * 36, bucket.info().counters["full"])
+    expect_eq(0, bucket.info().counters["full"])
 
 
 def granted(bucket):
@@ -611,7 +611,7 @@ def test_a_child_does_not_keep_its_dead_parents_place_or_lease():
 
 @in_loop
 async def test_cancelling_gives_back_the_place_or_the_lease():
-    bucket = bucket_with("--quota 100/h --max-active 1 --capacity 1")
+    bucket = bucket_with("--quota 100/h --quota 9req/d --max-active 1 --capacity 1")
 
     async def work():
         async with bucket.turn(10):
@@ -627,7 +627,8 @@ async def test_cancelling_gives_back_the_place_or_the_lease():
     active.cancel()
     await cancel(last)
     info = bucket.info()
-    expect_eq((2, 10, (0, 0)), (info.counters["turns"], info.limits[0].used, load(bucket)))
+    expect_eq((2, [10, 1], (0, 0)),
+              (info.counters["turns"], [limit.used for limit in info.limits], load(bucket)))
 
 
 @in_loop
@@ -637,7 +638,45 @@ async def test_gather_waits_for_room_in_order():
     moments = [turn.granted for turn in turns]
     expect_eq(sorted(moments), moments)
     expect_pace(0.02, moments)
-    expect_within(1, 3 * 60, bucket.info().counters["full"])
+    expect_eq(0, bucket.info().counters["full"])
+
+
+@in_loop
+async def test_a_backlog_takes_half_of_the_free_places():
+    for options, key, shares in [("--capacity 16", None, [8, 4, 2, 1, 1]),
+                                 ("--capacity 20 --reserve 60%", None, [4, 2]),
+                                 ("--key-capacity 12", "a", [6, 3]),
+                                 ("--key-capacity 12 --key-by user", None, [6, 3])]:
+        name = create(f"{FREE} {options}")
+        leaky.Bucket(name).hold(60)
+        tasks = []
+        for count, bucket in enumerate([leaky.Bucket(name) for _ in shares], 1):
+            tasks += [await start(take_async(bucket, key=key)) for _ in range(9)]
+            expect_eq((sum(shares[:count]), 0), (load(bucket)[0], bucket.info().counters["full"]))
+        for task in reversed(tasks):
+            await cancel(task)
+
+
+@in_loop
+async def test_a_backlog_keeps_a_tiny_bucket_busy():
+    for options, keys in ("--capacity 1", [None]), ("--capacity 3 --fair", "abc"):
+        bucket = bucket_with(f"--rate 50/s {options}")
+        turns = await asyncio.gather(*(take_async(bucket, key=key) for key in [*keys] * 5))
+        expect_pace(0.02, [turn.granted for turn in turns])
+
+
+@in_loop
+async def test_blocked_keys_leave_places_for_a_free_one():
+    bucket = bucket_with("--rate 50/s --fair --capacity 16")
+    for key in "abc":
+        bucket.hold(1, key=key)
+    blocked = asyncio.gather(*(take_async(bucket, key=key) for key in sorted("abc" * 6)))
+    await asyncio.sleep(0)
+    expect_eq((6, 0), load(bucket))
+    turns = await asyncio.gather(*(take_async(bucket, key="free") for _ in range(5)))
+    expect_pace(0.02, [turn.granted for turn in turns])
+    expect_eq(0, bucket.info().counters["not_free"])
+    await blocked
 
 
 @in_loop
@@ -651,12 +690,28 @@ async def test_a_full_key_keeps_its_pace_and_delays_no_other():
 
 
 @in_loop
-async def test_high_priority_gets_the_next_room():
+async def test_twenty_blocked_keys_with_backlogs_do_not_slow_a_free_one():
+    bucket = bucket_with("--rate 200/s --key-rate 10/s")
+    keys = [str(n) for n in range(20)]
+    for key in keys[:10]:
+        bucket.hold(3600, key=key)
+    for key in keys[10:]:
+        bucket.charge(36000, key=key)
+    blocked = [asyncio.create_task(take_async(bucket, key=key)) for key in keys * 70]
+    turns = await asyncio.gather(*(take_async(bucket, key="free") for _ in range(10)))
+    expect_pace(0.1, [turn.granted for turn in turns])
+    expect_eq((20 * 32, 0), (load(bucket)[0], bucket.info().counters["full"]))
+    for task in reversed(blocked):
+        task.cancel()
+
+
+@in_loop
+async def test_high_priority_does_not_wait_behind_its_own_backlog():
     bucket = bucket_with("--rate 10/s --capacity 2")
     crowd = asyncio.gather(*(take_async(bucket, priority="low") for _ in range(10)))
     await asyncio.sleep(0.05)
     urgent = await take_async(bucket, priority="high")
-    expect_eq(2, sum(turn.granted < urgent.granted for turn in await crowd))
+    expect_eq(1, sum(turn.granted < urgent.granted for turn in await crowd))
 
 
 @in_loop

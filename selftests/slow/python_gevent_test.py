@@ -18,7 +18,7 @@ monkey.patch_all()
 sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
 
 from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
-                         raises, run_tests, take, take_async, until)
+                         raises, run_tests, take, take_async, until, used_turns)
 
 # What a rate may make up.
 SLACK = 0.001
@@ -52,7 +52,7 @@ def test_greenlets_take_turns_while_another_ticks():
     results(workers)
     ticker.kill()
     expect_eq({(waiting, 1) for waiting in range(5)}, {tick for tick in ticks if tick[1]})
-    expect_eq((5, (0, 0)), (bucket.info().counters["served"], load(bucket)))
+    expect_eq((5, (0, 0)), (used_turns(bucket), load(bucket)))
 
 
 def test_greenlets_wait_for_room_in_order():
@@ -60,10 +60,11 @@ def test_greenlets_wait_for_room_in_order():
     # Without a hold, greenlets that start slowly would never fill the line.
     bucket.hold(3600)
     waiters = [gevent.spawn(take, bucket) for _ in range(40)]
-    until(lambda: bucket.info().counters["full"])
+    gevent.idle()
+    expect_eq((1, 0), load(bucket))
     command("resume", bucket.name)
     expect_spaced(0.02, results(waiters))
-    expect_within(1, 4 * 40, bucket.info().counters["full"])
+    expect_eq(0, bucket.info().counters["full"])
 
 
 def test_a_full_key_or_table_holds_up_no_other_greenlet():
@@ -76,7 +77,7 @@ def test_a_full_key_or_table_holds_up_no_other_greenlet():
         take(bucket, key="B", timeout=60)
         expect_within(99, 220 + 110 * (time.monotonic() - began), bucket.info().keys_full)
     results(waiters[20:])
-    expect_eq((2, 0), load(bucket))
+    expect_eq((1, 0), load(bucket))
     command("reset", bucket.name)
     results(waiters)
 

@@ -15,12 +15,8 @@ import leaky.testing
 
 sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
 
-from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
-                         raises, run_tests, take, take_async, until)
-
-
-def bucket_with(options, **arguments):
-    return leaky.Bucket(create(options), **arguments)
+from python_ktap import (FREE, bucket_with, command, expect_eq, expect_within,  # noqa: E402
+                         in_loop, load, raises, run_tests, take, take_async, until, used_turns)
 
 
 def turns_by_key(bucket):
@@ -28,11 +24,8 @@ def turns_by_key(bucket):
 
 
 def refusals(bucket):
-    return bucket.info().counters["full"]
-
-
-def in_loop(test):
-    return lambda: asyncio.run(test())
+    counters = bucket.info().counters
+    return counters["full"] + counters["not_free"]
 
 
 async def start(bucket, keys, **terms):
@@ -119,7 +112,7 @@ async def test_snapshots_know_keys_and_the_reserve():
         info, own, held = bucket.info(), bucket.key_info("own"), bucket.key_info("held")
     await cancel(tasks)
 
-    expect_eq(("request", 20, 1, 2, 2, 2, 1, 1, "keys", "hold"),
+    expect_eq(("request", 20, 1, 2, 2, 2, 1, 1, "keys", "keys"),
               (info.key_by, info.reserve, info.key_capacity, info.key_max_active, info.max_keys,
                info.keys, info.keys_waiting, info.keys_full, info.blocker, info.blocked_by))
     expect_eq([("rate", 1, 3)], [(each.kind, each.amount, each.burst) for each in info.key_limits])
@@ -148,7 +141,7 @@ def test_a_full_key_holds_up_no_other_thread():
     bucket.hold(3600, key="A")
     with ThreadPoolExecutor(10) as pool:
         waiters = [pool.submit(take, bucket, key="A") for _ in range(10)]
-        until(lambda: refusals(bucket) >= 3)
+        until(lambda: load(bucket) == (1, 0) and all(each.running() for each in waiters))
         take(bucket, key="B", timeout=60), take(bucket, timeout=60)
         expect_eq({"B": 1, None: 1}, turns_by_key(bucket))
         command("reset", bucket.name)
@@ -195,7 +188,7 @@ async def test_tasks_wait_for_the_table_of_keys_without_spinning():
         await take_async(bucket, key="known", timeout=60)
         expect_no_spinning(bucket, 500, began)
     await asyncio.gather(*tasks)
-    expect_eq(502, bucket.info().counters["served"])
+    expect_eq(502, used_turns(bucket))
 
 
 def test_threads_wait_for_the_table_of_keys_without_spinning():
@@ -210,14 +203,28 @@ def test_threads_wait_for_the_table_of_keys_without_spinning():
 
 
 @in_loop
-async def test_many_full_keys_do_not_spin():
-    bucket = bucket_with("--key-capacity 1 --max-active 1")
+async def test_many_keys_that_lack_a_place_do_not_spin():
+    bucket = bucket_with("--fair --capacity 8 --max-active 1")
     began = time.monotonic()
     with bucket.turn():
-        tasks = await start(bucket, [str(n) for n in range(200)] * 2)
+        tasks = await start(bucket, [str(n) for n in range(204)] * 2)
         await asyncio.sleep(3)
+        expect_eq((4, 1), load(bucket))
         expect_no_spinning(bucket, 200, began)
     await asyncio.gather(*tasks)
+
+
+@in_loop
+async def test_blocked_keys_do_not_use_up_the_file():
+    """With 32 places each, they would have all of its 8,192."""
+    bucket = bucket_with("--rate 1000/s --key-rate 100/s")
+    keys = [str(n) for n in range(260)]
+    for key in keys:
+        bucket.hold(3600, key=key)
+    tasks = await start(bucket, sorted(keys * 32))
+    expect_eq((4096 + 260 - 128, 0), load(bucket))
+    await asyncio.gather(*await start(bucket, ["free"] * 10, timeout=60))
+    await cancel(tasks)
 
 
 @in_loop

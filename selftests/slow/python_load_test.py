@@ -19,7 +19,7 @@ import leaky
 sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
 
 from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
-                         raises, run_tests, until)
+                         raises, run_tests, until, used_turns)
 
 # What a rate may make up.
 SLACK = 0.001
@@ -41,7 +41,7 @@ def gather(bucket, count, held=False):
         tasks = asyncio.gather(*(take_async(bucket) for _ in range(count)))
         await asyncio.sleep(0)
         if held:
-            expect_eq((1024, 0), load(bucket))
+            expect_eq((512, 0), load(bucket))
             command("resume", bucket.name)
         return await tasks
     return asyncio.run(crowd())
@@ -50,7 +50,7 @@ def gather(bucket, count, held=False):
 def expect_served(bucket, period, count, moments):
     moments = sorted(moments)
     expect_eq((count, count, (0, 0)),
-              (len(moments), bucket.info().counters["served"], load(bucket)))
+              (len(moments), used_turns(bucket), load(bucket)))
     expect_within(period - SLACK, float("inf"), min(b - a for a, b in itertools.pairwise(moments)))
 
 
@@ -59,10 +59,24 @@ def test_gather_of_ten_thousand():
     bucket.hold(3600)
     moments = gather(bucket, 10_000, held=True)
     expect_served(bucket, 1 / 500, 10_000, moments)
-    expect_eq(sorted(moments), moments)
-    full = bucket.info().counters["full"]
-    print(f"# refused {full} times")
-    expect_within(1, 3 * 10_000, full)
+    expect_eq(0, bucket.info().counters["full"])
+
+
+def test_a_backlog_of_three_thousand_leaves_room_for_another_process():
+    bucket = leaky.Bucket(create("--rate 10/s"))
+    backlog = multiprocessing.get_context("fork").Process(target=gather, args=(bucket, 3000))
+    backlog.start()
+    try:
+        until(lambda: load(bucket)[0] >= 400)
+        other = leaky.Bucket(bucket.name, wait_for_room=False)
+        for _ in range(19):
+            raises(leaky.TimedOut, "", other.do, timeout=0.5)
+            expect_within(1, 512, load(bucket)[0])
+        other.do(priority="high", timeout=60)
+    finally:
+        backlog.kill()
+        backlog.join()
+    expect_eq(0, bucket.info().counters["full"])
 
 
 def test_more_leases_wanted_than_one_file_may_have():
@@ -82,12 +96,12 @@ def test_more_leases_wanted_than_one_file_may_have():
         await tasks
 
     asyncio.run(crowd())
-    expect_eq((8300, (0, 0)), (bucket.info().counters["served"], load(bucket)))
+    expect_eq((8300, (0, 0)), (used_turns(bucket), load(bucket)))
 
 
 def test_requests_that_have_ended_do_not_use_up_the_file():
     """Leases fill half of it, and cancelled tasks, whose completions nobody reads, the rest."""
-    bucket = leaky.Bucket(create(f"{FREE} --capacity 4096"))
+    bucket = leaky.Bucket(create(f"{FREE} --capacity 4096"), wait_for_room=False)
 
     async def cancel_a_full_line():
         bucket.hold(3600)
@@ -140,7 +154,7 @@ def test_forking_among_busy_threads():
             child.join()
             expect_eq(0, child.exitcode)
     expect_eq([None] * 200, [turn.exception() for turn in turns])
-    expect_eq((210, (0, 0)), (bucket.info().counters["served"], load(bucket)))
+    expect_eq((210, (0, 0)), (used_turns(bucket), load(bucket)))
 
 
 def test_tasks_cancelled_at_random():

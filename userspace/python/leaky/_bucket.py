@@ -31,7 +31,7 @@ class Reply:
 
 
 def reply_of(answer: Answer) -> Reply:
-    outcome, data = answer
+    outcome, data, _ = answer
     return Reply(data=data, status=outcome.status, granted=outcome.turn_ns / _abi.SEC,
                  waited=outcome.waited_ns / _abi.SEC)
 

@@ -17,6 +17,7 @@ from ._room import RoomQueues
 from ._wakeup import Action, Answer, LoopWakeup
 
 BATCH_SIZE = 2 * _abi.COMPLETION_MAX
+COMPLETION_SIZE = ctypes.sizeof(_abi.Completion)
 # An idle agent reports every 4 s. The command also takes one for missing after this long.
 SILENCE_NS = 15 * _abi.SEC
 
@@ -42,6 +43,7 @@ class Client:
     """
 
     fd = -1
+    kept_stale_ns = 0  # the moment at which a request last started on a stale turn
 
     def __init__(self, name: str, options: Sequence[str] = ()) -> None:
         self.name = name
@@ -105,14 +107,17 @@ class Client:
                         "request's key; leave the key out", self.name)
 
     def completions(self) -> Iterator[tuple[int, Answer]]:
-        batch = ctypes.create_string_buffer(BATCH_SIZE)
+        # The records of module 1.1 end before fresh_ns, so copying one may pass the last.
+        batch = ctypes.create_string_buffer(BATCH_SIZE + COMPLETION_SIZE)
         while (length := library().leaky_read(self.fd, batch, BATCH_SIZE)) > 0:
-            records = memoryview(batch)[:length]
-            while records:
-                done = _abi.Completion.from_buffer_copy(records)
-                reply = records[done.reply_offset:][:done.outcome.reply_len]
-                yield done.tag, (done.outcome, bytes(reply))
-                records = records[done.size:]
+            start = 0
+            while start < length:
+                done = _abi.Completion.from_buffer_copy(batch, start)
+                outcome, reply_at = done.outcome, start + done.reply_offset
+                reply = bytes(memoryview(batch)[reply_at:reply_at + outcome.reply_len])
+                fresh_ns = done.fresh_ns if done.reply_offset >= COMPLETION_SIZE else 0
+                yield done.tag, (outcome, reply, fresh_ns)
+                start += done.size
 
     def collect(self, loop: object) -> bool:
         """Passes each completion that is ready to its request, and says if there was any.

@@ -5,25 +5,33 @@ KeyboardInterrupt can be raised between any two steps, even on the way into a
 "finally". So the only record of a place or a lease is the id that the kernel
 itself writes into the call. For the same reason end() is safe to repeat, and
 is also the finalizer.
+
+A turn may come while its caller cannot run: its loop is blocked, or another thread
+has the GIL. Such callers would all start together. So the last step before a caller
+starts is to check that its turn is fresh. If not, it gives the turn back and asks again.
 """
 
 import ctypes
 import errno
+import functools
 import time
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from . import _abi
 from ._client import Client
-from ._errors import failure
+from ._errors import CHARGED_TO_BOUND, OutOfRange
+from ._leases import caps_leases, warn_if_loop_may_hang, warn_of_revoked_lease
 from ._library import library
-from ._room import Lack, RoomWaiter, new_tag
+from ._places import most_places
+from ._room import Claim, Lack, RoomWaiter, new_tag
 from ._values import Terms
 from ._wakeup import (Answer, GreenletWakeup, LoopWakeup, TaskWakeup, ThreadWakeup,
                       running_loop, under_gevent)
-from ._warnings import warn_if_loop_may_hang, warn_of_revoked_lease
 
 CALL_SIZE = ctypes.sizeof(_abi.Call)
+# After giving back this many turns a request may keep a stale one, so that a slow loop gets on.
+GIVE_BACKS = 3
 
 
 class Request(Protocol):
@@ -42,10 +50,13 @@ class Request(Protocol):
 
 
 class KernelRequest:
-    """One request to the module. It asks for a lease if its payload is None."""
+    """One request to the module. Its payload is None if the caller wants a lease."""
 
     ended = True  # so that the finalizer does nothing if __init__() fails
     revoked = False
+    started = False  # the caller has been given its turn
+    given_back = 0  # how many stale turns it has had
+    since_ns = 0  # its first arrival in the line, once it has given a turn back
 
     def __init__(self, client: Client, terms: Terms, wait_for_room: bool,
                  payload: bytes | None = None) -> None:
@@ -53,17 +64,17 @@ class KernelRequest:
             client.require_keys(in_request=True)
         self.client = client
         self.key = terms.key
-        self.cost = terms.cost
+        self.cost = self.true_cost = terms.cost
         self.tag = new_tag(terms.priority)
         self.room: RoomWaiter | None = None
-        # The cost that the lease ends with. It is zero until the caller is given the turn.
-        self.true_cost = 0
         self.call = _abi.Call(flags=terms.flags, cost=terms.cost, priority=terms.priority,
                               tag=self.tag)
         if terms.key:
             self.key_buffer = ctypes.create_string_buffer(terms.key)
             self.call.key = _abi.KeyRef(name=ctypes.addressof(self.key_buffer), len=len(terms.key))
-        if payload is None:
+        # Only a lease can be given back, so do() on a gate takes one for an instant. Where
+        # leases are capped that would evade the cap, and the module is left to refuse it.
+        if payload is None or client.is_gate and not payload and not caps_leases(client, self.key):
             self.call.flags |= _abi.LEASE
         else:
             self.payload = ctypes.create_string_buffer(payload, len(payload))
@@ -84,31 +95,37 @@ class KernelRequest:
         reply = ctypes.create_string_buffer(self.call.reply_size)
         self.call.reply = ctypes.addressof(reply)
         wakeup = ThreadWakeup()
-        for pause in self.send_until_accepted(library().leaky_do_sized, wakeup):
-            wakeup.wait(pause)
-        self.leave_room_queue()
-        return self.call.outcome, reply.raw[:self.call.outcome.reply_len]
+        while True:
+            for pause in self.send_until_accepted(library().leaky_do_sized, wakeup):
+                wakeup.wait(pause)
+            outcome = self.call.outcome
+            if self.accept(answer := (outcome, reply.raw[:outcome.reply_len], self.call.fresh_ns)):
+                return answer
 
     def run_in_greenlet(self) -> Answer:
         wakeup = GreenletWakeup()
-        for pause in self.submit(wakeup):
-            wakeup.wait(pause)
-        if not wakeup.answer:
-            with self.client.watched(wakeup):
-                while not wakeup.answer:
-                    wakeup.wait(None)
-        return self.accept(wakeup.answer)
+        while True:
+            for pause in self.submit(wakeup):
+                wakeup.wait(pause)
+            if not wakeup.answer:
+                with self.client.watched(wakeup):
+                    while not wakeup.answer:
+                        wakeup.wait(None)
+            if self.accept(wakeup.answer):
+                return wakeup.answer
 
     async def run_async(self) -> Answer:
         wakeup = TaskWakeup()
         self.note_loop(wakeup.loop)
-        for pause in self.submit(wakeup):
-            await wakeup.wait(pause)
-        if not wakeup.answer:
-            with self.client.watched(wakeup):
-                while not wakeup.answer:
-                    await wakeup.wait(None)
-        return self.accept(wakeup.answer)
+        while True:
+            for pause in self.submit(wakeup):
+                await wakeup.wait(pause)
+            if not wakeup.answer:
+                with self.client.watched(wakeup):
+                    while not wakeup.answer:
+                        await wakeup.wait(None)
+            if self.accept(wakeup.answer):
+                return wakeup.answer
 
     def note_loop(self, loop: object) -> None:
         if self.call.flags & _abi.LEASE:
@@ -116,43 +133,80 @@ class KernelRequest:
 
     def submit(self, wakeup: LoopWakeup) -> Iterator[float | None]:
         """As send_until_accepted(), for a request whose answer comes as a completion."""
+        wakeup.answer = None
         self.client.submitted[self.tag] = wakeup
         yield from self.send_until_accepted(library().leaky_submit_sized, wakeup)
         # A free turn is used at once, not after a round of the loop.
         self.client.collect(wakeup.loop)
 
-    def accept(self, answer: Answer) -> Answer:
+    def accept(self, answer: Answer) -> bool:
+        """Returns True if the caller may start, and False if the request must ask again."""
+        outcome, _, fresh_ns = answer
+        if self.only_tried(outcome.result):
+            return False
+        if outcome.result:
+            raise self.client.no_turn(outcome.result)
+        if fresh_ns and not self.may_keep(outcome.turn_ns, fresh_ns):
+            self.given_back += 1
+            self.since_ns = outcome.turn_ns - outcome.waited_ns
+            library().leaky_give_back(self.client.fd, outcome.id)
+            return False
+        # A system call from here on would let go of the GIL, perhaps for long.
         self.leave_room_queue()
-        if result := answer[0].result:
-            raise self.client.no_turn(result)
-        return answer
+        self.started = True
+        return True
+
+    def may_keep(self, turn_ns: int, fresh_ns: int) -> bool:
+        now_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+        if now_ns - turn_ns <= fresh_ns:
+            return True
+        # Of the turns that went stale together only one is kept, or they would start together.
+        if self.given_back < GIVE_BACKS or turn_ns <= self.client.kept_stale_ns:
+            return False
+        self.client.kept_stale_ns = now_ns
+        return True
 
     def send_until_accepted(self, send: Callable[[int, _abi.Call, int], int],
                             wakeup: ThreadWakeup | LoopWakeup) -> Iterator[float | None]:
         """Sends the call until there is room. Yields how long to wait for wakeup in between."""
-        self.room = room = RoomWaiter(self.client.room_queues, wakeup.loop, self.key,
-                                      self.call.priority, self.tag, wakeup.wake)
+        client, call = self.client, self.call
+        self.room = room = self.room or RoomWaiter(
+            client.room_queues, wakeup.loop, self.key, client.key_by == _abi.KEY_BY_REQUEST,
+            call.priority, self.tag, wakeup.wake)
         while True:
-            while self.waits_for_room and not self.overdue() and room.queue_if_behind():
+            while not self.claim_place(room):
                 yield self.until_deadline(None)
                 room.stop_sleeping()
+            if self.since_ns:
+                call.since_ns = self.since_ns
             # Python runs its signal handlers before an interrupted call goes round again.
-            while (result := send(self.client.fd, self.call, CALL_SIZE)) == -errno.EINTR:
+            while (result := send(client.fd, call, CALL_SIZE)) == -errno.EINTR:
                 pass
             if not result:
                 room.leave_crowd()
                 return
             # A request that has ended counts against the file until its completion is read.
-            if result == -errno.EBUSY and self.client.collect(wakeup.loop):
+            if result == -errno.EBUSY and client.collect(wakeup.loop):
                 continue
-            if result != -errno.EBUSY or not self.waits_for_room:
-                raise self.client.no_turn(result, self.call.outcome)
-            # Module 1.0 refuses a file with too many requests even after the deadline.
-            if self.overdue():
-                raise self.client.no_turn(-errno.ETIMEDOUT)
-            hint = self.call.outcome.retry_ns / _abi.SEC
+            if not (result == -errno.EBUSY and self.waits_for_room or self.only_tried(result)):
+                raise client.no_turn(result, call.outcome)
+            hint = call.outcome.retry_ns / _abi.SEC
             yield self.until_deadline(room.queue_refused(self.lack(), hint))
             room.stop_sleeping()
+
+    def claim_place(self, room: RoomWaiter) -> bool:
+        """Returns False if the request must sleep. The module itself refuses an overdue one."""
+        if not self.waits_for_room or self.overdue():
+            return True
+        call = self.call
+        claim = room.claim_place(
+            functools.partial(most_places, self.client, self.key, call.priority))
+        call.flags = call.flags | _abi.TRY if claim is Claim.FREE_TURN else call.flags & ~_abi.TRY
+        return claim is not Claim.QUEUED
+
+    def only_tried(self, result: int) -> bool:
+        """Whether the request found no free turn, while it had no claim to a place."""
+        return result == -errno.EAGAIN and self.waits_for_room
 
     def lack(self) -> Lack | None:
         """What the last refusal was for. The module has one flag for a key and for the table."""
@@ -185,11 +239,14 @@ class KernelRequest:
             return
         name, fd, job = self.client.name, self.client.fd, self.call.outcome.id
         result = last = 0
-        if job:
-            library().leaky_cancel(fd, job)
+        if job and self.started:
             result = last = library().leaky_finish_cost(fd, job, self.true_cost)
-            if result == -errno.ERANGE:
+            if result == -errno.ERANGE:  # which keeps the lease
                 last = library().leaky_finish_cost(fd, job, self.cost)
+        elif job:
+            library().leaky_cancel(fd, job)
+            if library().leaky_give_back(fd, job) == -errno.EINVAL:  # from module 1.1
+                library().leaky_finish_cost(fd, job, 0)
         self.revoked |= last in (-errno.ECANCELED, -errno.ENODEV)
         self.client.submitted.pop(self.tag, None)
         self.client.loops.pop(self.tag, None)
@@ -201,6 +258,6 @@ class KernelRequest:
         del self.client
         # Any other result means that there was no lease, or is none any more.
         if result == -errno.ERANGE:
-            raise failure(name, result)
+            raise OutOfRange(errno.ERANGE, CHARGED_TO_BOUND, name)
 
     __del__ = end

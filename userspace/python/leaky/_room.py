@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: MIT
-"""The queue in which requests wait for room in a full bucket.
+"""The queue in which requests wait for room in the kernel's line.
 
 The kernel does not say when there is room, and if every request retried on its
 hint they would spin. So they sleep here, in the order of the kernel's line. A
 request that has its turn or gives up wakes two others: one to take its place,
 and one to find out whether there is more room. To notice room that other
 clients make, the first request, called the poller, retries on a timer.
+
+A queue also knows which of its requests have places in the line. A request whose
+backlog has all the places that it may take sleeps until one of those leaves.
 
 No request sleeps for ever, because it sleeps without a timer only while there
 is one ahead of it that has yet to call leave().
@@ -35,12 +38,21 @@ CROWD_PAUSE = 0.01
 
 RANKS = ("high", "normal", "low")
 
+RANK_SHIFT = 62
+
 arrivals = itertools.count(1)
 
 
 def new_tag(priority: int) -> int:
     """Returns a number that names one request. A request with a lower number goes first."""
-    return RANKS.index(_abi.PRIORITIES[priority]) << 62 | next(arrivals)
+    return RANKS.index(_abi.PRIORITIES[priority]) << RANK_SHIFT | next(arrivals)
+
+
+def discard(tags: list[int], tag: int) -> None:
+    """Removes a tag from a sorted list, if it is there."""
+    index = bisect.bisect_left(tags, tag)
+    if index < len(tags) and tags[index] == tag:
+        del tags[index]
 
 
 class Lack(Enum):
@@ -51,12 +63,21 @@ class Lack(Enum):
     TABLE_OF_KEYS = auto()
 
 
+class Claim(Enum):
+    """What a request that wants a place may do."""
+
+    PLACE = auto()  # join the line
+    FREE_TURN = auto()  # only try, since other keys of its backlog have all the places
+    QUEUED = auto()  # sleep until it is woken
+
+
 class RoomQueue:
     """Keeps the order of the waiting requests, by tag. The callers do the sleeping."""
 
     def __init__(self) -> None:
         # Guards the other fields. It is reentrant, as a finalizer or a signal handler may call in.
         self.lock = threading.RLock()
+        self.placed: list[int] = []  # sorted; in the kernel's line, or on their way to it
         self.asleep: list[int] = []  # sorted
         self.woken: set[int] = set()  # have been woken, but have not run yet
         self.wakers: dict[int, Callable[[], None]] = {}  # for the asleep and the woken
@@ -64,12 +85,34 @@ class RoomQueue:
         self.backoff = PAUSE_MIN
 
     def queue_if_behind(self, tag: int, waker: Callable[[], None]) -> bool:
-        """Queues the request and returns True if another one should get the next room."""
+        """Queues the request if another should get the next room, or else counts it as placed."""
         with self.lock:
-            behind = any(other < tag for other in itertools.chain(self.asleep[:1], self.woken))
+            behind = bool(self.wakers) and any(
+                other < tag for other in itertools.chain(self.asleep[:1], self.woken))
             if behind:
                 self.add_sleeper(tag, waker)
+            else:
+                self.place(tag)
             return behind
+
+    def queue_if_past(self, tag: int, waker: Callable[[], None], most: int) -> bool:
+        """Queues the request, and returns True, if those ahead of it have the most places."""
+        with self.lock:
+            if past := self.placed_before(tag) >= most:
+                self.add_sleeper(tag, waker)
+            return past
+
+    def placed_before(self, tag: int) -> int:
+        return bisect.bisect_left(self.placed, tag)
+
+    def place(self, tag: int) -> None:
+        with self.lock:
+            discard(self.placed, tag)
+            bisect.insort(self.placed, tag)
+
+    def unplace(self, tag: int) -> None:
+        with self.lock:
+            discard(self.placed, tag)
 
     def queue_refused(self, tag: int, waker: Callable[[], None], hint: float) -> float | None:
         """Queues a request that found no room. Returns its longest sleep, or None for no limit."""
@@ -83,13 +126,14 @@ class RoomQueue:
 
     def stop_sleeping(self, tag: int) -> None:
         with self.lock:
-            self.remove_sleeper(tag)
+            discard(self.asleep, tag)
             self.woken.discard(tag)
             self.wakers.pop(tag, None)
 
     def leave(self, tag: int) -> None:
         """Removes the request and wakes the next two. It is safe to repeat if interrupted."""
         with self.lock:
+            discard(self.placed, tag)
             self.stop_sleeping(tag)
             if self.poller == tag:
                 self.poller = None
@@ -97,6 +141,7 @@ class RoomQueue:
                 self.wake(sleeper)
 
     def add_sleeper(self, tag: int, waker: Callable[[], None]) -> None:
+        discard(self.placed, tag)
         self.wakers[tag] = waker
         bisect.insort(self.asleep, tag)
 
@@ -104,12 +149,7 @@ class RoomQueue:
         if waker := self.wakers.get(tag):
             waker()
             self.woken.add(tag)
-            self.remove_sleeper(tag)
-
-    def remove_sleeper(self, tag: int) -> None:
-        index = bisect.bisect_left(self.asleep, tag)
-        if self.asleep[index:index + 1] == [tag]:
-            del self.asleep[index]
+            discard(self.asleep, tag)
 
 
 class RoomQueues(weakref.WeakValueDictionary[tuple[object, bytes | Lack | None], RoomQueue]):
@@ -123,22 +163,38 @@ class RoomQueues(weakref.WeakValueDictionary[tuple[object, bytes | Lack | None],
 class RoomWaiter:
     """One request's places: in its key's queue, and in a crowd while it is that queue's poller."""
 
-    def __init__(self, queues: RoomQueues, loop: object, key: bytes | None, priority: int,
-                 tag: int, waker: Callable[[], None]) -> None:
+    def __init__(self, queues: RoomQueues, loop: object, key: bytes | None, any_key: bool,
+                 priority: int, tag: int, waker: Callable[[], None]) -> None:
+        """any_key says that the process's other requests may have other keys."""
         self.queues, self.loop, self.priority = queues, loop, priority
         self.tag, self.waker = tag, waker
         self.queue = queues.of(loop, key)
+        # The crowd that lacks room in the bucket also knows the places of all keys together.
+        self.all_keys = queues.of(loop, Lack.BUCKET) if any_key else None
         self.lack: Lack | None = None
         self.crowd: RoomQueue | None = None
         self.crowd_tag = 0
 
-    def queue_if_behind(self) -> bool:
-        if behind := self.queue.queue_if_behind(self.tag, self.waker):
-            self.leave_crowd()
-        return behind
+    def claim_place(self, most_places: Callable[[int, int], int]) -> Claim:
+        """most_places is given the backlog's places: those ahead in this key, and all of them."""
+        if not self.queue.queue_if_behind(self.tag, self.waker):
+            own = ahead = self.queue.placed_before(self.tag)
+            if self.all_keys:
+                # Keys go in no order of age, so every other request of this priority counts.
+                self.all_keys.place(self.tag)
+                own = self.all_keys.placed_before(((self.tag >> RANK_SHIFT) + 1) << RANK_SHIFT) - 1
+            most = most_places(ahead, own)
+            if not (ahead and self.queue.queue_if_past(self.tag, self.waker, max(most, 1))):
+                return Claim.PLACE if most else Claim.FREE_TURN
+        if self.all_keys:
+            self.all_keys.unplace(self.tag)
+        self.leave_crowd()
+        return Claim.QUEUED
 
     def queue_refused(self, lack: Lack | None, hint: float) -> float | None:
         """As RoomQueue's. lack is None if all of the process's requests have the same key."""
+        if self.all_keys:
+            self.all_keys.unplace(self.tag)
         pause = self.queue.queue_refused(self.tag, self.waker, hint)
         if pause is None or lack is not self.lack:
             self.leave_crowd()
@@ -164,6 +220,6 @@ class RoomWaiter:
     def leave(self) -> None:
         """Other keys are woken first, so that this one does not keep the bucket's place."""
         self.leave_crowd()
-        if crowd := self.queues.get((self.loop, Lack.BUCKET)):
-            crowd.leave(self.tag)
+        if self.all_keys:
+            self.all_keys.leave(self.tag)
         self.queue.leave(self.tag)

@@ -67,10 +67,6 @@ class TurnContext:
         self._request = self._new_request(self._terms)
         return self._request
 
-    def _start_turn(self, request: Request, outcome: _abi.Outcome) -> Turn:
-        request.true_cost = request.cost
-        return Turn(request, outcome)
-
     def _end(self) -> None:
         if self._request:
             self._request.end()
@@ -82,7 +78,7 @@ class TurnContext:
     def __enter__(self) -> Turn:
         request = self._begin()
         try:
-            return self._start_turn(request, request.run()[0])
+            return Turn(request, request.run()[0])
         except BaseException:
             request.end()
             raise
@@ -90,7 +86,7 @@ class TurnContext:
     async def __aenter__(self) -> Turn:
         request = self._begin()
         try:
-            return self._start_turn(request, (await request.run_async())[0])
+            return Turn(request, (await request.run_async())[0])
         except BaseException:
             request.end()
             raise

@@ -16,7 +16,8 @@ from typing import Any
 
 from . import _abi
 
-Answer = tuple[_abi.Outcome, bytes]
+# An outcome, the reply, and the age past which the turn is stale, or zero if it never is.
+Answer = tuple[_abi.Outcome, bytes, int]
 Action = Callable[[], object]
 
 

@@ -55,7 +55,7 @@ class _Request:
 
     def run(self) -> Answer:
         self.bucket._give_turn(self.record)
-        return _abi.Outcome(turn_ns=time.monotonic_ns()), b""
+        return _abi.Outcome(turn_ns=time.monotonic_ns()), b"", 0
 
     async def run_async(self) -> Answer:
         return self.run()

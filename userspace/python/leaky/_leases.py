@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Trouble with leases that is logged, since release 1.0 raised nothing for it."""
+"""A bucket's caps on leases, and the trouble with them that is logged."""
 
 import contextlib
 
@@ -20,6 +20,14 @@ def most_leases(settings: _abi.Settings) -> int:
     """Zero means that there is no cap."""
     has_gap = any(_abi.KINDS.get(limit.kind) == "gap" for limit in settings.limits)
     return 1 if has_gap else int(settings.max_active)
+
+
+def caps_leases(client: Client, key: bytes | None) -> bool:
+    """Whether the gate, or this key of it, serves only requests that ask for a lease."""
+    info = client.info()
+    own = client.key_info(key) if client.key_by == _abi.KEY_BY_REQUEST else None
+    return bool(most_leases(info.settings)
+                or client.key_by and most_leases(own.settings if own else info.extras.keys))
 
 
 def leases_are_taken(raw: _abi.Info | _abi.KeyInfo | None) -> bool:
