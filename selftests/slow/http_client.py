@@ -7,10 +7,9 @@ import leaky
 
 bucket = leaky.Bucket("crawl")
 if sys.argv[1] == "httpx":
-    import httpx
     import leaky.httpx
 
-    client = httpx.Client(transport=leaky.httpx.Transport(bucket))
+    client = leaky.httpx.Client(bucket)
 else:
     import requests
     import leaky.requests

@@ -1,97 +1,35 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0
-"""leaky.httpx and leaky.requests, against a server on the loopback."""
+"""The HTTP adapters with real buckets, against a server on the loopback."""
 
 import asyncio
-import contextlib
-import functools
 import gc
-import gzip
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import httpx
 import requests
 from urllib3 import Retry
 
 import leaky
-import leaky.httpx
 import leaky.requests
 import leaky.testing
-
-sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
-
-from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
-                         raises, run_tests, until)
+from http_rig import (BODY, NETWORK_ERRORS, AsyncHttpx, Handler, Requests, httpx, loop, paced,
+                      tests_in, url, watch)
+from python_ktap import (FREE, command, create, expect_eq, expect_within, load, raises, run_tests,
+                         until)
 
 # What a rate may make up.
 SLACK = 0.001
-BODY = b'{"tokens": 7}'
-NETWORK_ERRORS = httpx.TransportError, requests.RequestException
 
-
-class Handler(BaseHTTPRequestHandler):
-    """A URL's query gives the status and the headers of its answer, or a way to fail."""
-
-    protocol_version = "HTTP/1.1"
-    bucket = None  # the one under test
-    arrivals = []  # the moment of each request, and how many leases were out
-
-    def do_GET(self):
-        self.arrivals.append((time.monotonic(), self.bucket.info().active))
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        query = dict(parse_qsl(urlsplit(self.path).query))
-        if len(self.arrivals) > int(query.pop("only_first", sys.maxsize)):
-            query = {}
-        fault = query.pop("fault", None)
-        self.close_connection = bool(fault)
-        if fault == "hang_up":
-            return
-        body = BODY if fault else gzip.compress(BODY)
-        self.send_response_only(int(query.pop("status", 200)))
-        for name, value in query.items():
-            self.send_header(name.replace("_", "-"), value)
-        if fault != "cut":
-            self.send_header("Content-Encoding", "gzip")
-        self.send_header("Transfer-Encoding", "chunked")
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(b"%x\r\n%s\r\n%s" % (len(body), body, b"0\r\n\r\n" * (fault != "cut")))
-
-    do_HEAD = do_POST = do_GET
-
-    def handle(self):
-        with contextlib.suppress(ConnectionError):  # the client closed it with the body unread
-            super().handle()
-
-
-server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-threading.Thread(target=server.serve_forever, daemon=True).start()
-# Loading the certificates takes seconds in a guest, and nothing here uses TLS.
-pool = httpx.HTTPTransport(verify=False, trust_env=False)
-async_pool = httpx.AsyncHTTPTransport(verify=False, trust_env=False)
-loop = asyncio.new_event_loop()
-
-
-def url(**query):
-    return f"http://127.0.0.1:{server.server_port}/?{urlencode(query)}"
-
-
-def watch(bucket):
-    Handler.bucket = bucket
-    Handler.arrivals.clear()
-    return bucket
+for_each_client = tests_in(globals())
 
 
 def bucket_with(options):
@@ -108,64 +46,6 @@ def expect_attempts(bucket, count):
 def expect_paced(period, began):
     for n, (moment, _) in enumerate(Handler.arrivals):
         expect_within(n * period - SLACK, float("inf"), moment - began)
-
-
-class Httpx:
-    host = staticmethod(leaky.httpx.host)
-
-    def __init__(self, bucket, **arguments):
-        self.client = httpx.Client(transport=leaky.httpx.Transport(bucket, pool, **arguments))
-
-    def fetch(self, url, method="GET", stream=False):
-        return self.client.send(self.client.build_request(method, url), stream=stream,
-                                follow_redirects=True)
-
-    def read(self, response):
-        return response.read()
-
-    def close(self, response):
-        response.close()
-
-    def turn(self, response):
-        return response.extensions["leaky_turn"]
-
-
-class AsyncHttpx(Httpx):
-    def __init__(self, bucket, **arguments):
-        self.client = httpx.AsyncClient(
-            transport=leaky.httpx.AsyncTransport(bucket, async_pool, **arguments))
-
-    def fetch(self, *arguments, **keywords):
-        return loop.run_until_complete(super().fetch(*arguments, **keywords))
-
-    def read(self, response):
-        return loop.run_until_complete(response.aread())
-
-    def close(self, response):
-        loop.run_until_complete(response.aclose())
-
-
-class Requests(Httpx):
-    host = staticmethod(leaky.requests.host)
-
-    def __init__(self, bucket, **arguments):
-        self.client = requests.Session()
-        self.client.trust_env = False
-        self.client.mount("http://", leaky.requests.Adapter(bucket, **arguments))
-
-    def fetch(self, url, method="GET", stream=False):
-        return self.client.request(method, url, stream=stream)
-
-    def read(self, response):
-        return response.content
-
-    def turn(self, response):
-        return response.leaky_turn
-
-
-def for_each_client(check):
-    for name, client in ("httpx", Httpx), ("async_httpx", AsyncHttpx), ("requests", Requests):
-        globals()[f"test_{name}_{check.__name__}"] = functools.partial(check, client)
 
 
 @for_each_client
@@ -310,6 +190,18 @@ def charges_what_the_hooks_say(new_client):
 
 
 @for_each_client
+def charges_a_true_cost_past_the_bound_and_raises(new_client):
+    for stream in False, True:
+        bucket = bucket_with("--rate 10/s --quota 1000/h --max-stall 1h")
+        client = new_client(bucket, true_cost=lambda response: 150_000)
+        raises(leaky.OutOfRange, "", lambda: client.read(client.fetch(url(), stream=stream)))
+        info = bucket.info()
+        expect_eq([150_000], [limit.used for limit in info.limits if limit.kind == "quota"])
+        expect_within(3000, 3600, info.blocked_for)
+        expect_attempts(bucket, 1)
+
+
+@for_each_client
 def sends_nothing_without_a_turn(new_client):
     bucket = bucket_with("--quota 10/h")
     raises(leaky.OutOfRange, "", new_client(bucket, cost=11).fetch, url())
@@ -342,14 +234,14 @@ def test_every_spelling_of_a_host_has_one_key():
             ("2001:db8::a", "http://[2001:DB8::A]:8080/", {}),
             ("site.example", "http://127.0.0.1/", {"host": "Site.Example:81"}),
             ("site.example", "http://127.0.0.1/", {"Host": b"site.example"})]:
-        expect_eq(key, leaky.httpx.host(httpx.Request("GET", address, headers=headers)))
+        expect_eq(key, paced.host(httpx.Request("GET", address, headers=headers)))
         expect_eq(key, leaky.requests.host(requests.Request("GET", address, headers).prepare()))
 
 
 def test_httpx_ends_the_lease_of_a_response_that_is_already_read():
     bucket = bucket_with(FREE)
     inner = httpx.MockTransport(lambda request: httpx.Response(200, content=BODY))
-    transport = leaky.httpx.Transport(bucket, inner, true_cost=lambda r: r.json()["tokens"])
+    transport = paced.Transport(bucket, inner, true_cost=lambda r: r.json()["tokens"])
     response = httpx.Client(transport=transport).get(url())
     expect_eq((BODY, 7, (0, 0)), (response.content, bucket.info().counters["cost"], load(bucket)))
 
@@ -369,6 +261,19 @@ def test_async_httpx_waits_without_blocking_and_can_be_cancelled():
 
     loop.run_until_complete(crowd())
     expect_attempts(bucket, 5)
+
+
+def test_a_bare_client_paces_a_crowd_of_tasks():
+    bucket = bucket_with("--rate 10/s")
+
+    async def crowd():
+        async with paced.AsyncClient(bucket, verify=False) as client:
+            return await asyncio.gather(*(client.get(url()) for _ in range(20)))
+
+    began = time.monotonic()
+    expect_eq([BODY] * 20, [response.content for response in loop.run_until_complete(crowd())])
+    expect_eq(20, len(Handler.arrivals))
+    expect_paced(0.1, began)
 
 
 def test_each_of_urllib3s_retries_takes_a_turn():
@@ -401,6 +306,19 @@ def test_a_retry_of_urllib3s_holds_and_may_be_refused():
     client = Requests(bucket, max_retries=3, timeout=0)
     raises(leaky.NotFree, "", client.fetch, url(fault="hang_up"))
     expect_attempts(bucket, 1)
+
+
+def test_the_hold_is_the_only_wait_of_urllib3s_retry():
+    """A sleep of urllib3's would outlast the test, or the header would make it raise."""
+    for header, arguments, seconds in [
+            (lambda: "1.25", {}, 1.25), (lambda: "0m2s", {}, 2),
+            (lambda: int(time.time()) + 4, {}, 2), (lambda: "3600", {"max_hold": 2}, 2)]:
+        bucket = bucket_with(FREE)
+        client, began = Requests(bucket, max_retries=3, **arguments), time.monotonic()
+        response = client.fetch(url(only_first=1, status=429, Retry_After=header()))
+        expect_eq(BODY, response.content)
+        expect_within(seconds, 300, Handler.arrivals[1][0] - began)
+        expect_attempts(bucket, 2)
 
 
 def test_threads_that_share_a_session_retry_in_their_own_turns():

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
-"""What leaky.httpx and leaky.requests share: the turn of one attempt at an HTTP request."""
+"""What all the HTTP adapters share: the turn of one attempt at an HTTP request."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -51,6 +52,8 @@ class Attempt(Generic[RequestT, ResponseT]):
     """One sending of a request. If it is dropped without end(), its lease still ends."""
 
     turn: Turn | None = None  # set while the lease is held
+    has_read_retry_after = False
+    has_held = False  # stays false if Retry-After could not be understood
 
     def __init__(self, pacing: Pacing[RequestT, ResponseT], request: RequestT) -> None:
         cost = pacing.cost(request) if callable(pacing.cost) else pacing.cost
@@ -58,7 +61,6 @@ class Attempt(Generic[RequestT, ResponseT]):
         self.pacing = pacing
         self.context = pacing.bucket.turn(cost, timeout=pacing.timeout, priority=pacing.priority,
                                           key=self.key)
-        self.has_held = False
 
     def begin(self) -> None:
         self.turn = self.context.__enter__()
@@ -70,19 +72,27 @@ class Attempt(Generic[RequestT, ResponseT]):
         """Call this before end(), which may give the next request its turn."""
         if status not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
             return
-        if retry_after is None or self.has_held or not self.pacing.max_hold:
+        if retry_after is None or self.has_read_retry_after or not self.pacing.max_hold:
             return
-        self.has_held = True
+        self.has_read_retry_after = True
         try:
             self.pacing.bucket.hold(retry_after, at_most=self.pacing.max_hold, key=self.key)
+            self.has_held = True
         except ValueError as error:
             log.warning("%r is not held for the Retry-After of a %d: %s",
                         self.pacing.bucket, status, error)
 
-    def set_true_cost(self, response: ResponseT) -> None:
-        if self.turn and self.pacing.true_cost:
-            if (cost := self.pacing.true_cost(response)) is not None:
-                self.turn.cost = cost
+    def finish(self, response: Callable[[], ResponseT], *, whole: bool) -> None:
+        """Ends the lease at the response's true cost. whole says that all of its body came."""
+        # A hook may well fail on half a body, and must not hide the error that cut it short.
+        ignored = () if whole else (Exception,)
+        try:
+            if self.turn and self.pacing.true_cost:
+                with contextlib.suppress(*ignored):
+                    if (cost := self.pacing.true_cost(response())) is not None:
+                        self.turn.cost = cost
+        finally:
+            self.end()
 
     def end(self) -> None:
         """It is safe to repeat."""

@@ -7,7 +7,6 @@
 import contextlib
 import copy
 import functools
-import weakref
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +16,7 @@ from requests.adapters import HTTPAdapter
 
 from ._bucket import Bucket
 from ._http import MAX_HOLD, Attempt, Pacing, host_key
+from ._http_raw import end_with_body
 from ._values import Key, Priority
 
 __all__ = ["Adapter", "host"]
@@ -70,6 +70,12 @@ class _PacedRetry:
         retry.attempts = self.attempts
         return retry
 
+    def sleep_for_retry(self, response: Any) -> Any:
+        """Returns whether Retry-After has been waited for. If not, urllib3 backs off."""
+        if self.attempts.current.has_read_retry_after:
+            return self.attempts.current.has_held  # the next turn comes after the hold
+        return super().sleep_for_retry(response)  # type: ignore[misc]
+
     def sleep(self, *args: Any, **kwargs: Any) -> None:
         self.attempts.end()
         super().sleep(*args, **kwargs)  # type: ignore[misc]
@@ -89,20 +95,6 @@ def _paced_retry(retry: Any, attempts: _Attempts) -> Any:
     paced.__class__ = _paced_class(retry.__class__)
     paced.attempts = attempts
     return paced
-
-
-def _call_after(body: object, name: str, action: Callable[[], None]) -> None:
-    """Extends a method of one object. It makes no cycle, so a dropped body is freed at once."""
-    reference = weakref.WeakMethod(getattr(body, name))
-
-    def extended() -> None:
-        try:
-            if method := reference():
-                method()
-        finally:
-            action()
-
-    setattr(body, name, extended)
 
 
 class Adapter(HTTPAdapter):
@@ -129,21 +121,22 @@ class Adapter(HTTPAdapter):
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(attempts.end)
             response = self._send_with_retries(attempts, request, stream, *args, **kwargs)
-            setattr(response, "leaky_turn", attempts.current.turn)
+            attempt = attempts.current
+            setattr(response, "leaky_turn", attempt.turn)
             try:
-                attempts.current.hold_if_asked(response.status_code,
-                                               response.headers.get("Retry-After"))
-                if not stream:
+                attempt.hold_if_asked(response.status_code, response.headers.get("Retry-After"))
+                # The session reads a redirect's body itself, and goes on if that is damaged.
+                if not (stream or response.is_redirect):
                     response.content  # reads the body, as the session is about to
-                attempts.current.set_true_cost(response)
+                    attempt.finish(lambda: response, whole=True)
+                elif response.raw.closed:
+                    attempt.finish(lambda: response, whole=True)
+                else:
+                    end_with_body(attempt, response)
             except BaseException:
                 response.close()
                 raise
-            if stream and not response.raw.closed:
-                # urllib3 releases the connection when the body ends, or fails.
-                _call_after(response.raw, "release_conn", attempts.end)
-                _call_after(response.raw, "close", attempts.end)
-                cleanup.pop_all()
+            cleanup.pop_all()
         return response
 
     def _send_with_retries(self, attempts: _Attempts, *args: Any, **kwargs: Any) -> Response:
