@@ -8,10 +8,9 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from urllib.error import HTTPError
-from urllib.request import urlopen
 
 import leaky
+import leaky.httpx
 
 WORKERS = 4
 ATTEMPTS = 5
@@ -19,28 +18,19 @@ DEFAULT_PAUSE = 10
 LONGEST_PAUSE = 3600
 
 api = leaky.Bucket("api")
-
-
-def back_off(retry_after: str) -> None:
-    """hold() reads the header, whether it is a number of seconds or a date."""
-    try:
-        api.hold(retry_after, at_most=LONGEST_PAUSE)
-    except ValueError:
-        api.hold(DEFAULT_PAUSE)
+# The client holds the bucket for as long as a Retry-After says.
+client = leaky.httpx.Client(api, max_hold=LONGEST_PAUSE, follow_redirects=True, timeout=60)
 
 
 def fetch(url: str) -> str:
+    # Nobody sleeps: a retry waits in line, as does every other process.
     for _ in range(ATTEMPTS):
-        with api.turn():
-            try:
-                with urlopen(url, timeout=60) as response:
-                    return f"{response.status} {url}"
-            except HTTPError as error:
-                if error.code != 429:
-                    return f"{error.code} {url}"
-                # Nobody sleeps: the retry waits in line, as does every other process.
-                back_off(error.headers.get("Retry-After", ""))
-    return f"429 {url}"
+        status = client.get(url).status_code
+        if status != 429:
+            break
+        if api.info().blocked_by != "hold":  # the server did not say how long to wait
+            api.hold(DEFAULT_PAUSE)
+    return f"{status} {url}"
 
 
 with ThreadPoolExecutor(WORKERS) as pool:

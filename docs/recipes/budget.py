@@ -9,37 +9,38 @@
 import asyncio
 import json
 import sys
-from typing import Any
-from urllib.request import Request, urlopen
 
+import httpx
 import leaky
+import leaky.httpx
 
 MAX_TOKENS = 4000
 
-llm = leaky.Bucket("llm")
 url, model = sys.argv[1:]
 
 
-def complete(prompt: str) -> Any:
-    body = {"model": model, "max_tokens": MAX_TOKENS,
-            "messages": [{"role": "user", "content": prompt}]}
-    request = Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-    with urlopen(request, timeout=300) as response:
-        return json.load(response)
+def estimate(request: httpx.Request) -> int:
+    """The worst case, a token a byte. If the call fails, that stays charged."""
+    return len(request.content) + MAX_TOKENS
 
 
-async def ask(prompt: str) -> str:
-    # Reserve the worst case, a token a byte. If the call fails, that stays charged.
-    async with llm.turn(cost=len(prompt.encode()) + MAX_TOKENS) as turn:
-        answer = await asyncio.to_thread(complete, prompt)
-        turn.cost = answer["usage"]["total_tokens"]
-    return str(answer["choices"][0]["message"]["content"])
+def tokens(response: httpx.Response) -> int | None:
+    return int(response.json()["usage"]["total_tokens"]) if response.is_success else None
+
+
+async def ask(client: httpx.AsyncClient, prompt: str) -> str:
+    response = await client.post(url, json={"model": model, "max_tokens": MAX_TOKENS,
+                                            "messages": [{"role": "user", "content": prompt}]})
+    response.raise_for_status()
+    return str(response.json()["choices"][0]["message"]["content"])
 
 
 async def main() -> None:
     prompts = filter(None, map(str.strip, sys.stdin))
-    for answer in await asyncio.gather(*map(ask, prompts)):
-        print(json.dumps(answer, ensure_ascii=False))
+    async with leaky.httpx.AsyncClient(leaky.Bucket("llm"), cost=estimate, true_cost=tokens,
+                                       timeout=300) as client:
+        for answer in await asyncio.gather(*(ask(client, prompt) for prompt in prompts)):
+            print(json.dumps(answer, ensure_ascii=False))
 
 
 asyncio.run(main())

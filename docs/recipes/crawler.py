@@ -34,8 +34,8 @@ async def fetch_all(urls: list[str]) -> None:
     for url in urls:
         sites[urlsplit(url).hostname].append(url)
 
-    transport = leaky.httpx.AsyncTransport(leaky.Bucket("crawl"), key=leaky.httpx.host)
-    async with httpx.AsyncClient(transport=transport, follow_redirects=True) as client:
+    async with leaky.httpx.AsyncClient(leaky.Bucket("crawl"), key=leaky.httpx.host,
+                                       follow_redirects=True) as client:
         await asyncio.gather(*(fetch_site(client, each) for each in sites.values()))
 
 

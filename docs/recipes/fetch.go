@@ -83,6 +83,11 @@ func (gate *Gate) Ask(ctx context.Context, words ...string) (func(...string) err
 	}
 }
 
+// Following a redirect would send a second request in one turn.
+var client = http.Client{CheckRedirect: func(*http.Request, []*http.Request) error {
+	return http.ErrUseLastResponse
+}}
+
 func fetch(gate *Gate, url string, limit []string) error {
 	ctx := context.Background()
 	if len(limit) > 0 {
@@ -100,7 +105,7 @@ func fetch(gate *Gate, url string, limit []string) error {
 	}
 	defer done()
 
-	response, err := http.Get(url)
+	response, err := client.Get(url)
 	if err != nil {
 		return err
 	}

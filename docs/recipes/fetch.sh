@@ -10,13 +10,18 @@
 # open_gate NAME: looks first, since <> would create a plain file that limits nothing.
 open_gate() {
 	[[ -c /dev/leaky.d/$1 ]] || { echo "/dev/leaky.d/$1: no such file" >&2; return 1; }
-	exec {gate}<>"/dev/leaky.d/$1"
+	exec {gate}<>"/dev/leaky.d/$1" && gate_name=$1 gate_owner=$BASHPID
 }
 
 # ask [WORD...]: waits for a turn, or fails and leaves the reason in $answer.
 # This and finish take words of leaky(4), such as cost=500.
 ask() {
 	answer=error
+	# A background job opens the gate for itself, or it might read another's answer.
+	if [[ $gate_owner != "$BASHPID" ]]; then
+		exec {gate}>&-
+		open_gate "$gate_name" || return
+	fi
 	echo ask 1 lease "$@" >&"$gate" && read -r _ answer <&"$gate" && [[ ${answer%% *} == ok ]]
 }
 

@@ -16,7 +16,8 @@ api = leaky.Bucket("api")
 
 async def request(flow: http.HTTPFlow) -> None:
     try:
-        await api.do_async(timeout=LONGEST_WAIT)
+        async with api.turn(timeout=LONGEST_WAIT):
+            pass  # mitmproxy sends the request as soon as this returns
     except OSError as error:
         # mitmproxy would only log the exception, and then send the request.
         flow.response = http.Response.make(503, f"no turn: {error}\n")

@@ -126,6 +126,34 @@ def test_retry_after_may_be_a_date():
     check_backoff(formatdate(time.time() + 3600, usegmt=True))
 
 
+def test_a_429_with_no_readable_hint_pauses_too():
+    for headers in {}, {"Retry-After": "soon"}:
+        answers = iter([(429, headers, ""), (200, {}, "")])
+        arrivals = []
+
+        def respond(*_):
+            arrivals.append(time.monotonic())
+            return next(answers)
+
+        with bucket_of("backoff.py"), serving(respond) as url:
+            expect_eq([f"200 {url}"], output(start(RECIPES / "backoff.py", lines=[url])))
+        expect_within(10, float("inf"), arrivals[1] - arrivals[0])
+
+
+def test_no_recipe_follows_a_redirect_without_a_turn():
+    def respond(path, _):
+        paths.append(path)
+        return (302, {"Location": "/new"}, "") if path == "/old" else (200, {}, "")
+
+    for recipe, program, wanted in [
+            ("backoff.py", RECIPES / "backoff.py", ["/old", "/new"]),
+            ("fetch.go", Path(__file__).with_name("recipe_fetch").absolute(), ["/old"])]:
+        paths = []
+        with bucket_of(recipe) as bucket, serving(respond) as url:
+            output(start(program, lines=[f"{url}/old"]))
+            expect_eq((wanted, len(wanted)), (paths, bucket.info().counters["turns"]))
+
+
 def model(tokens):
     def respond(_, body):
         prompt = json.loads(body)["messages"][0]["content"]
@@ -241,6 +269,17 @@ def test_node_needs_no_library():
 
 def test_bash_needs_no_command():
     check_fetcher("fetch.sh", RECIPES / "fetch.sh")
+
+
+def test_background_jobs_of_bash_each_have_their_own_turn():
+    functions = (RECIPES / "fetch.sh").read_text().partition("open_gate crawl")[0]
+    jobs = 'for job in 1 2 3; do { ask && finish; echo "${answer%% *}"; } & done; wait'
+    with bucket_of("fetch.sh") as bucket:
+        bucket.hold(3600)
+        shell = start("bash", "-c", f"{functions}\nopen_gate crawl; {jobs}")
+        until(lambda: bucket.info().waiting == 3)
+        command("resume", bucket.name)
+        expect_eq((["ok"] * 3, 3), (output(shell), bucket.info().counters["served"]))
 
 
 def self_signed(path):
