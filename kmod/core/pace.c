@@ -88,7 +88,8 @@ void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now
 			continue;
 		}
 
-		leaky_quota_inherit(&rule->quota, usage, &was->quota, leaky_usage_of(old, was), now);
+		leaky_quota_inherit(&rule->quota, usage, &was->quota, leaky_usage_of(old, was),
+				    now);
 		/* The leases that are out were charged in the old unit. */
 		if (was->counts_cost != rule->counts_cost)
 			leaky_quota_forbid_refunds(&rule->quota, usage);

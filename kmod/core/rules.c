@@ -164,7 +164,8 @@ static void find_times(const struct leaky_rules *rules, u32 cost, u64 *paid, u64
 		u32 units = rule->counts_cost ? cost : 1;
 
 		if (rule->kind == LEAKY_RATE)
-			*paid = max(*paid, exact_ceil(exact_mul(rate->period, units, rate->amount)));
+			*paid = max(*paid,
+				    exact_ceil(exact_mul(rate->period, units, rate->amount)));
 		else if (rule->kind == LEAKY_QUOTA)
 			*window = min(*window, rule->quota.window);
 	}

@@ -19,7 +19,7 @@ struct leaky_job {
 	struct leaky_entry entry;	/* leaky_entry_clone() needs this to be first. */
 	struct rb_node node;
 	u64 id, tag;
-	short untold;			/* Finishing gave this error, and its owner does not know. */
+	short untold;			/* Its owner has yet to hear this error of finishing. */
 	bool timed;			/* Its answer in text is to give the times of its turn. */
 };
 

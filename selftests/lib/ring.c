@@ -45,6 +45,7 @@ int ring_result(struct ring *ring)
 	__u32 *head = word_at(ring, ring->layout.cq_off.head);
 
 	while (!ring_ready(ring))
-		must(!syscall(SYS_io_uring_enter, ring->fd, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0UL));
+		must(!syscall(SYS_io_uring_enter, ring->fd, 0, 1, IORING_ENTER_GETEVENTS,
+			      NULL, 0UL));
 	return ended[(*head)++ % ring->layout.cq_entries].res;
 }
