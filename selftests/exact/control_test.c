@@ -67,6 +67,30 @@ TEST_F(leaky, limit_that_stays_keeps_its_record)
 	EXPECT_EQ(0, DO(fd, .flags = LEAKY_TRY).result);
 }
 
+TEST_F(leaky, quota_with_a_new_window_takes_the_longest_record)
+{
+	int fd = GATE(.limits = { QUOTA(100, 2 * SEC), QUOTA(10, DAY) });
+
+	DO(fd, .cost = 10);
+	sleep_for(5 * SEC);
+	EXPECT_EQ(0, CONFIGURE(fd, .limits = { QUOTA(10, 7 * DAY), QUOTA(20, 30 * DAY) }));
+	EXPECT_EQ(10, info(fd).used[0]);
+	EXPECT_EQ(10, info(fd).used[1]);
+	EXPECT_LT(6 * DAY, DO(fd, .flags = LEAKY_TRY).retry_ns);
+}
+
+TEST_F(leaky, limit_that_changes_only_its_unit_keeps_its_record)
+{
+	int fd = GATE(.limits = { QUOTA(10, DAY) });
+	__u64 id = DO(fd, .flags = LEAKY_LEASE, .cost = 10).id;
+
+	EXPECT_EQ(0, CONFIGURE(fd, .limits = { QUOTA(10, DAY, .flags = LEAKY_LIMIT_REQUESTS) }));
+	EXPECT_EQ(-EAGAIN, DO(fd, .flags = LEAKY_TRY).result);
+	EXPECT_EQ(0, CONFIGURE(fd, .limits = { QUOTA(10, DAY) }));
+	EXPECT_EQ(0, finish_at_cost(fd, id, 0));
+	EXPECT_EQ(10, info(fd).used[0]);
+}
+
 TEST_F(leaky, capacity_changes_evict_nobody_and_keep_the_order)
 {
 	int fd = GATE(.capacity = 4, .limits = { EVERY(100 * MS) });

@@ -38,6 +38,19 @@ TEST_F(leaky, turn_needs_the_key_and_the_bucket)
 	EXPECT_EQ(0, armed_timers());
 }
 
+TEST_F(leaky, blocked_keys_leave_places_for_a_free_one_by_default)
+{
+	int fd = KEYED(NO_SETTINGS, .keys.limits = { EVERY(SEC) });
+
+	EXPECT_EQ(65536, info(fd).settings.capacity);
+	for (int key = 0; key < 20; key++) {
+		ASSERT_EQ(0, hold_key(fd, BYTES(&key, sizeof(key)), HOUR));
+		ENQUEUE(fd, LEAKY_KEY_CAPACITY_DEFAULT, .key = BYTES(&key, sizeof(key)));
+	}
+	EXPECT_EQ(0, DO(fd, .key = KEY("free")).result);
+	EXPECT_EQ(0, DO(fd, .key = KEY("free")).result);
+}
+
 TEST_F(leaky, keys_that_wait_share_equally_by_cost)
 {
 	int fd = KEYED(SETTINGS(.limits = { QUOTA(16, DAY) }));

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loading and unloading, and the module's parameters. Each test leaves the defaults loaded. */
+#include <linux/capability.h>
+
 #include "fixture.h"
 
 static struct leaky_info default_bucket(void)
@@ -64,6 +66,34 @@ TEST_F(leaky, each_user_has_max_buckets)
 			EXPECT_EQ(0, create(numbered_plan("c", uid)));
 		}
 	}
+	reload_leaky("");
+}
+
+static int create_for(uid_t account, const char *name)
+{
+	struct leaky_create wish = plan(name);
+
+	wish.flags = LEAKY_CREATE_ACCOUNT;
+	wish.account = account;
+	return create(wish);
+}
+
+TEST_F(leaky, bucket_can_count_against_another_user)
+{
+	reload_leaky("max_buckets=1");
+	ASSERT_EQ(0, chmod(CONTROL, 0666));
+	EXPECT_EQ(-EINVAL, create_for(-1, NAME));
+	as_user(BOB) {
+		EXPECT_EQ(-EPERM, create_for(ALICE, NAME));
+		use_capabilities(1 << CAP_SETUID);
+		EXPECT_EQ(0, create_for(ALICE, NAME));
+		EXPECT_EQ(BOB, info(client_of(NAME)).uid);
+		EXPECT_EQ(ALICE, info(client_of(NAME)).account);
+		EXPECT_EQ(-EDQUOT, create_for(ALICE, "second"));
+		EXPECT_EQ(0, create(plan("own")));
+	}
+	as_user(ALICE)
+		EXPECT_EQ(-EDQUOT, create(plan("second")));
 	reload_leaky("");
 }
 

@@ -10,6 +10,7 @@
 #include "driver.h"
 #include "fault.h"
 #include "fixture.h"
+#include "watcher.h"
 
 #define FREE	.limits = { RATE(SEC, SEC, .burst = SEC) }
 #define TEXT	"eleven long"
@@ -369,6 +370,28 @@ TEST_F(leaky, sharing_reports_and_credit)
 		EXPECT_TRUE(!TRY(give_credit(fd, credit)) ||
 			    (unchanged() && !give_credit(fd, credit)));
 		EXPECT_EQ(9, info(fd).credit.cost);
+	}
+}
+
+TEST_F(leaky, watching_and_margins)
+{
+	int fd = GATE(.limits = { QUOTA(9999, DAY) });
+
+	while (sweeping()) {
+		int watcher = client_of("default");
+
+		TRY(ctl(watcher, LEAKY_IOC_WATCH, &(struct leaky_watch){ LEAKY_WATCH_BEGIN }));
+		close(watcher);
+		EXPECT_EQ(UNBOUNDED, info(fd).margin.cost);
+	}
+
+	become_watcher();
+	while (sweeping()) {
+		struct leaky_margin margin = margin_for(fd, sweep.tries, 0);
+		__u64 before = info(fd).margin.cost;
+		long ret = TRY(ctl(fd, LEAKY_IOC_MARGIN, &margin));
+
+		EXPECT_EQ(ret ? before : sweep.tries, info(fd).margin.cost);
 	}
 }
 

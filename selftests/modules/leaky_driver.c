@@ -53,20 +53,41 @@ static struct leaky_handler private = {
 	.name = "secret", .fn = obey, .context = THIS_MODULE,
 };
 
-static int take(const char *name, const struct kernel_param *param)
+static int wait_for_turn(struct leaky_bucket *bucket)
 {
-	struct leaky_bucket *bucket = leaky_lookup(name);
 	struct leaky_request req = {};
+
+	return leaky_do(bucket, &req, LEAKY_FOREVER);
+}
+
+static int try_turn(struct leaky_bucket *bucket)
+{
+	return leaky_try(bucket, 1, NULL);
+}
+
+static int give_turn_back(struct leaky_bucket *bucket)
+{
+	struct leaky_request req = {};
+
+	return leaky_acquire(bucket, &req, LEAKY_FOREVER) ?: leaky_give_back(bucket, &req);
+}
+
+static int with_bucket(const char *name, const struct kernel_param *param)
+{
+	int (*action)(struct leaky_bucket *bucket) = param->arg;
+	struct leaky_bucket *bucket = leaky_lookup(name);
 	int err;
 
 	if (IS_ERR(bucket))
 		return PTR_ERR(bucket);
 
-	err = leaky_do(bucket, &req, LEAKY_FOREVER);
+	err = action(bucket);
 	leaky_put(bucket);
 	return err;
 }
-module_param_call(take, take, NULL, NULL, 0200);
+module_param_call(take, with_bucket, NULL, wait_for_turn, 0200);
+module_param_call(try, with_bucket, NULL, try_turn, 0200);
+module_param_call(give_back, with_bucket, NULL, give_turn_back, 0200);
 
 static int __init leaky_driver_init(void)
 {

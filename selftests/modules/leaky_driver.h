@@ -11,6 +11,9 @@
 #define DRIVER_OVERLAP	"/sys/module/leaky_driver/parameters/overlap"
 /* Write a bucket's name: the kernel looks it up and waits for a turn. */
 #define DRIVER_TAKE	"/sys/module/leaky_driver/parameters/take"
+/* Likewise, but it only tries, or it takes a lease and gives that back unused. */
+#define DRIVER_TRY	"/sys/module/leaky_driver/parameters/try"
+#define DRIVER_GIVE_BACK "/sys/module/leaky_driver/parameters/give_back"
 
 /* The driver's own bucket. */
 #define DRIVER_BUCKET	"driver"
