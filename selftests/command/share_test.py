@@ -3,31 +3,43 @@
 """leaky-share with the real module and a real store: two buckets of one machine share a record."""
 
 import contextlib
+import itertools
 import json
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 sys.path += [f"{os.environ['LEAKY_TESTS']}/../../../selftests/{name}" for name in ("lib", "share")]
 
 import leaky  # noqa: E402
 import promise  # noqa: E402
-from python_ktap import command, create, expect_eq, raises, run_tests, take, until  # noqa: E402
+from python_ktap import (command, create, expect_eq, expect_within, raises,  # noqa: E402
+                         run_tests, take, until)
 from servers import Server  # noqa: E402
 
 AGENT = [sys.executable, "-m", "leaky.share"]
+WAITING = "waiting for the module, which is being reloaded or is not loaded"
+MODULE = Path("/sys/module/leaky")
 
 
 @contextlib.contextmanager
-def agent(*names):
-    with subprocess.Popen([*AGENT, *names], stderr=log) as process:
+def running(*words):
+    with subprocess.Popen(words, stderr=log) as process:
         try:
             yield process
         finally:
             process.kill()
+
+
+def agent(*names):
+    return running(*AGENT, *names)
 
 
 def said():
@@ -108,6 +120,129 @@ def test_a_calendar_resets_for_the_fleet():
         times = sum(together(names, 6, patience=200), [])
     expect_eq(12, len(times))
     expect_eq([], promise.check_calendar([(each + offset, 1) for each in times], 4, 60 * 10**9))
+
+
+def test_an_overlarge_charge_blocks_the_fleets_rate_for_max_stall():
+    names = [create("--rate 10/s --max-stall 30s --shared=stall") for _ in range(2)]
+    with agent(*names):
+        expect_eq([1, 1], [len(each) for each in together(names, 1, patience=60)])
+        with raises(leaky.OutOfRange, ""):
+            leaky.Bucket(names[0]).charge(4 * 10**9)
+        time.sleep(0.5)
+        expect_eq([[]], together(names[1:], 1, patience=29))
+        take(leaky.Bucket(names[1]), timeout=2)
+
+
+def accepts(*words):
+    return not subprocess.run(["leaky", *words], stderr=subprocess.DEVNULL).returncode
+
+
+def take_elsewhere(name, count, patience):
+    """Returns how many turns came. No file stays open here, which would prevent a reload."""
+    return sum(accepts("wait", name, "--timeout", str(patience)) for _ in range(count))
+
+
+def begin_reload():
+    """Makes this process the reloader, and checks that the agent lets go in time."""
+    def accepted():
+        # The agent may be looking for buckets just now.
+        with contextlib.suppress(OSError):
+            return (MODULE / "parameters/reloader").write_text(str(os.getpid()))
+
+    until(accepted, "no other file to be open")
+    time.sleep(0.2)
+    expect_eq("0\n", (MODULE / "refcnt").read_text())
+
+
+def test_the_agent_lets_go_for_a_reload_and_comes_back():
+    for name, named in ("named", ["named"]), ("found", []):
+        options = "create", name, "--quota", "12/d", "--shared"
+        command(*options)
+        before = len(said())
+        with agent(*named) as process:
+            expect_eq(3, take_elsewhere(name, 3, patience=60))
+
+            # This reload is called off, and finds the agent waiting for a store that hangs.
+            time.sleep(6)
+            server.process.send_signal(signal.SIGSTOP)
+            leaky.Bucket(name).hold(0.001)
+            time.sleep(0.1)
+            try:
+                begin_reload()
+            finally:
+                server.process.send_signal(signal.SIGCONT)
+                time.sleep(2)
+                (MODULE / "parameters/reloader").write_text("0")
+            expect_eq(3, take_elsewhere(name, 3, patience=5))
+
+            # Nothing is restored after this one, so only the record knows of the six turns.
+            time.sleep(6)
+            begin_reload()
+            subprocess.run(["busybox", "rmmod", "leaky"], check=True)
+            time.sleep(3)
+            subprocess.run(["busybox", "insmod", f"{os.environ['LEAKY_MODULES']}/leaky.ko",
+                            f"reloader={os.getpid()}"], check=True)
+            time.sleep(2)
+            # A reloader makes the buckets before it lets others in, but the command cannot.
+            process.send_signal(signal.SIGSTOP)
+            (MODULE / "parameters/reloader").write_text("0")
+            command(*options)
+            process.send_signal(signal.SIGCONT)
+            expect_eq(6, take_elsewhere(name, 8, patience=5))
+        lines = [line.partition(f"{name}: ")[2] for line in said()[before:].splitlines()]
+        expect_eq(["sharing", WAITING] * 2 + ["sharing"], lines[lines.index("sharing"):])
+        command("rm", name)
+
+
+def race(name, finished):
+    """Returns the sum of the charges, the longest hold and the last capacity that were accepted."""
+    charged = minutes = capacity = 0
+    for n in itertools.count(10):
+        charged += accepts("charge", name, "1")
+        minutes = n if accepts("hold", name, f"{n}min") else minutes
+        capacity = n if accepts("set", name, "--capacity", str(n)) else capacity
+        if finished.wait(0.05):
+            return charged, minutes, capacity
+
+
+def install_module():
+    """Makes the module under test the one that modprobe finds."""
+    directory = Path(f"{state}/lib/modules/{os.uname().release}")
+    directory.mkdir(parents=True)
+    shutil.copy(f"{os.environ['LEAKY_MODULES']}/leaky.ko", directory)
+    subprocess.run(["depmod", "-b", state], check=True, stderr=subprocess.DEVNULL)
+    os.environ["MODPROBE_OPTIONS"] = f"-d {state}"
+
+
+def test_what_is_accepted_during_reloads_stands():
+    name, finished = create("--quota 100k/d --shared=race"), threading.Event()
+    install_module()
+    with running("leaky", "save", "--watch"), agent(name), ThreadPoolExecutor() as pool:
+        expect_eq(5, take_elsewhere(name, 5, patience=60))
+        racer = pool.submit(race, name, finished)
+        try:
+            # Some reloads find the agent at work, and others find it still away.
+            for pause in [0.02, 0.3, 1.1, 0.7] * 5:
+                command("reload")
+                time.sleep(pause)
+        finally:
+            finished.set()
+        charged, minutes, capacity = racer.result()
+        # This hold is followed at once by a reload, so the agent may never have seen it.
+        command("hold", name, f"{minutes + 10}min")
+        command("reload")
+        time.sleep(3)
+
+        stat = json.loads(subprocess.check_output(["leaky", "stat", name, "--json"]))
+        record, = json.loads(subprocess.check_output([*AGENT, "status", "--json", name]))
+        assert charged >= 20
+        expect_eq((5 + charged, capacity), (stat["limits"][0]["used"], stat["capacity"]))
+        for hold in stat["blocked"]["for_ns"], record["hold_ns"]:
+            expect_within(minutes + 9, minutes + 10, hold / (60 * 10**9))
+        # The record keeps what was reported. A charge just before a reload may not have been.
+        assert record["limits"][0]["used"] >= 5
+        subprocess.run([*AGENT, "resume", name], check=True)
+        expect_eq(1, take_elsewhere(name, 1, patience=10))
 
 
 with Server() as server, tempfile.TemporaryDirectory() as state:

@@ -39,8 +39,8 @@ def quota(amount: int, seconds: float, unit: str = "cost") -> Limit:
     return Limit("sliding", unit, amount, int(seconds * 10**9))
 
 
-def calendar(amount: int, seconds: int) -> Limit:
-    return Limit("calendar", "cost", amount, seconds * 10**9, calendar=f"each {seconds} s")
+def calendar(amount: int, seconds: int, unit: str = "cost") -> Limit:
+    return Limit("calendar", unit, amount, seconds * 10**9, calendar=f"each {seconds} s")
 
 
 @dataclass

@@ -77,6 +77,7 @@ class Bucket:
         self.paid_until: dict[Limit, float] = {}
         self.moments: dict[Limit, int] = {}
         self.held_until = self.timer = self.instance = 0
+        self.max_stall = 86400 * SECOND
         self.boot()
 
     def boot(self) -> None:
@@ -158,7 +159,11 @@ class Bucket:
         self.advance()
 
     def charge(self, cost: int) -> None:
+        before = dict(self.paid_until)
         self.spend(cost, 0)
+        for limit, paid_until in self.paid_until.items():
+            latest = self.timeline.now + self.max_stall + limit.time_for(limit.burst - 1)
+            self.paid_until[limit] = min(paid_until, max(latest, before.get(limit, 0)))
         self.advance()
 
     def refund(self, turn: Turn, cost: int) -> None:
@@ -193,7 +198,8 @@ class Bucket:
             need=head or self.wanted, waiting=Amount(sum(self.queue), len(self.queue)),
             used=self.used, refund=sum(cost for _, cost in self.refunds),
             refund_age=self.own_time(now - min(self.refunds, default=(now,))[0]),
-            holds=self.holds, hold=self.own_time(self.held_until - now), limits=self.limits,
+            holds=self.holds, hold=self.own_time(self.held_until - now),
+            max_stall=self.max_stall, limits=self.limits,
             resets={limit.calendar: self.next_moment(limit)
                     for limit in self.limits if limit.calendar})
         self.refunds, self.wanted, self.asked = [], head, report.need

@@ -131,6 +131,36 @@ def test_while_limits_differ_the_strictest_holds():
     expect_eq(3000, sum(len(host.bucket.turns) for host in fleet.hosts))
 
 
+def test_a_change_of_window_or_unit_frees_no_room():
+    day, week = 86400, 7 * 86400
+    for old, new in [((quota(100, 2), quota(10, day)), (quota(10, week),)),
+                     ((quota(10, day),), (quota(10, day, "requests"),)),
+                     ((quota(100, 2, "requests"), quota(10, day)), (quota(10, day, "requests"),)),
+                     ((calendar(10, day),), (calendar(10, day, "requests"),)),
+                     ((rate(1, 3600, 10),), (rate(1, 3600, 10, "requests"),))]:
+        for lost in False, True:
+            fleet = fleet_of(2, *old)
+            use_up(fleet, fleet.hosts[0], 6)
+            # The host that has used nothing changes first, and is then the only one that calls.
+            fleet.hosts[1].bucket.change(new)
+            if lost and new[0].kind != "rate":
+                fleet.store.come_back(None)
+            fleet.run(10)
+            fleet.hosts[0].kill_agent()
+            fleet.run(20)
+            fleet.hosts[1].bucket.ask(*[1 if new[0].unit == "cost" else 2] * 10)
+            expect_eq(4, len(fleet.run(10)))
+
+
+def test_a_second_limit_in_another_unit_starts_empty():
+    fleet = fleet_of(1, quota(10, 86400))
+    fleet.hosts[0].bucket.ask(7)
+    fleet.run(1)
+    fleet.hosts[0].bucket.change((quota(10, 86400), quota(10, 86400, "requests")))
+    fleet.run(1)
+    expect_eq({"0", "7"}, set(fleet.store.status()["limits"].values()))
+
+
 def test_the_limits_of_a_host_that_is_away_lapse():
     fleet = fleet_of(1, rate(100, burst=20))
     fleet.add_host(rate(10))
@@ -251,6 +281,55 @@ def test_a_charge_reaches_the_fleet_and_a_refund_does_once():
         expect_eq(100, turns_with_backlog(fleet, 10, [second]))
         first.bucket.refund(turn, 250)
         expect_eq(250, len(fleet.run(20)))
+
+
+def stalling_fleet(*limits):
+    fleet = fleet_of(3, *limits)
+    for host in fleet.hosts:
+        host.bucket.max_stall = 60 * SECOND
+    return fleet
+
+
+def expect_stalled(fleet, seconds):
+    expect_eq(0, turns_with_backlog(fleet, seconds - 1, fleet.hosts[-1:]))
+    assert fleet.run(3)
+
+
+def test_charges_block_a_rate_for_max_stall_and_a_quota_takes_all():
+    for store_is in "up", "down", "lost":
+        fleet = stalling_fleet(rate(10, burst=5), quota(10**10, 3600))
+        fleet.store.up = store_is == "up"
+        for host in fleet.hosts[:2]:
+            host.bucket.charge(4 * 10**9)
+        fleet.run(0.5)
+        fleet.store.come_back(None if store_is == "lost" else fleet.store.snapshot(), "itself")
+        fleet.run(1)
+        expect_eq(0, turns_with_backlog(fleet, 9, fleet.hosts[2:]))
+        expect_eq(str(8 * 10**9), fleet.store.status()["limits"][fleet.limits[1].text])
+        expect_stalled(fleet, 50)
+
+
+def test_a_charge_shortens_no_wait_that_another_host_has_caused():
+    fleet = stalling_fleet(rate(10))
+    fleet.hosts[0].bucket.max_stall = 100 * SECOND
+    fleet.hosts[0].bucket.ask(1000)
+    fleet.run(1)
+    fleet.hosts[1].bucket.charge(10**9)
+    expect_stalled(fleet, 99)
+
+
+def test_a_turn_is_paid_for_though_that_takes_longer_than_max_stall():
+    fleet = stalling_fleet(rate(1, 100))
+    use_up(fleet, fleet.hosts[0], 1)
+    expect_stalled(fleet, 90)
+
+
+def test_a_slower_rate_takes_over_a_debt_only_up_to_max_stall():
+    fleet = stalling_fleet(rate(1000))
+    fleet.hosts[0].bucket.charge(30000)
+    fleet.run(1)
+    fleet.hosts[2].bucket.change((rate(1),))
+    expect_stalled(fleet, 60)
 
 
 def test_a_refund_frees_nothing_once_its_turn_has_left_the_window():

@@ -122,7 +122,7 @@ class Agent:
             "instance": f"{report.instance:x}", "serial": report.serial,
             "epoch": identity.epoch, "roster": identity.roster,
             "answered": self.answered.serial if self.answered else 0,
-            "unix": unix, "resets": report.resets,
+            "unix": unix, "resets": report.resets, "max_stall": report.max_stall,
             "limits": {limit.text: describe(limit) for limit in report.limits},
             "used": report.used._asdict(), "holds": report.holds, "hold": report.hold,
             "need": report.need, "want": self.demand.want(report, now)._asdict(),

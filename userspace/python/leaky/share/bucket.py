@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: MIT
 """A bucket in the kernel, as its agent sees it. Each time is rounded to the safe side."""
 
+import contextlib
 import ctypes
 import errno
+import os
 import select
+import threading
+from collections.abc import Iterator
 
 from .. import _abi
 from .._client import Client
@@ -28,26 +32,57 @@ def limit_of(raw: _abi.Limit, refill: _abi.Refill) -> Limit | None:
 
 
 class KernelBucket:
+    """The module can be unloaded only once this has closed its file. The agent's thread may be
+    waiting for the store just then, so another thread closes the file when it is hung up."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.client = Client(name)
+        self.in_use = threading.Lock()
         self.poller = select.poll()
         self.poller.register(self.client.fd, select.POLLPRI)
+        self.done = os.eventfd(0)
+        self.closer = threading.Thread(target=self.close_at_hangup, daemon=True)
+        self.closer.start()
+
+    def close_at_hangup(self) -> None:
+        poller = select.poll()
+        poller.register(self.client.fd, select.POLLHUP)
+        poller.register(self.done, select.POLLIN)
+        poller.poll()
+        with self.in_use:
+            self.client.close()
 
     def close(self) -> None:
-        self.client.close()
+        os.eventfd_write(self.done, 1)
+        self.closer.join()
+        os.close(self.done)
 
     def check(self, result: int) -> None:
         if result:
             raise failure(self.name, result)
 
+    @contextlib.contextmanager
+    def file(self) -> Iterator[int]:
+        """Keeps the file open for the block, or raises Removed if it has been hung up."""
+        with self.in_use:
+            if self.client.fd < 0:
+                raise failure(self.name, -errno.ENODEV)
+            yield self.client.fd
+
     def wait(self, time: int) -> None:
-        """Returns when a report is due, when the bucket is removed, or after the time."""
-        self.poller.poll(time / 1000)
+        """Returns when a report is due, when the file is hung up, or after the time."""
+        with self.file():
+            self.poller.poll(time / 1000)
+
+    def info(self) -> _abi.Info:
+        with self.file():
+            return self.client.info()
 
     def report(self) -> Report:
         raw = _abi.Report()
-        self.check(library().leaky_report_sized(self.client.fd, raw, ctypes.sizeof(raw)))
+        with self.file() as fd:
+            self.check(library().leaky_report_sized(fd, raw, ctypes.sizeof(raw)))
         return Report(
             record=raw.shared.decode(), instance=raw.instance, serial=raw.serial,
             closed=bool(raw.flags & _abi.REPORT_CLOSED), need=raw.need,
@@ -55,6 +90,7 @@ class KernelBucket:
             used=Amount(raw.used.cost % NEVER, raw.used.requests % NEVER),
             refund=raw.refund, refund_age=round_up(raw.refund_age_ns),
             holds=raw.holds, hold=round_up(raw.hold_ns),
+            max_stall=round_up(self.info().settings.max_stall_ns),
             limits=tuple(filter(None, map(limit_of, raw.limits, raw.refills))),
             resets={refill.calendar.decode(): round_up(moment)
                     for refill, moment in zip(raw.refills, raw.resets_ns) if moment})
@@ -62,7 +98,8 @@ class KernelBucket:
     def give(self, serial: int, amount: Amount, life: int, wait: int) -> bool:
         raw = _abi.Credit(serial, _abi.Amount(*amount), life * 1000,
                           min(wait * 1000, _abi.WINDOW_MAX))
-        result = library().leaky_give_credit_sized(self.client.fd, raw, ctypes.sizeof(raw))
+        with self.file() as fd:
+            result = library().leaky_give_credit_sized(fd, raw, ctypes.sizeof(raw))
         if result != -errno.ESTALE:
             self.check(result)
         return not result
@@ -70,7 +107,8 @@ class KernelBucket:
     def uses(self) -> dict[Limit, list[Use]]:
         room = (_abi.Use * _abi.USES_MAX)()
         raw = _abi.Usage(flags=_abi.USAGE_BUCKET, uses=ctypes.addressof(room), room=len(room))
-        self.check(library().leaky_save_sized(self.client.fd, raw, ctypes.sizeof(raw)))
+        with self.file() as fd:
+            self.check(library().leaky_save_sized(fd, raw, ctypes.sizeof(raw)))
 
         # Which calendar a quota has makes no difference to what it has on record.
         limits = [limit_of(limit, _abi.Refill()) for limit in raw.limits]
@@ -83,7 +121,9 @@ class KernelBucket:
         return uses
 
     def resume(self) -> None:
-        self.check(library().leaky_resume(self.client.fd))
+        with self.file() as fd:
+            self.check(library().leaky_resume(fd))
 
     def reset(self) -> None:
-        self.check(library().leaky_reset(self.client.fd))
+        with self.file() as fd:
+            self.check(library().leaky_reset(fd))

@@ -8,7 +8,8 @@ local calls = {}
 local server, unix, request = server_id(), unix_time(), cjson.decode(ARGV[1])
 
 local function moment(record)
-  return { now = record.now, unix = unix, resets = request.resets or {} }
+  return { now = record.now, unix = unix, resets = request.resets or {},
+           max_stall = request.max_stall }
 end
 
 local function recent_use(record, host)
@@ -46,7 +47,7 @@ local function take_report(record, at, host)
   for _, unit in ipairs(UNITS) do use[unit] = (request.used[unit] - host.used[unit]) % NEVER end
 
   if host.unreported then refund(record.meters, at, host.unreported, host.unreported_at) end
-  charge(record.meters, at, use)
+  charge(record.meters, at, use, at.max_stall)
   if host.joined and request.refund and request.refund.epoch == record.epoch then
     refund(record.meters, at, { cost = request.refund.cost, requests = 0 }, request.refund.since)
   end

@@ -41,7 +41,7 @@ class Limit:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """A struct leaky_report."""
+    """A struct leaky_report, and the bucket's max_stall."""
 
     record: str
     instance: int
@@ -54,6 +54,7 @@ class Report:
     refund_age: int
     holds: int
     hold: int
+    max_stall: int
     limits: tuple[Limit, ...]
     resets: dict[str, int]  # the next moment of each calendar, by its text
 

@@ -13,7 +13,8 @@ local FINEST_GRAIN = 100
 local LONGEST_PERIOD = 1.05
 
 -- Each method of a kind takes the meter, and "at": the moment of this call. That has the
--- record's time, the store's Unix time, and the caller's next moment for each calendar.
+-- record's time, the store's Unix time, the caller's next moment for each calendar, and
+-- the caller's max_stall.
 local rate, sliding, calendar = {}, {}, {}
 local kinds = { rate = rate, sliding = sliding, calendar = calendar }
 
@@ -37,16 +38,26 @@ function rate.add(meter, _, units)
   meter.owed = meter.owed + units
 end
 
-function rate.inherit(meter, _, old)
-  meter.owed = old.owed
-end
-
 function rate.time_for(meter, units)
   return units * meter.window / meter.amount
 end
 
 function rate.wait(meter, _, units)
   return rate.time_for(meter, math.max(0, meter.owed + units - meter.burst))
+end
+
+-- As on a host, use blocks the rate for no longer than this time, or than one unit takes.
+-- What was owed before it stands.
+function rate.bound(meter, time, owed_before)
+  local most = meter.burst - 1 + math.max(1, time * meter.amount / meter.window)
+
+  meter.owed = math.min(meter.owed, math.max(most, owed_before))
+end
+
+-- Units that a fast rate pays for in a day could take years at a slow one.
+function rate.inherit(meter, at, old)
+  meter.owed = old.owed
+  rate.bound(meter, math.max(at.max_stall, rate.wait(old, at, 1)), 0)
 end
 
 function rate.add_time(meter, time)
@@ -203,27 +214,36 @@ function calendar.inherit(meter, at, old)
     return sliding.inherit(meter, at, old)
   end
   for field, value in pairs(old) do
-    if field ~= 'amount' and field ~= 'started' then meter[field] = value end
+    if field ~= 'amount' and field ~= 'unit' and field ~= 'started' then meter[field] = value end
   end
 end
 
--- Of some limits, returns the one whose use tells most about that of the meter: one that
--- counts the same, with the same window or else the longest.
+-- Of some limits, returns the one whose use tells most about that of the meter. As on a host,
+-- that has the same unit and window, or else the same amount and window, or else is the
+-- longest of the same unit.
 local function closest(meter, limits)
-  local best
+  local in_other_unit, longest
 
   for _, limit in pairs(limits) do
-    if limit.unit == meter.unit and (limit.kind == 'rate') == (meter.kind == 'rate') then
-      if limit.window == meter.window then return limit end
-      if not best or limit.window > best.window then best = limit end
+    if (limit.kind == 'rate') == (meter.kind == 'rate') then
+      if limit.unit == meter.unit then
+        if limit.window == meter.window then return limit end
+        if not longest or limit.window > longest.window then longest = limit end
+      elseif limit.window == meter.window and limit.amount == meter.amount then
+        in_other_unit = limit
+      end
     end
   end
-  return best
+  return in_other_unit or longest
 end
 
-local function charge(meters, at, use)
+-- A quota takes all of the use. A rate is blocked for at most max_stall, if that is given.
+local function charge(meters, at, use, max_stall)
   for _, meter in pairs(meters) do
+    local owed = meter.owed
+
     if use[meter.unit] > 0 then kinds[meter.kind].add(meter, at, use[meter.unit]) end
+    if max_stall and meter.kind == 'rate' then rate.bound(meter, max_stall, owed) end
   end
 end
 

@@ -114,9 +114,11 @@ local function add_meters(record, at, limits)
     if not record.meters[text] then
       local sources = {}
 
-      -- What is owed to a rate says nothing about another that is stated beside it.
+      -- A limit that is stated beside this one tells of its use only as a quota of its unit.
       for other, meter in pairs(record.meters) do
-        if limit.kind ~= 'rate' or not limits[other] then sources[other] = meter end
+        if not limits[other] or (limit.kind ~= 'rate' and limit.unit == meter.unit) then
+          sources[other] = meter
+        end
       end
 
       local kind, old = kinds[limit.kind], closest(limit, sources)
@@ -175,8 +177,11 @@ end
 local function take_history(record, at, name, history)
   for text, meter in pairs(record.meters) do
     if meter.kind == 'rate' then
-      rate.recover(meter, history.fleet_owes[text] or 0)
+      local owed, fleet_owes = meter.owed, history.fleet_owes[text] or 0
+
+      rate.recover(meter, fleet_owes)
       rate.add_time(meter, history.host_owes[text] or 0)
+      rate.bound(meter, math.max(at.max_stall, fleet_owes), owed)
     else
       for _, use in ipairs((closest(meter, history.quotas) or { uses = {} }).uses) do
         kinds[meter.kind].add(meter, at, use.amount, at.now - use.age * SLOW)

@@ -2,6 +2,7 @@
 """Running agents in real time, with a thread for each bucket."""
 
 import contextlib
+import errno
 import functools
 import logging
 import os
@@ -24,7 +25,9 @@ from .store import Store, StoreError
 
 log = logging.getLogger("leaky")
 
-NODES = Path("/dev/leaky.d")
+DEFAULT_NODE, NODES = Path("/dev/leaky"), Path("/dev/leaky.d")
+# Opening a node gives one of these while the module is being reloaded, or is not loaded.
+MODULE_AWAY = (errno.EBUSY, errno.ENOENT, errno.ENODEV, errno.ENXIO)
 # Buckets are looked for this often, in seconds.
 SCAN = 1.0
 # The pause after a failure doubles from the one to the other. An agent must be back within a
@@ -73,7 +76,7 @@ def run_agent(agent: Agent, bucket: KernelBucket, store: Store, notices: Notices
                 pause = agent.finish(call, store.sync(call.report.record, call.request), now())
                 if text := STATES.get(agent.state):
                     notices.say(text, text)
-            elif bucket.client.info().extras.shared:
+            elif bucket.info().extras.shared:
                 notices.say("closed", "the bucket is closed; waiting for it to be restored")
                 pause = Pause(0, SECOND)
             else:
@@ -89,6 +92,26 @@ def run_agent(agent: Agent, bucket: KernelBucket, store: Store, notices: Notices
             bucket.wait(pause.most - pause.least)
 
 
+def module_is_away() -> bool:
+    try:
+        os.close(os.open(DEFAULT_NODE, os.O_RDONLY))
+    except OSError as error:
+        return error.errno in MODULE_AWAY
+    return False
+
+
+def explain_failure(error: OSError, notices: Notices) -> None:
+    name = notices.name
+    if error.filename == name and error.errno in MODULE_AWAY and (
+            error.errno == errno.EBUSY or module_is_away()):
+        notices.say("away", "waiting for the module, which is being reloaded or is not loaded")
+    elif not isinstance(error, Removed):
+        notices.trouble(error)
+    # A short reload may be over by now, and then the bucket is still there.
+    elif name != "default" and not (NODES / name).exists():
+        notices.say("removed", "the bucket was removed")
+
+
 def serve_bucket(notices: Notices, store: Store, directory: Path) -> None:
     name = notices.name
     path = directory / f"{name}.json"
@@ -98,16 +121,19 @@ def serve_bucket(notices: Notices, store: Store, directory: Path) -> None:
                           lambda: f"{socket.gethostname()}/{name}/{secrets.token_hex(4)}")
             run_agent(agent, bucket, store, notices)
         notices.say("unshared", "the bucket is not shared; give it --shared")
-    except Removed:
-        notices.say("removed", "the bucket was removed")
-    except (OSError, identity.Unreadable) as error:
+    except OSError as error:
+        explain_failure(error, notices)
+    except identity.Unreadable as error:
         notices.trouble(error)
 
 
 def shared_buckets() -> dict[str, str]:
     """Returns each bucket's record. Another user's must be named, or any user could join one."""
-    records = {}
-    for name in ["default", *(path.name for path in NODES.glob("*"))]:
+    records, names = {}, ["default"]
+    # The directory goes with the last bucket, which may be at any moment.
+    with contextlib.suppress(OSError):
+        names += os.listdir(NODES)
+    for name in names:
         with contextlib.suppress(OSError, ValueError), contextlib.closing(Client(name)) as client:
             info = client.info_at_open
             if info.extras.shared and (info.flags & _abi.INFO_ADMIN or info.uid == os.geteuid()):
