@@ -2,14 +2,13 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # In the guest: usage across upgrades from the last release, reboots and power cuts. The
-# first argument says which boot this is. After a power cut, the second says how many turns
-# of the bucket "busy" the host has seen in all.
+# first argument says which boot this is. After a power cut, the next two say how many turns
+# of the buckets "busy" and "scarce" the host has seen in all.
 
 # shellcheck source=selftests/install/guest.sh
 . "$(dirname "$0")/guest.sh"
 
-seen=${2-}
-quota=20000
+declare -A seen=([busy]=${2-} [scarce]=${3-}) quota=([busy]=50000 [scarce]=100)
 callers=4
 
 # used BUCKET: prints what its last limit has on record.
@@ -168,7 +167,8 @@ the_state_moves_to_a_slow_disk() {
 more_is_used_until_the_shutdown() {
 	cat >>/etc/leaky.conf <<-END
 		crawl --key-quota 5/d
-		busy --rate 500/s --burst 50 --quota $quota/d
+		busy --rate 500/s --burst 50 --quota ${quota[busy]}/d
+		scarce --quota ${quota[scarce]}/d
 	END
 	systemctl reload leaky
 	sed -i '1i oops --rate 1/s --group no-such-group' /etc/leaky.conf
@@ -218,35 +218,45 @@ a_users_bucket_outlasts_a_reboot() {
 }
 
 a_reboot_costs_no_room() {
-	expect_eq 0 "$(used busy)"
-	echo 0 >/root/lost
+	expect_eq '0 0' "$(used busy) $(used scarce)"
+	echo 0 | tee /root/lost-{busy,scarce}
 }
 
 # The callers never stop. Each cut has a hold and a key of its own, which come 2 s before it.
 cut_the_power_under_load() {
 	leaky create "paused$1" --rate 9/s
 	sync
-	python3 /mnt/install/take_all.py busy $callers &
-	until [[ $(leaky stat busy --json) =~ \"turns\":\ *[0-9]{3} ]]; do
-		sleep 0.2
+	python3 /mnt/install/take_all.py busy $callers </dev/null &
+	{
+		until [[ $(leaky stat busy --json) =~ \"turns\":\ *[0-9]{3} ]]; do
+			sleep 0.2
+		done
+		leaky hold "paused$1" 1h
+		leaky wait crawl --key "site$1" --cost 5 -n
+		sleep 2
+	} | python3 /mnt/install/take_all.py scarce $callers 12
+}
+
+tell_the_figures() {
+	local name
+
+	for name in busy scarce; do
+		echo "# the host has seen ${seen[$name]} turns of $name, and $(used $name) count as used"
 	done
-	leaky hold "paused$1" 1h
-	leaky wait crawl --key "site$1" --cost 5 -n
-	sleep 2
-	echo '# cut the power'
-	sleep infinity
 }
 
 # Room is lost if it counts as used and no caller was seen to have it.
 the_cut_cost_at_most_a_tenth() {
-	local lost before
+	local name lost before
 
-	before=$(</root/lost)
-	lost=$(($(used busy) - seen))
-	echo "$lost" >/root/lost
-	((lost >= before)) || fail "$((before - lost)) turns were forgotten"
-	((lost - before <= quota / 10 + callers)) || fail "the cut cost $((lost - before))"
-	((seen + lost < quota)) || fail "the quota was used up, so the cut showed nothing"
+	for name in busy scarce; do
+		before=$(<"/root/lost-$name")
+		lost=$(($(used $name) - seen[$name]))
+		echo "$lost" >"/root/lost-$name"
+		((lost >= before)) || fail "$((before - lost)) turns of $name were forgotten"
+		((lost - before <= quota[$name] / 10 + callers)) || fail "the cut cost $name $((lost - before))"
+	done
+	(($(used busy) < quota[busy])) || fail "the quota was used up, so the cut showed nothing"
 }
 
 a_hold_and_a_keys_quota_stand() {
@@ -255,14 +265,17 @@ a_hold_and_a_keys_quota_stand() {
 	leaky wait crawl --key "other$cut" -n
 }
 
-the_quota_is_never_passed() {
-	local rest
+the_quotas_are_never_passed() {
+	local name rest all
 
-	rest=$((quota - $(used busy)))
 	leaky set busy --rate none
-	leaky wait busy --cost "$rest" -w 10s
-	expect_status 75 leaky wait busy -n
-	((seen + rest <= quota && seen + rest >= quota * 7 / 10 - 3 * callers))
+	for name in busy scarce; do
+		rest=$((quota[$name] - $(used $name)))
+		((rest <= 0)) || leaky wait $name --cost "$rest" -w 10s
+		expect_status 75 leaky wait $name -n
+		all=$((seen[$name] + (rest > 0 ? rest : 0)))
+		((all <= quota[$name] && all >= quota[$name] * 7 / 10)) || fail "$name gave $all turns"
+	done
 }
 
 setting_the_clock_retimes_the_calendars() {
@@ -314,13 +327,13 @@ reboot)
 	cut_the_power_under_load 1
 	;;
 cut_[12])
-	echo "# the host has seen $seen turns, and $(used busy) count as used"
+	tell_the_figures
 	stage "$1" "${after_a_cut[@]}"
 	cut_the_power_under_load $((cut + 1))
 	;;
 cut_3)
-	echo "# the host has seen $seen turns, and $(used busy) count as used"
-	stage "$1" "${after_a_cut[@]}" the_quota_is_never_passed a_users_bucket_outlasts_a_reboot \
+	tell_the_figures
+	stage "$1" "${after_a_cut[@]}" the_quotas_are_never_passed a_users_bucket_outlasts_a_reboot \
 		setting_the_clock_retimes_the_calendars a_later_upgrade_restarts_only_the_watcher \
 		purge_leaves_nothing
 	;;
