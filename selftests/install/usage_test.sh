@@ -213,12 +213,11 @@ an_early_service_gets_no_turn() {
 
 a_users_bucket_outlasts_a_reboot() {
 	expect_eq 'member:member 604' "$(access_to /dev/leaky.d/mine)"
-	expect_eq 10 "$(used mine)"
 	expect_status 75 as member 'leaky wait mine -n'
 }
 
 a_reboot_costs_no_room() {
-	expect_eq '0 0' "$(used busy) $(used scarce)"
+	expect_eq '10 0 0' "$(used mine) $(used busy) $(used scarce)"
 	echo 0 | tee /root/lost-{busy,scarce}
 }
 
