@@ -24,7 +24,7 @@ import leaky.testing
 from http_rig import (BODY, NETWORK_ERRORS, AsyncHttpx, Handler, Requests, httpx, loop, paced,
                       tests_in, url, watch)
 from python_ktap import (FREE, command, create, expect_eq, expect_within, load, raises, run_tests,
-                         until)
+                         until, used_turns)
 
 # What a rate may make up.
 SLACK = 0.001
@@ -39,8 +39,7 @@ def bucket_with(options):
 def expect_attempts(bucket, count):
     """The server saw that many requests, each under a lease of its own."""
     expect_eq(([1] * count, count, (0, 0)),
-              ([active for _, active in Handler.arrivals], bucket.info().counters["turns"],
-               load(bucket)))
+              ([active for _, active in Handler.arrivals], used_turns(bucket), load(bucket)))
 
 
 def expect_paced(period, began):

@@ -22,7 +22,8 @@ TOP = Path(os.environ["LEAKY_TESTS"]).parents[2]
 RECIPES = TOP / "docs/recipes"
 sys.path.append(f"{TOP}/selftests/lib")
 
-from python_ktap import command, expect_eq, expect_within, run_tests, until  # noqa: E402
+from python_ktap import (command, expect_eq, expect_within, run_tests, until,  # noqa: E402
+                         used_turns)
 
 # What a rate may make up.
 SLACK = 0.001
@@ -107,7 +108,7 @@ def check_backoff(retry_after):
         expect_within(1, 4, len(paths))
         command("resume", bucket.name)
         expect_eq([f"{404 if n == 5 else 200} {url}/{n}" for n in range(10)], output(pool))
-        expect_eq((11, 11), (len(paths), bucket.info().counters["turns"]))
+        expect_eq((11, 11), (len(paths), used_turns(bucket)))
 
 
 def test_one_429_holds_every_worker():
@@ -151,7 +152,7 @@ def test_no_recipe_follows_a_redirect_without_a_turn():
         paths = []
         with bucket_of(recipe) as bucket, serving(respond) as url:
             output(start(program, lines=[f"{url}/old"]))
-            expect_eq((wanted, len(wanted)), (paths, bucket.info().counters["turns"]))
+            expect_eq((wanted, len(wanted)), (paths, used_turns(bucket)))
 
 
 def model(tokens):
@@ -179,7 +180,7 @@ def test_a_spent_budget_stops_the_prompts():
         client = start(RECIPES / "budget.py", url, "m", lines=["hello"] * 9)
         until(stopped)
         info = bucket.info()
-        expect_eq((7, 28000, 2), (info.counters["served"], info.limits[1].used, info.waiting))
+        expect_eq((7, 28000, 2), (used_turns(bucket), info.limits[1].used, info.waiting))
         command("reset", bucket.name)
         expect_eq(['"HELLO"'] * 9, output(client))
 
@@ -211,7 +212,7 @@ def check_paced(bucket, arrivals, rate, begin):
     resumed = time.monotonic()
     command("resume", bucket.name)
     lines = sorted(line for client in clients for line in output(client))
-    expect_eq(len(arrivals), bucket.info().counters["turns"])
+    expect_eq(len(arrivals), used_turns(bucket))
     for n, arrival in enumerate(sorted(arrivals)):
         expect_within(n / rate - SLACK, float("inf"), arrival - resumed)
     return lines
