@@ -33,9 +33,10 @@ static void take_report(struct sim *sim, struct agent *agent)
 	sim_report(sim, report);
 	model_check(sim, report->used.cost == agent->used.cost &&
 		    report->used.requests == agent->used.requests, "all use is reported");
-	model_check(sim, report->refund == agent->refund, "a refund is reported once");
+	model_check(sim, report->refund == agent->refund.cost &&
+		    report->refund_requests == agent->refund.requests, "a refund is reported once");
 	model_check(sim, !leaky_credit_report_due(&sim->line.credit), "no report is due at once");
-	agent->refund = 0;
+	agent->refund = (struct leaky_amount){};
 	agent->asked = report->need;
 }
 

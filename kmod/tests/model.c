@@ -153,6 +153,7 @@ void model_turn(struct sim *sim, struct party *key, u32 cost, enum leaky_priorit
 	model->digest = (model->digest * 31 + sim->now) * 31 + cost;
 	model_check(sim, agent_covers(&model->agent, cost, sim->now), "no turn without credit");
 	agent_spend(&model->agent, cost, 1);
+	watcher_turn(sim, key, cost);
 	charge(sim, &model->bucket, cost, priority, lease);
 	if (key) {
 		charge(sim, key, cost, priority, lease);
@@ -193,7 +194,7 @@ void model_start_gap(struct party *party, u64 moment)
 	struct oracle *oracle;
 
 	for_each_oracle(oracle, party)
-		oracle_end(oracle, party, 0, 0, moment);
+		oracle_end(oracle, party, (struct leaky_amount){}, moment);
 }
 
 static u64 lease_limit(const struct model *model, const struct leaky_waiter *w)
@@ -208,7 +209,7 @@ static void count_move(struct sim *sim, struct party *party, const struct record
 
 	if (is_active(record->state) && r->w.state == LEAKY_IDLE)
 		for_each_oracle(oracle, party)
-			oracle_end(oracle, r, r->w.cost, record->true_cost, sim->now);
+			oracle_end(oracle, r, record->unused, sim->now);
 	if (r->w.state == LEAKY_EXPIRED) {
 		model_start_gap(party, lease_limit(sim->context, &r->w));
 		party->expired++;
@@ -262,17 +263,32 @@ bool model_keys_may_be_full(struct sim *sim)
 	return count >= model->extras.max_keys;
 }
 
-static bool bucket_allows(struct sim *sim, const struct leaky_waiter *w, bool with_credit,
-			  u64 moment)
+/* Whether a new request would have its turn at once, or at most wait for the watcher's write. */
+bool model_surely_free(struct sim *sim, const struct party *key, const struct leaky_waiter *w)
 {
 	const struct model *model = sim->context;
 
-	return surely_allows(sim, &model->bucket, w, moment) &&
-	       agent_covers(&model->agent, w->cost, moment) == with_credit;
+	return !model->bucket.waiting && surely_allows(sim, &model->bucket, w, sim->now) &&
+	       agent_covers(&model->agent, w->cost, sim->now) &&
+	       (!key || surely_allows(sim, key, w, sim->now));
+}
+
+/* The first thing that a turn lacks, apart from what the limits ask for. */
+enum lack { NOTHING, CREDIT, MARGIN };
+
+static bool bucket_allows(struct sim *sim, const struct leaky_waiter *w, enum lack lack, u64 moment)
+{
+	const struct model *model = sim->context;
+
+	if (!surely_allows(sim, &model->bucket, w, moment))
+		return false;
+	if (!agent_covers(&model->agent, w->cost, moment))
+		return lack == CREDIT;
+	return lack == (watcher_covers(model, w->cost, moment) ? NOTHING : MARGIN);
 }
 
 /* Whether some key surely allows its head, and the bucket would allow any that may be chosen. */
-static bool some_key_could_go(struct sim *sim, bool with_credit, u64 moment)
+static bool some_key_could_go(struct sim *sim, enum lack lack, u64 moment)
 {
 	const struct model *model = sim->context;
 	const struct party *key;
@@ -283,26 +299,26 @@ static bool some_key_could_go(struct sim *sim, bool with_credit, u64 moment)
 
 		if (!head || surely_forbids(sim, key, head->cost, head->priority, moment))
 			continue;
-		if (!bucket_allows(sim, head, with_credit, moment))
+		if (!bucket_allows(sim, head, lack, moment))
 			return false;
 		found |= surely_allows(sim, key, head, moment);
 	}
 	return found;
 }
 
-/* Whether the limits surely allow the next turn, and there is credit for it or there is not. */
-static bool head_could_go(struct sim *sim, bool with_credit, u64 moment)
+/* Whether the limits surely allow the next turn, and it has just this @lack. */
+static bool head_could_go(struct sim *sim, enum lack lack, u64 moment)
 {
-	return sim->line.keys ? some_key_could_go(sim, with_credit, moment) :
-				bucket_allows(sim, head_of(sim, NULL), with_credit, moment);
+	return sim->line.keys ? some_key_could_go(sim, lack, moment) :
+				bucket_allows(sim, head_of(sim, NULL), lack, moment);
 }
 
 /* Nobody waits, or will wait, for even a nanosecond that no limit asks for. */
 void model_check_progress(struct sim *sim)
 {
-	const struct model *model = sim->context;
+	struct model *model = sim->context;
 	u64 due = leaky_line_due(&sim->line, sim->now);
-	u64 last = min(due, sim->now + NSEC_PER_SEC) - 1;
+	u64 last = min(due, sim->now + 2 * LEAKY_WATCHER_LATE_NS) - 1;
 	unsigned int i;
 
 	for (i = model->oldest; model->extras.max_lease_ns && i < sim->count; i++)
@@ -312,14 +328,21 @@ void model_check_progress(struct sim *sim)
 	model_check(sim, sim->line.queue.depth == model->bucket.waiting &&
 		    sim->line.active == model->bucket.active, "the line counts as the model does");
 	model_check(sim, due > sim->now || !sim->line.gate, "a gate gives a turn that is due");
+	watcher_check_news(sim);
 	if (!model->bucket.waiting || due <= sim->now)
 		return;
 
 	if (model->agent.until > sim->now)
 		last = min(last, model->agent.until - 1);
-	model_check(sim, !head_could_go(sim, true, last),
+	model_check(sim, !head_could_go(sim, NOTHING, last),
 		    "no request waits when every limit allows it");
-	if (model->agent.shared && !model->agent.asked && head_could_go(sim, false, sim->now))
+	if (model->agent.shared && !model->agent.asked && head_could_go(sim, CREDIT, sim->now))
 		model_check(sim, leaky_credit_report_due(&sim->line.credit),
 			    "the agent hears of a need");
+	if (head_could_go(sim, MARGIN, sim->now)) {
+		model_check(sim, model->watcher.news & LEAKY_NEWS_MARGIN &&
+			    due <= model->watcher.late_at,
+			    "the watcher hears of a need, and stalls nobody once it is late");
+		model->seen.margin_waits++;
+	}
 }

@@ -9,6 +9,8 @@
 #define EVENTS		400
 #define KEYS		4
 #define COST_MAX	8
+/* A quota with at least this window needs a margin. */
+#define LASTING		(61ULL * NSEC_PER_SEC)
 
 /* The bucket, or one of its keys. */
 struct party {
@@ -24,7 +26,8 @@ struct party {
 struct record {
 	enum leaky_state state;
 	bool returned;
-	u32 true_cost;
+	bool stalled;		/* A true cost of it was past max_stall. */
+	struct leaky_amount unused;
 	unsigned int resets;	/* There had been this many before its turn. */
 	u64 since;
 	u64 forecast;		/* Its turn is no earlier, unless the line is disturbed. */
@@ -35,9 +38,24 @@ struct agent {
 	bool shared;
 	bool answerable;
 	u32 asked;		/* The need that it knows of, and has not met. */
-	u64 reported_at, until, none_until, refund;
-	struct leaky_amount left, used;
+	u64 reported_at, until, none_until;
+	struct leaky_amount left, used, refund;
 	struct leaky_report report;
+};
+
+struct watcher {
+	bool runs;
+	bool answerable;	/* Its @answer is for the limits that the bucket has now. */
+	bool keys_unsaved;
+	u8 news;		/* What it has been told, and has yet to write. */
+	u64 late_at;
+	struct leaky_amount spent, half, ceiling;
+	struct leaky_margin answer;
+};
+
+/* How often the rarer things happened, which shows that their checks were put to work. */
+struct seen {
+	u64 passes, given_back, stalls, other_records, margin_waits, late_turns;
 };
 
 enum features { RATES_ONLY, NO_KEYS, WITH_KEYS };
@@ -45,6 +63,7 @@ enum features { RATES_ONLY, NO_KEYS, WITH_KEYS };
 struct model {
 	unsigned int seed;
 	enum features features;
+	bool watched;		/* A watcher comes and goes. */
 	bool short_path;	/* Requests try the short path first. */
 	bool true_costs;	/* Leases may end at another cost, so turns do not show shares. */
 	u64 slack;		/* The most that lateness could justify. */
@@ -53,15 +72,19 @@ struct model {
 	unsigned int resets;
 	struct party bucket, keys[KEYS];
 	struct agent agent;
+	struct watcher watcher;
 	/* The most cost that one key has had more than another, since that one could last go. */
 	u32 lead[LEAKY_PRIORITIES][KEYS][KEYS];
 	u64 digest;		/* This sums up every turn so far. */
-	unsigned int passes;
+	struct seen seen;
 	unsigned int oldest;	/* Earlier requests have all ended. */
 	struct leaky_line_client clients[2];
 	struct record records[EVENTS];
 	struct oracle oracles[1 + KEYS][LEAKY_LIMITS_MAX];
+	/* The rest is too large for the stack. */
+	struct oracle old_oracles[LEAKY_LIMITS_MAX];
 	struct sim_saved saved[1 + KEYS];
+	struct leaky_info info;
 };
 
 #define for_each_oracle(oracle, party) \
@@ -77,6 +100,7 @@ void model_turn(struct sim *sim, struct party *key, u32 cost, enum leaky_priorit
 void model_start_gap(struct party *party, u64 moment);
 void model_moved(struct sim *sim, struct sim_request *r);
 void model_void_forecasts(struct model *model);
+bool model_surely_free(struct sim *sim, const struct party *key, const struct leaky_waiter *w);
 bool model_keys_may_be_full(struct sim *sim);
 void model_check_progress(struct sim *sim);
 
@@ -84,5 +108,13 @@ bool agent_covers(const struct agent *agent, u32 cost, u64 moment);
 void agent_spend(struct agent *agent, u32 cost, u32 requests);
 void agent_void(struct agent *agent);
 void agent_act(struct sim *sim, struct agent *agent);
+
+bool watcher_covers(const struct model *model, u32 cost, u64 moment);
+void watcher_spend(struct watcher *watcher, u32 cost, u32 requests);
+void watcher_turn(struct sim *sim, const struct party *key, u32 cost);
+void watcher_void(struct watcher *watcher);
+void watcher_told(struct sim *sim, u8 news);
+void watcher_check_news(struct sim *sim);
+void watcher_act(struct sim *sim);
 
 #endif /* LEAKY_TESTS_MODEL_H */

@@ -14,10 +14,30 @@ static bool counts_cost(const struct oracle *oracle)
 	return oracle->limit.kind != LEAKY_GAP && !oracle->limit.flags;
 }
 
-static void charge(struct oracle *oracle, s64 units, const void *lease, s64 now)
+/* The charges that surely count, or all that may. */
+enum reckoning { LEAST, MOST };
+
+static s64 units_in(const struct oracle *oracle, struct leaky_amount amount)
+{
+	return counts_cost(oracle) ? amount.cost : amount.requests;
+}
+
+static void add_charge(struct oracle *oracle, struct oracle_charge charge)
 {
 	if (!WARN_ON(oracle->count == ORACLE_CHARGES))
-		oracle->charges[oracle->count++] = (struct oracle_charge){ now, units, lease };
+		oracle->charges[oracle->count++] = charge;
+}
+
+static void charge(struct oracle *oracle, s64 units, const void *lease, s64 now)
+{
+	add_charge(oracle, (struct oracle_charge){ now, units, units, lease });
+}
+
+static s64 units_at(const struct oracle *oracle, unsigned int i, enum reckoning by)
+{
+	if (by == MOST)
+		return oracle->charges[i].most;
+	return i < oracle->binding ? 0 : oracle->charges[i].least;
 }
 
 void oracle_reset(struct oracle *oracle)
@@ -25,6 +45,7 @@ void oracle_reset(struct oracle *oracle)
 	oracle->count = 0;
 	oracle->binding = 0;
 	oracle->blur = 0;
+	oracle->other_unit = false;
 	if (oracle->limit.kind == LEAKY_QUOTA)
 		oracle->blur = div_u64(oracle->limit.window_ns, oracle->grains);
 }
@@ -36,16 +57,17 @@ void oracle_init(struct oracle *oracle, const struct leaky_limit *limit, unsigne
 	oracle_reset(oracle);
 }
 
-/* The most that any run of charges from @first on still owes at @now, times the window. */
-static s64 owed(const struct oracle *oracle, unsigned int first, s64 now)
+/* The most that any run of charges still owes at @now, times the window. */
+static s64 owed(const struct oracle *oracle, enum reckoning by, s64 now)
 {
 	s64 amount = oracle->limit.amount, window = oracle->limit.window_ns;
 	s64 units = 0, most = 0;
 	unsigned int i = oracle->count;
 
-	while (i-- > first) {
-		units += oracle->charges[i].units;
-		most = max(most, units * window - (now - oracle->charges[i].when) * amount);
+	while (i--) {
+		units += units_at(oracle, i, by);
+		if (units)
+			most = max(most, units * window - (now - oracle->charges[i].when) * amount);
 	}
 	return most;
 }
@@ -64,20 +86,20 @@ static s64 spare(const struct oracle *oracle, u32 cost, u32 reserve)
 	return (burst - min(units, burst)) * oracle->limit.window_ns;
 }
 
-/* The units of the charges from @first on that are later than @after. */
-static s64 used(const struct oracle *oracle, unsigned int first, s64 after)
+/* The units of the charges that are later than @after. */
+static s64 used(const struct oracle *oracle, enum reckoning by, s64 after)
 {
 	unsigned int i = oracle->count;
 	s64 units = 0;
 
-	while (i-- > first && oracle->charges[i].when > after)
-		units += oracle->charges[i].units;
+	while (i-- && oracle->charges[i].when > after)
+		units += units_at(oracle, i, by);
 	return units;
 }
 
-static bool fits(const struct oracle *oracle, unsigned int first, s64 after, u32 cost, u32 reserve)
+static bool fits(const struct oracle *oracle, enum reckoning by, s64 after, u32 cost, u32 reserve)
 {
-	return used(oracle, first, after) + (counts_cost(oracle) ? cost : 1) <=
+	return used(oracle, by, after) + (counts_cost(oracle) ? cost : 1) <=
 	       unreserved(oracle->limit.amount, reserve);
 }
 
@@ -92,25 +114,25 @@ static s64 forgotten(const struct oracle *oracle, s64 blur, s64 now)
 bool oracle_forbids(const struct oracle *oracle, u32 cost, u32 reserve, s64 slack, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
-		return !fits(oracle, oracle->binding, forgotten(oracle, 0, now), cost, reserve);
+		return !fits(oracle, LEAST, forgotten(oracle, 0, now), cost, reserve);
 	if (oracle->limit.kind == LEAKY_GAP)
 		slack = 0;
-	return owed(oracle, oracle->binding, now + slack) > spare(oracle, cost, reserve);
+	return owed(oracle, LEAST, now + slack) > spare(oracle, cost, reserve);
 }
 
 bool oracle_allows(const struct oracle *oracle, u32 cost, u32 reserve, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
-		return fits(oracle, 0, forgotten(oracle, oracle->blur, now), cost, reserve);
-	return owed(oracle, 0, now - oracle->blur) <= spare(oracle, cost, reserve);
+		return fits(oracle, MOST, forgotten(oracle, oracle->blur, now), cost, reserve);
+	return owed(oracle, MOST, now - oracle->blur) <= spare(oracle, cost, reserve);
 }
 
 /* Whether nothing can still be owed or on record. */
 bool oracle_rested(const struct oracle *oracle, s64 now)
 {
 	if (oracle->limit.kind == LEAKY_QUOTA)
-		return !used(oracle, 0, forgotten(oracle, oracle->blur, now));
-	return !owed(oracle, 0, now - oracle->blur);
+		return !used(oracle, MOST, forgotten(oracle, oracle->blur, now));
+	return !owed(oracle, MOST, now - oracle->blur);
 }
 
 /* A restore may delay a quota's room by a grain, and a rate's by a nanosecond. */
@@ -122,12 +144,37 @@ void oracle_restored(struct oracle *oracle)
 		oracle->blur++;
 }
 
-void oracle_charge(struct oracle *oracle, u32 cost, u32 requests, s64 now)
+/* A rate takes no more than blocks it for @max_stall, which need not be whole units. */
+static void charge_rate(struct oracle *oracle, s64 units, s64 max_stall, s64 slack, s64 now,
+			struct oracle_verdict *verdict)
 {
-	u32 units = counts_cost(oracle) ? cost : requests;
+	s64 bound = spare(oracle, 1, 0) + max_stall * oracle->limit.amount;
+	s64 window = oracle->limit.window_ns;
+	s64 least = div64_s64(bound - owed(oracle, LEAST, now), window);
+	s64 most = div64_s64(bound - owed(oracle, MOST, now) + window - 1, window);
 
-	if (units && oracle->limit.kind != LEAKY_GAP)
-		charge(oracle, units, NULL, now);
+	verdict->may_pass &= owed(oracle, LEAST, now + slack) +
+			     units * window - slack * (s64)oracle->limit.amount <= bound;
+	verdict->may_stall |= owed(oracle, MOST, now - oracle->blur) + units * window > bound;
+	add_charge(oracle, (struct oracle_charge){ now, clamp(least, 0, units),
+						   clamp(most, 0, units) });
+}
+
+void oracle_charge(struct oracle *oracle, struct leaky_amount extra, struct leaky_amount whole,
+		   s64 max_stall, s64 slack, s64 now, struct oracle_verdict *verdict)
+{
+	s64 units = units_in(oracle, extra);
+
+	if (!units || oracle->limit.kind == LEAKY_GAP)
+		return;
+	if (oracle->limit.kind == LEAKY_RATE) {
+		charge_rate(oracle, units, max_stall, slack, now, verdict);
+		return;
+	}
+
+	charge(oracle, units, NULL, now);
+	if (units_in(oracle, whole) > oracle->limit.amount && oracle->limit.window_ns > max_stall)
+		*verdict = (struct oracle_verdict){ .may_stall = true };
 }
 
 void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now)
@@ -135,29 +182,38 @@ void oracle_turn(struct oracle *oracle, u32 cost, const void *lease, s64 now)
 	charge(oracle, counts_cost(oracle) ? cost : 1, lease, now);
 }
 
-/* A lease or a handler call has ended. */
-void oracle_end(struct oracle *oracle, const void *lease, u32 cost, u32 true_cost, s64 now)
+/* A lease or a handler call has ended. Only a quota gets back what was @unused. */
+void oracle_end(struct oracle *oracle, const void *lease, struct leaky_amount unused, s64 now)
 {
-	unsigned int i;
+	struct oracle_charge *turn;
 
 	if (oracle->limit.kind == LEAKY_GAP) {
 		oracle_reset(oracle);
 		charge(oracle, 1, NULL, now);
 	}
-	if (!counts_cost(oracle))
+	if (oracle->limit.kind != LEAKY_QUOTA)
 		return;
 
-	if (true_cost > cost)
-		charge(oracle, true_cost - cost, NULL, now);
-	else if (oracle->limit.kind == LEAKY_QUOTA)
-		for (i = 0; i < oracle->count; i++)
-			if (oracle->charges[i].lease == lease)
-				oracle->charges[i].units = true_cost;
+	for (turn = oracle->charges; turn < oracle->charges + oracle->count; turn++) {
+		if (turn->lease != lease)
+			continue;
+		turn->least -= units_in(oracle, unused);
+		/* A turn that shares its grain with use in the other unit may get no refund. */
+		if (!oracle->other_unit)
+			turn->most -= units_in(oracle, unused);
+	}
 }
 
 /* A quota must remember what its old window still holds, and may remember more. */
 static void change_quota(struct oracle *oracle, const struct leaky_limit *limit, s64 now)
 {
+	unsigned int i;
+
+	if (limit->flags != oracle->limit.flags) {
+		oracle->other_unit = true;
+		for (i = 0; i < oracle->count; i++)
+			oracle->charges[i].lease = NULL;
+	}
 	while (oracle->binding < oracle->count &&
 	       oracle->charges[oracle->binding].when <= forgotten(oracle, 0, now))
 		oracle->binding++;
@@ -169,12 +225,17 @@ static void change_quota(struct oracle *oracle, const struct leaky_limit *limit,
 static void change_rate(struct oracle *oracle, s64 slack)
 {
 	s64 window = oracle->limit.window_ns, last, units;
+	unsigned int sure = oracle->count;
 
 	if (!oracle->count)
 		return;
 
-	last = oracle->charges[oracle->count - 1].when;
-	units = div64_s64(owed(oracle, 0, last - slack - oracle->blur) + window - 1, window);
+	/* A charge that found the rate stalled may or may not count as its last turn. */
+	last = oracle->charges[--sure].when;
+	while (sure && !oracle->charges[sure].most)
+		sure--;
+	units = owed(oracle, MOST, oracle->charges[sure].when - slack - oracle->blur);
+	units = div64_s64(units + window - 1, window);
 	oracle_reset(oracle);
 	charge(oracle, units, NULL, last);
 	oracle->binding = oracle->count;

@@ -12,7 +12,10 @@ static unsigned int seed = 1, histories = 150;
 module_param(seed, uint, 0444);
 MODULE_PARM_DESC(seed, "of the first random history");
 module_param(histories, uint, 0444);
-MODULE_PARM_DESC(histories, "how many each property test runs; a quarter as many are shared");
+MODULE_PARM_DESC(histories, "how many each property test runs; a quarter with an agent or watcher");
+
+/* No history lasts this long. */
+#define HORIZON	(1000ULL * NSEC_PER_SEC)
 
 static const char *const key_names[KEYS] = { "", "a", "b", "ab" };
 
@@ -29,9 +32,10 @@ static struct party *random_key(struct sim *sim)
 	return sim->line.keys ? &model->keys[sim_random(sim, KEYS)] : NULL;
 }
 
-/* Each position has its own range of windows, so a changed limit is matched by order. */
+/* Each position has its own range of windows, so no two limits have the same. */
 static struct leaky_limit random_limit(struct sim *sim, u32 kind, u32 flags, unsigned int position)
 {
+	const struct model *model = sim->context;
 	u32 window = (position + 1) * 100 + sim_random(sim, 100);
 	struct leaky_limit limit = { .kind = kind, .amount = 1, .window_ns = window / 8 };
 
@@ -43,6 +47,11 @@ static struct leaky_limit random_limit(struct sim *sim, u32 kind, u32 flags, uns
 	limit.window_ns = kind == LEAKY_RATE ? window : 8 * window;
 	if (kind == LEAKY_RATE)
 		limit.burst = 1 + sim_random(sim, 2) * sim_random(sim, 12);
+	/* It has room for a whole history, so that turns wait for its margin instead. */
+	if (kind == LEAKY_QUOTA && model->watched && sim_random(sim, 4)) {
+		limit.amount += 2 * EVENTS * COST_MAX;
+		limit.window_ns += LASTING;
+	}
 	return limit;
 }
 
@@ -68,13 +77,14 @@ static void submit(struct sim *sim, struct party *key, struct sim_terms terms)
 	bool key_full = key && key->waiting >= key->settings.capacity;
 	bool full = key_full || bucket->waiting >= capacity ||
 		    terms.client->load.count >= (bucket->settings.per_client ?: U32_MAX);
-	const struct leaky_waiter *w;
+	const struct leaky_waiter *w = &(struct leaky_waiter){ .cost = terms.cost,
+							       .priority = terms.priority };
+	bool free = model_surely_free(sim, key, w);
 
 	terms.key = name_of(model, key);
 	model->records[sim->count] = (struct record){
 		.returned = terms.since,
 		.since = terms.since ?: sim->now,
-		.true_cost = terms.cost,
 		.forecast = forecast(sim, &terms),
 		.key = key,
 	};
@@ -86,6 +96,7 @@ static void submit(struct sim *sim, struct party *key, struct sim_terms terms)
 		model_check(sim, w->result != -EBUSY || full, "no false EBUSY");
 	model_check(sim, w->state != LEAKY_WAITING || !full || !sim->line.gate,
 		    "no place too many");
+	model_check(sim, w->result != -EAGAIN || !free, "a try waits for the watcher's write");
 }
 
 static bool take_short_path(struct sim *sim, struct party *key, const struct sim_terms *terms)
@@ -131,7 +142,7 @@ static void arrive(struct sim *sim)
 	if (take_short_path(sim, key, &terms)) {
 		model_check(sim, !model->bucket.waiting, "the short path overtakes nobody");
 		model_turn(sim, key, terms.cost, terms.priority, NULL);
-		model->passes++;
+		model->seen.passes++;
 	} else {
 		submit(sim, key, terms);
 	}
@@ -168,40 +179,87 @@ static void leave(struct sim *sim)
 			.since = leaky_since(&r->w), .client = r->w.client });
 }
 
+/* Tells the model of a charge, and returns what the line may say to it. */
+static struct oracle_verdict charge_parties(struct sim *sim, struct party *key,
+					    struct leaky_amount extra, struct leaky_amount whole)
+{
+	struct oracle_verdict verdict = { .may_pass = true };
+	struct model *model = sim->context;
+	u64 max_stall = model->bucket.settings.max_stall_ns;
+	struct oracle *oracle;
+
+	agent_spend(&model->agent, extra.cost, extra.requests);
+	watcher_spend(&model->watcher, extra.cost, extra.requests);
+	for_each_oracle(oracle, &model->bucket)
+		oracle_charge(oracle, extra, whole, max_stall, model->slack, sim->now, &verdict);
+	if (key)
+		for_each_oracle(oracle, key)
+			oracle_charge(oracle, extra, whole, max_stall, model->slack, sim->now,
+				      &verdict);
+	return verdict;
+}
+
+/* Returns whether the charge was past max_stall. One that is not gives @usual. */
+static bool check_verdict(struct sim *sim, struct oracle_verdict verdict, int err, int usual)
+{
+	struct model *model = sim->context;
+
+	model_check(sim, err == -ERANGE ? verdict.may_stall : err == usual && verdict.may_pass,
+		    "a charge gives ERANGE just if it is past max_stall");
+	model->seen.stalls += err == -ERANGE;
+	return err == -ERANGE;
+}
+
+/* Only where max_stall is short does a large charge leave the rest of a history some turns. */
+static u32 random_charge(struct sim *sim, u32 usual)
+{
+	const struct model *model = sim->context;
+	bool bounded = model->bucket.settings.max_stall_ns < NSEC_PER_SEC;
+
+	return sim_random(sim, bounded && !sim_random(sim, 4) ? 250 : usual);
+}
+
+/* Ends a lease as it was asked for, at another cost, or by giving its turn back. */
 static void finish(struct sim *sim)
 {
+	struct oracle_verdict verdict = { .may_pass = true };
 	struct sim_request *r = pick(sim, LEAKY_LEASED);
 	struct model *model = sim->context;
-	u32 *cost;
+	struct leaky_load used;
+	struct record *record;
 
 	if (!r)
 		return;
 
-	cost = &model->records[r - sim->requests].true_cost;
+	record = &model->records[r - sim->requests];
+	used = leaky_load_of(&r->w);
 	if (model->true_costs && sim_random(sim, 2))
-		*cost = sim_random(sim, 10);
-	if (*cost > r->w.cost)
-		agent_spend(&model->agent, *cost - r->w.cost, 0);
-	else
-		model->agent.refund += r->w.cost - *cost;
-	model_check(sim, !sim_finish(sim, r, *cost), "a lease can be finished");
-}
+		used = sim_random(sim, 3) ? (struct leaky_load){ random_charge(sim, 10), 1 } :
+					    (struct leaky_load){};
+	if (used.cost > r->w.cost) {
+		verdict = charge_parties(sim, record->key,
+					 (struct leaky_amount){ used.cost - r->w.cost },
+					 (struct leaky_amount){ used.cost });
+	} else if (!record->stalled) {
+		record->unused = (struct leaky_amount){ r->w.cost - used.cost, 1 - used.count };
+		model->agent.refund.cost += record->unused.cost;
+		model->agent.refund.requests += record->unused.requests;
+		model->seen.given_back += record->unused.requests;
+		/* A forecast takes no account of turns that may be given back. */
+		if (record->unused.requests)
+			model_void_forecasts(model);
+	}
+	if (!check_verdict(sim, verdict, sim_finish_with(sim, r, used), 0))
+		return;
 
-static void charge_parties(struct sim *sim, struct party *key, u32 cost, u32 requests)
-{
-	struct model *model = sim->context;
-	struct oracle *oracle;
-
-	agent_spend(&model->agent, cost, requests);
-	for_each_oracle(oracle, &model->bucket)
-		oracle_charge(oracle, cost, requests, sim->now);
-	if (key)
-		for_each_oracle(oracle, key)
-			oracle_charge(oracle, cost, requests, sim->now);
+	record->stalled = true;
+	model_check(sim, r->w.state == LEAKY_LEASED && r->w.cost == used.cost,
+		    "a lease is kept at a true cost past max_stall");
 }
 
 static void finish_expired(struct sim *sim)
 {
+	struct oracle_verdict verdict = { .may_pass = true };
 	struct sim_request *r = pick(sim, LEAKY_EXPIRED);
 	struct model *model = sim->context;
 	struct record *record;
@@ -211,26 +269,30 @@ static void finish_expired(struct sim *sim)
 		return;
 
 	record = &model->records[r - sim->requests];
-	cost = model->true_costs ? sim_random(sim, 10) : r->w.cost;
+	cost = model->true_costs ? random_charge(sim, 10) : r->w.cost;
 	if (cost > r->w.cost && record->resets == model->resets)
-		charge_parties(sim, record->key, cost - r->w.cost, 0);
+		verdict = charge_parties(sim, record->key,
+					 (struct leaky_amount){ cost - r->w.cost },
+					 (struct leaky_amount){ cost });
+	if (check_verdict(sim, verdict, sim_finish(sim, r, cost), -ECANCELED))
+		return;
+
 	if (record->key)
 		record->key->expired--;
 	record->state = LEAKY_IDLE;
 	r->ended = sim->now;
-	model_check(sim, sim_finish(sim, r, cost) == -ECANCELED, "a revoked lease says so");
 }
 
 static void charge_elsewhere(struct sim *sim)
 {
-	struct leaky_load load = { sim_random(sim, 5), sim_random(sim, 2) };
+	struct leaky_load load = { random_charge(sim, 5), sim_random(sim, 2) };
+	struct leaky_amount amount = { load.cost, load.count };
 	struct model *model = sim->context;
 	struct party *key = random_key(sim);
 	struct leaky_key *real = key ? sim_key(sim, name_of(model, key)) : NULL;
 
-	charge_parties(sim, real ? key : NULL, load.cost, load.count);
-	model_check(sim, !leaky_line_charge(&sim->line, real, load, load, sim->now),
-		    "a small charge is accepted");
+	check_verdict(sim, charge_parties(sim, real ? key : NULL, amount, amount),
+		      leaky_line_charge(&sim->line, real, load, load, sim->now), 0);
 }
 
 /* Changes one limit, or the caps. Those of a bucket leave something beside any reserve. */
@@ -239,6 +301,12 @@ static struct leaky_settings vary(struct sim *sim, const struct party *party,
 {
 	unsigned int i = sim_random(sim, party->limits), least = party->reserve ? 2 : 1;
 
+	/* A calendar belongs to one unit. */
+	if (party->limits && s.limits[i].kind != LEAKY_GAP && !party->oracles[i].calendar &&
+	    !sim_random(sim, 6)) {
+		s.limits[i].flags ^= LEAKY_LIMIT_REQUESTS;
+		return s;
+	}
 	if (party->limits && sim_random(sim, 2)) {
 		u64 window = s.limits[i].window_ns;
 
@@ -256,16 +324,65 @@ static struct leaky_settings vary(struct sim *sim, const struct party *party,
 	return s;
 }
 
+static bool same_unit(const struct leaky_limit *a, const struct leaky_limit *b)
+{
+	return a->kind == b->kind && a->flags == b->flags;
+}
+
+/* Whether @new is @old with another amount, or in another unit. */
+static bool succeeds(const struct leaky_limit *new, const struct leaky_limit *old)
+{
+	return new->window_ns == old->window_ns &&
+	       (new->flags == old->flags || new->amount == old->amount);
+}
+
+/*
+ * Returns which of the party's limits hands its record to @new, or -1 if none does. A quota
+ * takes the longest of its unit. A rate or a gap takes the first that is not yet @taken.
+ */
+static int predecessor(const struct party *party, const struct leaky_limit *new,
+		       unsigned long *taken)
+{
+	const struct leaky_limit *old = party->settings.limits;
+	int i, longest = -1;
+
+	for (i = 0; i < party->limits; i++) {
+		if (!same_unit(new, &old[i]))
+			continue;
+		if (new->kind != LEAKY_QUOTA && !__test_and_set_bit(i, taken))
+			return i;
+		if (new->kind == LEAKY_QUOTA &&
+		    (longest < 0 || old[i].window_ns > old[longest].window_ns))
+			longest = i;
+	}
+	return longest;
+}
+
 static void adopt(struct sim *sim, struct party *party, const struct leaky_settings *settings)
 {
+	const struct leaky_limit *old = party->settings.limits, *new = settings->limits;
 	struct model *model = sim->context;
-	unsigned int i;
+	unsigned long kept = 0, taken;
+	int i, from;
 
 	for (i = 0; i < party->limits; i++)
-		if (memcmp(&party->settings.limits[i], &settings->limits[i],
-			   sizeof(*settings->limits)))
-			oracle_change(&party->oracles[i], &settings->limits[i], model->slack,
-				      sim->now);
+		__assign_bit(i, &kept, succeeds(&new[i], &old[i]));
+	taken = kept;
+	memcpy(model->old_oracles, party->oracles, party->limits * sizeof(*party->oracles));
+
+	for (i = 0; i < party->limits; i++) {
+		if (!memcmp(&old[i], &new[i], sizeof(*new)))
+			continue;
+
+		from = test_bit(i, &kept) ? i : predecessor(party, &new[i], &taken);
+		if (from < 0) {
+			oracle_init(&party->oracles[i], &new[i], party->oracles[i].grains);
+			continue;
+		}
+		model->seen.other_records += from != i || old[i].flags != new[i].flags;
+		party->oracles[i] = model->old_oracles[from];
+		oracle_change(&party->oracles[i], &new[i], model->slack, sim->now);
+	}
 	party->settings = *settings;
 }
 
@@ -316,6 +433,8 @@ static void change(struct sim *sim)
 		settings = vary(sim, &model->bucket, model->bucket.settings);
 		if (memcmp(&settings, &model->bucket.settings, sizeof(settings)))
 			agent_void(&model->agent);
+		if (memcmp(settings.limits, model->bucket.settings.limits, sizeof(settings.limits)))
+			watcher_void(&model->watcher);
 		adopt(sim, &model->bucket, &settings);
 	}
 	model_check(sim, !CHANGE_ALL(sim, model->bucket.settings, model->extras),
@@ -338,11 +457,13 @@ static void control(struct sim *sim)
 	struct leaky_key *real = key ? sim_key(sim, name_of(model, key)) : NULL;
 	struct party *party = real ? key : &model->bucket;
 	u64 duration = sim_random(sim, 300);
+	u64 held = min(duration, model->bucket.settings.max_stall_ns);
 	unsigned int what = sim_random(sim, 8);
 
 	if (what < 5) {
-		leaky_line_hold(&sim->line, real, duration, sim->now);
-		party->held_until = max(party->held_until, sim->now + duration);
+		model_check(sim, leaky_line_hold(&sim->line, real, duration, sim->now) ==
+			    (held < duration ? -ERANGE : 0), "a hold past max_stall says so");
+		party->held_until = max(party->held_until, sim->now + held);
 		return;
 	}
 
@@ -370,6 +491,16 @@ static void note_restore(struct party *party, u64 now)
 		oracle_restored(oracle);
 }
 
+/* A handler call that ends before the restore starts a gap, to which the saved one is added. */
+static void allow_second_gap(struct party *party)
+{
+	struct oracle *oracle;
+
+	for_each_oracle(oracle, party)
+		if (oracle->limit.kind == LEAKY_GAP)
+			oracle->blur += oracle->limit.window_ns;
+}
+
 /* A use that a calendar has reset meanwhile is not to be restored. */
 static void restore(struct sim *sim, struct sim_saved *saved, u64 elapsed)
 {
@@ -393,7 +524,7 @@ static void save_and_restore(struct sim *sim)
 	u64 elapsed = sim_random(sim, 2) * sim_random(sim, 300);
 	struct model *model = sim->context;
 	u64 held_until = model->bucket.held_until;
-	bool known[KEYS] = {};
+	bool known[KEYS] = {}, running = sim->running;
 	unsigned int i;
 
 	model_check(sim, !sim_save(sim, NULL, &model->saved[KEYS]), "a bucket can be saved");
@@ -412,6 +543,8 @@ static void save_and_restore(struct sim *sim)
 	sim_settle(sim);
 	sim_run(sim, sim->now + elapsed);
 
+	for (i = 0; running && i <= KEYS; i++)
+		allow_second_gap(i < KEYS ? &model->keys[i] : &model->bucket);
 	for (i = 0; i < KEYS; i++)
 		if (known[i])
 			restore(sim, &model->saved[i], elapsed);
@@ -431,7 +564,7 @@ static void random_event(struct sim *sim)
 		leave(sim);
 	else if (what < 87)
 		finish(sim);
-	else if (what < 91)
+	else if (what < 90)
 		finish_expired(sim);
 	else if (what < 92)
 		charge_elsewhere(sim);
@@ -451,7 +584,7 @@ static void choose_limits(struct sim *sim, struct leaky_settings *s, unsigned in
 
 	memset(s->limits, 0, sizeof(s->limits));
 	for (i = 0; i < count && kind != LEAKY_GAP; i++) {
-		if (model->features != RATES_ONLY && !sim_random(sim, 3))
+		if (model->features != RATES_ONLY && !sim_random(sim, model->watched ? 2 : 3))
 			kind += sim_random(sim, 8) || kind == LEAKY_QUOTA ? 1 : 2;
 		s->limits[i] = random_limit(sim, kind, !sim_random(sim, 3), i);
 	}
@@ -479,7 +612,7 @@ static struct leaky_calendar_set *calendars_for(struct sim *sim, const struct le
 	for (limit = s->limits; limit < s->limits + LEAKY_LIMITS_MAX; limit++)
 		if (limit->kind == LEAKY_QUOTA)
 			sim_add_calendar(set, limit, div64_u64(sim->now, limit->window_ns) *
-					 limit->window_ns, U32_MAX);
+					 limit->window_ns, div64_u64(HORIZON, limit->window_ns));
 	return set;
 }
 
@@ -493,6 +626,8 @@ static void choose_settings(struct sim *sim, struct model *model)
 		extras->reserve = 1 + sim_random(sim, 50);
 	config.settings.capacity = (extras->reserve ? 2 : 1) + sim_random(sim, 20);
 	config.settings.slack_ns = sim_random(sim, 2) * sim_random(sim, 50);
+	if (model->features != RATES_ONLY && !sim_random(sim, 3))
+		config.settings.max_stall_ns = 150 + sim_random(sim, 1000);
 	if (sim->line.keys) {
 		limits -= !sim_random(sim, 6);
 		extras->max_keys = 2 + sim_random(sim, 2 * KEYS);
@@ -536,6 +671,7 @@ static struct leaky_counters run_history(struct kunit *test, struct model *model
 	sim->context = model;
 	choose_settings(sim, model);
 	sim->moved = model_moved;
+	sim->told = watcher_told;
 	sim->jitter = sim_random(sim, 2) * sim_random(sim, 60);
 
 	/* Slack repays only lateness and rounding. A worker's lateness can add up. */
@@ -550,11 +686,14 @@ static struct leaky_counters run_history(struct kunit *test, struct model *model
 		model_check_progress(sim);
 		if (model->agent.shared)
 			agent_act(sim, &model->agent);
+		if (model->watched)
+			watcher_act(sim);
 		random_event(sim);
 		sim_settle(sim);
 		model_check_progress(sim);
 	}
 	counters = sim->line.counters;
+	model_check(sim, counters.given_back == model->seen.given_back, "give-backs are counted");
 	sim_exit(test);
 	leaky_calendars_put(model->calendars.bucket);
 	leaky_calendars_put(model->calendars.keys);
@@ -562,64 +701,106 @@ static struct leaky_counters run_history(struct kunit *test, struct model *model
 	return counters;
 }
 
+/* Who else takes part in a history. */
+#define AGENT	BIT(0)
+#define WATCHER	BIT(1)
+
 static struct leaky_counters run_seed(struct kunit *test, struct model *model, unsigned int number,
-				      enum features features, bool shared, bool short_path)
+				      enum features features, unsigned int others, bool short_path)
 {
 	memset(model, 0, offsetof(struct model, oracles));
 	model->seed = number;
 	model->features = features;
-	model->agent.shared = shared;
+	model->agent.shared = others & AGENT;
+	model->watched = others & WATCHER;
 	model->short_path = short_path;
 	return run_history(test, model);
 }
 
-/* The short path repeats the line's logic, so some histories must come out the same without it. */
-static void run_histories(struct kunit *test, enum features features, bool shared)
+static void add_seen(struct seen *all, const struct seen *one)
 {
-	unsigned int i, count = shared ? DIV_ROUND_UP(histories, 4) : histories;
+	all->passes += one->passes;
+	all->given_back += one->given_back;
+	all->stalls += one->stalls;
+	all->other_records += one->other_records;
+	all->margin_waits += one->margin_waits;
+	all->late_turns += one->late_turns;
+}
+
+static void expect_seen(struct kunit *test, const struct seen *seen, unsigned int others)
+{
+	kunit_info(test, "%llu given back, %llu charges past max_stall, %llu records handed on\n",
+		   seen->given_back, seen->stalls, seen->other_records);
+	KUNIT_EXPECT_TRUE(test, seen->given_back && seen->stalls && seen->other_records);
+	if (!(others & WATCHER))
+		return;
+
+	kunit_info(test, "%llu waits for a margin, %llu turns while the watcher was late\n",
+		   seen->margin_waits, seen->late_turns);
+	KUNIT_EXPECT_TRUE(test, seen->margin_waits && seen->late_turns);
+}
+
+/* The short path repeats the line's logic, so some histories must come out the same without it. */
+static void run_histories(struct kunit *test, enum features features, unsigned int others)
+{
+	unsigned int i, count = others ? DIV_ROUND_UP(histories, 4) : histories;
 	struct model *model = kunit_kmalloc(test, sizeof(*model), GFP_KERNEL);
 	struct leaky_counters with, without;
-	u64 turns = 0, passes = 0, digest;
+	struct seen seen = {};
+	u64 turns = 0, digest;
 
 	KUNIT_ASSERT_NOT_NULL(test, model);
 	for (i = seed; i < seed + count; i++) {
-		with = run_seed(test, model, i, features, shared, true);
+		with = run_seed(test, model, i, features, others, true);
 		turns += with.turns;
-		passes += model->passes;
-		if (i % 4 != 1 || !model->passes)
+		add_seen(&seen, &model->seen);
+		if (i % 4 != 1 || !model->seen.passes)
 			continue;
 
 		digest = model->digest;
-		without = run_seed(test, model, i, features, shared, false);
+		without = run_seed(test, model, i, features, others, false);
 		KUNIT_ASSERT_EQ_MSG(test, model->digest, digest, "seed %u", i);
 		KUNIT_ASSERT_EQ_MSG(test, memcmp(&with, &without, sizeof(with)), 0, "seed %u", i);
 	}
 
-	kunit_info(test, "%llu turns, %llu by the short path, in %u histories\n", turns, passes,
-		   count);
+	kunit_info(test, "%llu turns, %llu by the short path, in %u histories\n", turns,
+		   seen.passes, count);
 	KUNIT_EXPECT_GT(test, turns, 20ULL * count);
-	KUNIT_EXPECT_GT(test, passes, (u64)count);
+	KUNIT_EXPECT_GT(test, seen.passes, (u64)count);
+	if (features != RATES_ONLY)
+		expect_seen(test, &seen, others);
 }
 
 static void rates_keep_their_promise(struct kunit *test)
 {
-	run_histories(test, RATES_ONLY, false);
+	run_histories(test, RATES_ONLY, 0);
 }
 
 static void all_features_together_keep_theirs(struct kunit *test)
 {
-	run_histories(test, NO_KEYS, false);
+	run_histories(test, NO_KEYS, 0);
 }
 
 static void keys_keep_theirs_too(struct kunit *test)
 {
-	run_histories(test, WITH_KEYS, false);
+	run_histories(test, WITH_KEYS, 0);
 }
 
 static void shared_lines_keep_within_their_credit(struct kunit *test)
 {
-	run_histories(test, NO_KEYS, true);
-	run_histories(test, WITH_KEYS, true);
+	run_histories(test, NO_KEYS, AGENT);
+	run_histories(test, WITH_KEYS, AGENT);
+}
+
+static void watched_lines_keep_within_their_margin(struct kunit *test)
+{
+	run_histories(test, NO_KEYS, WATCHER);
+	run_histories(test, WITH_KEYS, WATCHER);
+}
+
+static void credit_and_margin_work_together(struct kunit *test)
+{
+	run_histories(test, WITH_KEYS, AGENT | WATCHER);
 }
 
 static struct kunit_case cases[] = {
@@ -627,6 +808,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(all_features_together_keep_theirs),
 	KUNIT_CASE(keys_keep_theirs_too),
 	KUNIT_CASE(shared_lines_keep_within_their_credit),
+	KUNIT_CASE(watched_lines_keep_within_their_margin),
+	KUNIT_CASE(credit_and_margin_work_together),
 	{}
 };
 

@@ -17,6 +17,7 @@ void sim_exit(struct kunit *test)
 		return;
 
 	sim->moved = NULL;
+	sim->told = NULL;
 	leaky_line_remove(&sim->line);
 	sim_settle(sim);
 	sim_run(sim, LEAKY_NEVER - 1);
@@ -118,6 +119,16 @@ static void note_move(struct sim *sim, struct leaky_waiter *w)
 		sim->moved(sim, r);
 }
 
+static void wake_watcher(struct sim *sim)
+{
+	u8 news;
+
+	leaky_line_check_margin(&sim->line, sim->now);
+	news = leaky_margin_tell(&sim->line.margin);
+	if (news && sim->told)
+		sim->told(sim, news);
+}
+
 /* Takes the steps that are due, then sets the timer and the worker. */
 void sim_settle(struct sim *sim)
 {
@@ -128,6 +139,8 @@ void sim_settle(struct sim *sim)
 		if (w)
 			note_move(sim, w);
 
+	if (sim->line.margin.watched)
+		wake_watcher(sim);
 	if (sim->line.shared)
 		leaky_line_check_credit(&sim->line, sim->now);
 	next = leaky_line_due(&sim->line, sim->now);
@@ -227,16 +240,21 @@ void sim_withdraw(struct sim *sim, struct sim_request *r, int result)
 	sim_settle(sim);
 }
 
-int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
+int sim_finish_with(struct sim *sim, struct sim_request *r, struct leaky_load used)
 {
 	int err;
 
 	sim_settle(sim);
-	err = leaky_line_finish(&sim->line, &r->w, (struct leaky_load){ cost, 1 }, sim->now);
+	err = leaky_line_finish(&sim->line, &r->w, used, sim->now);
 	if (!err)
 		note_move(sim, &r->w);
 	sim_settle(sim);
 	return err;
+}
+
+int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
+{
+	return sim_finish_with(sim, r, (struct leaky_load){ cost, 1 });
 }
 
 int sim_change_with(struct sim *sim, struct leaky_change change, struct leaky_calendar_sets sets)
@@ -266,6 +284,20 @@ int sim_change(struct sim *sim, struct leaky_settings change)
 	return sim_change_all(sim, (struct leaky_change){ change });
 }
 
+/* A turn or a refusal may let the key be forgotten, so it is looked up for each step. */
+static void recheck_key(struct sim *sim, const char *name, struct leaky_key_setup *setup)
+{
+	const struct leaky_key_name bytes = { name, strlen(name) };
+	struct leaky_key *key;
+	bool more;
+
+	do {
+		key = leaky_keys_find(sim->line.keys, bytes);
+		more = key && leaky_key_setup_recheck(setup, &sim->line, key);
+		sim_settle(sim);
+	} while (more);
+}
+
 int sim_change_key(struct sim *sim, const char *name, struct leaky_settings change, u32 flags,
 		   struct leaky_calendar_set *calendars)
 {
@@ -279,10 +311,12 @@ int sim_change_key(struct sim *sim, const char *name, struct leaky_settings chan
 	complete_mask(&change);
 	err = leaky_key_setup_prepare(&setup, &sim->line, flags ? NULL : key->pace->rules->own,
 				      &change, calendars);
-	if (!err)
+	if (!err) {
 		leaky_key_setup_commit(&setup, &sim->line, key, sim->now);
+		sim_settle(sim);
+		recheck_key(sim, name, &setup);
+	}
 	leaky_key_setup_free(&setup);
-	sim_settle(sim);
 	return err;
 }
 

@@ -14,6 +14,7 @@
 #include "core/setup.h"
 #include "core/share.h"
 #include "core/usage.h"
+#include "core/watch.h"
 
 /* Times in scenarios count from here. Zero is not a moment. */
 #define SIM_START	(1000ULL * NSEC_PER_SEC)
@@ -53,6 +54,8 @@ struct sim {
 	struct rnd_state random;
 	/* Called after each change of a request's state. */
 	void (*moved)(struct sim *sim, struct sim_request *r);
+	/* Called when the watcher would be woken, with the LEAKY_NEWS_*. */
+	void (*told)(struct sim *sim, u8 news);
 	void *context;
 
 	u64 armed, fires;	/* what the timer was set for, and when it goes off */
@@ -82,6 +85,7 @@ void sim_run(struct sim *sim, u64 until);
 int sim_submit(struct sim *sim, struct sim_request *r, struct sim_terms terms);
 struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_terms terms);
 void sim_withdraw(struct sim *sim, struct sim_request *r, int result);
+int sim_finish_with(struct sim *sim, struct sim_request *r, struct leaky_load used);
 int sim_finish(struct sim *sim, struct sim_request *r, u32 cost);
 int sim_change(struct sim *sim, struct leaky_settings change);
 int sim_change_all(struct sim *sim, struct leaky_change change);

@@ -28,7 +28,7 @@ struct program {
 struct job {
 	struct leaky_call call;
 	struct turn turn;
-	bool unread, finished;
+	bool unread, stalled, finished;
 };
 
 /* What is known of a bucket. */
@@ -39,6 +39,8 @@ struct watch {
 	__u64 turns_before;	/* those before that time */
 	__u64 serial;		/* of the last report */
 	bool answered;
+	struct leaky_margin margin;	/* the last that it was given */
+	bool new_margin;	/* that was since the last snapshot */
 };
 
 struct client {
@@ -46,7 +48,7 @@ struct client {
 	struct watch *watch;	/* NULL while it is closed */
 	__u64 last_id;
 	unsigned int unread;
-	bool agent;
+	bool agent, watcher;
 	struct job jobs[CALLS_MAX + 1];
 };
 
@@ -81,6 +83,15 @@ void op_credit(struct client *client);
 void op_grant(struct client *client);
 void check_credit(struct watch *watch, const struct leaky_info *in);
 void end_grant(struct watch *watch);
+
+/* margin.c */
+void op_watch(struct client *client);
+void op_unwatch(struct client *client);
+void op_margin(struct client *client);
+void op_hang(struct client *client);
+void check_margin(struct watch *watch, const struct leaky_info *in);
+/* How many turns have been counted against a margin. */
+extern size_t margin_turns;
 
 /* ops.c */
 void prepare_ops(void);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -59,6 +60,10 @@ static void op_create(struct client *client)
 	wish.settings = pick_settings(true);
 	wish.extras = pick_extras(PICK(0, 0, 0, 1, 1, 1, 2, 3), &wish.settings);
 	wish.flags |= gene(16) == 15 ? LEAKY_CREATE_CLOSED : 0;
+	if (gene(8) == 7) {
+		wish.flags |= LEAKY_CREATE_ACCOUNT;
+		wish.account = PICK(0, ALICE, UINT32_MAX);
+	}
 	if (!mangled_ioctl(rarely() ? client->fd : control, LEAKY_IOC_CREATE, &wish))
 		reopen(client, wish.name, O_RDWR);
 }
@@ -133,14 +138,14 @@ static void op_finish(struct client *client)
 	struct leaky_finish end = { .id = pick_id(client) };
 	__u64 when = now();
 
-	end.flags = PICK(0, LEAKY_FINISH_COST);
-	end.cost = end.flags ? pick_cost() : 0;
+	end.flags = PICK(0, LEAKY_FINISH_COST, LEAKY_FINISH_COST, LEAKY_FINISH_UNUSED);
+	end.cost = end.flags == LEAKY_FINISH_COST ? pick_cost() : 0;
 	note_finish(client, &end, mangled_ioctl(client->fd, LEAKY_IOC_FINISH, &end), when);
 }
 
 static void op_read(struct client *client)
 {
-	size_t size = PICK(0, 63, 64, 72, 200, 1000, LEAKY_COMPLETION_MAX, 4UL * LEAKY_DATA_MAX);
+	size_t size = PICK(0, 71, 72, 80, 200, 1000, LEAKY_COMPLETION_MAX, 4UL * LEAKY_DATA_MAX);
 	char *records = pick_output(size);
 
 	note_completions(client, records, documented(or_errno(read(client->fd, records, size))));
@@ -175,16 +180,27 @@ static void op_poll(struct client *client)
 
 	poll(&wait, 1, (int)PICK(0, 5));
 	must(!(wait.revents & POLLIN) || client->unread);
-	must(!(wait.revents & POLLPRI) || client->agent);
+	must(!(wait.revents & POLLPRI) || client->agent || client->watcher);
 }
 
+/* A hold past max_stall lasts that long. */
 static void op_hold(struct client *client)
 {
 	struct leaky_hold pause = { .duration_ns = pick_time() };
+	struct leaky_info in;
+	__u64 when = now();
+	int ret;
 
 	if (gene(2))
 		pause.key = pick_key(0);
-	mangled_ioctl(client->fd, LEAKY_IOC_HOLD, &pause);
+	ret = mangled_ioctl(client->fd, LEAKY_IOC_HOLD, &pause);
+	if (ret && ret != -ERANGE)
+		return;
+
+	in = info(client->fd);
+	must(!ret == (pause.duration_ns <= in.settings.max_stall_ns));
+	if (!pause.key.name && in.now_ns - when < MIN(pause.duration_ns, in.settings.max_stall_ns))
+		must(in.blocker == LEAKY_BLOCKED_HOLD || in.blocker == LEAKY_BLOCKED_CLOSED);
 }
 
 static void op_resume(struct client *client)
@@ -231,13 +247,28 @@ static void op_change_key(struct client *client)
 	mangled_ioctl(client->fd, LEAKY_IOC_CHANGE_KEY, &change);
 }
 
+/* A quota takes all of a charge, even of one that is past max_stall. */
 static void op_charge(struct client *client)
 {
 	struct leaky_charge charge = { pick_cost(), pick_cost() };
+	struct leaky_info in;
+	__u64 when = now();
+	int ret;
 
 	if (gene(2))
 		charge.key = pick_key(0);
-	mangled_ioctl(client->fd, LEAKY_IOC_CHARGE, &charge);
+	ret = mangled_ioctl(client->fd, LEAKY_IOC_CHARGE, &charge);
+	if (ret && ret != -ERANGE)
+		return;
+
+	in = info(client->fd);
+	for (int i = 0; i < LEAKY_LIMITS_MAX; i++) {
+		const struct leaky_limit *limit = &in.settings.limits[i];
+
+		if (limit->kind == LEAKY_QUOTA && !in.refills[i].calendar[0] &&
+		    in.now_ns - when < limit->window_ns)
+			must(in.used[i] >= (limit->flags ? charge.requests : charge.cost));
+	}
 }
 
 static void op_close_or_open(struct client *client)
@@ -335,13 +366,14 @@ static void set_record(struct client *client, const char *record)
 	inspect(client, !documented(share(client->fd, record)));
 }
 
+static void (*const requests[])(struct client *client) = { op_do, op_submit, op_flood };
+
 /*
  * A turn on credit takes sharing, a report, its credit and a request, in that order and within
  * the credit's life. Single operations seldom line up so.
  */
 static void op_serve(struct client *client)
 {
-	static void (*const requests[])(struct client *client) = { op_do, op_submit, op_flood };
 	bool stays_shared = client->watch->info.extras.shared[0] || gene(8) == 7;
 
 	set_record(client, "s");
@@ -354,6 +386,22 @@ static void op_serve(struct client *client)
 		set_record(client, "");
 }
 
+/* A turn on a margin likewise takes a lasting limit, a watcher, its answer and a request. */
+static void op_guard(struct client *client)
+{
+	struct leaky_limit daily = QUOTA(1000, DAY, .flags = PICK(0, LEAKY_LIMIT_REQUESTS));
+
+	inspect(client, false);
+	inspect(client, !documented(CONFIGURE(client->fd, .limits = { daily })));
+	op_watch(client);
+	for (unsigned int rounds = 1 + gene(4); rounds && calls++ < CALLS_MAX; rounds--) {
+		op_margin(client);
+		requests[gene(LENGTH(requests))](client);
+	}
+	if (gene(2))
+		op_hang(client);
+}
+
 /* A program begins with the first, as a rule. The others are listed by their weight. */
 static void (*const operations[])(struct client *client) = {
 	op_create, op_open, op_open, op_close, op_do, op_do, op_do, op_submit, op_submit,
@@ -362,7 +410,7 @@ static void (*const operations[])(struct client *client) = {
 	op_configure, op_restate, op_remove, op_info, op_unknown, op_fdinfo, op_sleep, op_sleep,
 	op_switch_user, op_pass, op_text, op_text, op_change, op_change_key, op_list_keys,
 	op_charge, op_close_or_open, op_save, op_restore, op_report, op_credit, op_grant, op_grant,
-	op_serve, op_serve,
+	op_serve, op_serve, op_watch, op_unwatch, op_margin, op_hang, op_guard, op_guard,
 };
 
 static struct client *pick_client(void)
@@ -437,6 +485,7 @@ unsigned int run_program(const struct program *program)
 		inspect(client, false);
 		disown(client);
 	}
+	op_unwatch(NULL);
 	close_books();
 
 	remove_buckets();

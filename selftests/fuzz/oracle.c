@@ -72,10 +72,11 @@ static void check_snapshot(const struct leaky_info *in)
 		binned += in->waits.bins[i];
 	must(binned == c->turns);
 
-	must(in->blocked_by <= LEAKY_BLOCKED_HANDLER && in->blocked_limit < LEAKY_LIMITS_MAX);
+	must(in->blocked_by == in->blocker && in->blocker <= LEAKY_BLOCKED_MARGIN);
+	must(in->blocked_limit < LEAKY_LIMITS_MAX);
 	must(in->blocked_by != LEAKY_BLOCKED_LIMIT || in->settings.limits[in->blocked_limit].kind);
 	must(in->keys_waiting <= MIN(in->keys, waiting) && in->keys_full <= c->full);
-	must(in->expired <= c->revoked);
+	must(in->expired <= c->revoked && c->given_back <= c->served);
 	must(in->blocker != LEAKY_BLOCKED_HOLD || in->blocked_ns <= in->settings.max_stall_ns);
 }
 
@@ -102,6 +103,7 @@ void inspect(struct client *client, bool new_era)
 	check_snapshot(&in);
 	check_growth(&watch->info.counters, &in.counters);
 	check_credit(watch, &in);
+	check_margin(watch, &in);
 	if (new_era) {
 		end_era(watch);
 		watch->since = in.now_ns;
@@ -162,6 +164,8 @@ static void note_completion(struct client *client, const struct leaky_completion
 	must(job->unread && done->tag == job->call.tag);
 	documented(done->outcome.result);
 	check_outcome(&job->call, &done->outcome);
+	must(!done->fresh_ns || (done->fresh_ns >= 100 * MS && job->call.flags & LEAKY_LEASE &&
+				 !done->outcome.result));
 
 	job->turn.at = done->outcome.turn_ns;
 	job->unread = false;
@@ -186,19 +190,22 @@ void note_finish(struct client *client, const struct leaky_finish *finish, int r
 {
 	struct job *job;
 
-	if (ret && ret != -ECANCELED)
+	if (ret && ret != -ECANCELED && ret != -ERANGE)
 		return;
 
 	must(finish->id <= client->last_id);
 	job = &client->jobs[finish->id];
 	must(job->call.flags & LEAKY_LEASE && !job->finished);
-	job->finished = true;
+	job->stalled |= ret == -ERANGE;
+	job->finished = ret != -ERANGE;
 	if (ret)
 		return;
 
 	job->turn.until = when;
-	if (finish->flags)
+	if (finish->flags && !job->stalled) {
 		job->turn.kept = MIN(job->turn.cost, finish->cost);
+		job->turn.given_back = finish->flags == LEAKY_FINISH_UNUSED;
+	}
 }
 
 /* Each request that was accepted must yield one completion, and then there is no other. */
@@ -235,6 +242,7 @@ void disown(struct client *client)
 	client->last_id = 0;
 	client->unread = 0;
 	client->agent = false;
+	client->watcher = false;
 }
 
 void close_books(void)

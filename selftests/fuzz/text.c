@@ -19,6 +19,8 @@ static size_t pick_line(char *line)
 		"lease", "lease", "try", "fail_fast", "cost=2", "cost=0", "cost=4294967296",
 		"priority=high", "priority=low", "timeout_ms=0", "timeout_ms=3", "ms=2",
 		"timeout_ms=18446744073709551615", "key=k1", "key=k%32", "key=%0", "\r", "=",
+		"timed", "timed=1", "unused", "unused", "since_ns=1", "cost=4294967295",
+		"since_ns=18446744073709551615", "ms=18446744073709551616",
 	};
 	const char *verb = verbs[gene(LENGTH(verbs))];
 	size_t len = *verb == 'h' ? sprintf(line, "hold") : sprintf(line, "%s %u", verb, gene(6));
@@ -46,7 +48,7 @@ static int count_asks(const char *text, long len)
 
 static int count_answers(int fd)
 {
-	static char text[LINES_MAX * 4 * 64];
+	static char text[LINES_MAX * 4 * 160];
 	size_t len = 0, piece = PICK(1, 7, 64);
 	long ret;
 

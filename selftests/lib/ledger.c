@@ -186,6 +186,11 @@ static bool forgotten(__u64 window, __u64 resets, __u64 then, __u64 later)
 	return resets ? (then + shift) / window < (later + shift) / window : later - then >= window;
 }
 
+static __u32 units_kept(const struct span *span, const struct turn *turn)
+{
+	return turn->given_back ? 0 : units(span, turn->kept);
+}
+
 static void audit_quota(const struct span *span, __u64 resets)
 {
 	const struct turn *oldest = span->first;
@@ -193,9 +198,9 @@ static void audit_quota(const struct span *span, __u64 resets)
 
 	span->audit->calendar_turns += resets ? span->end - span->first : 0;
 	for (const struct turn *turn = span->first; turn < span->end; turn++) {
-		used += units(span, turn->kept);
+		used += units_kept(span, turn);
 		for (; forgotten(span->limit->window_ns, resets, oldest->at, turn->at); oldest++)
-			used -= units(span, oldest->kept);
+			used -= units_kept(span, oldest);
 		judge(span, turn, (long double)span->limit->amount - used, 1);
 	}
 }

@@ -128,6 +128,25 @@ static void check_ending(const struct errand *errand, int result)
 	WARN_ON_ONCE(errand->reply.ticket != errand->payload.ticket);
 }
 
+/* Ends the lease at its own cost or another, or gives its turn back. */
+static int release(struct driver *driver, struct leaky_request *req, struct turn *turn)
+{
+	u32 cost = roll(driver, 4);
+	int err;
+
+	turn->until = ktime_get_boottime_ns();
+	turn->kept = min(cost, req->cost);
+	turn->given_back = !cost && roll(driver, 2);
+	if (turn->given_back)
+		return leaky_give_back(driver->bucket, req);
+	if (cost == req->cost)
+		return leaky_release(driver->bucket, req);
+
+	/* A true cost past max_stall keeps the lease. */
+	err = leaky_release_cost(driver->bucket, req, cost);
+	return err == -ERANGE ? leaky_release(driver->bucket, req) : err;
+}
+
 /* Records the turn that @errand has had, and ends its lease if it is one. */
 static void enjoy(struct errand *errand, bool lease)
 {
@@ -139,13 +158,8 @@ static void enjoy(struct errand *errand, bool lease)
 	};
 
 	if (lease) {
-		u32 cost = roll(driver, 4);
-		int err;
+		int err = release(driver, req, &turn);
 
-		turn.until = ktime_get_boottime_ns();
-		turn.kept = min(cost, req->cost);
-		err = cost == req->cost ? leaky_release(driver->bucket, req) :
-					  leaky_release_cost(driver->bucket, req, cost);
 		WARN_ON_ONCE(err && err != -ECANCELED && err != -ENODEV);
 		WARN_ON_ONCE(!roll(driver, 8) && leaky_release(driver->bucket, req) != -ENOENT);
 	}

@@ -33,7 +33,8 @@ struct turn {
 	__aligned_u64 until;	/* its lease or handler call did not end before this */
 	__u32 cost;
 	__u32 kept;		/* the cost, less any refund */
-	__aligned_u64 key;	/* N for the key "kN", up to KEYS_AUDITED; otherwise zero */
+	__u32 key;		/* N for the key "kN", up to KEYS_AUDITED; otherwise zero */
+	__u32 given_back;	/* so it is refunded as a request too */
 };
 
 #define TORTURE_HANDLER	"stamp"

@@ -129,7 +129,8 @@ static time_t report(FILE *log)
 
 	fprintf(log, "%llu programs, %llu operations, %u kept, %u blocks, %u features, ",
 		nr_programs, nr_calls, nr_kept, nr_blocks, nr_features);
-	fprintf(log, "%zu turns, %zu on credit\n", audit.turns, audit.credit_turns);
+	fprintf(log, "%zu turns, %zu on credit, %zu on a margin\n", audit.turns, audit.credit_turns,
+		margin_turns);
 	must(!fflush(log) && !fstat(fileno(log), &written));
 	return written.st_mtime;
 }
@@ -151,8 +152,8 @@ static void fuzz(long seconds)
 	} while (report(log) < end);
 	save_coverage("blocks");
 	must(!fclose(log));
-	/* Otherwise the audit of credit has had nothing to judge. */
-	must(audit.credit_turns);
+	/* Otherwise the checks of credit and of margins have had nothing to judge. */
+	must(audit.credit_turns && margin_turns);
 }
 
 static void replay(const char *path)

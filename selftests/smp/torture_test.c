@@ -22,7 +22,8 @@
 
 struct tally *tally;
 
-static pid_t workers[WORKERS], keepers[SITES];
+/* The watcher is the last of the keepers. */
+static pid_t workers[WORKERS], keepers[SITES + 1];
 static unsigned long signals, kills;
 
 static void on_signal(int number)
@@ -89,7 +90,7 @@ static void torment(unsigned long requests)
 			kills++;
 		}
 		if (round % 200 == 0) {
-			any_left(keepers, SITES, false);
+			any_left(keepers, LENGTH(keepers), false);
 			ksft_print_msg("%lu requests so far\n", peek(tally->requests));
 		}
 	}
@@ -99,6 +100,7 @@ static void torture(unsigned long requests)
 {
 	for (int i = 0; i < SITES; i++)
 		keepers[i] = start(keep, i);
+	keepers[SITES] = start(be_watcher, 0);
 	for (int i = 0; i < WORKERS; i++)
 		workers[i] = start(work, 0);
 	torment(requests);
@@ -107,7 +109,7 @@ static void torture(unsigned long requests)
 	while (any_left(workers, WORKERS, true))
 		pester();
 	__atomic_store_n(&tally->keepers_stop, true, __ATOMIC_RELAXED);
-	while (any_left(keepers, SITES, true))
+	while (any_left(keepers, LENGTH(keepers), true))
 		pester();
 }
 
@@ -138,6 +140,10 @@ static void report(const struct audit *audit)
 		if (tally->endings[i])
 			ksft_print_msg("%8lu %s\n", tally->endings[i], strerrorname_np(i));
 	ksft_print_msg("%lu leases revoked by max_lease\n", tally->expired_leases);
+	ksft_print_msg("%lu turns given back, %lu true costs past max_stall\n", tally->given_back,
+		       tally->stalls);
+	ksft_print_msg("counted %lu turns against margins; the watcher hung %lu times\n",
+		       tally->margin_turns, tally->late_watchers);
 	ksft_print_msg("audited %zu turns against their keys' limits, %zu against calendars\n",
 		       audit->key_turns, audit->calendar_turns);
 	ksft_print_msg("audited %zu turns against credit, which they spent %zu times\n",
@@ -150,7 +156,8 @@ static void report(const struct audit *audit)
 static bool all_features_ran(const struct audit *audit)
 {
 	return audit->key_turns && tally->text_requests && audit->calendar_turns &&
-	       tally->expired_leases && tally->restores && audit->credits_spent;
+	       tally->expired_leases && tally->restores && audit->credits_spent &&
+	       tally->given_back && tally->stalls && tally->margin_turns && tally->late_watchers;
 }
 
 int main(int argc, char **argv)

@@ -97,18 +97,37 @@ static void count_request(int result)
 	count(tally->endings[-result % ERRNOS], 1);
 }
 
+/* A true cost past max_stall keeps the lease, and finishing it again refunds nothing. */
+static void finish_dearly(__u64 id, __u32 cost)
+{
+	if (ALLOW(finish_at_cost(client.fd, id, cost), ECANCELED, ERANGE) != -ERANGE)
+		return;
+
+	count(tally->stalls, 1);
+	ALLOW(finish_at_cost(client.fd, id, roll(cost + 1)), ECANCELED);
+}
+
 /* Now and then leaves the lease for close() to end. */
 static void end_lease(__u64 id, struct turn *turn)
 {
-	__u32 cost = roll(4);
+	struct leaky_finish unused = { id, LEAKY_FINISH_UNUSED };
+	__u32 cost = one_in(64) ? 40 : roll(4);
 
 	turn->until = now();
 	turn->kept = MIN(turn->cost, cost);
 	if (one_in(64))
 		return;
 
-	ALLOW(cost == turn->cost ? finish(client.fd, id) : finish_at_cost(client.fd, id, cost),
-	      ECANCELED);
+	turn->given_back = !cost && one_in(2);
+	if (turn->given_back)
+		count(tally->given_back,
+		      !ALLOW(ctl(client.fd, LEAKY_IOC_FINISH, &unused), ECANCELED));
+	else if (cost > turn->cost)
+		finish_dearly(id, cost);
+	else if (cost < turn->cost)
+		ALLOW(finish_at_cost(client.fd, id, cost), ECANCELED);
+	else
+		ALLOW(finish(client.fd, id), ECANCELED);
 	must(!one_in(16) || ALLOW(finish(client.fd, id), ENOENT));
 }
 

@@ -5,6 +5,9 @@
 
 #include "torture.h"
 
+/* A max_stall that true costs and holds often pass. */
+#define SHORT_STALL	(25 * MS)
+
 const char *const site_names[SITES] = { "rate", "quota", "gap", "handler", "driver", "wild" };
 
 struct keeper {
@@ -38,11 +41,18 @@ static struct leaky_limit any_limit(__u32 kind)
 	return limit;
 }
 
+/* It needs a margin, and has room for all that a bucket uses in its life. */
+static struct leaky_limit lasting_quota(void)
+{
+	return (struct leaky_limit)QUOTA(1ULL << 40, DAY, .flags = ONE_OF(0, LEAKY_LIMIT_REQUESTS));
+}
+
 static struct leaky_settings any_settings(enum site site, bool gate)
 {
 	struct leaky_settings s = {
 		.mask = LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP | LEAKY_SET_CAPACITY |
-			LEAKY_SET_PER_CLIENT | LEAKY_SET_MAX_ACTIVE | LEAKY_SET_SLACK,
+			LEAKY_SET_PER_CLIENT | LEAKY_SET_MAX_ACTIVE | LEAKY_SET_SLACK |
+			LEAKY_SET_MAX_STALL,
 	};
 	__u32 limits = ONE_OF(1, 1, 2, 4);
 
@@ -50,9 +60,13 @@ static struct leaky_settings any_settings(enum site site, bool gate)
 	s.per_client = ONE_OF(0, 0, 3, 50);
 	s.max_active = gate && one_in(6) ? ONE_OF(1, 3, 10) : 0;
 	s.slack_ns = ONE_OF(0, 50 * US, LEAKY_SLACK_AUTO);
+	s.max_stall_ns = ONE_OF(DAY, SHORT_STALL);
 	s.limits[0] = any_limit(site <= SITE_GAP ? LEAKY_RATE + site : LEAKY_RATE + roll(3));
 	for (__u32 i = 1; i < limits; i++)
 		s.limits[i] = any_limit(ONE_OF(LEAKY_RATE, LEAKY_QUOTA));
+	/* A keeper cannot give a margin to a driver's bucket. */
+	if (site != SITE_DRIVER && one_in(2))
+		s.limits[MIN(limits, LEAKY_LIMITS_MAX - 1)] = lasting_quota();
 	return s;
 }
 
@@ -128,7 +142,8 @@ static void control(struct keeper *keeper, unsigned long cmd, const void *arg)
 {
 	int err = ctl(keeper->fd, cmd, arg);
 
-	must(!err || (err == -ENODEV && keeper->site == SITE_WILD));
+	must(!err || (err == -ENODEV && keeper->site == SITE_WILD) ||
+	     (err == -ERANGE && cmd == LEAKY_IOC_CHARGE));
 	count(tally->changes, 1);
 }
 
@@ -144,7 +159,12 @@ static void hold_up(struct keeper *keeper)
 	struct leaky_hold pause = { .duration_ns = ONE_OF(MS, 5 * MS, 20 * MS) };
 	struct era held = { keeper->era.bucket, .to = now() + pause.duration_ns, .held = true };
 
-	control(keeper, LEAKY_IOC_HOLD, &pause);
+	if (keeper->era.settings.max_stall_ns == SHORT_STALL && one_in(2)) {
+		held.to = now() + SHORT_STALL;
+		must(hold(keeper->fd, DAY) == -ERANGE);
+	} else {
+		control(keeper, LEAKY_IOC_HOLD, &pause);
+	}
 	held.from = now();
 	sleep_for(ONE_OF(MS, 20 * MS));
 	held.to = MIN(held.to, now());
@@ -301,14 +321,17 @@ static void await_calm(struct keeper *keeper)
 static void bide(struct keeper *keeper)
 {
 	unsigned long goal = peek(tally->requests) + roll(3000);
+	struct leaky_info answered = {};
 	struct grant grant = {};
 	int naps = 50;
 
 	do {
-		if (keeper->site == SITE_DRIVER)
+		if (keeper->site == SITE_DRIVER) {
 			run_driver(keeper->fd, 0);
-		else
+		} else {
 			serve(keeper->fd, keeper->site == SITE_WILD, &grant);
+			answer_news(keeper->fd, &answered);
+		}
 		nap();
 	} while (peek(tally->requests) < goal && naps-- && !peek(tally->keepers_stop));
 	end_grant(&grant);

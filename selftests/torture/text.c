@@ -8,6 +8,7 @@
 #include "torture.h"
 
 #define ASKS_MAX	300
+#define ANSWER_MAX	160
 
 /* A process has one client at a time. */
 static int fd;
@@ -23,7 +24,7 @@ static void say_ask(unsigned int id, bool keyed)
 {
 	static const char *const words[] = {
 		"", "lease", "lease cost=2", "lease priority=high", "try", "timeout_ms=2",
-		"lease timeout_ms=20 fail_fast",
+		"lease timeout_ms=20 fail_fast", "lease timed", "lease timed since_ns=1",
 	};
 	char key[16] = "";
 
@@ -55,19 +56,20 @@ static bool read_line(char *line, size_t size)
 
 static unsigned long take_answer(const char *line)
 {
+	static const char *const endings[] = { "", "", "cost=3", "unused" };
 	char *word;
 	unsigned long id = strtoul(line, &word, 10);
 
 	must(id <= ASKS_MAX && __atomic_exchange_n(&awaited[id], false, __ATOMIC_ACQUIRE));
-	if (!strcmp(word, " ok\n"))
-		say(or_errno(dprintf(fd, id % 2 ? "done %lu\n" : "done %lu cost=3\n", id)));
+	if (!strncmp(word, " ok", strlen(" ok")))
+		say(or_errno(dprintf(fd, "done %lu %s\n", id, endings[id % LENGTH(endings)])));
 	return id;
 }
 
 /* The id 0 is asked last, and only tries, so its answer is the last. */
 static void *read_answers(void *unused)
 {
-	char line[80];
+	char line[ANSWER_MAX];
 
 	while (read_line(line, sizeof(line)) && take_answer(line))
 		;
@@ -78,7 +80,7 @@ void use_text(int client, bool keyed)
 {
 	unsigned int asks = roll(ASKS_MAX);
 	pthread_t reader;
-	char line[80];
+	char line[ANSWER_MAX];
 
 	fd = client;
 	must(!fcntl(fd, F_SETFL, 0) && !pthread_create(&reader, NULL, read_answers, NULL));

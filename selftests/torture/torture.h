@@ -29,6 +29,7 @@ struct tally {
 	unsigned long requests, kernel_requests, text_requests, tickets;
 	unsigned long endings[ERRNOS];
 	unsigned long changes, restores, removals, unloads, expired_leases;
+	unsigned long given_back, stalls, margin_turns, late_watchers;
 	bool workers_stop, keepers_stop;
 };
 
@@ -59,6 +60,10 @@ struct grant {
 void serve(int fd, bool wild, struct grant *grant);
 /* Call this before anything else is done to the bucket. */
 void end_grant(struct grant *grant);
+
+/* watcher.c */
+void be_watcher(enum site site);
+void answer_news(int fd, struct leaky_info *answered);
 
 /* client.c: one open file, from start to close. */
 void be_client(enum site site);
