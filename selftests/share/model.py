@@ -85,7 +85,7 @@ class Bucket:
         self.instance += 1
         self.left = self.used = Amount()
         self.serial = self.until = self.reported_at = 0
-        self.refunds: list[tuple[int, int]] = []
+        self.refunds: list[tuple[int, Amount]] = []
         self.holds = int(self.held_until > self.timeline.now)
         self.wanted = 0  # the highest cost that lacked only credit, and still would
         self.asked = 0  # the need in the last report, until credit has met it
@@ -166,9 +166,9 @@ class Bucket:
             self.paid_until[limit] = min(paid_until, max(latest, before.get(limit, 0)))
         self.advance()
 
-    def refund(self, turn: Turn, cost: int) -> None:
+    def refund(self, turn: Turn, cost: int, requests: int = 0) -> None:
         turn.true_cost -= cost
-        self.refunds.append((turn.time, cost))
+        self.refunds.append((turn.time, Amount(cost, requests)))
         self.run_out |= not self.covers(1)
         self.advance()
 
@@ -196,7 +196,9 @@ class Bucket:
         report = Report(
             record="api", instance=self.instance, serial=self.serial, closed=False,
             need=head or self.wanted, waiting=Amount(sum(self.queue), len(self.queue)),
-            used=self.used, refund=sum(cost for _, cost in self.refunds),
+            used=self.used,
+            refund=Amount(sum(each.cost for _, each in self.refunds),
+                          sum(each.requests for _, each in self.refunds)),
             refund_age=self.own_time(now - min(self.refunds, default=(now,))[0]),
             holds=self.holds, hold=self.own_time(self.held_until - now),
             max_stall=self.max_stall, limits=self.limits,

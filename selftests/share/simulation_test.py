@@ -283,6 +283,17 @@ def test_a_charge_reaches_the_fleet_and_a_refund_does_once():
         expect_eq(250, len(fleet.run(20)))
 
 
+def test_only_a_turn_that_is_given_back_refunds_the_fleets_quota_of_requests():
+    for requests in 0, 1:
+        fleet = fleet_of(2, quota(10, 3600, "requests"))
+        use_up(fleet, fleet.hosts[0], 6)
+        bucket = fleet.hosts[0].bucket
+        bucket.refund(bucket.turns[-1], 1, requests)
+        fleet.run(1)
+        fleet.hosts[1].bucket.ask(*[1] * 10)
+        expect_eq(4 + requests, len(fleet.run(10)))
+
+
 def stalling_fleet(*limits):
     fleet = fleet_of(3, *limits)
     for host in fleet.hosts:

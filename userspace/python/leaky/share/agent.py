@@ -131,8 +131,8 @@ class Agent:
             request["clock"] = expected
         if self.history_for:
             request["history"] = self.history(uses, report, now)
-        elif report.refund and (place := self.clock.place(now - report.refund_age)):
-            request["refund"] = place | {"cost": report.refund}
+        elif report.refund.cost and (place := self.clock.place(now - report.refund_age)):
+            request["refund"] = place | report.refund._asdict()
         return Call(request, report, now)
 
     def finish(self, call: Call, answer: dict[str, Any], now: int) -> Pause:

@@ -49,7 +49,7 @@ local function take_report(record, at, host)
   if host.unreported then refund(record.meters, at, host.unreported, host.unreported_at) end
   charge(record.meters, at, use, at.max_stall)
   if host.joined and request.refund and request.refund.epoch == record.epoch then
-    refund(record.meters, at, { cost = request.refund.cost, requests = 0 }, request.refund.since)
+    refund(record.meters, at, request.refund, request.refund.since)
   end
   if request.holds > host.holds then
     record.held_until = math.max(record.held_until, at.now + request.hold)

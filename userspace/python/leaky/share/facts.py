@@ -50,7 +50,7 @@ class Report:
     need: int
     waiting: Amount
     used: Amount
-    refund: int
+    refund: Amount
     refund_age: int
     holds: int
     hold: int
