@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* How long a wait will be. Each forecast takes constant time, and errs only on the early side. */
+/*
+ * How long a wait will be. Each forecast takes constant time, and errs only on the early
+ * side. It does not reckon with leases whose turn may yet be given back.
+ */
 #include "forecast.h"
 
 /* What a forecast needs to know of a bucket or of a key. */

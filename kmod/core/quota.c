@@ -78,10 +78,27 @@ u64 leaky_quota_period_end(const struct leaky_quota *quota, const struct leaky_r
 	return leaky_calendar_next(quota->calendar, max(time, record->until));
 }
 
-/* Notes that a new slot begins at @moment, or returns false if the newest is still open. */
-static bool starts_slot(const struct leaky_quota *quota, struct leaky_record *record, u64 moment)
+/* Returns the time just before @until, or zero if that names no moment. */
+static u64 just_before(u64 until)
 {
-	u64 until;
+	return until && until != LEAKY_NEVER ? until - 1 : 0;
+}
+
+/* Has the newest slot count until at least the first moment from the Unix time @until on. */
+static void keep_until(const struct leaky_quota *quota, struct leaky_record *record, u64 until)
+{
+	if (just_before(until) >= record->until)
+		record->until = leaky_calendar_next(quota->calendar, just_before(until));
+}
+
+/*
+ * Notes that a new slot begins at @moment, or returns false if the newest is still open.
+ * It searches the calendar at most once, since a restore calls it for every saved use.
+ */
+static bool starts_slot(const struct leaky_quota *quota, struct leaky_record *record, u64 moment,
+			u64 until)
+{
+	u64 time;
 
 	if (!quota->calendar) {
 		if (!is_empty(record) && moment - record->opened <= quota->grain)
@@ -90,24 +107,28 @@ static bool starts_slot(const struct leaky_quota *quota, struct leaky_record *re
 		return true;
 	}
 
-	until = leaky_quota_period_end(quota, record, moment);
+	time = to_unix_time(quota, moment);
 	if (!is_empty(record)) {
-		if (until == record->until)
+		if (time < record->until) {
+			keep_until(quota, record, until);
 			return false;
+		}
 		/* The slot that ends is dated so that it keeps its expiry. */
 		slot_at(quota, record, record->next - 1)->latest =
 			from_unix_time(quota, record->until) - quota->window;
 	}
-	record->until = until;
+	record->until = leaky_calendar_next(quota->calendar,
+					    max3(time, record->until, just_before(until)));
 	return true;
 }
 
+/* @until is as for keep_until(), or zero. It matters only with a calendar. */
 static void record_use(const struct leaky_quota *quota, struct leaky_record *record, u64 units,
-		       u64 turn, u64 moment)
+		       u64 turn, u64 moment, u64 until)
 {
 	struct leaky_slot *slot;
 
-	if (starts_slot(quota, record, moment)) {
+	if (starts_slot(quota, record, moment, until)) {
 		if (record->next - record->oldest == quota->slots)
 			forget_oldest(quota, record);
 		*slot_at(quota, record, record->next++) = (struct leaky_slot){ .first_turn = turn };
@@ -126,7 +147,7 @@ void leaky_quota_charge(const struct leaky_quota *quota, struct leaky_record *re
 			u64 turn, u64 plan, u64 now)
 {
 	forget_expired(quota, record, plan);
-	record_use(quota, record, units, turn, now);
+	record_use(quota, record, units, turn, now, 0);
 }
 
 /* Gives back part of what @turn was charged, if that is still on record. */
@@ -165,13 +186,6 @@ static void copy_record(const struct leaky_quota *quota, struct leaky_record *to
 		*slot_at(quota, to, i) = *slot_at(quota, from, i);
 }
 
-/* Has what is on record count until at least the first moment from the Unix time @until on. */
-static void keep_until(const struct leaky_quota *quota, struct leaky_record *record, u64 until)
-{
-	if (until && until != LEAKY_NEVER)
-		record->until = max(record->until, leaky_calendar_next(quota->calendar, until - 1));
-}
-
 /* The wall clock may have been set back, and a moment that has passed must not come again. */
 static void inherit_moment(const struct leaky_quota *quota, struct leaky_record *record,
 			   const struct leaky_quota *old, const struct leaky_record *old_record,
@@ -204,7 +218,7 @@ void leaky_quota_inherit(const struct leaky_quota *quota, struct leaky_record *r
 	for (i = old_record->oldest; i != old_record->next; i++) {
 		const struct leaky_slot *slot = slot_at(old, old_record, i);
 
-		record_use(quota, record, slot->used, slot->first_turn, slot->latest);
+		record_use(quota, record, slot->used, slot->first_turn, slot->latest, 0);
 	}
 	inherit_moment(quota, record, old, old_record, now);
 }
@@ -297,9 +311,7 @@ static void restore_use(const struct leaky_quota *quota, struct leaky_record *re
 	if (!use->until_ns && use->age_ns >= window)
 		return;
 
-	record_use(quota, record, use->amount, turn, now - use->age_ns);
-	if (quota->calendar)
-		keep_until(quota, record, use->until_ns);
+	record_use(quota, record, use->amount, turn, now - use->age_ns, use->until_ns);
 }
 
 /*
@@ -320,9 +332,8 @@ void leaky_quota_restore(const struct leaky_quota *quota, struct leaky_record *r
 
 		for (; use < end && use->age_ns >= now - slot->latest; use++)
 			restore_use(quota, scratch, use, saved.window, slot->first_turn, now);
-		record_use(quota, scratch, slot->used, slot->first_turn, slot->latest);
-		if (quota->calendar)
-			keep_until(quota, scratch, record->until);
+		record_use(quota, scratch, slot->used, slot->first_turn, slot->latest,
+			   record->until);
 	}
 	for (; use < end; use++)
 		restore_use(quota, scratch, use, saved.window, next_turn, now);

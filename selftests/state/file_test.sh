@@ -112,7 +112,7 @@ test_a_bad_file_is_kept_and_lets_nothing_through() {
 	sed 's/^use 498/use 198/' good >"$state"
 	refuses 'checksum is wrong'
 	sed 's/^use/usr/' good >"$state"
-	refuses 'damaged at line 11'
+	refuses 'damaged at line 12'
 	head -n 4 good >"$state"
 	refuses 'cut short at line 5'
 	: >"$state"
@@ -121,7 +121,7 @@ test_a_bad_file_is_kept_and_lets_nothing_through() {
 	refuses 'version 3, which a later leaky wrote'
 	cp good "$state"
 	truncate -s 2G "$state"
-	refuses 'damaged at line 14'
+	refuses 'damaged at line 15'
 
 	# Neither a save nor another reboot opens it.
 	leaky save

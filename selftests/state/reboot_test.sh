@@ -20,7 +20,7 @@ test_a_used_bucket_comes_back_with_its_owner_and_mode() {
 	chmod 666 /dev/leaky
 	leaky wait roots --quota 10/d --cost 10 --mode 644
 	"${alice[@]}" leaky wait hers --quota 10/d --cost 10 --mode 660 --group 1050
-	python3 -S -c 'import leaky; leaky.Bucket("python", quota="10/d").wait(cost=10)'
+	python3 -S -c 'import leaky; leaky.Bucket("python", quota="10/d").turn(cost=10).__enter__()'
 	reboot
 	reboot
 	expect_eq '1001 1050 660 0 0 644' "$(stat -c '%u %g %a' /dev/leaky.d/{hers,roots} | xargs)"
