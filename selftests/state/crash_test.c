@@ -101,6 +101,35 @@ static void keep_files(int cut)
 	must(!link(WATCHED "/state.margins", name) || errno == ENOENT);
 }
 
+/* Returns the inode of one of the files that were kept, or zero. */
+static ino_t file_at(int cut, const char *suffix)
+{
+	struct stat node;
+	char name[64];
+
+	snprintf(name, sizeof(name), WATCHED "/%d%s", cut, suffix);
+	return stat(name, &node) ? 0 : node.st_ino;
+}
+
+/* Returns what the bucket has used once the files that were kept have been restored. */
+static __u64 used_after(int cut)
+{
+	char name[64];
+	__u64 used;
+	int fd;
+
+	snprintf(name, sizeof(name), WATCHED "/%d", cut);
+	run_leaky("restore", name, NULL);
+	fd = open_bucket(NAME, O_WRONLY);
+	if (fd < 0)
+		return 0;
+
+	used = info(fd).used[0];
+	close(fd);
+	remove_buckets();
+	return used;
+}
+
 static void run_shell(const char *command)
 {
 	in_child()
@@ -115,7 +144,7 @@ TEST_F_TIMEOUT(leaky, a_watcher_cut_off_at_any_system_call_forgets_no_turn, 3000
 {
 	static __u64 turns[CUTS_MAX];
 	int fd = GATE(.limits = { QUOTA(100, DAY) }), cuts = 0;
-	char name[64];
+	__u64 used = 0;
 	pid_t pid;
 
 	must(!mkdir(WATCHED, 0700));
@@ -136,19 +165,9 @@ TEST_F_TIMEOUT(leaky, a_watcher_cut_off_at_any_system_call_forgets_no_turn, 3000
 	run_shell(". ../lib/state.sh && reboot_module");
 
 	for (int cut = 0; cut < cuts; cut++) {
-		__u64 used = 0;
-
-		/* A cut at the start of a call is the same as one at the end of the call before. */
-		if (cut % 2 && turns[cut] == turns[cut - 1])
-			continue;
-		snprintf(name, sizeof(name), WATCHED "/%d", cut);
-		run_leaky("restore", name, NULL);
-		fd = open_bucket(NAME, O_WRONLY);
-		if (fd >= 0) {
-			used = info(fd).used[0];
-			close(fd);
-			remove_buckets();
-		}
+		if (!cut || file_at(cut, "") != file_at(cut - 1, "") ||
+		    file_at(cut, ".margins") != file_at(cut - 1, ".margins"))
+			used = used_after(cut);
 		ASSERT_LE(turns[cut], used);
 		ASSERT_GE(turns[cut] + 10, used);
 	}

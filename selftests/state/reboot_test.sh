@@ -46,6 +46,37 @@ test_an_access_list_comes_back() {
 	expect_status 1 "${bob[@]}" leaky wait web -n
 }
 
+test_a_key_whose_settings_no_longer_fit_is_held() {
+	leaky wait web --quota 10/d --fair --cost 7
+	leaky set web --key slow --key-quota 1/d --key-quota 2/week
+	echo 'web --quota 10/d --key-rate 9/s --key-rate 99/min --key-rate 999/h' >conf
+	reboot 'that key is held'
+	expect_eq 7 "$(used web)"
+	expect_status 75 leaky wait web -nq --key slow
+	leaky wait web -n --key other
+}
+
+test_a_user_cannot_stall_the_bucket_that_takes_over() {
+	chmod 666 /dev/leaky
+	"${alice[@]}" leaky create web --rate 1/h --max-stall 366d
+	"${alice[@]}" leaky charge web 8000
+	echo 'web --rate 1/h --max-stall 2h' >conf
+	reboot 'takes over'
+	leaky wait web -w 3h --fail-fast
+}
+
+test_a_saved_bucket_that_cannot_be_made_can_be_removed() {
+	chmod 666 /dev/leaky
+	"${alice[@]}" leaky wait web --quota 10/d
+	leaky save
+	reboot_module max_buckets=0
+	gives 0 "stays saved until 'leaky rm'" leaky restore
+	leaky rm web
+	expect_status 1 leaky rm web
+	reboot
+	[[ ! -e /dev/leaky.d/web ]]
+}
+
 test_an_idle_or_removed_bucket_stays_away() {
 	leaky wait idle --rate 3/s
 	leaky wait removed --quota 1/d

@@ -150,6 +150,31 @@ test_what_outlasts_a_minute_is_on_the_disk_in_a_second() {
 	[[ ! -e /dev/leaky.d/removed ]]
 }
 
+test_a_bucket_that_goes_keeps_what_it_used() {
+	start_watcher
+	leaky create web --quota 10/d
+	sleep 1
+	expect_eq 0 "$(tries web 9)"
+	leaky rm web
+	sleep 2
+	expect_status 1 grep -q web "$state.margins"
+	leaky create web --quota 10/d
+	leaky restore
+	(($(used web) >= 9 && $(used web) <= 10))
+}
+
+test_a_second_crash_counts_nothing_twice() {
+	leaky wait web --quota 1000/d --cost 300
+	start_watcher
+	cut_power
+	cp "$state.margins" left
+	leaky restore
+	cp left "$state.margins"
+	reboot_module
+	leaky restore
+	expect_eq 310 "$(used web)"
+}
+
 wakeups() {
 	grep ^voluntary_ctxt "/proc/$watcher/status"
 }

@@ -2,8 +2,9 @@
 /* The verbs rm, hold, resume and reset. */
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "../cli.h"
+#include "../state/state.h"
 
 static int drop_own_settings(const struct options *opts)
 {
@@ -26,6 +27,12 @@ int verb_rm(struct options *opts)
 		return drop_own_settings(opts);
 	if (!strcmp(opts->bucket.create.name, LEAKY_DEFAULT_NAME))
 		return fail("'default' is the module's own bucket, and goes only with the module");
+	if (!geteuid() && !is_device(opts->bucket.create.name) && !access(STATE_PATH, F_OK)) {
+		int status = forget_definition(opts->bucket.create.name);
+
+		if (status != -ENOENT)
+			return status;
+	}
 	fd = open_and_look(opts->bucket.create.name, &bucket);
 	if (fd < 0 || check_configurable(&bucket.info))
 		return EXIT_FAILURE;

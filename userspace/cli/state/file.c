@@ -83,7 +83,7 @@ static int parse_file(struct state_file *file, bool certainly_ours)
 	return set_aside(file, &node, why.s);
 }
 
-static void forget_contents(struct state_file *file)
+void forget_contents(struct state_file *file)
 {
 	if (file->in)
 		fclose(file->in);

@@ -35,8 +35,8 @@ static const char *last_part(const char *path)
 	return strrchr(path, '/') + 1;
 }
 
-/* Returns whether the descriptor with this fdinfo is a bucket's. */
-static bool name_client(const char *path)
+/* Returns whether the descriptor with this fdinfo is a bucket's, and of the kind wanted. */
+static bool name_client(const char *path, bool services)
 {
 	static const char key[] = "\nleaky-bucket:\t";
 	long pid = strtol(path + strlen("/proc/"), NULL, 10);
@@ -46,7 +46,7 @@ static bool name_client(const char *path)
 
 	read_text(path, fdinfo.s, sizeof(fdinfo.s));
 	name = strstr(fdinfo.s, key);
-	if (!name || strstr(fdinfo.s, "\nleaky-service:\t1") ||
+	if (!name || !strstr(fdinfo.s, "\nleaky-service:\t1") == services ||
 	    stat(textf("/proc/%ld", pid).s, &process))
 		return false;
 	name += strlen(key);
@@ -80,7 +80,10 @@ static int fail_in_use(void)
 		say("the module %s uses leaky", last_part(modules.gl_pathv[shown]));
 	glob("/proc/[0-9]*/fdinfo/*", 0, NULL, &files);
 	for (size_t i = 0; i < files.gl_pathc && shown < USERS_SHOWN; i++)
-		shown += name_client(files.gl_pathv[i]);
+		shown += name_client(files.gl_pathv[i], false);
+	/* An agent or the watcher lets go when it is asked to, so it is the last suspect. */
+	for (size_t i = 0; i < files.gl_pathc && !shown; i++)
+		shown += name_client(files.gl_pathv[i], true);
 	globfree(&modules);
 	globfree(&files);
 	point_out_agent();

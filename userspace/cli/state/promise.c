@@ -15,6 +15,8 @@ struct promise {
 	char name[LEAKY_NAME_SIZE];
 	struct leaky_amount spent;
 	struct leaky_amount lately;	/* It used about this much in the minute before. */
+	/* If the bucket was found gone at this moment, the main file has yet to take its entry. */
+	uint64_t gone_at;
 };
 
 struct writing {
@@ -37,12 +39,32 @@ static uint64_t in_last_minute(uint64_t before, uint64_t since, uint64_t elapsed
 	return (uint64_t)((double)before * (1 - minutes)) + since;
 }
 
+static struct promise *find_promise(struct promise *promises, size_t count, __u64 instance)
+{
+	return count ? bsearch(&instance, promises, count, sizeof(*promises), compare_instances) :
+		       NULL;
+}
+
+static void add_promise(struct writing *writing, const struct promise *promise)
+{
+	if (writing->count == writing->room) {
+		writing->room = 2 * writing->room + 16;
+		writing->promises = allocated(reallocarray(writing->promises, writing->room,
+							   sizeof(*promise)));
+	}
+	writing->promises[writing->count++] = *promise;
+}
+
+static void sort_promises(struct writing *writing)
+{
+	if (writing->count)
+		qsort(writing->promises, writing->count, sizeof(struct promise), compare_instances);
+}
+
 static struct leaky_amount used_lately(const struct writing *writing, const struct leaky_info *info)
 {
 	const struct margins *margins = writing->margins;
-	const struct promise *last = margins->count ?
-		bsearch(&info->instance, margins->promises, margins->count, sizeof(*last),
-			compare_instances) : NULL;
+	const struct promise *last = find_promise(margins->promises, margins->count, info->instance);
 
 	if (!last)
 		return (struct leaky_amount){};
@@ -68,15 +90,58 @@ static int write_bucket(int fd, const struct leaky_info *info, void *context)
 		.ceiling = { info->spent.cost + margin.cost, info->spent.requests + margin.requests },
 	};
 	memcpy(promise.name, info->name, sizeof(promise.name));
-	if (writing->count == writing->room) {
-		writing->room = 2 * writing->room + 16;
-		writing->promises = allocated(reallocarray(writing->promises, writing->room,
-							   sizeof(promise)));
-	}
-	writing->promises[writing->count++] = promise;
+	add_promise(writing, &promise);
 	writing->failed |= print_bucket(writing->writer.out, fd, info, &writing->margins->head,
 					KEEP_IF_USED, &margin);
 	return 0;
+}
+
+/*
+ * Only this file knows how much a bucket that has gone may have used. Its entry therefore
+ * stays, with no definition, until a save has moved it to the main file.
+ */
+static int keep_gone(struct writing *writing, struct margins *margins)
+{
+	const struct state *old = &margins->file.state;
+	size_t present = writing->count;
+	bool failed = false;
+
+	sort_promises(writing);
+	margins->newly_gone = false;
+	for (size_t i = 0; i < margins->count; i++) {
+		struct promise last = margins->promises[i];
+
+		if (find_promise(writing->promises, present, last.margin.instance))
+			continue;
+		margins->newly_gone |= !last.gone_at;
+		last.gone_at = last.gone_at ?: boot_clock_ns();
+		add_promise(writing, &last);
+	}
+	if (writing->count == present)
+		return 0;
+
+	if (read_file(&margins->file, true))
+		return EXIT_FAILURE;
+	for (struct entry *entry = old->entries; entry < old->entries + old->count; entry++) {
+		drop_definition(entry);
+		if (find_promise(writing->promises + present, writing->count - present,
+				 entry->instance))
+			failed |= !copy_entry(writing->writer.out, entry);
+	}
+	forget_contents(&margins->file);
+	sort_promises(writing);
+	return failed ? fail("cannot read %s: %m", margins->file.path) : 0;
+}
+
+bool forget_gone(struct margins *margins, uint64_t began)
+{
+	size_t count = margins->count;
+
+	margins->count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (!margins->promises[i].gone_at || margins->promises[i].gone_at >= began)
+			margins->promises[margins->count++] = margins->promises[i];
+	return margins->count < count;
 }
 
 /* A bucket that has gone or changed meanwhile has raised news, so another write follows. */
@@ -103,7 +168,8 @@ int write_margins(struct margins *margins)
 		return EXIT_FAILURE;
 
 	/* The old file covers the margins that are out, so only a complete one may replace it. */
-	status = each_bucket(write_bucket, &writing) || writing.failed;
+	status = each_bucket(write_bucket, &writing) || writing.failed ||
+		 keep_gone(&writing, margins);
 	if (status)
 		abandon_writing(&writing.writer);
 	/* Its time is that of its end, so only a save that began later counts as newer. */
@@ -114,9 +180,7 @@ int write_margins(struct margins *margins)
 	}
 
 	for (size_t i = 0; i < writing.count; i++)
-		status |= keep_promise(&writing.promises[i]);
-	if (writing.count)
-		qsort(writing.promises, writing.count, sizeof(*writing.promises), compare_instances);
+		status |= writing.promises[i].gone_at ? 0 : keep_promise(&writing.promises[i]);
 	free(margins->promises);
 	margins->promises = writing.promises;
 	margins->count = writing.count;

@@ -80,7 +80,12 @@ static int create_closed(const struct entry *entry, struct leaky_create *create)
 
 	memcpy(create->name, entry->name, sizeof(create->name));
 	create->flags = LEAKY_CREATE_CLOSED;
-	create->mode = DEFAULT_MODE;
+	/* The node is as good as right at once, in case this restore is cut short. */
+	create->mode = def->acl ? DEFAULT_MODE : def->mode & 0666 ?: DEFAULT_MODE;
+	if (!geteuid()) {
+		create->flags |= LEAKY_CREATE_GID;
+		create->gid = def->gid;
+	}
 	create->extras.max_keys = MAX(create->extras.max_keys, def->keys);
 	if (def->account != entry->uid && !geteuid()) {
 		create->flags |= LEAKY_CREATE_ACCOUNT;
@@ -107,7 +112,8 @@ int remake_bucket(struct entry *entry)
 	if (err == -EEXIST)
 		return 0;
 	if (err)
-		return fail("cannot make '%s' again, so it stays saved: %s", entry->name,
+		return fail("cannot make '%s' again, so it stays saved until 'leaky rm': %s",
+			    entry->name,
 			    err == -EDQUOT ? "its owner has too many buckets or keys" :
 					     explain_ioctl(err).s);
 
@@ -156,8 +162,11 @@ int remake_keys(int fd, const struct leaky_info *info, const struct entry *entry
 	for (start_reading(&reader, &entry->own); has_more(&reader, &entry->own);) {
 		if (!read_own_settings(&reader, &own))
 			return fail("cannot read the saved keys of '%s'", info->name);
-		if (remake_key(fd, info->name, &own))
-			return EXIT_FAILURE;
+		/* Without its settings the key has those of every other, which may be looser. */
+		if (remake_key(fd, info->name, &own) &&
+		    !leaky_hold_key(fd, own.name, own.len, info->settings.max_stall_ns))
+			say("that key is held for %s; see 'leaky keys %s'",
+			    time_text(info->settings.max_stall_ns).s, info->name);
 	}
 	return 0;
 }

@@ -2,6 +2,7 @@
 /* The verb restore, which makes saved buckets again, gives them their usage and opens them. */
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "state.h"
@@ -12,12 +13,23 @@ struct restoring {
 	bool admins;
 };
 
-/* Returns 0 or a negative errno. A bucket takes no hold from another owner. */
+/* Another owner must not be able to stall the bucket for longer than its own settings can. */
+static void bound_usage(struct usage *usage, uint64_t max_stall_ns)
+{
+	usage->head.hold_ns = 0;
+	for (struct leaky_use *use = usage->uses; use < usage->uses + usage->head.count; use++) {
+		use->until_ns = 0;
+		if (usage->head.limits[use->limit].kind != LEAKY_QUOTA)
+			use->amount = MIN(use->amount, use->age_ns + max_stall_ns);
+	}
+}
+
+/* Returns 0 or a negative errno. */
 static int give_usage(int fd, const struct leaky_info *info, const struct entry *entry,
 		      struct usage *usage)
 {
 	if (!same_owner(entry, info))
-		usage->head.hold_ns = 0;
+		bound_usage(usage, info->settings.max_stall_ns);
 	return is_total(usage) || !is_unused(usage) ? leaky_restore(fd, &usage->head) : 0;
 }
 
@@ -146,7 +158,8 @@ static int remake_missing(const struct restoring *restoring)
 	for (size_t i = state->count; i--;)
 		if (is_missing(restoring, &state->entries[i]))
 			status |= remake_bucket(&state->entries[i]);
-	return status;
+	/* It has been reported, and no user may make root's service fail. */
+	return restoring->admins || geteuid() ? status : 0;
 }
 
 /* Root's buckets come first, so that no user can take their names or delay them. */

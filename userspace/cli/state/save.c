@@ -2,29 +2,35 @@
 /* The verb save, which writes how every bucket is set up and what it has used. */
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include "state.h"
 
+/* Every write has each node's access list, so it must be short. This has room for 127 entries. */
+#define ACL_MAX		1024
+/* Any user can make and remove buckets without end, so only this much of theirs is kept. */
+#define REMOVED_MAX	(64 << 20)
+
 /* Each function before print_bucket() that can fail returns 0 or a negative errno. */
 static int take_node(int fd, struct definition *def)
 {
-	ssize_t len = fgetxattr(fd, ACL_NAME, NULL, 0);
+	ssize_t len;
 	struct stat node;
 
-	if (len > 0) {
-		def->acl = allocated(malloc(len));
-		len = fgetxattr(fd, ACL_NAME, def->acl, len);
-		if (len < 0)
-			return -errno;
-		def->acl_len = len;
-	}
 	if (fstat(fd, &node))
 		return -errno;
 	def->uid = node.st_uid;
 	def->gid = node.st_gid;
 	def->mode = node.st_mode & PERMISSION_BITS;
+
+	def->acl = allocated(malloc(ACL_MAX));
+	len = fgetxattr(fd, ACL_NAME, def->acl, ACL_MAX);
+	def->acl_len = MAX(len, 0);
+	/* Without its list the node would be open to its whole group, so only its owner gets it. */
+	if (len < 0 && errno == ERANGE)
+		def->mode &= S_IRWXU;
 	return 0;
 }
 
@@ -170,6 +176,7 @@ static int save_bucket(int fd, const struct leaky_info *info, void *context)
 static void keep_entries(struct saving *saving)
 {
 	const struct saved *saved = saving->saved;
+	off_t removed = 0;
 
 	for (size_t i = 0; i < saved->main.state.count && !saving->failed; i++) {
 		struct entry *entry = &saved->main.state.entries[i];
@@ -179,7 +186,16 @@ static void keep_entries(struct saving *saving)
 		if (is_of_this_load(saved, entry) &&
 		    (saving->fates[i] == NAME_TAKEN || !is_device(entry->name)))
 			drop_definition(entry);
-		if (still_matters(entry, wall_clock_ns()) && !copy_entry(saving->writer.out, entry))
+		if (!still_matters(entry, wall_clock_ns()))
+			continue;
+		if (!entry->definition && !entry->admin) {
+			off_t size = MAX(entry->keys.end - entry->keys.start, BUFSIZ);
+
+			if (removed + size > REMOVED_MAX)
+				continue;
+			removed += size;
+		}
+		if (!copy_entry(saving->writer.out, entry))
 			saving->failed = fail("cannot read %s: %m", saved->main.path);
 	}
 }
@@ -224,6 +240,21 @@ int save_once(const char *path)
 	struct saved saved;
 	int status = open_saved(&saved, path) ?: save_buckets(&saved, NULL);
 
+	close_saved(&saved);
+	return status;
+}
+
+int forget_definition(const char *name)
+{
+	struct saved saved;
+	int status = open_saved(&saved, NULL) ?: -ENOENT;
+	struct state named = entries_named(&saved.main.state, name);
+
+	for (size_t i = 0; i < named.count && status <= 0; i++) {
+		status = named.entries[i].definition ? 0 : status;
+		drop_definition(&named.entries[i]);
+	}
+	status = status ?: save_buckets(&saved, NULL);
 	close_saved(&saved);
 	return status;
 }

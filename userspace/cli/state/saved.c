@@ -88,7 +88,7 @@ static void join_entries(const struct saved *saved, struct entry *main, struct e
 {
 	struct definition *older = main->definition;
 
-	/* An earlier save has joined them, and was cut short before it removed the other. */
+	/* An earlier save has joined them. */
 	if (main->has_margin)
 		return;
 
@@ -118,9 +118,16 @@ static void forget_removed(struct state *older, const struct state *newer)
 	}
 }
 
+static bool has_gone(const struct entry *entry)
+{
+	struct bucket bucket;
+
+	return look_at(entry->name, &bucket) || bucket.info.instance != entry->instance;
+}
+
 /*
- * The watcher's file is left over from a crash, unless its module is still loaded. Nothing
- * tells when that was, so it counts as late as it can have been.
+ * A margin counts once its bucket has gone, as all have in a crash. Nothing tells when that
+ * was, so it counts as late as it can have been.
  */
 static void join_files(struct saved *saved)
 {
@@ -138,7 +145,7 @@ static void join_files(struct saved *saved)
 		struct entry *twin = find_twin(&(struct state){ .entries = main->entries,
 								.count = sorted }, entry);
 
-		entry->has_margin = !is_loaded(saved, margins->load);
+		entry->has_margin = !is_loaded(saved, margins->load) || has_gone(entry);
 		entry->crash_ns = saved->now.boot_ns + uptime;
 		if (twin) {
 			join_entries(saved, twin, entry);
@@ -150,6 +157,14 @@ static void join_files(struct saved *saved)
 	sort_entries(main);
 }
 
+/* A save after a crash may have been cut short itself, before it removed the watcher's file. */
+static bool margins_were_joined(const struct saved *saved)
+{
+	const struct state *main = &saved->main.state, *margins = &saved->margins.state;
+
+	return main->boot_id && main->load != margins->load && main->time_ns > margins->time_ns;
+}
+
 int reread_saved(struct saved *saved)
 {
 	bool by_default = !strcmp(saved->main.path, STATE_PATH);
@@ -157,7 +172,7 @@ int reread_saved(struct saved *saved)
 
 	saved->written = false;
 	find_present(saved);
-	if (saved->margins.state.count)
+	if (saved->margins.state.count && !margins_were_joined(saved))
 		join_files(saved);
 	saved->main.state.lost |= saved->margins.state.lost;
 	return status;

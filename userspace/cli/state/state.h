@@ -46,6 +46,7 @@ struct writer {
 int find_file(struct state_file *file, const char *path, const char *suffix);
 /* Reads it anew. A missing or damaged file is no failure. */
 int read_file(struct state_file *file, bool certainly_ours);
+void forget_contents(struct state_file *file);
 int remove_file(const struct state_file *file);
 void close_file(struct state_file *file);
 
@@ -85,6 +86,8 @@ int save_buckets(struct saved *saved, const struct closed_for_reload *reload);
 /* Does the same for the last time before a shutdown or a swap, which cancels the margins. */
 int save_finally(struct saved *saved, const struct closed_for_reload *reload);
 int save_once(const char *path);
+/* Drops the saved definition of a missing bucket. Returns -ENOENT if there is none. */
+int forget_definition(const char *name);
 
 /* margins.c */
 struct margins {
@@ -93,10 +96,13 @@ struct margins {
 	struct promise *promises;	/* These are of the last write, in order of instance. */
 	size_t count;
 	uint64_t written_at;		/* This is on CLOCK_BOOTTIME. */
+	bool newly_gone;		/* That write found a bucket gone. */
 };
 
 /* Writes the watcher's file, and then lets each bucket use the margin that is in it. */
 int write_margins(struct margins *margins);
+/* Call this after a save that @began then. Returns whether the file now has entries to lose. */
+bool forget_gone(struct margins *margins, uint64_t began);
 
 /* remake.c */
 /* Makes the bucket of @entry, closed and with room for all its keys. */

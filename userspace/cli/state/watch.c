@@ -51,7 +51,8 @@ struct watcher {
 	pid_t child;		/* This is zero while there is none. */
 	uint32_t news;		/* These LEAKY_NEWS_* are yet to be written. */
 	bool save_due, retime_due;
-	uint64_t last_save;
+	bool retiming;		/* The last child was to retime the calendars too. */
+	uint64_t last_save;	/* The last child began at this moment. */
 	struct schedule own, children;
 	struct margins margins;
 };
@@ -104,7 +105,6 @@ static int hear_news(struct watcher *watcher, uint32_t flags)
 	return err;
 }
 
-/* What a crash has left must be in the main file before the margins are written anew. */
 static int watch_and_save(struct watcher *watcher, struct saved *saved)
 {
 	int err;
@@ -117,11 +117,13 @@ static int watch_and_save(struct watcher *watcher, struct saved *saved)
 		exit(fail("cannot watch the buckets: %s",
 			  err == -EBUSY ? "another watcher is running" : explain_ioctl(err).s));
 
-	save_buckets(saved, NULL);
-	if (!saved->written) {
+	/* What an earlier watcher or module left must be settled before the margins are written. */
+	watcher->save_due = !saved->margins.in && saved->main.state.load == saved->now.load;
+	if (!watcher->save_due && save_buckets(saved, NULL) && !saved->written) {
 		let_go(watcher);
 		return EXIT_FAILURE;
 	}
+	watcher->margins.count = 0;
 	watcher->margins.head = saved->now;
 	watcher->news |= LEAKY_NEWS_MARGIN;
 	return 0;
@@ -136,7 +138,6 @@ static void find_module(struct watcher *watcher)
 	if (!status && module_has_watcher())
 		status = watch_and_save(watcher, &saved);
 	close_saved(&saved);
-	/* This happens once, and turns must not wait for its cost to be paid off. */
 	watcher->own.cpu_ns = cpu_used(RUSAGE_SELF);
 	note_work(&watcher->own, RUSAGE_SELF, status);
 }
@@ -145,10 +146,13 @@ static void write_news(struct watcher *watcher)
 {
 	int status;
 
+	/* Only the write itself is charged, or a flood of news could put the next one far off. */
+	watcher->own.cpu_ns = cpu_used(RUSAGE_SELF);
 	if (hear_news(watcher, LEAKY_WATCH_BEGIN))
 		return;
 	watcher->save_due |= watcher->news & LEAKY_NEWS_KEYS;
 	status = write_margins(&watcher->margins);
+	watcher->save_due |= watcher->margins.newly_gone;
 	watcher->news = status ? LEAKY_NEWS_MARGIN : 0;
 	note_work(&watcher->own, RUSAGE_SELF, status);
 }
@@ -196,7 +200,8 @@ static int work_as_child(const struct watcher *watcher)
 /* Starts a child if its work is due, and returns when to come again. */
 static uint64_t tend_child(struct watcher *watcher, uint64_t now)
 {
-	uint64_t due = allowed_at(&watcher->children, CPU_SAVED_NS);
+	/* A calendar that is out of step may bring room back early, so that does not wait. */
+	uint64_t due = allowed_at(&watcher->children, watcher->retime_due ? NEVER : CPU_SAVED_NS);
 
 	if (watcher->child || !(watcher->save_due || watcher->retime_due) ||
 	    !is_device(LEAKY_DEFAULT_NAME))
@@ -215,8 +220,9 @@ static uint64_t tend_child(struct watcher *watcher, uint64_t now)
 		return now;
 	}
 	watcher->save_due = false;
+	watcher->retiming = watcher->retime_due;
 	watcher->retime_due = false;
-	watcher->last_save = now;
+	watcher->last_save = boot_clock_ns();
 	return NEVER;
 }
 
@@ -228,6 +234,9 @@ static void reap_child(struct watcher *watcher)
 		return;
 	watcher->child = 0;
 	watcher->save_due |= status;
+	watcher->retime_due |= status && watcher->retiming;
+	if (!status && forget_gone(&watcher->margins, watcher->last_save) && watcher->fd >= 0)
+		watcher->news |= LEAKY_NEWS_BUCKET;
 	note_work(&watcher->children, RUSAGE_CHILDREN, status);
 }
 
@@ -249,8 +258,10 @@ static void watch_clock(struct watcher *watcher)
 /* Sleeps until @moment or until something happens. Returns false once it is told to stop. */
 static bool sleep_until(struct watcher *watcher, uint64_t moment)
 {
+	/* No further news can bring the next write forward once a margin is wanted. */
 	struct pollfd fds[] = {
-		{ watcher->fd, POLLPRI, 0 }, { watcher->clock, POLLIN, 0 },
+		{ watcher->fd, watcher->news & LEAKY_NEWS_MARGIN ? 0 : POLLPRI, 0 },
+		{ watcher->clock, POLLIN, 0 },
 		{ watcher->signals, POLLIN, 0 },
 	};
 	uint64_t ns = moment - MIN(moment, boot_clock_ns());
