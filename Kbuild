@@ -2,23 +2,24 @@
 
 obj-m := leaky.o
 
-# The line and its arithmetic, which are passed the time.
-leaky-y := $(addprefix kmod/core/,rate.o calendar.o quota.o rules.o pace.o credit.o margin.o queue.o \
-	     key.o fair.o keys.o forecast.o admit.o active.o line.o control.o settings.o setup.o \
-	     describe.o usage.o share.o watch.o)
+# The line, its limits and its keys, which are passed the time.
+leaky-y := $(addprefix kmod/core/,active.o admit.o change.o control.o credit.o forecast.o info.o \
+	     line.o margin.o queue.o settings.o usage.o)
+leaky-y += $(addprefix kmod/core/limits/,calendar.o credit.o pace.o quota.o rate.o rules.o)
+leaky-y += $(addprefix kmod/core/keys/,fair.o key.o table.o)
 # Buckets, and what other modules call.
-leaky-y += $(addprefix kmod/,account.o news.o dispatch.o short_path.o keyed.o bucket.o \
-	     configure.o operate.o restore.o agent.o entry.o names.o handler.o driver.o)
+leaky-y += $(addprefix kmod/bucket/,account.o bucket.o change.o control.o credit.o dispatch.o \
+	     driver.o entry.o handler.o info.o key.o margin.o names.o news.o short_path.o usage.o)
 # What userspace touches.
-leaky-y += $(addprefix kmod/dev/,minor.o node.o caller_key.o client.o answer.o job.o call.o \
-	     text.o write.o reload.o manage.o snapshot.o ioctl.o file.o main.o)
+leaky-y += $(addprefix kmod/dev/,answer.o call.o change.o credit.o file.o info.o ioctl.o job.o \
+	     key.o main.o margin.o minor.o node.o reload.o text.o usage.o write.o)
 
 # The KUnit tests are built only when asked for, since an installed source lacks them.
 ifneq ($(and $(LEAKY_KUNIT),$(CONFIG_KUNIT)),)
 obj-m += kmod/tests/
 endif
 
-subdir-ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/core -I$(src)/kmod/include
+subdir-ccflags-y := -I$(src) -I$(src)/kmod -I$(src)/kmod/include
 
 # For kmod/compat.h. Stable kernels gain interfaces too, so versions would not tell.
 leaky-probe = $(if $(shell grep -l '$(2)' $(srctree)/include/linux/$(1)),-DLEAKY_HAVE_$(3))

@@ -34,7 +34,7 @@ dependent = KBUILD_EXTRA_SYMBOLS=$(MIRROR)/Module.symvers LEAKY_INCLUDE=$(MIRROR
 # Copies into $(1) the headers that another module includes.
 define copy_headers
 install -C -D -m 644 kmod/include/linux/leaky.h $(1)/linux/leaky.h
-install -C -D -m 644 kmod/core/leaky_waiter.h $(1)/linux/leaky_waiter.h
+install -C -D -m 644 kmod/include/linux/leaky_waiter.h $(1)/linux/leaky_waiter.h
 install -C -D -m 644 uapi/linux/leaky.h $(1)/uapi/linux/leaky.h
 endef
 

@@ -61,6 +61,8 @@ systemctl try-restart leaky-share.service
 endef
 
 upgrade_by_hand = @echo "Restart 'leaky save --watch', and leaky-share if it runs."
+module_sources = Kbuild uapi/linux/leaky.h \
+	$(shell find kmod -name "*.[ch]" -not -path "*/tests/*" -not -path "*/samples/*")
 
 .PHONY: install install-module install-dkms install-dkms-source install-headers install-userspace \
 	install-python install-system uninstall uninstall-dkms deactivate deb
@@ -84,7 +86,7 @@ install-module: module uninstall-dkms
 
 install-dkms-source: uninstall-dkms
 	@[ ! -e $(dkms_dir) ] || { echo "$(dkms_dir) is in the way: a package's, or a checkout?" >&2; false; }
-	for file in Kbuild kmod/*.[ch] kmod/core/*.[ch] kmod/dev/*.[ch] kmod/include/linux/leaky.h uapi/linux/leaky.h; do \
+	for file in $(module_sources); do \
 		install -D -m 644 $$file $(dkms_dir)/$$file || exit; \
 	done
 	install system/keep-symvers $(dkms_dir)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The requests that stay active after their turn: leases, and the handler call. */
-#include "active.h"
-#include "control.h"
+#include "line.h"
 
 /* @w has just had its turn. The caller must then place its key, if it has one. */
 void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w)

@@ -2,7 +2,13 @@
 #ifndef LEAKY_ADMIT_H
 #define LEAKY_ADMIT_H
 
-#include "forecast.h"
+#include "line.h"
+
+/* The earliest moment at which something could happen, if nobody leaves the line. */
+struct leaky_forecast {
+	u64 turn;
+	bool unknown;		/* It depends on a lease or on credit, so it may come much later. */
+};
 
 /* Where a request that is arriving would stand. */
 struct leaky_position {
@@ -76,6 +82,15 @@ static __always_inline int leaky_never_fits(const struct leaky_line *line,
 	return w->key && w->cost > w->key->pace->rules->max_cost[high] ? -ERANGE : 0;
 }
 
+/* forecast.c */
+struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line,
+					  const struct leaky_key *key, struct leaky_load ahead,
+					  struct leaky_need need, u64 now);
+struct leaky_forecast leaky_forecast_place(const struct leaky_line *line,
+					   const struct leaky_key *key, u64 now);
+struct leaky_forecast leaky_forecast_new_key(const struct leaky_line *line, u64 now);
+
+/* admit.c */
 struct leaky_load leaky_line_ahead(struct leaky_line *line, const struct leaky_waiter *w,
 				   u64 since);
 struct leaky_position leaky_line_position(struct leaky_line *line, const struct leaky_waiter *w,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What is done to a line without a request: holds, charges, closing, resets and removal. */
-#include "control.h"
+#include "line.h"
 
 static u64 hold_end(const struct leaky_line *line, const struct leaky_key *key)
 {

@@ -3,7 +3,7 @@
  * How long a wait will be. Each forecast takes constant time, and errs only on the early
  * side. It does not reckon with leases whose turn may yet be given back.
  */
-#include "forecast.h"
+#include "admit.h"
 
 /* What a forecast needs to know of a bucket or of a key. */
 struct limiter {

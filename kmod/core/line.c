@@ -2,9 +2,7 @@
 /* A request's way through the line, from its arrival to its one ending. */
 #include <linux/bitops.h>
 
-#include "active.h"
 #include "admit.h"
-#include "line.h"
 
 static u64 *ending_counter(struct leaky_counters *counters, int result)
 {

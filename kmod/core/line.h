@@ -1,8 +1,111 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The state of a line, which is a bucket's whole logic: its queue, its pace, and
+ * every change of a request's state. The core reads no clock, takes no lock and
+ * wakes nobody, so the tests can run it on a clock of their own. Its caller
+ * serialises all calls, and passes a "now" that is not zero and never goes back.
+ * Other layers may read these fields, but only the core changes them.
+ *
+ *	IDLE -+-> WAITING -+-> IDLE		a gate's turn, or it left early
+ *	      |            +-> RUNNING -+-> IDLE
+ *	      |            |            +-> ABANDONED -> IDLE
+ *	      +------------+-> LEASED --+-> IDLE
+ *	                                +-> REVOKED -> IDLE
+ *	                                +-> EXPIRED -> IDLE
+ */
 #ifndef LEAKY_LINE_H
 #define LEAKY_LINE_H
 
-#include "active.h"
+#include "keys/table.h"
+#include "limits/credit.h"
+#include "margin.h"
+#include "queue.h"
+
+/* A state is set with WRITE_ONCE(), since a request's owner may read it without the lock. */
+enum leaky_state {
+	LEAKY_IDLE,		/* It is new or has ended, and belongs to its owner. */
+	LEAKY_WAITING,
+	LEAKY_RUNNING,		/* The handler is working on it. */
+	LEAKY_ABANDONED,	/* The handler is working on it, and its caller has gone. */
+	LEAKY_LEASED,
+	LEAKY_REVOKED,		/* Its lease has ended, but its owner has yet to learn that. */
+	LEAKY_EXPIRED,		/* Likewise, for lasting too long. It can still be charged. */
+};
+
+/* What the line knows of one client. It must outlive the client's waiters and leases. */
+struct leaky_line_client {
+	struct leaky_load load;
+	u32 waiting[LEAKY_PRIORITIES];
+	u32 leases;
+	bool closed;		/* Its requests are to have no more turns. */
+};
+
+struct leaky_line {
+	struct leaky_pace *pace;
+	bool gate;		/* This never changes. */
+	u8 key_by;		/* Nor does this. */
+	bool removed;		/* This is set once, and may be read without the lock. */
+	bool closed;
+	bool shared;		/* Its turns need @credit. */
+	bool short_path;	/* It is a live and open gate that gives turns without a lease. */
+	u32 active;		/* The number of leases out, or 1 during a handler call. */
+	u32 want_lease;		/* The number of waiters that ask for a lease. */
+	u64 held_until;
+	/* The last moment at which the head had more than the limits to wait for. */
+	u64 unblocked;
+	/* How long after its planned moment the running handler call started. */
+	u64 lateness;
+	/* Leases with a turn number up to this one were revoked by a reset. */
+	u64 revoked_up_to;
+	struct list_head leases;	/* The oldest comes first. */
+	u64 changed_at;			/* The moment of the last change of settings. */
+	struct leaky_credit_state credit;
+	struct leaky_margin_state margin;
+	struct leaky_queue queue;
+	/* This is NULL if the bucket has no keys, and once it has been drained. */
+	struct leaky_keys *keys;
+	/*
+	 * Every waiter and lease is on one of these lists. A change that may end
+	 * many of them only moves them to @unchecked, and later steps do the rest.
+	 * @tries has the try-only requests that wait for the handler's worker or for
+	 * the watcher's write, and @checked has all others.
+	 */
+	struct list_head checked, tries, unchecked;
+	struct leaky_change config;	/* All of its settings. Only a change writes to these. */
+	struct leaky_counters counters;
+	u64 keys_full, expired;
+	u64 instance;			/* This never changes. */
+	u64 restored[LEAKY_RESTORED_MAX];
+	struct leaky_waits waits;
+};
+
+/*
+ * Returns the waiter whose turn is next, and who waits only for the bucket's own
+ * limits. It is NULL if nobody waits, or if each key that waits blocks itself.
+ */
+static inline struct leaky_waiter *leaky_line_head(const struct leaky_line *line, u64 now)
+{
+	return line->keys ? leaky_fair_head(&line->keys->fair, now) : line->queue.head;
+}
+
+/* Call this after changing anything that it depends on. */
+static inline void leaky_line_choose_path(struct leaky_line *line)
+{
+	line->short_path = !line->removed && !line->closed && !line->pace->rules->max_active[false];
+}
+
+/* Makes later steps examine every waiter and lease, and end those that no longer belong. */
+static inline void leaky_line_recheck(struct leaky_line *line)
+{
+	list_splice_tail_init(&line->checked, &line->unchecked);
+	list_splice_tail_init(&line->tries, &line->unchecked);
+}
+
+/* Tells the watcher that the disk lacks something of @key, or of the bucket if that is NULL. */
+static inline void leaky_line_raise(struct leaky_line *line, const struct leaky_key *key, u64 now)
+{
+	leaky_margin_raise(&line->margin, key ? LEAKY_NEWS_KEYS : LEAKY_NEWS_BUCKET, now);
+}
 
 /* Whether @w waits behind the head, so that only its deadline can bear on the next step. */
 static inline bool leaky_line_is_behind(const struct leaky_line *line, const struct leaky_waiter *w)
@@ -10,6 +113,13 @@ static inline bool leaky_line_is_behind(const struct leaky_line *line, const str
 	return w->state == LEAKY_WAITING && !w->key && w != line->queue.head;
 }
 
+/* Whether a lease has ended without its owner, who has yet to finish it. */
+static inline bool leaky_lease_lost(const struct leaky_waiter *w)
+{
+	return w->state == LEAKY_REVOKED || w->state == LEAKY_EXPIRED;
+}
+
+/* line.c */
 int leaky_line_check(const struct leaky_line *line, const struct leaky_waiter *w, u64 now);
 int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_waiter *w, int result, u64 now);
@@ -20,5 +130,38 @@ struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now);
 void leaky_line_abandon(struct leaky_waiter *w);
 void leaky_line_done(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 void leaky_line_close(struct leaky_line_client *client);
+
+/* active.c; all but the last are only for line.c. */
+void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w);
+void leaky_call_end(struct leaky_line *line, struct leaky_waiter *w, u64 now);
+bool leaky_lease_revoke_if_due(struct leaky_line *line, struct leaky_waiter *w, u64 now);
+u64 leaky_lease_next_expiry(const struct leaky_line *line);
+struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now);
+int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, struct leaky_load used,
+		      u64 now);
+
+/* control.c; a @key must be up to date, and NULL stands for the bucket. */
+int leaky_line_hold(struct leaky_line *line, struct leaky_key *key, u64 duration, u64 now);
+void leaky_line_resume(struct leaky_line *line, struct leaky_key *key, u64 now);
+int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_load extra,
+		      struct leaky_load whole, u64 now);
+void leaky_line_set_closed(struct leaky_line *line, bool closed, u64 now);
+void leaky_line_reset(struct leaky_line *line, u64 now);
+void leaky_line_remove(struct leaky_line *line);
+
+/* info.c */
+void leaky_line_info(struct leaky_line *line, struct leaky_info *info, u64 now);
+int leaky_line_key_info(struct leaky_line *line, struct leaky_key_info *info, u64 now);
+
+/* credit.c */
+void leaky_line_check_credit(struct leaky_line *line, u64 now);
+void leaky_line_report(struct leaky_line *line, struct leaky_report *report, u64 now);
+int leaky_line_give_credit(struct leaky_line *line, const struct leaky_credit *credit, u64 now);
+
+/* margin.c */
+void leaky_line_check_margin(struct leaky_line *line, u64 now);
+void leaky_line_set_watched(struct leaky_line *line, bool watched, u64 now);
+int leaky_line_give_margin(struct leaky_line *line, const struct leaky_margin *given, u64 now);
+bool leaky_line_unsaved(const struct leaky_line *line, u64 now);
 
 #endif /* LEAKY_LINE_H */

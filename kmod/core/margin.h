@@ -2,7 +2,7 @@
 #ifndef LEAKY_MARGIN_H
 #define LEAKY_MARGIN_H
 
-#include "pace.h"
+#include "limits/pace.h"
 
 /*
  * What a bucket may use before its watcher writes to the disk again, and what the
@@ -53,6 +53,6 @@ u8 leaky_margin_tell(struct leaky_margin_state *margin);
 void leaky_margin_begin_write(struct leaky_margin_state *margin);
 int leaky_margin_give(struct leaky_margin_state *margin, const struct leaky_margin *given,
 		      const struct leaky_rules *rules, u64 now);
-void leaky_margin_describe(const struct leaky_margin_state *margin, struct leaky_info *info);
+void leaky_margin_info(const struct leaky_margin_state *margin, struct leaky_info *info);
 
 #endif /* LEAKY_MARGIN_H */

@@ -4,7 +4,7 @@
 #include <linux/errno.h>
 #include <linux/string.h>
 
-#include "settings.h"
+#include "change.h"
 
 #define SET_ALL		(LEAKY_SET_KEY_ALL | LEAKY_SET_PER_CLIENT | LEAKY_SET_SLACK | \
 			 LEAKY_SET_MAX_STALL)

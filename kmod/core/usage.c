@@ -7,9 +7,7 @@
 #include <linux/slab.h>
 #include <linux/string.h>
 
-#include "control.h"
-#include "settings.h"
-#include "usage.h"
+#include "change.h"
 
 /* Each of the next two fills in uses, all but their limit, and returns how many. */
 static u32 save_rate(const struct leaky_rate *rate, const struct leaky_debt *debt, bool resting,

@@ -3,8 +3,9 @@
 #ifndef LEAKY_WAITER_H
 #define LEAKY_WAITER_H
 
-#include "leaky_waiter.h"
-#include "pace.h"
+#include <linux/leaky_waiter.h>
+
+#include "limits/pace.h"
 
 /* This flag goes with LEAKY_TRY, for a caller who cannot even wait for the watcher's write. */
 #define LEAKY_AT_ONCE	BIT(7)

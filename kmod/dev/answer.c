@@ -2,7 +2,7 @@
 /* What read() gives for a job: a completion for the submit ioctl, or an answer in text. */
 #include <linux/uaccess.h>
 
-#include "answer.h"
+#include "client.h"
 
 static_assert(sizeof(struct leaky_completion) + LEAKY_DATA_MAX <= LEAKY_COMPLETION_MAX);
 

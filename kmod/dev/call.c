@@ -7,10 +7,8 @@
  */
 #include <linux/uaccess.h>
 
-#include "call.h"
-#include "caller_key.h"
 #include "compat.h"
-#include "job.h"
+#include "ioctl.h"
 
 /* The fields that the module writes, which follow each other in struct leaky_call. */
 struct call_result {
@@ -123,22 +121,22 @@ static int put_fresh(struct leaky_arg arg, u64 fresh_ns)
 	return copy_to_user(&ucall->fresh_ns, &fresh_ns, sizeof(fresh_ns)) ? -EFAULT : 0;
 }
 
-int leaky_call_do(struct leaky_client *client, const struct leaky_call *call, struct leaky_arg arg)
+int leaky_ioctl_do(struct leaky_client *client, struct leaky_arg arg)
 {
 	struct leaky_call __user *ucall = arg.user;
-	bool lease = call->flags & LEAKY_LEASE;
+	struct leaky_call call __uninitialized;
 	struct leaky_key_copy key __uninitialized;
 	struct iov_iter payload, reply;
 	struct leaky_entry entry = {};
 	u64 id;
 	int err;
 
-	err = prepare_call(client, &entry, call, &key, &payload) ?: reply_iter(&reply, call) ?:
-	      put_id(client, lease, &id, ucall);
+	err = leaky_arg_get(arg, &call) ?: prepare_call(client, &entry, &call, &key, &payload) ?:
+	      reply_iter(&reply, &call) ?: put_id(client, call.flags & LEAKY_LEASE, &id, ucall);
 	if (err)
 		return err;
 
-	if (!lease)
+	if (!(call.flags & LEAKY_LEASE))
 		return put_ending(ucall, &entry, 0,
 				  leaky_client_call(client, &entry, &payload, &reply));
 
@@ -149,23 +147,22 @@ int leaky_call_do(struct leaky_client *client, const struct leaky_call *call, st
 	return err;
 }
 
-int leaky_call_submit(struct leaky_client *client, const struct leaky_call *call,
-		      struct leaky_call __user *ucall)
+int leaky_ioctl_submit(struct leaky_client *client, struct leaky_arg arg)
 {
+	struct leaky_call __user *ucall = arg.user;
+	struct leaky_call call __uninitialized;
 	struct leaky_key_copy key __uninitialized;
 	struct leaky_entry entry = {};
 	struct iov_iter payload;
 	u64 id;
 	int err;
 
-	if (call->reply)
-		return -EINVAL;
-
-	err = prepare_call(client, &entry, call, &key, &payload) ?:
+	err = leaky_arg_get(arg, &call) ?: (call.reply ? -EINVAL : 0) ?:
+	      prepare_call(client, &entry, &call, &key, &payload) ?:
 	      put_id(client, true, &id, ucall);
 	if (err)
 		return err;
 
-	err = leaky_job_submit(client, &entry, id, call->tag, &payload);
+	err = leaky_job_submit(client, &entry, id, call.tag, &payload);
 	return err ? put_ending(ucall, &entry, id, err) : 0;
 }

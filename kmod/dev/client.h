@@ -7,9 +7,7 @@
 #include <linux/rbtree.h>
 #include <linux/time_namespace.h>
 
-#include "dispatch.h"
-#include "entry.h"
-#include "short_path.h"
+#include "bucket/dispatch.h"
 
 /* The ids of a client's jobs are all the module's choice, or all the caller's in text. */
 enum leaky_client_use {
@@ -45,9 +43,39 @@ struct leaky_client {
 	u64 interrupted_until;		/* A later write() of that thread is a new request. */
 };
 
-int leaky_client_admit(struct leaky_client *client, struct leaky_entry *entry);
-int leaky_client_call(struct leaky_client *client, struct leaky_entry *entry,
-		      struct iov_iter *payload, struct iov_iter *reply);
+/* A key that was copied from the caller, or named after it. Its length is zero for none. */
+struct leaky_key_copy {
+	struct leaky_key_name name;
+	char bytes[LEAKY_KEY_MAX + 1];
+};
+
+/* Counts one more request of the client's, or has the line refuse @entry and returns why. */
+static inline int leaky_client_admit(struct leaky_client *client, struct leaky_entry *entry)
+{
+	int count = atomic_read(&client->requests);
+
+	entry->waiter.client = &client->in_line;
+	while (count < LEAKY_CLIENT_MAX)
+		if (atomic_try_cmpxchg(&client->requests, &count, count + 1))
+			return 0;
+
+	entry->waiter.client_full = true;
+	return leaky_entry_submit(client->bucket, entry, GFP_KERNEL);
+}
+
+/* Makes a blocking request that takes no lease. */
+static inline int leaky_client_call(struct leaky_client *client, struct leaky_entry *entry,
+				    struct iov_iter *payload, struct iov_iter *reply)
+{
+	int err = leaky_client_admit(client, entry);
+
+	if (err)
+		return err;
+
+	err = leaky_entry_call(client->bucket, entry, payload, reply);
+	atomic_dec(&client->requests);
+	return err;
+}
 
 static inline bool leaky_client_uses_text(const struct leaky_client *client)
 {
@@ -108,5 +136,44 @@ static inline u64 leaky_moment_from_user(u64 moment)
 		return 1;
 	return min(moment - offset, LEAKY_NEVER);
 }
+
+/* key.c */
+int leaky_key_from_user(struct leaky_key_copy *key, const struct leaky_key_ref *ref);
+int leaky_key_from_text(struct leaky_key_copy *key, const char *text);
+int leaky_prepare_with_key(const struct leaky_bucket *bucket, struct leaky_entry *entry,
+			   struct leaky_terms *terms, struct leaky_key_copy *key);
+
+/* job.c */
+int leaky_job_acquire(struct leaky_client *client, struct leaky_entry *entry, u64 id);
+int leaky_job_submit(struct leaky_client *client, struct leaky_entry *entry, u64 id, u64 tag,
+		     struct iov_iter *payload);
+int leaky_job_ask(struct leaky_client *client, struct leaky_entry *entry, u64 id, bool timed);
+int leaky_job_cancel(struct leaky_client *client, u64 id);
+int leaky_job_finish(struct leaky_client *client, u64 id, const struct leaky_load *used,
+		     bool can_tell);
+ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t size);
+void leaky_job_close_all(struct leaky_client *client);
+
+/* answer.c */
+ssize_t leaky_copy_completion(const struct leaky_entry *entry, u64 id, u64 tag, char __user *buf,
+			      size_t room);
+ssize_t leaky_copy_answer(const struct leaky_waiter *w, u64 id, bool timed, u8 *offset,
+			  char __user *buf, size_t room);
+
+/* write.c */
+ssize_t leaky_write(struct file *file, const char __user *buf, size_t len, loff_t *pos);
+ssize_t leaky_write_iter(struct kiocb *iocb, struct iov_iter *from);
+
+/* text.c */
+ssize_t leaky_text_write(struct file *file, struct iov_iter *from);
+
+/* reload.c */
+int leaky_reload_add_client(void);
+void leaky_reload_remove_client(struct leaky_client *client);
+void leaky_reload_add_service(struct leaky_client *client);
+bool leaky_reload_wants_closed(const struct leaky_client *client);
+
+/* file.c */
+extern const struct file_operations leaky_fops;
 
 #endif /* LEAKY_CLIENT_H */

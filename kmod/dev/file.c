@@ -5,16 +5,8 @@
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 
-#include "agent.h"
-#include "core/line.h"
-#include "file.h"
 #include "ioctl.h"
-#include "job.h"
-#include "minor.h"
-#include "names.h"
-#include "news.h"
-#include "reload.h"
-#include "write.h"
+#include "node.h"
 
 static int leaky_open(struct inode *inode, struct file *file)
 {

@@ -5,17 +5,8 @@
 #include <linux/cred.h>
 #include <linux/nospec.h>
 
-#include "agent.h"
-#include "call.h"
-#include "caller_key.h"
 #include "compat.h"
 #include "ioctl.h"
-#include "job.h"
-#include "manage.h"
-#include "operate.h"
-#include "reload.h"
-#include "restore.h"
-#include "snapshot.h"
 
 /* Each first size ends at the same field in the one layout for 32 and 64 bits. */
 static_assert(offsetofend(struct leaky_call, outcome) == LEAKY_CALL_SIZE_VER0);
@@ -34,20 +25,6 @@ static_assert(offsetofend(struct leaky_report, resets_ns) == LEAKY_REPORT_SIZE_V
 static_assert(offsetofend(struct leaky_credit, wait_ns) == LEAKY_CREDIT_SIZE_VER0);
 static_assert(offsetofend(struct leaky_watch, news) == LEAKY_WATCH_SIZE_VER0);
 static_assert(offsetofend(struct leaky_margin, ceiling) == LEAKY_MARGIN_SIZE_VER0);
-
-static int ioctl_do(struct leaky_client *client, struct leaky_arg arg)
-{
-	struct leaky_call call __uninitialized;
-
-	return leaky_arg_get(arg, &call) ?: leaky_call_do(client, &call, arg);
-}
-
-static int ioctl_submit(struct leaky_client *client, struct leaky_arg arg)
-{
-	struct leaky_call call __uninitialized;
-
-	return leaky_arg_get(arg, &call) ?: leaky_call_submit(client, &call, arg.user);
-}
 
 static int ioctl_cancel(struct leaky_client *client, struct leaky_arg arg)
 {
@@ -126,20 +103,6 @@ static int ioctl_open(struct leaky_client *client, struct leaky_arg arg)
 	return leaky_bucket_set_closed(client->bucket, false);
 }
 
-static int ioctl_credit(struct leaky_client *client, struct leaky_arg arg)
-{
-	struct leaky_credit credit;
-
-	return leaky_arg_get(arg, &credit) ?: leaky_bucket_give_credit(client->bucket, &credit);
-}
-
-static int ioctl_margin(struct leaky_client *client, struct leaky_arg arg)
-{
-	struct leaky_margin margin;
-
-	return leaky_arg_get(arg, &margin) ?: leaky_bucket_give_margin(client->bucket, &margin);
-}
-
 /* What a command needs besides a file that is open for something. */
 enum {
 	READS		= BIT(0),
@@ -163,8 +126,8 @@ struct leaky_command {
 	[_IOC_NR(LEAKY_IOC_##name)] = { fn, LEAKY_IOC_##name, size, needs }
 
 static const struct leaky_command commands[] = {
-	COMMAND(DO, ioctl_do, LEAKY_CALL_SIZE_VER0, WRITES | IS_REQUEST),
-	COMMAND(SUBMIT, ioctl_submit, LEAKY_CALL_SIZE_VER0, READS | WRITES | IS_REQUEST),
+	COMMAND(DO, leaky_ioctl_do, LEAKY_CALL_SIZE_VER0, WRITES | IS_REQUEST),
+	COMMAND(SUBMIT, leaky_ioctl_submit, LEAKY_CALL_SIZE_VER0, READS | WRITES | IS_REQUEST),
 	COMMAND(CANCEL, ioctl_cancel, LEAKY_CANCEL_SIZE_VER0, READS | WRITES),
 	COMMAND(FINISH, ioctl_finish, LEAKY_FINISH_SIZE_VER0, WRITES),
 	COMMAND(HOLD, ioctl_hold, LEAKY_HOLD_SIZE_VER0, WRITES),
@@ -186,9 +149,9 @@ static const struct leaky_command commands[] = {
 	COMMAND(CLOSE, ioctl_close, 0, MANAGES | NO_DRIVER),
 	COMMAND(OPEN, ioctl_open, 0, MANAGES),
 	COMMAND(REPORT, leaky_ioctl_report, LEAKY_REPORT_SIZE_VER0, MANAGES),
-	COMMAND(CREDIT, ioctl_credit, LEAKY_CREDIT_SIZE_VER0, MANAGES),
+	COMMAND(CREDIT, leaky_ioctl_credit, LEAKY_CREDIT_SIZE_VER0, MANAGES),
 	COMMAND(WATCH, leaky_ioctl_watch, LEAKY_WATCH_SIZE_VER0, MANAGES),
-	COMMAND(MARGIN, ioctl_margin, LEAKY_MARGIN_SIZE_VER0, MANAGES),
+	COMMAND(MARGIN, leaky_ioctl_margin, LEAKY_MARGIN_SIZE_VER0, MANAGES),
 };
 
 /* This ignores the size in @cmd, so that structs can grow. */

@@ -9,8 +9,7 @@
 #include <linux/poll.h>
 #include <linux/slab.h>
 
-#include "answer.h"
-#include "job.h"
+#include "client.h"
 
 /* A full client is still owed an answer to each line, and has room for this many more. */
 #define EXTRA_ANSWERS	LEAKY_CLIENT_MAX

@@ -4,9 +4,7 @@
 
 #include <linux/module.h>
 
-#include "dispatch.h"
-#include "file.h"
-#include "handler.h"
+#include "client.h"
 #include "node.h"
 
 static unsigned int capacity = 5;

@@ -13,7 +13,7 @@
 #include <linux/slab.h>
 #include <linux/xarray.h>
 
-#include "minor.h"
+#include "node.h"
 
 /* Minor 0 is the default bucket's. */
 #define USERS_FIRST		(LEAKY_MINORS / 2)

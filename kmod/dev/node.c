@@ -6,8 +6,6 @@
 #include <linux/slab.h>
 
 #include "compat.h"
-#include "minor.h"
-#include "names.h"
 #include "node.h"
 
 static unsigned int major;

@@ -9,7 +9,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sysfs.h>
 
-#include "reload.h"
+#include "client.h"
 
 /* This guards the rest, and each client's @in_services. */
 static DEFINE_SPINLOCK(clients_lock);

@@ -4,10 +4,7 @@
 #include <linux/slab.h>
 #include <linux/string.h>
 
-#include "caller_key.h"
-#include "job.h"
-#include "operate.h"
-#include "text.h"
+#include "client.h"
 
 /* The longest line, with its newline. */
 #define LINE_SIZE	1024

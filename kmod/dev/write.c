@@ -5,10 +5,8 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "caller_key.h"
+#include "client.h"
 #include "compat.h"
-#include "text.h"
-#include "write.h"
 
 /* After a signal handler, a write() counts as a restart if it comes this soon. */
 #define RESTART_NS	NSEC_PER_SEC

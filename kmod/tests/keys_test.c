@@ -217,22 +217,22 @@ static void a_key_follows_a_change_when_it_is_next_used(struct kunit *test)
 	static const struct leaky_change change = {
 		.extras.keys = { LEAKY_SET_RATES, PERIOD(1000) },
 	};
-	struct leaky_setup setup;
+	struct leaky_ready_change ready;
 	struct sim_request *r;
 
-	KUNIT_ASSERT_EQ(test, leaky_setup_prepare(&setup, &sim->line, &change, NO_CALENDARS), 0);
+	KUNIT_ASSERT_EQ(test, leaky_change_prepare(&ready, &sim->line, &change, NO_CALENDARS), 0);
 	ASK(sim, 1, .key = "A");
 	ASK(sim, 1, .key = "B");
-	KUNIT_EXPECT_FALSE(test, leaky_setup_commit(&setup, &sim->line, sim->now));
-	KUNIT_ASSERT_EQ(test, leaky_setup_add_blanks(&setup, &sim->line), 0);
-	KUNIT_ASSERT_TRUE(test, leaky_setup_commit(&setup, &sim->line, sim->now));
+	KUNIT_EXPECT_FALSE(test, leaky_change_commit(&ready, &sim->line, sim->now));
+	KUNIT_ASSERT_EQ(test, leaky_change_add_blanks(&ready, &sim->line), 0);
+	KUNIT_ASSERT_TRUE(test, leaky_change_commit(&ready, &sim->line, sim->now));
 
 	sim_run(sim, AT(500));
 	KUNIT_EXPECT_FALSE(test, pass_key(sim, "A"));
 	r = ASK(sim, 1, .key = "A");
-	KUNIT_EXPECT_TRUE(test, leaky_setup_sweep(&setup, &sim->line, sim->now));
-	KUNIT_EXPECT_FALSE(test, leaky_setup_sweep(&setup, &sim->line, sim->now));
-	leaky_setup_free(&setup, &sim->line);
+	KUNIT_EXPECT_TRUE(test, leaky_change_sweep(&ready, &sim->line, sim->now));
+	KUNIT_EXPECT_FALSE(test, leaky_change_sweep(&ready, &sim->line, sim->now));
+	leaky_change_free(&ready, &sim->line);
 	ASK(sim, 1, .key = "B");
 	sim_run(sim, AT(9000));
 	EXPECT_TURNS(sim, r, 1000, 1000);

@@ -259,18 +259,18 @@ int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
 
 int sim_change_with(struct sim *sim, struct leaky_change change, struct leaky_calendar_sets sets)
 {
-	struct leaky_setup setup;
+	struct leaky_ready_change ready;
 	int err;
 
 	complete_masks(&change);
-	err = leaky_setup_prepare(&setup, &sim->line, &change, sets);
+	err = leaky_change_prepare(&ready, &sim->line, &change, sets);
 	if (!err) {
-		KUNIT_EXPECT_TRUE(sim->test, leaky_setup_commit(&setup, &sim->line, sim->now));
+		KUNIT_EXPECT_TRUE(sim->test, leaky_change_commit(&ready, &sim->line, sim->now));
 		sim_settle(sim);
-		while (leaky_setup_sweep(&setup, &sim->line, sim->now))
+		while (leaky_change_sweep(&ready, &sim->line, sim->now))
 			;
 	}
-	leaky_setup_free(&setup, &sim->line);
+	leaky_change_free(&ready, &sim->line);
 	return err;
 }
 
@@ -285,7 +285,7 @@ int sim_change(struct sim *sim, struct leaky_settings change)
 }
 
 /* A turn or a refusal may let the key be forgotten, so it is looked up for each step. */
-static void recheck_key(struct sim *sim, const char *name, struct leaky_key_setup *setup)
+static void recheck_key(struct sim *sim, const char *name, struct leaky_ready_key_change *ready)
 {
 	const struct leaky_key_name bytes = { name, strlen(name) };
 	struct leaky_key *key;
@@ -293,7 +293,7 @@ static void recheck_key(struct sim *sim, const char *name, struct leaky_key_setu
 
 	do {
 		key = leaky_keys_find(sim->line.keys, bytes);
-		more = key && leaky_key_setup_recheck(setup, &sim->line, key);
+		more = key && leaky_key_change_recheck(ready, &sim->line, key);
 		sim_settle(sim);
 	} while (more);
 }
@@ -302,21 +302,21 @@ int sim_change_key(struct sim *sim, const char *name, struct leaky_settings chan
 		   struct leaky_calendar_set *calendars)
 {
 	struct leaky_key *key = sim_key(sim, name);
-	struct leaky_key_setup setup;
+	struct leaky_ready_key_change ready;
 	int err;
 
 	if (!key)
 		return -EBUSY;
 
 	complete_mask(&change);
-	err = leaky_key_setup_prepare(&setup, &sim->line, flags ? NULL : key->pace->rules->own,
+	err = leaky_key_change_prepare(&ready, &sim->line, flags ? NULL : key->pace->rules->own,
 				      &change, calendars);
 	if (!err) {
-		leaky_key_setup_commit(&setup, &sim->line, key, sim->now);
+		leaky_key_change_commit(&ready, &sim->line, key, sim->now);
 		sim_settle(sim);
-		recheck_key(sim, name, &setup);
+		recheck_key(sim, name, &ready);
 	}
-	leaky_key_setup_free(&setup);
+	leaky_key_change_free(&ready);
 	return err;
 }
 

@@ -7,14 +7,8 @@
 #include <linux/prandom.h>
 
 #include "core/admit.h"
-#include "core/control.h"
-#include "core/describe.h"
-#include "core/line.h"
-#include "core/pass.h"
-#include "core/setup.h"
-#include "core/share.h"
-#include "core/usage.h"
-#include "core/watch.h"
+#include "core/change.h"
+#include "core/short_path.h"
 
 /* Times in scenarios count from here. Zero is not a moment. */
 #define SIM_START	(1000ULL * NSEC_PER_SEC)

@@ -111,7 +111,7 @@ static void begin_write(struct sim *sim, struct model *model)
 	watcher->keys_unsaved = false;
 
 	memset(info, 0, sizeof(*info));
-	leaky_line_describe(&sim->line, info, sim->now);
+	leaky_line_info(&sim->line, info, sim->now);
 	model_check(sim, !memcmp(&info->spent, &watcher->spent, sizeof(info->spent)),
 		    "every turn and charge counts against the margin, and no refund does");
 	if (must_save(&model->bucket, 0))

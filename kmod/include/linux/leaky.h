@@ -12,12 +12,11 @@
 
 #include <linux/atomic.h>
 #include <linux/ktime.h>
+#include <linux/leaky_waiter.h>
 #include <linux/list.h>
 #include <linux/uidgid.h>
 #include <linux/wait.h>
 #include <uapi/linux/leaky.h>
-
-#include "leaky_waiter.h"
 
 struct leaky_bucket;
 struct leaky_key_name;

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Holding, charging, resuming, closing and resetting a bucket or one of its keys. */
+#include <linux/export.h>
+#include <linux/pid.h>
+
+#include "dispatch.h"
+
+/* @holder is NULL for the kernel's own hold, and only then may the context be atomic. */
+int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder)
+{
+	struct leaky_locked locked;
+	struct pid *former = NULL;
+	int err = -ENODEV;
+	u64 held;
+
+	if (leaky_lock_and_check(bucket, &locked))
+		err = leaky_line_hold(&bucket->line, NULL, duration, locked.now);
+	held = min(duration, bucket->line.config.settings.max_stall_ns);
+	if (err != -ENODEV && holder && bucket->line.held_until == locked.now + held) {
+		former = bucket->holder;
+		bucket->holder = get_pid(holder);
+		bucket->holder_until = bucket->line.held_until;
+	}
+	leaky_advance_and_unlock(bucket, &locked);
+
+	put_pid(former);
+	return err;
+}
+
+/**
+ * leaky_hold() - stop all turns for a time
+ * @bucket: the bucket
+ * @duration: counted from now; a hold that ends later stands
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0, -ENODEV, or -ERANGE if @duration is negative or past max_stall. In the
+ * latter case the bucket is held for max_stall.
+ */
+int leaky_hold(struct leaky_bucket *bucket, ktime_t duration)
+{
+	return duration < 0 ? -ERANGE : leaky_bucket_hold(bucket, duration, NULL);
+}
+EXPORT_SYMBOL_GPL(leaky_hold);
+
+int leaky_bucket_hold_key(struct leaky_bucket *bucket, struct leaky_key_name name, u64 duration,
+			  gfp_t gfp)
+{
+	struct leaky_locked locked;
+	struct leaky_key *key;
+	int err;
+
+	if (!leaky_key_valid(bucket, name))
+		return -EINVAL;
+
+	key = leaky_lock_with_key(bucket, name, gfp, &locked);
+	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_hold(&bucket->line, key, duration, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}
+
+/**
+ * leaky_hold_key() - stop one key's turns for a time
+ * @bucket: the bucket, which has keys
+ * @key: the key's bytes
+ * @len: their number, 1 to LEAKY_KEY_MAX
+ * @duration: as for leaky_hold()
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: As leaky_hold(), or -EINVAL, or for a new key -EBUSY or -ENOMEM.
+ */
+int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_t duration)
+{
+	if (duration < 0)
+		return -ERANGE;
+	return leaky_bucket_hold_key(bucket, (struct leaky_key_name){ key, len }, duration,
+				     LEAKY_GFP_ATOMIC);
+}
+EXPORT_SYMBOL_GPL(leaky_hold_key);
+
+/* @name is NULL to charge the bucket alone. */
+int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name *name,
+			struct leaky_load load, gfp_t gfp)
+{
+	struct leaky_locked locked;
+	struct leaky_key *key;
+	int err;
+
+	if (name && !leaky_key_valid(bucket, *name))
+		return -EINVAL;
+
+	key = leaky_lock_with_any_key(bucket, name, gfp, &locked);
+	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_charge(&bucket->line, key, load, load, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}
+
+/**
+ * leaky_charge() - record use that took no turn here
+ * @bucket: the bucket
+ * @key: the bytes of a key to charge as well, or NULL
+ * @len: their number, or zero
+ * @cost: charged to every limit that counts cost
+ * @requests: charged to every rate and quota that counts requests
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: As leaky_hold_key(), with -ERANGE if it would stall the bucket or the key
+ * past max_stall. Each quota has then taken all of it, and each rate up to that bound.
+ */
+int leaky_charge(struct leaky_bucket *bucket, const void *key, u32 len, u32 cost, u32 requests)
+{
+	const struct leaky_key_name name = { key, len };
+
+	return leaky_bucket_charge(bucket, key || len ? &name : NULL,
+				   (struct leaky_load){ cost, requests }, LEAKY_GFP_ATOMIC);
+}
+EXPORT_SYMBOL_GPL(leaky_charge);
+
+/**
+ * leaky_resume() - lift the bucket's hold, and open it if it is closed
+ * @bucket: the bucket
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0 or -ENODEV.
+ */
+int leaky_resume(struct leaky_bucket *bucket)
+{
+	struct leaky_locked locked;
+	bool live = leaky_lock_and_check(bucket, &locked);
+
+	if (live)
+		leaky_line_resume(&bucket->line, NULL, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return live ? 0 : -ENODEV;
+}
+EXPORT_SYMBOL_GPL(leaky_resume);
+
+/**
+ * leaky_resume_key() - lift one key's hold
+ * @bucket: the bucket, which has keys
+ * @key: the key's bytes
+ * @len: their number, 1 to LEAKY_KEY_MAX
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0, -EINVAL or -ENODEV.
+ */
+int leaky_resume_key(struct leaky_bucket *bucket, const void *key, u32 len)
+{
+	const struct leaky_key_name name = { key, len };
+	struct leaky_line *line = &bucket->line;
+	struct leaky_locked locked;
+	struct leaky_key *found;
+	bool live;
+
+	if (!leaky_key_valid(bucket, name))
+		return -EINVAL;
+
+	live = leaky_lock_and_check(bucket, &locked);
+	found = live ? leaky_keys_find(line->keys, name) : NULL;
+	if (found) {
+		leaky_keys_update(line->keys, found, locked.now);
+		leaky_line_resume(line, found, locked.now);
+	}
+	leaky_advance_and_unlock(bucket, &locked);
+	return live ? 0 : -ENODEV;
+}
+EXPORT_SYMBOL_GPL(leaky_resume_key);
+
+/**
+ * leaky_reset() - lift every hold, forget what is owed and revoke leases
+ * @bucket: the bucket
+ *
+ * Waiters stay. A revoked lease must still be released.
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: 0 or -ENODEV.
+ */
+int leaky_reset(struct leaky_bucket *bucket)
+{
+	struct leaky_locked locked;
+	bool live = leaky_lock_and_check(bucket, &locked);
+
+	if (live)
+		leaky_line_reset(&bucket->line, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return live ? 0 : -ENODEV;
+}
+EXPORT_SYMBOL_GPL(leaky_reset);
+
+int leaky_bucket_set_closed(struct leaky_bucket *bucket, bool closed)
+{
+	struct leaky_locked locked;
+	bool live = leaky_lock_and_check(bucket, &locked);
+
+	if (live)
+		leaky_line_set_closed(&bucket->line, closed, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return live ? 0 : -ENODEV;
+}

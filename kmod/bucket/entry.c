@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * An entry as its owner sees it: submitting, waiting, and letting go.
+ *
+ * A caller may have to leave while the handler runs. So an entry that can be
+ * left, with its payload and reply, is a clone in one allocation, which the end
+ * of the handler call frees if it was abandoned.
+ */
+#include <linux/jiffies.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "dispatch.h"
+
+#define REQUEST_FLAGS	(LEAKY_TRY | LEAKY_FAIL_FAST | LEAKY_LEASE)
+/* This keeps the count of jiffies small. A longer wait sleeps again. */
+#define SLEEP_MAX_NS	(86400ULL * NSEC_PER_SEC)
+
+/* Checks @terms, and readies an idle @entry as a new arrival that has no buffers yet. */
+int leaky_entry_prepare(const struct leaky_bucket *bucket, struct leaky_entry *entry,
+			const struct leaky_terms *terms)
+{
+	if (terms->flags & ~REQUEST_FLAGS || terms->priority >= LEAKY_PRIORITIES)
+		return -EINVAL;
+	if (terms->payload_len > LEAKY_DATA_MAX || terms->reply_size > LEAKY_DATA_MAX)
+		return -EMSGSIZE;
+	if (bucket->handler ? terms->flags & LEAKY_LEASE : terms->payload_len)
+		return -EINVAL;
+	if (terms->key &&
+	    (bucket->line.key_by != LEAKY_KEY_BY_REQUEST || !leaky_key_valid(bucket, *terms->key)))
+		return -EINVAL;
+
+	leaky_waiter_init(&entry->waiter, terms->cost ?: 1, terms->priority, terms->flags,
+			  terms->deadline);
+	entry->msg = (struct leaky_message){
+		.payload_len = terms->payload_len,
+		.reply_size = bucket->handler ? terms->reply_size : 0,
+	};
+	entry->key = terms->key;
+	return 0;
+}
+
+/* Copies a prepared @entry to the start of @size bytes, and puts its buffers after those. */
+struct leaky_entry *leaky_entry_clone(const struct leaky_entry *entry, size_t size,
+				      struct iov_iter *payload)
+{
+	u32 len = entry->msg.payload_len;
+	struct leaky_entry *clone;
+	void *data;
+
+	clone = kmalloc(size + len + entry->msg.reply_size, GFP_KERNEL_ACCOUNT);
+	if (!clone)
+		return ERR_PTR(-ENOMEM);
+
+	data = (void *)clone + size;
+	if (len && !copy_from_iter_full(data, len, payload)) {
+		kfree(clone);
+		return ERR_PTR(-EFAULT);
+	}
+
+	*clone = *entry;
+	clone->msg.payload = data;
+	clone->msg.reply = memset(data + len, 0, entry->msg.reply_size);
+	return clone;
+}
+
+/* Locks the bucket in any case, and brings @entry to the line. */
+static int lock_and_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry, gfp_t gfp,
+			   struct leaky_locked *locked)
+	__acquires(&bucket->lock)
+{
+	static const struct leaky_key_name shared = { "" };
+	struct leaky_key *key = NULL;
+
+	if (bucket->line.key_by && !entry->waiter.client_full)
+		key = leaky_lock_with_key(bucket, entry->key ? *entry->key : shared, gfp, locked);
+	else
+		leaky_lock_and_advance(bucket, locked);
+
+	if (key == ERR_PTR(-ENOMEM) || key == ERR_PTR(-EINTR)) {
+		entry->waiter.result = PTR_ERR(key);
+		return PTR_ERR(key);
+	}
+	/* The line itself refuses a request that has no key for any other reason. */
+	entry->waiter.key = IS_ERR(key) ? NULL : key;
+	return leaky_dispatch_arrive(bucket, entry, locked->now);
+}
+
+static void free_abandoned(struct leaky_bucket *bucket, struct leaky_entry *entry)
+{
+	kfree(entry);
+}
+
+static void abandon(struct leaky_entry *entry)
+{
+	leaky_line_abandon(&entry->waiter);
+	entry->notify = free_abandoned;
+}
+
+static void wake_sleeper(struct leaky_bucket *bucket, struct leaky_entry *entry)
+{
+	wake_up(entry->sleeper);
+}
+
+static bool pending(const struct leaky_entry *entry)
+{
+	enum leaky_state state = READ_ONCE(entry->waiter.state);
+
+	return state == LEAKY_WAITING || state == LEAKY_RUNNING;
+}
+
+/* Acts on a signal or a deadline that has passed, and returns whether to sleep again. */
+static bool keep_waiting(struct leaky_bucket *bucket, struct leaky_entry *entry, u64 now)
+{
+	bool late = now > leaky_deadline(&entry->waiter);
+
+	if (entry->waiter.state == LEAKY_WAITING && (late || signal_pending(current)))
+		leaky_dispatch_withdraw(bucket, entry, late ? -ETIMEDOUT : -EINTR, now);
+	else if (entry->waiter.state == LEAKY_RUNNING && (late || fatal_signal_pending(current)))
+		abandon(entry);
+	return pending(entry);
+}
+
+/*
+ * Drops the lock and sleeps. The bucket's timer ends a queued request on time, and
+ * the coarser timeout here bounds the handler call.
+ */
+static void unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *entry,
+			     wait_queue_head_t *sleeper, struct leaky_locked *locked)
+	__releases(&bucket->lock)
+{
+	/* The call of a handler cannot be restarted, so then only death interrupts. */
+	bool started = entry->waiter.state == LEAKY_RUNNING;
+	u64 deadline = leaky_deadline(&entry->waiter);
+	long timeout = MAX_SCHEDULE_TIMEOUT;
+
+	if (deadline != LEAKY_NEVER)
+		timeout = nsecs_to_jiffies(min(deadline - locked->now, SLEEP_MAX_NS)) + 2;
+
+	leaky_unlock_after_arrival(bucket, entry, locked);
+	if (started)
+		wait_event_killable_timeout(*sleeper, !pending(entry), timeout);
+	else
+		wait_event_interruptible_timeout(*sleeper, !pending(entry), timeout);
+}
+
+/* Submits @entry and waits. If it is abandoned this returns false, and @copy gets its ending. */
+static bool wait_for(struct leaky_bucket *bucket, struct leaky_entry *entry,
+		     struct leaky_waiter *copy)
+{
+	/* This is woken only under the bucket's lock, which we take again before returning. */
+	DECLARE_WAIT_QUEUE_HEAD_ONSTACK(sleeper);
+	struct leaky_locked locked;
+	bool abandoned;
+
+	entry->sleeper = &sleeper;
+	entry->notify = wake_sleeper;
+
+	lock_and_arrive(bucket, entry, GFP_KERNEL, &locked);
+	while (keep_waiting(bucket, entry, locked.now)) {
+		unlock_and_sleep(bucket, entry, &sleeper, &locked);
+		if (!pending(entry)) {
+			/* Whoever ended it has planned ahead, and need only be waited out. */
+			spin_lock_irq(&bucket->lock);
+			entry->sleeper = NULL;
+			spin_unlock_irq(&bucket->lock);
+			return true;
+		}
+		leaky_lock_and_advance(bucket, &locked);
+	}
+
+	abandoned = entry->waiter.state == LEAKY_ABANDONED;
+	if (abandoned)
+		leaky_waiter_copy_ending(copy, &entry->waiter, -EINPROGRESS);
+	entry->sleeper = NULL;
+	leaky_advance_and_unlock(bucket, &locked);
+	return !abandoned;
+}
+
+static int call_handler(struct leaky_bucket *bucket, struct leaky_entry *entry,
+			struct iov_iter *payload, struct iov_iter *reply)
+{
+	struct leaky_entry *clone = leaky_entry_clone(entry, sizeof(*entry), payload);
+	int err;
+	u32 len;
+
+	if (IS_ERR(clone)) {
+		entry->waiter.result = PTR_ERR(clone);
+		return PTR_ERR(clone);
+	}
+	if (!wait_for(bucket, clone, &entry->waiter))
+		return -EINPROGRESS;
+
+	err = clone->waiter.result;
+	leaky_waiter_copy_ending(&entry->waiter, &clone->waiter, err);
+	entry->msg.status = clone->msg.status;
+	entry->msg.reply_len = clone->msg.reply_len;
+	len = min(clone->msg.reply_len, clone->msg.reply_size);
+	if (len && copy_to_iter(clone->msg.reply, len, reply) != len)
+		err = -EFAULT;
+	kfree(clone);
+	return err;
+}
+
+/*
+ * Submits a prepared entry and waits for its end or its lease. Returns its result,
+ * or -ENOMEM or -EFAULT. On -EINTR its "since" is its first arrival.
+ */
+int leaky_entry_call(struct leaky_bucket *bucket, struct leaky_entry *entry,
+		     struct iov_iter *payload, struct iov_iter *reply)
+{
+	might_sleep();
+
+	if (bucket->handler)
+		return call_handler(bucket, entry, payload, reply);
+
+	wait_for(bucket, entry, &entry->waiter);
+	return entry->waiter.result;
+}
+
+/* Submits a prepared entry. Its notify() is called once if, and only if, this returns 0. */
+int leaky_entry_submit(struct leaky_bucket *bucket, struct leaky_entry *entry, gfp_t gfp)
+{
+	struct leaky_locked locked;
+	int err = lock_and_arrive(bucket, entry, gfp, &locked);
+
+	if (pending(entry)) {
+		leaky_unlock_after_arrival(bucket, entry, &locked);
+		return 0;
+	}
+
+	if (!err)
+		entry->notify(bucket, entry);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}
+
+/*
+ * Cancels or finishes a submitted clone, whichever it needs. Returns true if it
+ * is now the caller's to free, and false if it was abandoned to the handler.
+ */
+bool leaky_entry_disown(struct leaky_bucket *bucket, struct leaky_entry *entry)
+{
+	struct leaky_locked locked;
+	bool running;
+
+	leaky_lock_and_advance(bucket, &locked);
+	running = entry->waiter.state == LEAKY_RUNNING;
+	if (running)
+		abandon(entry);
+	else if (entry->waiter.state == LEAKY_WAITING)
+		leaky_dispatch_withdraw(bucket, entry, -ECANCELED, locked.now);
+	else
+		leaky_dispatch_finish(bucket, entry, leaky_load_of(&entry->waiter), locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return !running;
+}
+
+/* Returns true if @entry was waiting, and now ends with -ECANCELED. */
+bool leaky_entry_cancel(struct leaky_bucket *bucket, struct leaky_entry *entry)
+{
+	struct leaky_locked locked;
+	bool waiting;
+
+	leaky_lock_and_advance(bucket, &locked);
+	waiting = entry->waiter.state == LEAKY_WAITING;
+	if (waiting)
+		leaky_dispatch_withdraw(bucket, entry, -ECANCELED, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return waiting;
+}
+
+/*
+ * Ends a lease. @used is as for leaky_line_finish(), or NULL if it used what it asked for.
+ * The results are those of leaky_release_cost().
+ */
+int leaky_entry_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
+		       const struct leaky_load *used)
+{
+	struct leaky_locked locked;
+	int err;
+
+	leaky_lock_and_advance(bucket, &locked);
+	err = leaky_dispatch_finish(bucket, entry, used ? *used : leaky_load_of(&entry->waiter),
+				    locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}

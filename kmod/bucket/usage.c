@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Saving and restoring usage, one hold of the lock for the bucket and one for each key. */
+#include "core/change.h"
+#include "dispatch.h"
+
+int leaky_bucket_save(struct leaky_bucket *bucket, struct leaky_usage *usage,
+		      struct leaky_use *uses)
+{
+	struct leaky_locked locked;
+	int err = -ENODEV;
+
+	if (leaky_lock_and_check(bucket, &locked))
+		err = leaky_line_save(&bucket->line, usage, uses, locked.now);
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}
+
+static int commit(struct leaky_bucket *bucket, const struct leaky_restore *restore,
+		  const struct leaky_key_name *name)
+{
+	struct leaky_locked locked;
+	struct leaky_key *key = leaky_lock_with_any_key(bucket, name, GFP_KERNEL, &locked);
+	int err = PTR_ERR_OR_ZERO(key) ?:
+		  leaky_restore_commit(restore, &bucket->line, key, locked.now);
+
+	leaky_advance_and_unlock(bucket, &locked);
+	return err;
+}
+
+int leaky_bucket_restore(struct leaky_bucket *bucket, const struct leaky_usage *usage,
+			 const struct leaky_use *uses)
+{
+	const struct leaky_key_name name = { usage->name, usage->len };
+	bool whole = usage->flags == LEAKY_USAGE_BUCKET;
+	struct leaky_restore restore;
+	int err;
+
+	if (!whole && (usage->flags || !bucket->line.key_by || name.len > LEAKY_KEY_MAX))
+		return -EINVAL;
+
+	err = leaky_restore_prepare(&restore, usage, uses) ?:
+	      commit(bucket, &restore, whole ? NULL : &name);
+	leaky_restore_free(&restore);
+	return err;
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Snapshots of a line and of its keys. */
+#include <linux/string.h>
+
+#include "admit.h"
+#include "change.h"
+
+struct blocker {
+	enum leaky_blocker by;
+	u32 limit;
+	u64 ns;
+};
+
+/* With no @head, a blocker is what would block a new request of cost 1. */
+static struct leaky_need need_of(const struct leaky_waiter *head)
+{
+	return head ? leaky_need_of(head) : (struct leaky_need){ .cost = 1 };
+}
+
+static struct blocker find_blocker(const struct leaky_line *line, const struct leaky_pace *pace,
+				   const struct leaky_waiter *head, u64 held_until, u32 active,
+				   u64 now)
+{
+	struct leaky_need need = need_of(head);
+	u64 due = leaky_pace_due(pace, need);
+
+	if (held_until > now)
+		return (struct blocker){ LEAKY_BLOCKED_HOLD, .ns = held_until - now };
+	if (leaky_pace_busy(pace, active, need))
+		return (struct blocker){ line->gate ? LEAKY_BLOCKED_LEASES :
+						      LEAKY_BLOCKED_HANDLER };
+	if (due > now)
+		return (struct blocker){ LEAKY_BLOCKED_LIMIT, leaky_pace_slowest(pace, need),
+					 due - now };
+	return (struct blocker){ LEAKY_BLOCKED_NONE };
+}
+
+static void describe_blocker(const struct leaky_line *line, struct leaky_info *info, u64 now)
+{
+	const struct leaky_waiter *head = leaky_line_head(line, now);
+	struct blocker blocker = find_blocker(line, line->pace, head, line->held_until,
+					      line->active, now);
+
+	if (!head && line->queue.depth && blocker.by != LEAKY_BLOCKED_HOLD) {
+		u64 earliest = leaky_fair_earliest(&line->keys->fair);
+
+		blocker = (struct blocker){ LEAKY_BLOCKED_KEYS };
+		blocker.ns = earliest == LEAKY_NEVER ? 0 : earliest - now;
+	}
+	if (!blocker.by && leaky_lacks_credit(line, need_of(head), now))
+		blocker = (struct blocker){ LEAKY_BLOCKED_CREDIT,
+					    .ns = max(line->credit.none_until, now) - now };
+	if (!blocker.by && leaky_margin_blocks(&line->margin, need_of(head).cost, now))
+		blocker = (struct blocker){ LEAKY_BLOCKED_MARGIN };
+	if (line->closed)
+		blocker = (struct blocker){ LEAKY_BLOCKED_CLOSED };
+
+	info->blocker = blocker.by;
+	info->blocked_by = blocker.by;
+	info->blocked_limit = blocker.limit;
+	info->blocked_ns = blocker.ns;
+}
+
+static void describe_wait(struct leaky_line *line, struct leaky_info *info, u64 now)
+{
+	struct leaky_forecast forecast;
+	struct leaky_load ahead = {};
+
+	if (!line->keys)
+		ahead = leaky_queue_ahead(&line->queue, LEAKY_PRIORITY_NORMAL, 0);
+	forecast = leaky_forecast_turn(line, NULL, ahead, (struct leaky_need){ .cost = 1 }, now);
+	info->expected_ns = forecast.turn - now;
+	if (forecast.unknown)
+		info->flags |= LEAKY_INFO_UNKNOWN;
+}
+
+static void describe_keys(const struct leaky_keys *keys, struct leaky_info *info)
+{
+	const struct leaky_rule *rule;
+
+	info->keys = keys->count;
+	info->keys_waiting = keys->fair.count;
+	for_each_rule(rule, keys->rules)
+		if (rule->kind == LEAKY_QUOTA && rule->quota.calendar)
+			strscpy(info->key_calendars[rule - keys->rules->rule],
+				rule->quota.calendar->text, LEAKY_CALENDAR_TEXT_SIZE);
+}
+
+/* Fills in the line's part of a zeroed @info. */
+void leaky_line_info(struct leaky_line *line, struct leaky_info *info, u64 now)
+{
+	unsigned int i;
+
+	info->now_ns = now;
+	if (line->gate)
+		info->flags |= LEAKY_INFO_GATE;
+	if (leaky_line_unsaved(line, now))
+		info->flags |= LEAKY_INFO_UNSAVED;
+	for (i = 0; i < LEAKY_PRIORITIES; i++)
+		info->waiting[i] = line->queue.subqueues[i].load.count;
+	info->active = line->active;
+	describe_blocker(line, info, now);
+	describe_wait(line, info, now);
+	leaky_pace_usage(line->pace, info->used, now);
+	leaky_pace_refills(line->pace, info->refills, now);
+
+	info->settings = line->config.settings;
+	info->extras = line->config.extras;
+	info->counters = line->counters;
+	info->waits = line->waits;
+	info->keys_full = line->keys_full;
+	info->expired = line->expired;
+	info->instance = line->instance;
+	memcpy(info->restored, line->restored, sizeof(info->restored));
+	leaky_margin_info(&line->margin, info);
+	if (line->shared)
+		leaky_credit_info(&line->credit, info, now);
+	if (line->keys)
+		describe_keys(line->keys, info);
+}
+
+static void describe_key(const struct leaky_line *line, const struct leaky_key *key,
+			 struct leaky_key_info *info, u64 now)
+{
+	struct blocker blocker = find_blocker(line, key->pace, leaky_key_head(key), key->held_until,
+					      key->active, now);
+	const struct leaky_own *own = key->pace->rules->own;
+	unsigned int i;
+
+	memset(info, 0, sizeof(*info));
+	info->flags = LEAKY_KEY_NEXT;
+	info->len = key->len;
+	memcpy(info->name, key->name, key->len);
+	info->now_ns = now;
+	for (i = 0; i < LEAKY_PRIORITIES; i++)
+		info->waiting[i] = key->waiting[i];
+	info->active = key->active;
+	info->blocked_by = blocker.by;
+	info->blocked_limit = blocker.limit;
+	info->blocked_ns = blocker.ns;
+	info->turns = key->turns;
+	info->cost = key->cost;
+	leaky_pace_usage(key->pace, info->used, now);
+	leaky_pace_refills(key->pace, info->refills, now);
+	leaky_line_key_settings(line, key, &info->settings);
+	info->own = own ? own->settings.mask : 0;
+}
+
+/* Answers the question in @info. */
+int leaky_line_key_info(struct leaky_line *line, struct leaky_key_info *info, u64 now)
+{
+	const struct leaky_key_name name = { info->name, info->len };
+	struct leaky_key *key = leaky_keys_select(line->keys, info->flags, name, now);
+
+	if (!IS_ERR(key))
+		describe_key(line, key, info, now);
+	return PTR_ERR_OR_ZERO(key);
+}

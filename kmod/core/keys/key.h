@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LEAKY_KEY_H
+#define LEAKY_KEY_H
+
+#include <linux/rbtree.h>
+
+#include "core/waiter.h"
+
+/* The bytes of a key, wherever they are. Requests without a key share the empty one. */
+struct leaky_key_name {
+	const void *bytes;
+	u32 len;
+};
+
+/*
+ * One key of a bucket: its pace and its own short queue. It cannot be forgotten
+ * while a request that points to it is in the line's hands. With a name of up to 16
+ * bytes it takes 192, so think twice before adding to it.
+ */
+struct leaky_key {
+	struct rb_node by_name;
+	/*
+	 * A key that is @queued is in the tree of fair.c, and @moment is when its
+	 * own limits allow its first waiter. Any other may be forgotten at @moment.
+	 * It is in the idle tree of table.h or, if it has @passed, on that list.
+	 */
+	union {
+		struct rb_node node;
+		struct list_head link;
+	};
+	u64 moment;
+	u64 subtree_moment;		/* The earliest @moment at or below a queued key. */
+
+	struct leaky_pace *pace;
+	u64 held_until;
+	/* The last moment at which its first waiter had more than limits to wait for. */
+	u64 unblocked;
+	/* The cost that it counts as having had, at each priority; see fair.c. */
+	u64 share[LEAKY_PRIORITIES];
+	u64 turns, cost;
+
+	struct rb_root waiters;		/* They go by priority, and then by arrival. */
+	u64 waiting_cost;
+	u64 version;			/* It is up to date if this is that of table.h. */
+	u32 active;
+	u32 expired;			/* Its leases that lasted too long and are not finished. */
+	u32 restored;			/* A hash of the instance that it last had usage from. */
+	u32 hash;
+	u16 waiting[LEAKY_PRIORITIES];
+	bool queued:1, passed:1;
+	u8 len;
+	u8 name[];
+};
+
+/* Where a waiter stands within its key. All zero is before every waiter. */
+struct leaky_order {
+	int rank;
+	u64 since, seq;
+};
+
+static inline struct leaky_order leaky_order_of(const struct leaky_waiter *w)
+{
+	return (struct leaky_order){ leaky_rank(w->priority), leaky_since(w), w->seq };
+}
+
+/* Returns the waiter whose turn is next within the key, or NULL. */
+static inline struct leaky_waiter *leaky_key_head(const struct leaky_key *key)
+{
+	return rb_entry_safe(rb_first(&key->waiters), struct leaky_waiter, since.node);
+}
+
+static inline u32 leaky_key_depth(const struct leaky_key *key)
+{
+	return key->waiting[LEAKY_PRIORITY_HIGH] + key->waiting[LEAKY_PRIORITY_NORMAL] +
+	       key->waiting[LEAKY_PRIORITY_LOW];
+}
+
+struct leaky_waiter *leaky_key_after(const struct leaky_key *key, const struct leaky_order *order);
+void leaky_key_add(struct leaky_key *key, struct leaky_waiter *w);
+void leaky_key_remove(struct leaky_key *key, struct leaky_waiter *w);
+struct leaky_load leaky_key_ahead(const struct leaky_key *key, enum leaky_priority priority,
+				  u64 since);
+u64 leaky_key_due(const struct leaky_key *key, struct leaky_need need);
+u64 leaky_key_plan(const struct leaky_key *key, struct leaky_need need);
+u64 leaky_key_rested(const struct leaky_key *key);
+
+#endif /* LEAKY_KEY_H */

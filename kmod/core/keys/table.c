@@ -1,0 +1,338 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Finding, adding and forgetting keys. A key is forgotten only when another needs
+ * its room and it is as good as new, so no debt is ever lost and no timer is needed.
+ */
+#include <linux/err.h>
+#include <linux/random.h>
+#include <linux/sched.h>
+#include <linux/slab.h>
+
+#include "table.h"
+
+static bool rests_before(const struct leaky_key *first, const struct leaky_key *second)
+{
+	if (first->version != second->version)
+		return first->version < second->version;
+	return first->moment < second->moment;
+}
+
+static struct leaky_key *first_idle(struct leaky_keys *keys)
+{
+	struct leaky_key *key = rb_entry_safe(rb_first_cached(&keys->idle), struct leaky_key, node);
+	struct leaky_key *passed = list_first_entry_or_null(&keys->passed, struct leaky_key, link);
+
+	return !key || (passed && rests_before(passed, key)) ? passed : key;
+}
+
+/* The rules are still to be set. */
+struct leaky_keys *leaky_keys_alloc(void)
+{
+	struct leaky_keys *keys = kzalloc(sizeof(*keys), GFP_KERNEL_ACCOUNT);
+
+	if (keys) {
+		keys->seed = get_random_u32();
+		INIT_LIST_HEAD(&keys->owns);
+		INIT_LIST_HEAD(&keys->passed);
+	}
+	return keys;
+}
+
+void leaky_own_free(struct leaky_own *own)
+{
+	if (own)
+		leaky_calendars_put(own->calendars);
+	kfree(own);
+}
+
+static void key_free(struct leaky_key *key)
+{
+	leaky_own_free(key->pace->rules->own);
+	leaky_pace_free(key->pace);
+	kfree(key);
+}
+
+/* This may take long, and may sleep. */
+void leaky_keys_free(struct leaky_keys *keys)
+{
+	struct leaky_key *key, *next;
+
+	if (!keys)
+		return;
+
+	rbtree_postorder_for_each_entry_safe(key, next, &keys->by_name, by_name) {
+		key_free(key);
+		cond_resched();
+	}
+	leaky_rules_put(keys->rules);
+	kfree(keys);
+}
+
+void leaky_new_key_free(struct leaky_new_key *new)
+{
+	kfree(new->key);
+	kfree(new->pace);
+}
+
+/* Allocates what the last leaky_keys_get() lacked, if anything, for a name of @len bytes. */
+int leaky_new_key_alloc(struct leaky_new_key *new, u32 len, gfp_t gfp)
+{
+	if (!new->wanted)
+		return 0;
+
+	leaky_new_key_free(new);
+	new->wanted = false;
+	new->key = kzalloc(offsetof(struct leaky_key, name) + max(len, 8U), gfp | __GFP_ACCOUNT);
+	new->pace = leaky_pace_alloc_blank(new->usage_size, gfp);
+	return new->key && new->pace ? 0 : -ENOMEM;
+}
+
+/* Returns the first key after @name, or the very first if that is NULL. */
+static struct leaky_key *key_after(const struct leaky_keys *keys, const struct leaky_key_name *name)
+{
+	const struct rb_node *node = keys->by_name.rb_node, *after = NULL;
+	u32 hash = name ? leaky_key_hash(keys, *name) : 0;
+
+	while (node) {
+		if (!name || leaky_key_cmp(*name, hash, leaky_named_key(node)) < 0) {
+			after = node;
+			node = node->rb_left;
+		} else {
+			node = node->rb_right;
+		}
+	}
+	return leaky_named_key(after);
+}
+
+static bool name_before(struct rb_node *a, const struct rb_node *b)
+{
+	const struct leaky_key *key = leaky_named_key(a);
+	struct leaky_key_name name = { key->name, key->len };
+
+	return leaky_key_cmp(name, key->hash, leaky_named_key(b)) < 0;
+}
+
+static bool idle_before(struct rb_node *a, const struct rb_node *b)
+{
+	return rests_before(rb_entry(a, struct leaky_key, node),
+			    rb_entry(b, struct leaky_key, node));
+}
+
+static void unplace(struct leaky_keys *keys, struct leaky_key *key)
+{
+	if (key->queued) {
+		leaky_fair_remove(&keys->fair, key);
+	} else if (key->passed) {
+		list_del(&key->link);
+		key->passed = false;
+	} else {
+		rb_erase_cached(&key->node, &keys->idle);
+	}
+}
+
+/* Puts a key where it now belongs. Call this after changing it, and before another is placed. */
+void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key)
+{
+	const struct leaky_waiter *head = leaky_key_head(key);
+
+	unplace(keys, key);
+	key->queued = head;
+	if (head) {
+		key->moment = leaky_key_due(key, leaky_need_of(head));
+		leaky_fair_add(&keys->fair, key);
+	} else {
+		key->moment = leaky_key_rested(key);
+		rb_add_cached(&key->node, &keys->idle, idle_before);
+	}
+}
+
+/* This is the rest of leaky_keys_note_pass(), for a key that is now rested at @moment. */
+void __leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key, u64 moment)
+{
+	struct leaky_key *last = list_last_entry(&keys->passed, struct leaky_key, link);
+
+	/* The last key leaves the list too, or one large debt would keep all others off it. */
+	if (!list_empty(&keys->passed) && last->moment > moment) {
+		leaky_keys_place(keys, last);
+		leaky_keys_place(keys, key);
+		return;
+	}
+
+	unplace(keys, key);
+	list_add_tail(&key->link, &keys->passed);
+	key->passed = true;
+	key->moment = moment;
+}
+
+static bool own_rules_last(const struct leaky_rules *rules)
+{
+	return rules->own && leaky_rules_last(rules);
+}
+
+/* Gives a key an unused @pace in place of its own, whose usage carries over as of @now. */
+void leaky_keys_replace_pace(struct leaky_keys *keys, struct leaky_key *key,
+			     struct leaky_pace *pace, u64 now)
+{
+	keys->lasting_owns += own_rules_last(pace->rules) - own_rules_last(key->pace->rules);
+	leaky_pace_inherit(pace, key->pace, now);
+	leaky_pace_free(key->pace);
+	key->pace = pace;
+}
+
+/* Moves a key to the rules of the last change, in memory that the change has made ready. */
+static void follow_change(struct leaky_keys *keys, struct leaky_key *key)
+{
+	struct leaky_own *own = key->pace->rules->own;
+	struct leaky_pace *pace = own ? own->next : keys->blanks;
+
+	if (own) {
+		own->next = NULL;
+	} else {
+		keys->blanks = pace->next_blank;
+		leaky_pace_init(pace, keys->rules);
+	}
+
+	leaky_keys_replace_pace(keys, key, pace, keys->changed_at);
+	key->held_until = min(key->held_until, keys->changed_at + pace->rules->max_stall);
+}
+
+/* Applies the resets and the change that the key has missed, if any. */
+void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now)
+{
+	if (key->version == keys->version)
+		return;
+
+	if (key->version < keys->change_version)
+		follow_change(keys, key);
+	if (key->version < keys->reset_version) {
+		leaky_pace_reset(key->pace);
+		leaky_pace_skip_moments(key->pace, keys->latest_time);
+		key->held_until = 0;
+	}
+	key->version = keys->version;
+	key->unblocked = now;
+	leaky_keys_place(keys, key);
+}
+
+/* Returns the key that a listing asks for with its @flags, up to date. @keys may be NULL. */
+struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct leaky_key_name name,
+				    u64 now)
+{
+	struct leaky_key *key;
+
+	if (!keys || name.len > LEAKY_KEY_MAX)
+		return ERR_PTR(-EINVAL);
+	if (flags == LEAKY_KEY_FIRST || flags == LEAKY_KEY_NEXT)
+		key = key_after(keys, flags == LEAKY_KEY_NEXT ? &name : NULL);
+	else if (!flags)
+		key = leaky_keys_find(keys, name);
+	else
+		return ERR_PTR(-EINVAL);
+	if (!key)
+		return ERR_PTR(-ENOENT);
+
+	leaky_keys_update(keys, key, now);
+	return key;
+}
+
+/* Brings the last change to one more idle key. Returns false if it has reached them all. */
+bool leaky_keys_sweep(struct leaky_keys *keys, u64 now)
+{
+	struct leaky_key *key = first_idle(keys);
+
+	if (!key || key->version >= keys->change_version)
+		return false;
+
+	leaky_keys_update(keys, key, now);
+	return true;
+}
+
+/*
+ * Returns 0 if the first idle key can be forgotten, and -EBUSY if no key can. Only after
+ * a reset or during a change may it take further calls to tell, which -EAGAIN asks for.
+ */
+static int find_room(struct leaky_keys *keys, u64 now)
+{
+	struct leaky_key *key = first_idle(keys);
+
+	if (key && key->version != keys->version) {
+		/* If it has missed only a reset, that has forgiven all that it used. */
+		if (key->version >= keys->change_version && leaky_key_rested(key) != LEAKY_NEVER)
+			return 0;
+		leaky_keys_update(keys, key, now);
+		return -EAGAIN;
+	}
+	return key && key->moment <= now ? 0 : -EBUSY;
+}
+
+static void forget_first_idle(struct leaky_keys *keys)
+{
+	struct leaky_key *key = first_idle(keys);
+
+	rb_erase(&key->by_name, &keys->by_name);
+	unplace(keys, key);
+	key_free(key);
+	WRITE_ONCE(keys->count, keys->count - 1);
+}
+
+static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name name,
+				 struct leaky_new_key *new, u64 now)
+{
+	struct leaky_key *key = new->key;
+
+	key->pace = new->pace;
+	*new = (struct leaky_new_key){};
+	leaky_pace_init(key->pace, keys->rules);
+	leaky_pace_skip_moments(key->pace, keys->latest_time);
+	key->version = keys->version;
+	key->unblocked = now;
+	key->hash = leaky_key_hash(keys, name);
+	key->len = name.len;
+	memcpy(key->name, name.bytes, name.len);
+
+	rb_add(&key->by_name, &keys->by_name, name_before);
+	rb_add_cached(&key->node, &keys->idle, idle_before);
+	WRITE_ONCE(keys->count, keys->count + 1);
+	return key;
+}
+
+/*
+ * Returns the key, up to date, and adds it if it is new. Returns -EBUSY if there is
+ * no room for it. On -EAGAIN, drop the lock, call leaky_new_key_alloc() and try
+ * again. That keeps allocations out of the lock, and bounds each hold of it.
+ */
+struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name name,
+				 struct leaky_new_key *new, u64 now)
+{
+	struct leaky_key *key = leaky_keys_find(keys, name);
+	int i, err;
+
+	if (key) {
+		leaky_keys_update(keys, key, now);
+		return key;
+	}
+
+	err = keys->count < keys->max ? 0 : find_room(keys, now);
+	if (err)
+		return ERR_PTR(err);
+	if (!new->key || new->usage_size != keys->rules->usage_size) {
+		new->usage_size = keys->rules->usage_size;
+		new->wanted = true;
+		return ERR_PTR(-EAGAIN);
+	}
+
+	/* A table whose max_keys was lowered shrinks by one key for each that is added. */
+	for (i = 0; i < 2 && keys->count >= keys->max && !find_room(keys, now); i++)
+		forget_first_idle(keys);
+	return add_key(keys, name, new, now);
+}
+
+/* Returns a lower bound on when one of the keys that are idle now can be forgotten. */
+u64 leaky_keys_next_room(struct leaky_keys *keys)
+{
+	const struct leaky_key *key = first_idle(keys);
+
+	if (!key)
+		return LEAKY_NEVER;
+	return key->version == keys->version ? key->moment : 0;
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The short path, for a normal request that wants no lease and finds an empty gate
+ * free. It does what leaky_line_arrive() would, without a waiter. In any other case
+ * it changes nothing and returns false.
+ */
+#ifndef LEAKY_SHORT_PATH_H
+#define LEAKY_SHORT_PATH_H
+
+#include "line.h"
+
+/* The short path wakes nobody, so it takes no turn that the agent or the watcher must hear of. */
+static __always_inline bool leaky_pay_quietly(struct leaky_line *line, u32 cost, u64 now)
+{
+	struct leaky_margin_state *margin = &line->margin;
+
+	/* One test for both costs a bucket that has neither the least. */
+	if (likely(!(line->shared | margin->watched)))
+		return true;
+	if (margin->watched &&
+	    (!leaky_margin_within(margin, margin->low, cost) ||
+	     leaky_turn_is_news(margin, line->pace->rules, cost, LEAKY_NEWS_BUCKET)))
+		return false;
+	if (line->shared && !leaky_credit_pass(&line->credit, cost, now))
+		return false;
+
+	if (margin->watched) {
+		margin->spent.cost += cost;
+		margin->spent.requests++;
+	}
+	return true;
+}
+
+/* This is the whole of it for a line without keys, and is not for any other. */
+static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now)
+{
+	struct leaky_counters *counters = &line->counters;
+
+	if (!line->short_path || line->queue.depth || line->held_until > now ||
+	    !leaky_pace_allows(line->pace, cost, now) || !leaky_pay_quietly(line, cost, now))
+		return false;
+
+	leaky_pace_charge(line->pace, cost, counters->turns + 1, now, now);
+	counters->turns++;
+	counters->submitted++;
+	counters->served++;
+	counters->cost += cost;
+	line->waits.bins[0]++;
+	return true;
+}
+
+/* It serves only a key that is known and up to date. */
+static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct leaky_key_name name,
+						u32 cost, u64 now)
+{
+	struct leaky_keys *keys = line->keys;
+	struct leaky_key *key = keys ? leaky_keys_find(keys, name) : NULL;
+
+	if (!key || key->version != keys->version || key->pace->rules->max_active[false] ||
+	    key->held_until > now || !leaky_pace_allows(key->pace, cost, now))
+		return false;
+	if (line->margin.watched &&
+	    leaky_turn_is_news(&line->margin, key->pace->rules, cost, LEAKY_NEWS_KEYS))
+		return false;
+	if (!leaky_line_pass(line, cost, now))
+		return false;
+
+	leaky_pace_charge(key->pace, cost, line->counters.turns, now, now);
+	leaky_fair_even(&keys->fair, LEAKY_PRIORITY_NORMAL);
+	key->turns++;
+	key->cost += cost;
+	leaky_keys_note_pass(keys, key);
+	return true;
+}
+
+#endif /* LEAKY_SHORT_PATH_H */

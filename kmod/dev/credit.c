@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The ioctls of a shared bucket's agent. */
+#include "ioctl.h"
+
+int leaky_ioctl_report(struct leaky_client *client, struct leaky_arg arg)
+{
+	struct leaky_report report = {};
+
+	/* Some of a report is told only once, so a bad address must be found first. */
+	if (clear_user(arg.user, arg.size))
+		return -EFAULT;
+
+	if (!READ_ONCE(client->agent))
+		leaky_reload_add_service(client);
+	WRITE_ONCE(client->agent, true);
+	return leaky_bucket_report(client->bucket, &report) ?:
+	       leaky_arg_put(arg, &report, sizeof(report));
+}
+
+int leaky_ioctl_credit(struct leaky_client *client, struct leaky_arg arg)
+{
+	struct leaky_credit credit;
+
+	return leaky_arg_get(arg, &credit) ?: leaky_bucket_give_credit(client->bucket, &credit);
+}
