@@ -165,9 +165,8 @@ int leaky_bucket_change_key(struct leaky_bucket *bucket, struct leaky_key_name n
 			    struct leaky_calendar_set *calendars);
 
 /* control.c */
-int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder);
-int leaky_bucket_hold_key(struct leaky_bucket *bucket, struct leaky_key_name name, u64 duration,
-			  gfp_t gfp);
+int leaky_bucket_hold(struct leaky_bucket *bucket, const struct leaky_key_name *name, u64 duration,
+		      struct pid *holder);
 int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name *name,
 			struct leaky_load load, gfp_t gfp);
 int leaky_bucket_set_closed(struct leaky_bucket *bucket, bool closed);

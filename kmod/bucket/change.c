@@ -122,7 +122,7 @@ static const struct leaky_own *own_settings(struct leaky_bucket *bucket, struct 
 
 	spin_lock_irq(&bucket->lock);
 	key = leaky_keys_find(bucket->line.keys, name);
-	own = key ? key->pace->rules->own : NULL;
+	own = key ? leaky_own_of(key) : NULL;
 	spin_unlock_irq(&bucket->lock);
 	return own;
 }
@@ -156,7 +156,7 @@ static int change_key_locked(struct leaky_bucket *bucket, struct leaky_key_name 
 					  calendars);
 
 	if (!err && (old || ready.own)) {
-		key = leaky_lock_with_key(bucket, name, GFP_KERNEL, &locked);
+		key = leaky_lock_with_key(bucket, &name, GFP_KERNEL, &locked);
 		err = PTR_ERR_OR_ZERO(key);
 		if (!err)
 			leaky_key_change_commit(&ready, &bucket->line, key, locked.now);

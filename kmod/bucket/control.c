@@ -5,22 +5,35 @@
 
 #include "dispatch.h"
 
-/* @holder is NULL for the kernel's own hold, and only then may the context be atomic. */
-int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *holder)
+/* Notes whose hold stands, and returns the reference to the last such process. */
+static struct pid *replace_holder(struct leaky_bucket *bucket, struct pid *holder)
 {
+	lockdep_assert_held(&bucket->lock);
+
+	bucket->holder_until = bucket->line.limiter.held_until;
+	swap(bucket->holder, holder);
+	return holder;
+}
+
+/* @name is NULL to hold the whole bucket. @holder is NULL for the kernel, which may be atomic. */
+int leaky_bucket_hold(struct leaky_bucket *bucket, const struct leaky_key_name *name, u64 duration,
+		      struct pid *holder)
+{
+	struct leaky_line *line = &bucket->line;
 	struct leaky_locked locked;
 	struct pid *former = NULL;
-	int err = -ENODEV;
-	u64 held;
+	struct leaky_key *key;
+	u64 before;
+	int err;
 
-	if (leaky_lock_and_check(bucket, &locked))
-		err = leaky_line_hold(&bucket->line, NULL, duration, locked.now);
-	held = min(duration, bucket->line.config.settings.max_stall_ns);
-	if (err != -ENODEV && holder && bucket->line.held_until == locked.now + held) {
-		former = bucket->holder;
-		bucket->holder = get_pid(holder);
-		bucket->holder_until = bucket->line.held_until;
-	}
+	if (name && !leaky_key_valid(bucket, *name))
+		return -EINVAL;
+
+	key = leaky_lock_with_key(bucket, name, holder ? GFP_KERNEL : LEAKY_GFP_ATOMIC, &locked);
+	before = line->limiter.held_until;
+	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_hold(line, key, duration, locked.now);
+	if (holder && line->limiter.held_until != before)
+		former = replace_holder(bucket, get_pid(holder));
 	leaky_advance_and_unlock(bucket, &locked);
 
 	put_pid(former);
@@ -38,25 +51,9 @@ int leaky_bucket_hold(struct leaky_bucket *bucket, u64 duration, struct pid *hol
  */
 int leaky_hold(struct leaky_bucket *bucket, ktime_t duration)
 {
-	return duration < 0 ? -ERANGE : leaky_bucket_hold(bucket, duration, NULL);
+	return duration < 0 ? -ERANGE : leaky_bucket_hold(bucket, NULL, duration, NULL);
 }
 EXPORT_SYMBOL_GPL(leaky_hold);
-
-int leaky_bucket_hold_key(struct leaky_bucket *bucket, struct leaky_key_name name, u64 duration,
-			  gfp_t gfp)
-{
-	struct leaky_locked locked;
-	struct leaky_key *key;
-	int err;
-
-	if (!leaky_key_valid(bucket, name))
-		return -EINVAL;
-
-	key = leaky_lock_with_key(bucket, name, gfp, &locked);
-	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_hold(&bucket->line, key, duration, locked.now);
-	leaky_advance_and_unlock(bucket, &locked);
-	return err;
-}
 
 /**
  * leaky_hold_key() - stop one key's turns for a time
@@ -70,10 +67,9 @@ int leaky_bucket_hold_key(struct leaky_bucket *bucket, struct leaky_key_name nam
  */
 int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_t duration)
 {
-	if (duration < 0)
-		return -ERANGE;
-	return leaky_bucket_hold_key(bucket, (struct leaky_key_name){ key, len }, duration,
-				     LEAKY_GFP_ATOMIC);
+	const struct leaky_key_name name = { key, len };
+
+	return duration < 0 ? -ERANGE : leaky_bucket_hold(bucket, &name, duration, NULL);
 }
 EXPORT_SYMBOL_GPL(leaky_hold_key);
 
@@ -88,7 +84,7 @@ int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name
 	if (name && !leaky_key_valid(bucket, *name))
 		return -EINVAL;
 
-	key = leaky_lock_with_any_key(bucket, name, gfp, &locked);
+	key = leaky_lock_with_key(bucket, name, gfp, &locked);
 	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_charge(&bucket->line, key, load, load, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;

@@ -68,20 +68,10 @@ static inline bool leaky_key_valid(const struct leaky_bucket *bucket, struct lea
 	return bucket->line.key_by && name.bytes && name.len && name.len <= LEAKY_KEY_MAX;
 }
 
-struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_key_name name,
-				      gfp_t gfp, struct leaky_locked *locked)
+struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket,
+				      const struct leaky_key_name *name, gfp_t gfp,
+				      struct leaky_locked *locked)
 	__acquires(&bucket->lock);
-
-/* Does the same for a bucket with or without keys. If @name is NULL, so is the result. */
-static inline struct leaky_key *leaky_lock_with_any_key(struct leaky_bucket *bucket,
-							const struct leaky_key_name *name,
-							gfp_t gfp, struct leaky_locked *locked)
-	__acquires(&bucket->lock)
-{
-	if (name)
-		return leaky_lock_with_key(bucket, *name, gfp, locked);
-	return leaky_lock_and_check(bucket, locked) ? NULL : ERR_PTR(-ENODEV);
-}
 
 /* entry.c */
 int leaky_entry_prepare(const struct leaky_bucket *bucket, struct leaky_entry *entry,

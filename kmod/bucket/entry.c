@@ -69,11 +69,11 @@ static int lock_and_arrive(struct leaky_bucket *bucket, struct leaky_entry *entr
 			   struct leaky_locked *locked)
 	__acquires(&bucket->lock)
 {
-	static const struct leaky_key_name shared = { "" };
+	static const struct leaky_key_name keyless = { "" };
 	struct leaky_key *key = NULL;
 
 	if (bucket->line.key_by && !entry->waiter.client_full)
-		key = leaky_lock_with_key(bucket, entry->key ? *entry->key : shared, gfp, locked);
+		key = leaky_lock_with_key(bucket, entry->key ?: &keyless, gfp, locked);
 	else
 		leaky_lock_and_advance(bucket, locked);
 

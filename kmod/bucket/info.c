@@ -28,7 +28,7 @@ int leaky_bucket_info(struct leaky_bucket *bucket, struct leaky_info *info,
 	live = leaky_lock_and_check(bucket, &locked);
 	if (live)
 		leaky_line_info(&bucket->line, info, locked.now);
-	if (live && line->held_until > locked.now && line->held_until == bucket->holder_until)
+	if (bucket->holder_until > locked.now && bucket->holder_until == line->limiter.held_until)
 		info->hold_pid = pid_nr_ns(bucket->holder, pid_ns);
 	leaky_advance_and_unlock(bucket, &locked);
 	return live ? 0 : -ENODEV;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Getting hold of a key, which may take several holds of the bucket's lock. */
+/* Finding or adding a key, for which the bucket's lock may have to be taken several times. */
 #include <linux/gfp.h>
 #include <linux/sched/signal.h>
 
@@ -9,13 +9,14 @@
 #define ATOMIC_TRIES	4
 
 /*
- * Does what leaky_lock_and_advance() does, whatever the result, for a bucket that has
- * keys. The key that it returns is valid until the lock is dropped. It fails with
- * -ENODEV, -ENOMEM, -EBUSY if the key is new and there is no room for it, or -EINTR if
- * the caller is killed while it looks for room.
+ * Does what leaky_lock_and_advance() does, whatever the result. Returns the key that has this
+ * @name, which is valid until the lock is dropped, or NULL if @name is. It fails with -ENODEV,
+ * -ENOMEM, -EBUSY if the key is new and there is no room for it, or -EINTR if the caller is
+ * killed while it looks for room.
  */
-struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_key_name name,
-				      gfp_t gfp, struct leaky_locked *locked)
+struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket,
+				      const struct leaky_key_name *name, gfp_t gfp,
+				      struct leaky_locked *locked)
 	__acquires(&bucket->lock)
 {
 	bool may_sleep = gfpflags_allow_blocking(gfp);
@@ -27,8 +28,8 @@ struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_
 		leaky_lock_and_advance(bucket, locked);
 		if (bucket->line.removed)
 			err = -ENODEV;
-		key = err ? ERR_PTR(err) :
-			    leaky_keys_get(bucket->line.keys, name, &new, locked->now);
+		key = err || !name ? ERR_PTR(err) :
+				     leaky_keys_get(bucket->line.keys, *name, &new, locked->now);
 		if (key != ERR_PTR(-EAGAIN))
 			break;
 		leaky_advance_and_unlock(bucket, locked);
@@ -36,7 +37,7 @@ struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket, struct leaky_
 		if (may_sleep)
 			cond_resched();
 		if (new.wanted)
-			err = leaky_new_key_alloc(&new, name.len, gfp);
+			err = leaky_new_key_alloc(&new, name->len, gfp);
 		else if (!may_sleep && ++tries == ATOMIC_TRIES)
 			err = -EBUSY;
 		else if (may_sleep && fatal_signal_pending(current))

@@ -19,7 +19,7 @@ static int commit(struct leaky_bucket *bucket, const struct leaky_restore *resto
 		  const struct leaky_key_name *name)
 {
 	struct leaky_locked locked;
-	struct leaky_key *key = leaky_lock_with_any_key(bucket, name, GFP_KERNEL, &locked);
+	struct leaky_key *key = leaky_lock_with_key(bucket, name, GFP_KERNEL, &locked);
 	int err = PTR_ERR_OR_ZERO(key) ?:
 		  leaky_restore_commit(restore, &bucket->line, key, locked.now);
 

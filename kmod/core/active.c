@@ -5,9 +5,10 @@
 /* @w has just had its turn. The caller must then place its key, if it has one. */
 void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w)
 {
-	line->active++;
-	if (w->key)
-		w->key->active++;
+	struct leaky_limiter *limiter;
+
+	for_each_limiter(limiter, line, w->key)
+		limiter->active++;
 	if (!line->gate) {
 		WRITE_ONCE(w->state, LEAKY_RUNNING);
 		return;
@@ -15,26 +16,21 @@ void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w)
 
 	if (w->client)
 		w->client->leases++;
-	w->turn = line->counters.turns;
-	w->fresh_ns = leaky_rules_fresh(line->pace->rules, w->key ? w->key->pace->rules : NULL,
-					w->cost);
+	w->turn = line->limiter.turns;
+	w->fresh_ns = leaky_rules_fresh(leaky_rules_of(&line->limiter),
+					w->key ? leaky_rules_of(&w->key->limiter) : NULL, w->cost);
 	list_add_tail(&w->link, &line->checked);
 	list_add_tail(&w->by_age, &line->leases);
 	WRITE_ONCE(w->state, LEAKY_LEASED);
 }
 
-/* The bucket and the key may be unblocked from @moment on. */
 static void end_active(struct leaky_line *line, struct leaky_waiter *w, u64 moment)
 {
-	struct leaky_key *key = w->key;
+	struct leaky_limiter *limiter;
 
-	line->active--;
-	line->unblocked = max(line->unblocked, moment);
-	if (key) {
-		key->active--;
-		key->unblocked = max(key->unblocked, moment);
-		leaky_keys_place(line->keys, key);
-	}
+	for_each_limiter(limiter, line, w->key)
+		limiter->active--;
+	leaky_line_unblock(line, w->key, moment);
 }
 
 static void update_key(struct leaky_line *line, const struct leaky_waiter *w, u64 now)
@@ -45,16 +41,16 @@ static void update_key(struct leaky_line *line, const struct leaky_waiter *w, u6
 
 static void start_gaps(struct leaky_line *line, const struct leaky_waiter *w, u64 moment, u64 now)
 {
-	struct leaky_key *key = w->key;
+	struct leaky_limiter *limiter;
 
-	leaky_pace_start_gap(line->pace, moment);
-	if (!key)
-		return;
-
-	leaky_pace_start_gap(key->pace, moment);
-	/* A key has no margin that would cover this. */
-	if (key->pace->rules->gap && leaky_rules_last(key->pace->rules))
-		leaky_line_raise(line, key, now);
+	for_each_limiter(limiter, line, w->key) {
+		if (!leaky_rules_of(limiter)->gap)
+			continue;
+		leaky_pace_start_gap(limiter->pace, moment);
+		/* A key has no margin that would cover this. */
+		if (limiter != &line->limiter && leaky_rules_last(leaky_rules_of(limiter)))
+			leaky_line_raise(line, limiter, now);
+	}
 }
 
 void leaky_call_end(struct leaky_line *line, struct leaky_waiter *w, u64 now)
@@ -116,15 +112,14 @@ u64 leaky_lease_next_expiry(const struct leaky_line *line)
 static bool expire_if_due(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
 	u64 moment = expiry_of(line, w);
+	struct leaky_limiter *limiter;
 
 	if (moment > now)
 		return false;
 
 	update_key(line, w, now);
-	if (w->key) {
-		w->key->expired++;
-		line->keys->expired++;
-	}
+	for_each_limiter(limiter, line, w->key)
+		limiter->expired++;
 	line->expired++;
 	start_gaps(line, w, moment, now);
 	end_lease(line, w, LEAKY_EXPIRED, moment);
@@ -141,21 +136,22 @@ struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now)
 
 static void count_true_cost(struct leaky_line *line, const struct leaky_waiter *w, u32 cost)
 {
-	line->counters.cost += (s64)cost - w->cost;
-	if (w->key) {
-		w->key->cost += (s64)cost - w->cost;
+	struct leaky_limiter *limiter;
+
+	for_each_limiter(limiter, line, w->key)
+		limiter->cost += (s64)cost - w->cost;
+	if (w->key)
 		leaky_fair_correct(&line->keys->fair, w, cost);
-	}
 }
 
 static void refund(struct leaky_line *line, const struct leaky_waiter *w, struct leaky_load used,
 		   u64 now)
 {
 	struct leaky_load unused = { w->cost - used.cost, 1 - used.count };
+	struct leaky_limiter *limiter;
 
-	leaky_pace_refund(line->pace, unused, w->turn);
-	if (w->key)
-		leaky_pace_refund(w->key->pace, unused, w->turn);
+	for_each_limiter(limiter, line, w->key)
+		leaky_pace_refund(limiter->pace, unused, w->turn);
 	if (line->shared && w->turn > line->credit.earlier_turns)
 		leaky_credit_refund(&line->credit, unused, w->turn_ns, now);
 	line->counters.given_back += unused.count;
@@ -180,17 +176,17 @@ static int charge_excess(struct leaky_line *line, struct leaky_waiter *w, u32 co
 /* The work went on after the lease, so an excess is charged. A removed line's keys may be gone. */
 static int finish_expired(struct leaky_line *line, struct leaky_waiter *w, u32 cost, u64 now)
 {
+	struct leaky_limiter *limiter;
+
 	if (line->removed)
 		return 0;
 
 	update_key(line, w, now);
 	if (cost > w->cost && !reset_since(line, w) && charge_excess(line, w, cost, now))
 		return -ERANGE;
-	if (w->key) {
-		w->key->expired--;
-		line->keys->expired--;
-		leaky_keys_place(line->keys, w->key);
-	}
+	for_each_limiter(limiter, line, w->key)
+		limiter->expired--;
+	leaky_line_unblock(line, w->key, now);
 	return 0;
 }
 

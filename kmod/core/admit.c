@@ -18,7 +18,7 @@ static bool key_goes_first(const struct leaky_line *line, const struct leaky_wai
 	/* Until a change or a reset has reached every waiter, the head is not known. */
 	if (!list_empty(&line->unchecked) && line->queue.depth)
 		return false;
-	return leaky_key_due(w->key, leaky_need_of(w)) <= now &&
+	return leaky_limiter_due(&w->key->limiter, leaky_need_of(w)) <= now &&
 	       (!head || leaky_fair_before(w, head));
 }
 
@@ -57,11 +57,11 @@ static const struct leaky_waiter *about_to_start(const struct leaky_line *line,
 static int check_room(const struct leaky_line *line, struct leaky_waiter *w, bool free, u64 now)
 {
 	const struct leaky_waiter *going = about_to_start(line, w, free, now);
-	u32 capacity = line->pace->rules->capacity[leaky_need_of(w).high];
+	u32 capacity = leaky_rules_of(&line->limiter)->capacity[leaky_need_of(w).high];
 	u32 per_client = line->config.settings.per_client;
 	const struct leaky_key *key = w->key;
 
-	if (key && leaky_key_depth(key) >= key->pace->rules->capacity[true] +
+	if (key && leaky_key_depth(key) >= leaky_rules_of(&key->limiter)->capacity[true] +
 					   (going && going->key == key)) {
 		w->refusal |= LEAKY_OUTCOME_KEY_FULL;
 		leaky_set_hint(w, leaky_forecast_place(line, key, now), now);
@@ -90,7 +90,7 @@ static bool try_may_wait(const struct leaky_line *line, const struct leaky_waite
 	    !leaky_lacks_only_margin(line, leaky_need_of(head), now))
 		return false;
 	return leaky_limits_due(line, need) <= now && !leaky_lacks_credit(line, need, now) &&
-	       (!w->key || leaky_key_due(w->key, need) <= now);
+	       (!w->key || leaky_limiter_due(&w->key->limiter, need) <= now);
 }
 
 /* Returns why @w will not be queued, and sets its hint; or returns zero. */

@@ -17,12 +17,10 @@ struct leaky_position {
 	bool free;			/* It would be, and its turn is due. */
 };
 
-/* Returns when the bucket's own limits would allow a request that was first in line. */
+/* Returns when the bucket's own limiter would allow a request that is first in line. */
 static __always_inline u64 leaky_limits_due(const struct leaky_line *line, struct leaky_need need)
 {
-	if (line->closed || leaky_pace_busy(line->pace, line->active, need))
-		return LEAKY_NEVER;
-	return max(line->held_until, leaky_pace_due(line->pace, need));
+	return line->closed ? LEAKY_NEVER : leaky_limiter_due(&line->limiter, need);
 }
 
 static inline bool leaky_lacks_credit(const struct leaky_line *line, struct leaky_need need,
@@ -63,8 +61,8 @@ static inline bool leaky_lacks_lease(const struct leaky_line *line, const struct
 {
 	if (!line->gate || w->flags & LEAKY_LEASE)
 		return false;
-	return line->pace->rules->max_active[true] ||
-	       (w->key && w->key->pace->rules->max_active[true]);
+	return leaky_rules_of(&line->limiter)->max_active[true] ||
+	       (w->key && leaky_rules_of(&w->key->limiter)->max_active[true]);
 }
 
 /* Returns why @w can never have a turn here, or zero. Its key must be up to date. */
@@ -77,9 +75,9 @@ static __always_inline int leaky_never_fits(const struct leaky_line *line,
 		return -ENODEV;
 	if (w->client && w->client->closed)
 		return -ECANCELED;
-	if (w->cost > line->pace->rules->max_cost[high] || leaky_lacks_lease(line, w))
+	if (w->cost > leaky_rules_of(&line->limiter)->max_cost[high] || leaky_lacks_lease(line, w))
 		return -ERANGE;
-	return w->key && w->cost > w->key->pace->rules->max_cost[high] ? -ERANGE : 0;
+	return w->key && w->cost > leaky_rules_of(&w->key->limiter)->max_cost[high] ? -ERANGE : 0;
 }
 
 /* forecast.c */

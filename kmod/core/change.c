@@ -77,10 +77,10 @@ int leaky_change_prepare(struct leaky_ready_change *ready, struct leaky_line *li
 	err = leaky_settings_merge(config, &line->config, change, line->gate);
 	if (err)
 		return err;
-	if (line->pace && !calendars.bucket) {
+	if (line->limiter.pace && !calendars.bucket) {
 		if (!calendars.keys && !memcmp(config, &line->config, sizeof(*config)))
 			return 0;
-		calendars.bucket = line->pace->rules->calendars;
+		calendars.bucket = leaky_rules_of(&line->limiter)->calendars;
 	}
 	if (!leaky_calendars_fit(calendars.bucket, &config->settings) ||
 	    (!line->keys && !leaky_calendars_fit(calendars.keys, &config->extras.keys)))
@@ -142,7 +142,7 @@ static void commit_keys(struct leaky_ready_change *ready, struct leaky_keys *key
 bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *line, u64 now)
 {
 	/* An empty change is news too, since that is how a change of the node is made known. */
-	leaky_line_raise(line, NULL, now);
+	leaky_line_raise(line, &line->limiter, now);
 	if (!ready->pace)
 		return true;
 	if (ready->key_rules && ready->blank_count < line->keys->count)
@@ -151,24 +151,21 @@ bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *li
 	/* What the keys have used may be remembered for longer from now on. */
 	if (ready->key_rules)
 		leaky_margin_raise(&line->margin, LEAKY_NEWS_KEYS, now);
-	if (line->pace)
-		leaky_pace_inherit(ready->pace, line->pace, now);
-	swap(line->pace, ready->pace);
+	ready->pace = leaky_limiter_change(&line->limiter, ready->pace, now);
 	if (line->keys)
 		commit_keys(ready, line->keys, now);
 
 	if (strcmp(line->config.extras.shared, ready->config.extras.shared))
-		leaky_credit_new_record(&line->credit, line->counters.turns);
+		leaky_credit_new_record(&line->credit, line->limiter.turns);
 	if (memcmp(line->config.settings.limits, ready->config.settings.limits,
 		   sizeof(ready->config.settings.limits)))
-		leaky_margin_void(&line->margin, line->pace->rules, now);
+		leaky_margin_void(&line->margin, leaky_rules_of(&line->limiter), now);
 	line->config = ready->config;
 	line->changed_at = now;
 	line->shared = line->config.extras.shared[0];
 	leaky_credit_void(&line->credit);
 	leaky_line_choose_path(line);
-	line->held_until = min(line->held_until, now + line->config.settings.max_stall_ns);
-	line->unblocked = now;
+	leaky_line_unblock(line, NULL, now);
 	leaky_line_recheck(line);
 	return true;
 }
@@ -258,7 +255,7 @@ static bool same_own(const struct leaky_own *a, const struct leaky_own *b)
 void leaky_key_change_commit(struct leaky_ready_key_change *ready, struct leaky_line *line,
 			    struct leaky_key *key, u64 now)
 {
-	struct leaky_own *old = key->pace->rules->own;
+	struct leaky_own *old = leaky_own_of(key);
 
 	if (same_own(ready->own, old))
 		return;
@@ -275,10 +272,8 @@ void leaky_key_change_commit(struct leaky_ready_key_change *ready, struct leaky_
 	leaky_keys_replace_pace(line->keys, key, ready->pace, now);
 	*ready = (struct leaky_ready_key_change){};
 
-	key->unblocked = now;
-	line->unblocked = now;
-	leaky_keys_place(line->keys, key);
-	leaky_line_raise(line, key, now);
+	leaky_line_unblock(line, key, now);
+	leaky_line_raise(line, &key->limiter, now);
 }
 
 /*
@@ -344,7 +339,7 @@ struct leaky_keys *leaky_line_take_keys(struct leaky_line *line)
 {
 	struct leaky_keys *keys = line->keys;
 
-	WARN_ON_ONCE(!line->removed || line->queue.depth || line->active);
+	WARN_ON_ONCE(!line->removed || line->queue.depth || line->limiter.active);
 	line->keys = NULL;
 	return keys;
 }
@@ -352,5 +347,5 @@ struct leaky_keys *leaky_line_take_keys(struct leaky_line *line)
 void leaky_line_free(struct leaky_line *line)
 {
 	leaky_keys_free(leaky_line_take_keys(line));
-	leaky_pace_free(line->pace);
+	leaky_pace_free(line->limiter.pace);
 }

@@ -2,88 +2,64 @@
 /* What is done to a line without a request: holds, charges, closing, resets and removal. */
 #include "line.h"
 
-static u64 hold_end(const struct leaky_line *line, const struct leaky_key *key)
-{
-	return key ? key->held_until : line->held_until;
-}
-
-static void set_hold_end(struct leaky_line *line, struct leaky_key *key, u64 end, u64 now)
-{
-	if (!key) {
-		line->held_until = end;
-		return;
-	}
-
-	/* Another key may now be first, and has been waiting for this one until now. */
-	if (key->queued)
-		line->unblocked = now;
-	key->held_until = end;
-	leaky_keys_place(line->keys, key);
-}
-
 /* A hold that is longer than max_stall lasts that long, and gives -ERANGE. */
 int leaky_line_hold(struct leaky_line *line, struct leaky_key *key, u64 duration, u64 now)
 {
+	struct leaky_limiter *limiter = leaky_limiter_of(line, key);
 	u64 held = min(duration, line->config.settings.max_stall_ns);
 
-	set_hold_end(line, key, max(hold_end(line, key), now + held), now);
+	limiter->held_until = max(limiter->held_until, now + held);
+	leaky_line_unblock(line, key, now);
 	if (!key && held)
 		leaky_credit_hold(&line->credit);
 	if (held > LEAKY_BRIEF_NS)
-		leaky_line_raise(line, key, now);
+		leaky_line_raise(line, limiter, now);
 	return held < duration ? -ERANGE : 0;
 }
 
 void leaky_line_resume(struct leaky_line *line, struct leaky_key *key, u64 now)
 {
-	if (hold_end(line, key) > now + LEAKY_BRIEF_NS)
-		leaky_line_raise(line, key, now);
-	set_hold_end(line, key, min(hold_end(line, key), now), now);
+	struct leaky_limiter *limiter = leaky_limiter_of(line, key);
+
+	if (limiter->held_until > now + LEAKY_BRIEF_NS)
+		leaky_line_raise(line, limiter, now);
+	limiter->held_until = 0;
+	leaky_line_unblock(line, key, now);
 	if (!key)
 		leaky_line_set_closed(line, false, now);
 }
 
-/* Charges @key alone, or the bucket alone if that is NULL. */
-static bool surcharge(struct leaky_line *line, struct leaky_key *key, struct leaky_load extra,
-		      struct leaky_load whole, u64 now)
-{
-	struct leaky_pace *pace = key ? key->pace : line->pace;
-	bool within = leaky_pace_surcharge(pace, extra, whole, line->counters.turns + 1, now);
-
-	if (line->margin.watched && leaky_pace_rested(pace) > now + LEAKY_BRIEF_NS)
-		leaky_line_raise(line, key, now);
-	return within;
-}
-
 /*
- * Charges @extra to the bucket and to an up-to-date @key, if there is one. @whole is all
- * that the work has cost, with any part that had a turn. If that is past max_stall it
- * returns -ERANGE, but each limit has still been charged as far as it can be.
+ * Charges @extra to the bucket, and to @key if there is one. @whole is all that the work
+ * has cost, with any part that had a turn. If that is past max_stall it returns -ERANGE,
+ * but each limit has still been charged as far as it can be.
  */
 int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_load extra,
 		      struct leaky_load whole, u64 now)
 {
-	bool within = surcharge(line, NULL, extra, whole, now);
+	u64 next_turn = line->limiter.turns + 1;
+	struct leaky_limiter *limiter;
+	bool within = true;
 
+	for_each_limiter(limiter, line, key) {
+		within &= leaky_pace_surcharge(limiter->pace, extra, whole, next_turn, now);
+		if (line->margin.watched && leaky_pace_rested(limiter->pace) > now + LEAKY_BRIEF_NS)
+			leaky_line_raise(line, limiter, now);
+	}
 	if (line->shared)
 		leaky_credit_spend(&line->credit, extra, now);
 	if (line->margin.watched)
 		leaky_margin_spend(&line->margin, extra, now);
-	if (key) {
-		within &= surcharge(line, key, extra, whole, now);
-		if (key->queued)
-			line->unblocked = now;
-		leaky_keys_place(line->keys, key);
-	}
+	leaky_line_unblock(line, key, now);
 	return within ? 0 : -ERANGE;
 }
 
 void leaky_line_set_closed(struct leaky_line *line, bool closed, u64 now)
 {
-	if (line->closed)
-		line->unblocked = now;
-	if (line->closed != closed)
+	if (line->closed != closed) {
 		leaky_credit_void(&line->credit);
+		leaky_line_unblock(line, NULL, now);
+	}
 	line->closed = closed;
 	leaky_line_choose_path(line);
 }
@@ -91,14 +67,13 @@ void leaky_line_set_closed(struct leaky_line *line, bool closed, u64 now)
 void leaky_line_reset(struct leaky_line *line, u64 now)
 {
 	leaky_line_resume(line, NULL, now);
-	leaky_pace_reset(line->pace);
+	leaky_limiter_reset(&line->limiter);
 	if (line->keys) {
 		line->keys->reset_version = ++line->keys->version;
 		line->keys->latest_time = 0;
 	}
 	leaky_margin_raise(&line->margin, LEAKY_NEWS_BUCKET | LEAKY_NEWS_KEYS, now);
-	line->revoked_up_to = line->counters.turns;
-	line->unblocked = now;
+	line->revoked_up_to = line->limiter.turns;
 	leaky_line_recheck(line);
 }
 

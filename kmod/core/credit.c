@@ -33,11 +33,11 @@ void leaky_line_report(struct leaky_line *line, struct leaky_report *report, u64
 	report->waiting.requests = line->queue.depth;
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
 		report->waiting.cost += line->queue.subqueues[i].load.cost;
-	report->hold_ns = max(line->held_until, now) - now;
+	report->hold_ns = max(line->limiter.held_until, now) - now;
 	memcpy(report->shared, line->config.extras.shared, sizeof(report->shared));
 	memcpy(report->limits, line->config.settings.limits, sizeof(report->limits));
-	leaky_pace_refills(line->pace, report->refills, now);
-	leaky_pace_resets(line->pace, report->resets_ns, now);
+	leaky_pace_refills(line->limiter.pace, report->refills, now);
+	leaky_pace_resets(line->limiter.pace, report->resets_ns, now);
 }
 
 int leaky_line_give_credit(struct leaky_line *line, const struct leaky_credit *credit, u64 now)
@@ -45,6 +45,6 @@ int leaky_line_give_credit(struct leaky_line *line, const struct leaky_credit *c
 	int err = line->shared ? leaky_credit_give(&line->credit, credit, now) : -ESTALE;
 
 	if (!err)
-		line->unblocked = now;
+		leaky_line_unblock(line, NULL, now);
 	return err;
 }

@@ -5,27 +5,20 @@
  */
 #include "admit.h"
 
-/* What a forecast needs to know of a bucket or of a key. */
-struct limiter {
-	const struct leaky_pace *pace;
-	u64 held_until;
-	u64 unblocked;
-	u32 active;
-};
-
 /* @first is the first of those @ahead, if there are any. */
-static struct leaky_forecast forecast_for(const struct leaky_line *line, struct limiter by,
+static struct leaky_forecast forecast_for(const struct leaky_line *line,
+					  const struct leaky_limiter *by,
 					  const struct leaky_waiter *first, struct leaky_load ahead,
 					  struct leaky_need need, u64 now)
 {
-	u32 max_active = by.pace->rules->max_active[need.high];
-	u64 plan = max(by.held_until, by.unblocked);
-	bool refunds = line->gate && by.active;
-	u64 turn = max(by.held_until, now);
+	u32 max_active = leaky_rules_of(by)->max_active[need.high];
+	u64 plan = max(by->held_until, line->unblocked);
+	bool refunds = line->gate && by->active;
+	u64 turn = max(by->held_until, now);
 	struct leaky_forecast forecast;
 
 	if (ahead.count) {
-		u64 due = leaky_pace_expect(by.pace, (struct leaky_load){}, leaky_need_of(first),
+		u64 due = leaky_pace_expect(by->pace, (struct leaky_load){}, leaky_need_of(first),
 					    refunds, plan, now);
 
 		/* A plan is rounded down. */
@@ -34,9 +27,9 @@ static struct leaky_forecast forecast_for(const struct leaky_line *line, struct 
 		refunds |= !!line->want_lease;
 	}
 
-	forecast.turn = max(turn, leaky_pace_expect(by.pace, ahead, need, refunds, plan, now));
-	forecast.unknown = line->gate && max_active && by.active + ahead.count >= max_active;
-	if (refunds && leaky_pace_expect(by.pace, ahead, need, false, plan, now) > forecast.turn)
+	forecast.turn = max(turn, leaky_pace_expect(by->pace, ahead, need, refunds, plan, now));
+	forecast.unknown = line->gate && max_active && by->active + ahead.count >= max_active;
+	if (refunds && leaky_pace_expect(by->pace, ahead, need, false, plan, now) > forecast.turn)
 		forecast.unknown = true;
 	return forecast;
 }
@@ -60,17 +53,16 @@ struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line,
 					  struct leaky_need need, u64 now)
 {
 	const struct leaky_waiter *first = key ? leaky_key_head(key) : line->queue.head;
-	struct limiter by = { line->pace, line->held_until, line->unblocked, line->active };
-	struct leaky_forecast forecast = forecast_for(line, by, first, ahead, need, now), own;
+	struct leaky_forecast forecast, own;
 
+	forecast = forecast_for(line, &line->limiter, first, ahead, need, now);
 	forecast.unknown |= line->closed;
 	if (line->shared)
 		add_credit(&forecast, &line->credit, ahead, need, now);
 	if (!key)
 		return forecast;
 
-	by = (struct limiter){ key->pace, key->held_until, key->unblocked, key->active };
-	own = forecast_for(line, by, first, ahead, need, now);
+	own = forecast_for(line, &key->limiter, first, ahead, need, now);
 	forecast.turn = max(forecast.turn, own.turn);
 	forecast.unknown |= own.unknown;
 	return forecast;
@@ -84,7 +76,7 @@ static struct leaky_forecast forecast_any_key(const struct leaky_line *line, u64
 	struct leaky_forecast forecast;
 
 	forecast = leaky_forecast_turn(line, NULL, (struct leaky_load){}, least, now);
-	if (line->active || !list_empty(&line->unchecked))
+	if (line->limiter.active || !list_empty(&line->unchecked))
 		forecast.unknown |= earliest > forecast.turn;
 	else
 		forecast.turn = max(forecast.turn, earliest);
@@ -107,7 +99,8 @@ struct leaky_forecast leaky_forecast_new_key(const struct leaky_line *line, u64 
 {
 	struct leaky_forecast idle = { leaky_keys_next_room(line->keys) }, waiting;
 
-	if (line->active || line->keys->expired || (idle.turn == LEAKY_NEVER && !line->queue.depth))
+	if (line->limiter.active || line->limiter.expired ||
+	    (idle.turn == LEAKY_NEVER && !line->queue.depth))
 		return (struct leaky_forecast){ now, true };
 	if (!line->queue.depth)
 		return idle;

@@ -17,29 +17,28 @@ static struct leaky_need need_of(const struct leaky_waiter *head)
 	return head ? leaky_need_of(head) : (struct leaky_need){ .cost = 1 };
 }
 
-static struct blocker find_blocker(const struct leaky_line *line, const struct leaky_pace *pace,
-				   const struct leaky_waiter *head, u64 held_until, u32 active,
-				   u64 now)
+static struct blocker find_blocker(const struct leaky_line *line,
+				   const struct leaky_limiter *limiter,
+				   const struct leaky_waiter *head, u64 now)
 {
 	struct leaky_need need = need_of(head);
-	u64 due = leaky_pace_due(pace, need);
+	u64 due = leaky_pace_due(limiter->pace, need);
 
-	if (held_until > now)
-		return (struct blocker){ LEAKY_BLOCKED_HOLD, .ns = held_until - now };
-	if (leaky_pace_busy(pace, active, need))
+	if (limiter->held_until > now)
+		return (struct blocker){ LEAKY_BLOCKED_HOLD, .ns = limiter->held_until - now };
+	if (leaky_limiter_busy(limiter, need))
 		return (struct blocker){ line->gate ? LEAKY_BLOCKED_LEASES :
 						      LEAKY_BLOCKED_HANDLER };
 	if (due > now)
-		return (struct blocker){ LEAKY_BLOCKED_LIMIT, leaky_pace_slowest(pace, need),
-					 due - now };
+		return (struct blocker){ LEAKY_BLOCKED_LIMIT,
+					 leaky_pace_slowest(limiter->pace, need), due - now };
 	return (struct blocker){ LEAKY_BLOCKED_NONE };
 }
 
 static void describe_blocker(const struct leaky_line *line, struct leaky_info *info, u64 now)
 {
 	const struct leaky_waiter *head = leaky_line_head(line, now);
-	struct blocker blocker = find_blocker(line, line->pace, head, line->held_until,
-					      line->active, now);
+	struct blocker blocker = find_blocker(line, &line->limiter, head, now);
 
 	if (!head && line->queue.depth && blocker.by != LEAKY_BLOCKED_HOLD) {
 		u64 earliest = leaky_fair_earliest(&line->keys->fair);
@@ -98,15 +97,17 @@ void leaky_line_info(struct leaky_line *line, struct leaky_info *info, u64 now)
 		info->flags |= LEAKY_INFO_UNSAVED;
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
 		info->waiting[i] = line->queue.subqueues[i].load.count;
-	info->active = line->active;
+	info->active = line->limiter.active;
 	describe_blocker(line, info, now);
 	describe_wait(line, info, now);
-	leaky_pace_usage(line->pace, info->used, now);
-	leaky_pace_refills(line->pace, info->refills, now);
+	leaky_pace_usage(line->limiter.pace, info->used, now);
+	leaky_pace_refills(line->limiter.pace, info->refills, now);
 
 	info->settings = line->config.settings;
 	info->extras = line->config.extras;
 	info->counters = line->counters;
+	info->counters.turns = line->limiter.turns;
+	info->counters.cost = line->limiter.cost;
 	info->waits = line->waits;
 	info->keys_full = line->keys_full;
 	info->expired = line->expired;
@@ -122,9 +123,8 @@ void leaky_line_info(struct leaky_line *line, struct leaky_info *info, u64 now)
 static void describe_key(const struct leaky_line *line, const struct leaky_key *key,
 			 struct leaky_key_info *info, u64 now)
 {
-	struct blocker blocker = find_blocker(line, key->pace, leaky_key_head(key), key->held_until,
-					      key->active, now);
-	const struct leaky_own *own = key->pace->rules->own;
+	struct blocker blocker = find_blocker(line, &key->limiter, leaky_key_head(key), now);
+	const struct leaky_own *own = leaky_own_of(key);
 	unsigned int i;
 
 	memset(info, 0, sizeof(*info));
@@ -134,14 +134,14 @@ static void describe_key(const struct leaky_line *line, const struct leaky_key *
 	info->now_ns = now;
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
 		info->waiting[i] = key->waiting[i];
-	info->active = key->active;
+	info->active = key->limiter.active;
 	info->blocked_by = blocker.by;
 	info->blocked_limit = blocker.limit;
 	info->blocked_ns = blocker.ns;
-	info->turns = key->turns;
-	info->cost = key->cost;
-	leaky_pace_usage(key->pace, info->used, now);
-	leaky_pace_refills(key->pace, info->refills, now);
+	info->turns = key->limiter.turns;
+	info->cost = key->limiter.cost;
+	leaky_pace_usage(key->limiter.pace, info->used, now);
+	leaky_pace_refills(key->limiter.pace, info->refills, now);
 	leaky_line_key_settings(line, key, &info->settings);
 	info->own = own ? own->settings.mask : 0;
 }

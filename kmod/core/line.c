@@ -75,16 +75,10 @@ static void dequeue(struct leaky_line *line, struct leaky_waiter *w)
 /* Ends a waiting request, which stopped holding up those behind it at @now. */
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_waiter *w, int result, u64 now)
 {
-	struct leaky_key *key = w->key;
+	bool first = w == (w->key ? leaky_key_head(w->key) : line->queue.head);
 
-	if (w == (key ? leaky_key_head(key) : line->queue.head)) {
-		line->unblocked = max(line->unblocked, now);
-		if (key)
-			key->unblocked = max(key->unblocked, now);
-	}
 	dequeue(line, w);
-	if (key)
-		leaky_keys_place(line->keys, key);
+	leaky_line_unblock(line, w->key, first ? now : 0);
 	end_request(line, w, result);
 }
 
@@ -104,56 +98,49 @@ static void count_wait(struct leaky_waits *waits, u64 waited)
 	waits->bins[wait_bin(waited)]++;
 }
 
-/* Charges the key of @w. The turn is @uncontested if it was free while nobody waited. */
-static void charge_key(struct leaky_line *line, const struct leaky_waiter *w, bool uncontested,
-		       u64 plan, u64 now)
+/* Counts the turn in the share of its key. One that was free while nobody waited counts for none. */
+static void charge_share(struct leaky_line *line, const struct leaky_waiter *w)
 {
-	struct leaky_key *key = w->key;
-
-	leaky_pace_charge(key->pace, w->cost, line->counters.turns, plan, now);
-	key->turns++;
-	key->cost += w->cost;
-	if (uncontested)
+	if (w->state == LEAKY_IDLE && !line->queue.depth)
 		leaky_fair_even(&line->keys->fair, w->priority);
 	else
 		leaky_fair_charge(&line->keys->fair, w);
-	/* The next key has been waiting for this one, whatever the limits say. */
-	line->unblocked = plan;
 }
 
 /* Counts a turn against the margin, and tells the watcher of what no margin covers. */
 static void spend_margin(struct leaky_line *line, const struct leaky_waiter *w, u64 now)
 {
+	struct leaky_limiter *limiter;
+
 	/* The watcher is late, and the turn may have waited for that. */
 	if (!leaky_margin_within(&line->margin, line->margin.ceiling, w->cost))
-		line->unblocked = max(line->unblocked, line->margin.late_at);
+		leaky_line_unblock(line, NULL, line->margin.late_at);
 
 	if (!leaky_margin_within(&line->margin, line->margin.low, w->cost))
 		leaky_margin_want(&line->margin, w->cost, now);
 	leaky_margin_spend(&line->margin, leaky_load_of(w), now);
-	if (w->cost > line->pace->rules->brief_cost)
-		leaky_line_raise(line, NULL, now);
-	if (w->key && w->cost > w->key->pace->rules->brief_cost)
-		leaky_line_raise(line, w->key, now);
+	for_each_limiter(limiter, line, w->key)
+		if (w->cost > leaky_rules_of(limiter)->brief_cost)
+			leaky_line_raise(line, limiter, now);
 }
 
 static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
-	u64 plan;
+	u64 turn = line->limiter.turns + 1, plan;
+	struct leaky_limiter *limiter;
 
 	if (line->margin.watched)
 		spend_margin(line, w, now);
-	plan = max3(line->unblocked, line->held_until, leaky_since(w));
-	plan = max(plan, leaky_pace_plan(line->pace, leaky_need_of(w)));
-	line->counters.turns++;
-	if (w->key) {
-		plan = max(plan, leaky_key_plan(w->key, leaky_need_of(w)));
-		charge_key(line, w, w->state == LEAKY_IDLE && !line->queue.depth, plan, now);
-	}
-	leaky_pace_charge(line->pace, w->cost, line->counters.turns, plan, now);
 	if (line->shared)
 		leaky_credit_spend(&line->credit, leaky_load_of(w), now);
-	line->counters.cost += w->cost;
+	if (w->key)
+		charge_share(line, w);
+
+	plan = max(line->unblocked, leaky_since(w));
+	for_each_limiter(limiter, line, w->key)
+		plan = max(plan, leaky_limiter_plan(limiter, leaky_need_of(w)));
+	for_each_limiter(limiter, line, w->key)
+		leaky_limiter_charge(limiter, w->cost, turn, plan, now);
 	w->turn_ns = now;
 	count_wait(&line->waits, now - leaky_since(w));
 	line->lateness = now - plan;
@@ -162,8 +149,9 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 		leaky_active_start(line, w);
 	else
 		end_request(line, w, 0);
+	/* The next key has been waiting for this one, whatever the limits say. */
 	if (w->key)
-		leaky_keys_place(line->keys, w->key);
+		leaky_line_unblock(line, w->key, plan);
 }
 
 static __always_inline u64 head_due(const struct leaky_line *line, const struct leaky_waiter *head,
@@ -243,11 +231,9 @@ int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	if (err)
 		return end_request(line, w, err);
 
-	/* With keys, it may also displace the head by blocking their common key. */
-	if (position.first || (w->key && !position.ahead.count && w->key->queued))
-		line->unblocked = now;
-	if (w->key && !position.ahead.count)
-		w->key->unblocked = now;
+	/* It is first in the line, or in its key, where it may change which key is first. */
+	if (!position.ahead.count && (position.first || since || w->key->queued))
+		leaky_line_unblock(line, NULL, now);
 	if (position.free && line->gate)
 		give_turn(line, w, now);
 	else

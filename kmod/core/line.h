@@ -41,17 +41,18 @@ struct leaky_line_client {
 };
 
 struct leaky_line {
-	struct leaky_pace *pace;
+	struct leaky_limiter limiter;
 	bool gate;		/* This never changes. */
 	u8 key_by;		/* Nor does this. */
 	bool removed;		/* This is set once, and may be read without the lock. */
 	bool closed;
 	bool shared;		/* Its turns need @credit. */
 	bool short_path;	/* It is a live and open gate that gives turns without a lease. */
-	u32 active;		/* The number of leases out, or 1 during a handler call. */
 	u32 want_lease;		/* The number of waiters that ask for a lease. */
-	u64 held_until;
-	/* The last moment at which the head had more than the limits to wait for. */
+	/*
+	 * A turn is never dated earlier than this, so that time spent held, empty or behind
+	 * another request is not made up as if the timer had been late.
+	 */
 	u64 unblocked;
 	/* How long after its planned moment the running handler call started. */
 	u64 lateness;
@@ -72,12 +73,34 @@ struct leaky_line {
 	 */
 	struct list_head checked, tries, unchecked;
 	struct leaky_change config;	/* All of its settings. Only a change writes to these. */
-	struct leaky_counters counters;
+	struct leaky_counters counters;	/* Its turns and cost are in @limiter instead. */
 	u64 keys_full, expired;
 	u64 instance;			/* This never changes. */
 	u64 restored[LEAKY_RESTORED_MAX];
 	struct leaky_waits waits;
 };
+
+/* Goes through the limiter of the bucket, and then that of @key unless it is NULL. */
+#define for_each_limiter(each, line, key) \
+	for ((each) = &(line)->limiter; (each); \
+	     (each) = (each) == &(line)->limiter && (key) ? &(key)->limiter : NULL)
+
+/* Returns the limiter of @key, or that of the bucket if it is NULL. */
+static inline struct leaky_limiter *leaky_limiter_of(struct leaky_line *line, struct leaky_key *key)
+{
+	return key ? &key->limiter : &line->limiter;
+}
+
+/*
+ * Call this after anything but time has changed what a turn waits for, as of @moment.
+ * @key is the key that the change touched, or NULL.
+ */
+static inline void leaky_line_unblock(struct leaky_line *line, struct leaky_key *key, u64 moment)
+{
+	line->unblocked = max(line->unblocked, moment);
+	if (key)
+		leaky_keys_place(line->keys, key);
+}
 
 /*
  * Returns the waiter whose turn is next, and who waits only for the bucket's own
@@ -91,7 +114,8 @@ static inline struct leaky_waiter *leaky_line_head(const struct leaky_line *line
 /* Call this after changing anything that it depends on. */
 static inline void leaky_line_choose_path(struct leaky_line *line)
 {
-	line->short_path = !line->removed && !line->closed && !line->pace->rules->max_active[false];
+	line->short_path = !line->removed && !line->closed &&
+			   !leaky_rules_of(&line->limiter)->max_active[false];
 }
 
 /* Makes later steps examine every waiter and lease, and end those that no longer belong. */
@@ -101,10 +125,12 @@ static inline void leaky_line_recheck(struct leaky_line *line)
 	list_splice_tail_init(&line->tries, &line->unchecked);
 }
 
-/* Tells the watcher that the disk lacks something of @key, or of the bucket if that is NULL. */
-static inline void leaky_line_raise(struct leaky_line *line, const struct leaky_key *key, u64 now)
+/* Tells the watcher that the disk lacks something of @limiter. */
+static inline void leaky_line_raise(struct leaky_line *line, const struct leaky_limiter *limiter,
+				    u64 now)
 {
-	leaky_margin_raise(&line->margin, key ? LEAKY_NEWS_KEYS : LEAKY_NEWS_BUCKET, now);
+	leaky_margin_raise(&line->margin,
+			   limiter == &line->limiter ? LEAKY_NEWS_BUCKET : LEAKY_NEWS_KEYS, now);
 }
 
 /* Whether @w waits behind the head, so that only its deadline can bear on the next step. */

@@ -140,8 +140,8 @@ void leaky_line_check_margin(struct leaky_line *line, u64 now)
 void leaky_line_set_watched(struct leaky_line *line, bool watched, u64 now)
 {
 	if (margin_needed(line, now))
-		line->unblocked = now;
-	leaky_margin_watch(&line->margin, line->pace->rules, watched, now);
+		leaky_line_unblock(line, NULL, now);
+	leaky_margin_watch(&line->margin, leaky_rules_of(&line->limiter), watched, now);
 }
 
 int leaky_line_give_margin(struct leaky_line *line, const struct leaky_margin *given, u64 now)
@@ -149,8 +149,8 @@ int leaky_line_give_margin(struct leaky_line *line, const struct leaky_margin *g
 	if (given->instance != line->instance)
 		return -ESTALE;
 	if (margin_needed(line, now))
-		line->unblocked = now;
-	return leaky_margin_give(&line->margin, given, line->pace->rules, now);
+		leaky_line_unblock(line, NULL, now);
+	return leaky_margin_give(&line->margin, given, leaky_rules_of(&line->limiter), now);
 }
 
 /* Whether a power cut could now make a lasting limit of the bucket or of its keys forget use. */
@@ -158,6 +158,6 @@ bool leaky_line_unsaved(const struct leaky_line *line, u64 now)
 {
 	if (line->margin.watched && now < line->margin.late_at)
 		return false;
-	return leaky_rules_last(line->pace->rules) ||
+	return leaky_rules_last(leaky_rules_of(&line->limiter)) ||
 	       (line->keys && (leaky_rules_last(line->keys->rules) || line->keys->lasting_owns));
 }

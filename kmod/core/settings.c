@@ -131,7 +131,7 @@ void leaky_line_key_settings(const struct leaky_line *line, const struct leaky_k
 			     struct leaky_settings *settings)
 {
 	const struct leaky_settings *common = &line->config.extras.keys;
-	const struct leaky_own *own = key->pace->rules->own;
+	const struct leaky_own *own = leaky_own_of(key);
 
 	if (own)
 		WARN_ON_ONCE(leaky_settings_merge_key(settings, common, &own->settings,

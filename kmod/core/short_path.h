@@ -19,7 +19,7 @@ static __always_inline bool leaky_pay_quietly(struct leaky_line *line, u32 cost,
 		return true;
 	if (margin->watched &&
 	    (!leaky_margin_within(margin, margin->low, cost) ||
-	     leaky_turn_is_news(margin, line->pace->rules, cost, LEAKY_NEWS_BUCKET)))
+	     leaky_turn_is_news(margin, leaky_rules_of(&line->limiter), cost, LEAKY_NEWS_BUCKET)))
 		return false;
 	if (line->shared && !leaky_credit_pass(&line->credit, cost, now))
 		return false;
@@ -34,17 +34,15 @@ static __always_inline bool leaky_pay_quietly(struct leaky_line *line, u32 cost,
 /* This is the whole of it for a line without keys, and is not for any other. */
 static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now)
 {
-	struct leaky_counters *counters = &line->counters;
+	struct leaky_limiter *limiter = &line->limiter;
 
-	if (!line->short_path || line->queue.depth || line->held_until > now ||
-	    !leaky_pace_allows(line->pace, cost, now) || !leaky_pay_quietly(line, cost, now))
+	if (!line->short_path || line->queue.depth || !leaky_limiter_allows(limiter, cost, now) ||
+	    !leaky_pay_quietly(line, cost, now))
 		return false;
 
-	leaky_pace_charge(line->pace, cost, counters->turns + 1, now, now);
-	counters->turns++;
-	counters->submitted++;
-	counters->served++;
-	counters->cost += cost;
+	leaky_limiter_charge(limiter, cost, limiter->turns + 1, now, now);
+	line->counters.submitted++;
+	line->counters.served++;
 	line->waits.bins[0]++;
 	return true;
 }
@@ -56,19 +54,18 @@ static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct 
 	struct leaky_keys *keys = line->keys;
 	struct leaky_key *key = keys ? leaky_keys_find(keys, name) : NULL;
 
-	if (!key || key->version != keys->version || key->pace->rules->max_active[false] ||
-	    key->held_until > now || !leaky_pace_allows(key->pace, cost, now))
+	if (!key || key->version != keys->version ||
+	    leaky_rules_of(&key->limiter)->max_active[false] ||
+	    !leaky_limiter_allows(&key->limiter, cost, now))
 		return false;
 	if (line->margin.watched &&
-	    leaky_turn_is_news(&line->margin, key->pace->rules, cost, LEAKY_NEWS_KEYS))
+	    leaky_turn_is_news(&line->margin, leaky_rules_of(&key->limiter), cost, LEAKY_NEWS_KEYS))
 		return false;
 	if (!leaky_line_pass(line, cost, now))
 		return false;
 
-	leaky_pace_charge(key->pace, cost, line->counters.turns, now, now);
+	leaky_limiter_charge(&key->limiter, cost, line->limiter.turns, now, now);
 	leaky_fair_even(&keys->fair, LEAKY_PRIORITY_NORMAL);
-	key->turns++;
-	key->cost += cost;
 	leaky_keys_note_pass(keys, key);
 	return true;
 }

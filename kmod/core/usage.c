@@ -24,60 +24,51 @@ static u32 save_rate(const struct leaky_rate *rate, const struct leaky_debt *deb
 	return !resting || paid_until > now;
 }
 
-static u32 save_pace(const struct leaky_pace *pace, u32 active, struct leaky_use *uses, u64 now)
+static void save_limiter(const struct leaky_limiter *limiter, struct leaky_usage *usage,
+			 struct leaky_use *uses, u64 now)
 {
-	const struct leaky_rules *rules = pace->rules;
+	const struct leaky_rules *rules = leaky_rules_of(limiter);
 	const struct leaky_rule *rule;
 	u32 count = 0, more;
 
 	for_each_rule(rule, rules) {
-		const void *usage = leaky_usage_of(pace, rule);
+		const void *used = leaky_usage_of(limiter->pace, rule);
 
 		if (rule->kind == LEAKY_QUOTA)
-			more = leaky_quota_save(&rule->quota, usage, uses + count, now);
+			more = leaky_quota_save(&rule->quota, used, uses + count, now);
 		else
-			more = save_rate(&rule->rate, usage, rule != rules->gap || !active,
+			more = save_rate(&rule->rate, used, rule != rules->gap || !limiter->active,
 					 uses + count, now);
 		while (more--)
 			uses[count++].limit = rule - rules->rule;
 	}
-	return count;
-}
-
-static void save_key(const struct leaky_line *line, const struct leaky_key *key,
-		     struct leaky_usage *usage, struct leaky_use *uses, u64 now)
-{
-	struct leaky_settings settings;
-
-	leaky_line_key_settings(line, key, &settings);
-	memcpy(usage->limits, settings.limits, sizeof(usage->limits));
-	usage->flags = LEAKY_KEY_NEXT;
-	usage->len = key->len;
-	memcpy_and_pad(usage->name, sizeof(usage->name), key->name, key->len, 0);
-	usage->hold_ns = max(key->held_until, now) - now;
-	usage->count = save_pace(key->pace, key->active, uses, now);
+	usage->count = count;
+	usage->hold_ns = max(limiter->held_until, now) - now;
 }
 
 /* Answers the question in @usage. @uses has room for as many as the bucket or a key can have. */
 int leaky_line_save(struct leaky_line *line, struct leaky_usage *usage, struct leaky_use *uses,
 		    u64 now)
 {
-	struct leaky_key *key;
+	struct leaky_settings settings = line->config.settings;
+	struct leaky_key *key = NULL;
+
+	if (usage->flags != LEAKY_USAGE_BUCKET) {
+		key = leaky_keys_select(line->keys, usage->flags,
+					(struct leaky_key_name){ usage->name, usage->len }, now);
+		if (IS_ERR(key))
+			return PTR_ERR(key);
+		leaky_line_key_settings(line, key, &settings);
+		usage->flags = LEAKY_KEY_NEXT;
+		usage->len = key->len;
+		memcpy_and_pad(usage->name, sizeof(usage->name), key->name, key->len, 0);
+	}
 
 	usage->instance = line->instance;
 	usage->now_ns = now;
-	if (usage->flags == LEAKY_USAGE_BUCKET) {
-		memcpy(usage->limits, line->config.settings.limits, sizeof(usage->limits));
-		usage->hold_ns = max(line->held_until, now) - now;
-		usage->count = save_pace(line->pace, line->active, uses, now);
-		return 0;
-	}
-
-	key = leaky_keys_select(line->keys, usage->flags,
-				(struct leaky_key_name){ usage->name, usage->len }, now);
-	if (!IS_ERR(key))
-		save_key(line, key, usage, uses, now);
-	return PTR_ERR_OR_ZERO(key);
+	memcpy(usage->limits, settings.limits, sizeof(usage->limits));
+	save_limiter(leaky_limiter_of(line, key), usage, uses, now);
+	return 0;
 }
 
 /* Uses go by limit and then from old to new, and a rate has only one. */
@@ -199,18 +190,16 @@ int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line 
 	if (key && key->restored == hash)
 		return 0;
 
-	restore_pace(restore, key ? key->pace : line->pace, line->counters.turns + 1, now);
+	restore_pace(restore, leaky_limiter_of(line, key)->pace, line->limiter.turns + 1, now);
 	leaky_margin_raise(&line->margin, LEAKY_NEWS_BUCKET | LEAKY_NEWS_KEYS, now);
-	line->unblocked = now;
 	if (key) {
-		key->unblocked = now;
 		key->restored = hash;
 	} else {
 		memmove(line->restored + 1, line->restored,
 			sizeof(line->restored) - sizeof(*line->restored));
 		line->restored[0] = usage->instance;
 	}
-	/* This also places the key. */
+	/* This also does what leaky_line_unblock() does. */
 	return leaky_line_hold(line, key, min(usage->hold_ns, line->config.settings.max_stall_ns),
 			       now);
 }

@@ -5,7 +5,7 @@
 
 #include <linux/leaky_waiter.h>
 
-#include "limits/pace.h"
+#include "limits/limiter.h"
 
 /* This flag goes with LEAKY_TRY, for a caller who cannot even wait for the watcher's write. */
 #define LEAKY_AT_ONCE	BIT(7)

@@ -137,6 +137,11 @@ static inline u64 leaky_moment_from_user(u64 moment)
 	return min(moment - offset, LEAKY_NEVER);
 }
 
+static inline const struct leaky_key_name *leaky_key_or_null(const struct leaky_key_copy *key)
+{
+	return key->name.len ? &key->name : NULL;
+}
+
 /* key.c */
 int leaky_key_from_user(struct leaky_key_copy *key, const struct leaky_key_ref *ref);
 int leaky_key_from_text(struct leaky_key_copy *key, const char *text);

@@ -52,13 +52,10 @@ static int ioctl_hold(struct leaky_client *client, struct leaky_arg arg)
 {
 	struct leaky_key_copy key;
 	struct leaky_hold hold;
-	int err = leaky_arg_get(arg, &hold) ?: leaky_key_from_user(&key, &hold.key);
 
-	if (err)
-		return err;
-	if (!key.name.len)
-		return leaky_bucket_hold(client->bucket, hold.duration_ns, task_tgid(current));
-	return leaky_bucket_hold_key(client->bucket, key.name, hold.duration_ns, GFP_KERNEL);
+	return leaky_arg_get(arg, &hold) ?: leaky_key_from_user(&key, &hold.key) ?:
+	       leaky_bucket_hold(client->bucket, leaky_key_or_null(&key), hold.duration_ns,
+				 task_tgid(current));
 }
 
 static int ioctl_charge(struct leaky_client *client, struct leaky_arg arg)
@@ -67,7 +64,7 @@ static int ioctl_charge(struct leaky_client *client, struct leaky_arg arg)
 	struct leaky_key_copy key;
 
 	return leaky_arg_get(arg, &charge) ?: leaky_key_from_user(&key, &charge.key) ?:
-	       leaky_bucket_charge(client->bucket, key.name.len ? &key.name : NULL,
+	       leaky_bucket_charge(client->bucket, leaky_key_or_null(&key),
 				   (struct leaky_load){ charge.cost, charge.requests }, GFP_KERNEL);
 }
 

@@ -57,7 +57,7 @@ int leaky_prepare_with_key(const struct leaky_bucket *bucket, struct leaky_entry
 {
 	int err;
 
-	terms->key = key->name.len ? &key->name : NULL;
+	terms->key = leaky_key_or_null(key);
 	err = leaky_entry_prepare(bucket, entry, terms);
 	if (err)
 		return err;

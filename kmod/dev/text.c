@@ -228,9 +228,8 @@ static int run_done(struct leaky_client *client, struct words *said)
 
 static int run_hold(struct leaky_client *client, struct words *said)
 {
-	if (said->key.name.len)
-		return leaky_bucket_hold_key(client->bucket, said->key.name, said->ns, GFP_KERNEL);
-	return leaky_bucket_hold(client->bucket, said->ns, task_tgid(current));
+	return leaky_bucket_hold(client->bucket, leaky_key_or_null(&said->key), said->ns,
+				 task_tgid(current));
 }
 
 #define ASK_WORDS	(BIT(WORD_COST) | BIT(WORD_KEY) | BIT(WORD_PRIORITY) | BIT(WORD_TIMEOUT) | \

@@ -282,9 +282,9 @@ static void the_reserve_covers_bursts_and_leases(struct kunit *test)
 
 	sim = OPEN(test, .settings.max_active = 3, .extras.reserve = 10);
 	ASK(sim, 3, .flags = LEAKY_LEASE);
-	KUNIT_EXPECT_EQ(test, sim->line.active, 2);
+	KUNIT_EXPECT_EQ(test, sim->line.limiter.active, 2);
 	ASK(sim, 2, .flags = LEAKY_LEASE, .priority = LEAKY_PRIORITY_HIGH);
-	KUNIT_EXPECT_EQ(test, sim->line.active, 3);
+	KUNIT_EXPECT_EQ(test, sim->line.limiter.active, 3);
 
 	KUNIT_EXPECT_EQ(test, CHANGE(sim, .max_active = 1), -EINVAL);
 	KUNIT_EXPECT_EQ(test, CHANGE(sim, .capacity = 1), -EINVAL);

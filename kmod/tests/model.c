@@ -326,7 +326,7 @@ void model_check_progress(struct sim *sim)
 			model_check(sim, sim->now < lease_limit(model, &sim->requests[i].w),
 				    "no lease outlasts the limit");
 	model_check(sim, sim->line.queue.depth == model->bucket.waiting &&
-		    sim->line.active == model->bucket.active, "the line counts as the model does");
+		    sim->line.limiter.active == model->bucket.active, "the line counts as the model does");
 	model_check(sim, due > sim->now || !sim->line.gate, "a gate gives a turn that is due");
 	watcher_check_news(sim);
 	if (!model->bucket.waiting || due <= sim->now)

@@ -137,7 +137,7 @@ static u64 turns_in_ten_seconds(struct kunit *test, u64 amount, u32 cost)
 	} while (r->ended < AT(10000));
 
 	KUNIT_EXPECT_EQ(test, r->ended, AT(10000));
-	return sim->line.counters.turns - 1;
+	return sim->line.limiter.turns - 1;
 }
 
 static void awkward_rates_are_exact(struct kunit *test)

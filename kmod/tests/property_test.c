@@ -693,6 +693,8 @@ static struct leaky_counters run_history(struct kunit *test, struct model *model
 		model_check_progress(sim);
 	}
 	counters = sim->line.counters;
+	counters.turns = sim->line.limiter.turns;
+	counters.cost = sim->line.limiter.cost;
 	model_check(sim, counters.given_back == model->seen.given_back, "give-backs are counted");
 	sim_exit(test);
 	leaky_calendars_put(model->calendars.bucket);

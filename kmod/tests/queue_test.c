@@ -49,7 +49,7 @@ static void a_late_worker_starts_nothing_after_the_deadline(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, leaky_line_start(&sim->line, AT(5) + 1));
 	sim_run(sim, AT(1000));
 	EXPECT_END(sim, r, 1, -ETIMEDOUT, 10);
-	KUNIT_EXPECT_EQ(test, sim->line.counters.turns, 0);
+	KUNIT_EXPECT_EQ(test, sim->line.limiter.turns, 0);
 }
 
 static void a_cancelled_request_uses_no_turn(struct kunit *test)
@@ -243,7 +243,7 @@ static void leases_are_capped_and_revoked(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, sim_finish(sim, r + 1, 1), -ECANCELED);
 
 	EXPECT_TURNS(sim, r, 0, 0, 10, 20);
-	KUNIT_EXPECT_EQ(test, sim->line.active, 1);
+	KUNIT_EXPECT_EQ(test, sim->line.limiter.active, 1);
 	KUNIT_EXPECT_EQ(test, sim->line.counters.revoked, 2);
 }
 

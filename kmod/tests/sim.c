@@ -13,7 +13,7 @@ void sim_exit(struct kunit *test)
 {
 	struct sim *sim = test->priv;
 
-	if (!sim->line.pace)
+	if (!sim->line.limiter.pace)
 		return;
 
 	sim->moved = NULL;
@@ -309,7 +309,7 @@ int sim_change_key(struct sim *sim, const char *name, struct leaky_settings chan
 		return -EBUSY;
 
 	complete_mask(&change);
-	err = leaky_key_change_prepare(&ready, &sim->line, flags ? NULL : key->pace->rules->own,
+	err = leaky_key_change_prepare(&ready, &sim->line, flags ? NULL : leaky_own_of(key),
 				      &change, calendars);
 	if (!err) {
 		leaky_key_change_commit(&ready, &sim->line, key, sim->now);
@@ -353,7 +353,7 @@ u64 sim_used(struct sim *sim)
 {
 	u64 used[LEAKY_LIMITS_MAX] = {};
 
-	leaky_pace_usage(sim->line.pace, used, sim->now);
+	leaky_pace_usage(sim->line.limiter.pace, used, sim->now);
 	return used[0];
 }
 
@@ -407,7 +407,7 @@ void sim_expect_balance(struct sim *sim)
 	const struct leaky_counters *c = &sim->line.counters;
 
 	KUNIT_EXPECT_EQ(sim->test, c->submitted,
-			sim->line.queue.depth + sim->line.active + c->served + c->full +
+			sim->line.queue.depth + sim->line.limiter.active + c->served + c->full +
 			c->not_free + c->too_late + c->timed_out + c->abandoned + c->cancelled +
 			c->interrupted + c->unfit + c->removed + c->revoked);
 }

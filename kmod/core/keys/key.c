@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One key by itself: the order of its waiters, and when its own limits allow them. */
+/* The waiters of one key, and their order. */
 #include "key.h"
 
 static_assert(LEAKY_CAPACITY_MAX < U16_MAX && LEAKY_KEY_MAX <= U8_MAX);
@@ -76,26 +76,4 @@ struct leaky_load leaky_key_ahead(const struct leaky_key *key, enum leaky_priori
 	if (count == leaky_key_depth(key))
 		return (struct leaky_load){ key->waiting_cost, count };
 	return (struct leaky_load){ count ? head->cost + (count - 1ULL) : 0, count };
-}
-
-/* Returns when the key would allow a request that was first in it. */
-u64 leaky_key_due(const struct leaky_key *key, struct leaky_need need)
-{
-	if (leaky_pace_busy(key->pace, key->active, need))
-		return LEAKY_NEVER;
-	return max(key->held_until, leaky_pace_due(key->pace, need));
-}
-
-/* Returns the moment since which the key has not blocked that request. */
-u64 leaky_key_plan(const struct leaky_key *key, struct leaky_need need)
-{
-	return max3(key->unblocked, key->held_until, leaky_pace_plan(key->pace, need));
-}
-
-/* Returns the moment from which a key with no waiters is as good as a new one. */
-u64 leaky_key_rested(const struct leaky_key *key)
-{
-	if (key->active || key->expired || key->pace->rules->own)
-		return LEAKY_NEVER;
-	return max(key->held_until, leaky_pace_rested(key->pace));
 }

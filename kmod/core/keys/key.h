@@ -13,8 +13,8 @@ struct leaky_key_name {
 };
 
 /*
- * One key of a bucket: its pace and its own short queue. It cannot be forgotten
- * while a request that points to it is in the line's hands. With a name of up to 16
+ * One key of a bucket: its limiter and its own short queue. It cannot be forgotten
+ * while a request that points to it is in the line's hands. With a name of up to 24
  * bytes it takes 192, so think twice before adding to it.
  */
 struct leaky_key {
@@ -31,19 +31,13 @@ struct leaky_key {
 	u64 moment;
 	u64 subtree_moment;		/* The earliest @moment at or below a queued key. */
 
-	struct leaky_pace *pace;
-	u64 held_until;
-	/* The last moment at which its first waiter had more than limits to wait for. */
-	u64 unblocked;
+	struct leaky_limiter limiter;
 	/* The cost that it counts as having had, at each priority; see fair.c. */
 	u64 share[LEAKY_PRIORITIES];
-	u64 turns, cost;
 
 	struct rb_root waiters;		/* They go by priority, and then by arrival. */
 	u64 waiting_cost;
 	u64 version;			/* It is up to date if this is that of table.h. */
-	u32 active;
-	u32 expired;			/* Its leases that lasted too long and are not finished. */
 	u32 restored;			/* A hash of the instance that it last had usage from. */
 	u32 hash;
 	u16 waiting[LEAKY_PRIORITIES];
@@ -69,6 +63,12 @@ static inline struct leaky_waiter *leaky_key_head(const struct leaky_key *key)
 	return rb_entry_safe(rb_first(&key->waiters), struct leaky_waiter, since.node);
 }
 
+/* Returns the settings that the key has of its own, or NULL. */
+static inline struct leaky_own *leaky_own_of(const struct leaky_key *key)
+{
+	return leaky_rules_of(&key->limiter)->own;
+}
+
 static inline u32 leaky_key_depth(const struct leaky_key *key)
 {
 	return key->waiting[LEAKY_PRIORITY_HIGH] + key->waiting[LEAKY_PRIORITY_NORMAL] +
@@ -80,8 +80,5 @@ void leaky_key_add(struct leaky_key *key, struct leaky_waiter *w);
 void leaky_key_remove(struct leaky_key *key, struct leaky_waiter *w);
 struct leaky_load leaky_key_ahead(const struct leaky_key *key, enum leaky_priority priority,
 				  u64 since);
-u64 leaky_key_due(const struct leaky_key *key, struct leaky_need need);
-u64 leaky_key_plan(const struct leaky_key *key, struct leaky_need need);
-u64 leaky_key_rested(const struct leaky_key *key);
 
 #endif /* LEAKY_KEY_H */

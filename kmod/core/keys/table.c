@@ -47,8 +47,8 @@ void leaky_own_free(struct leaky_own *own)
 
 static void key_free(struct leaky_key *key)
 {
-	leaky_own_free(key->pace->rules->own);
-	leaky_pace_free(key->pace);
+	leaky_own_free(leaky_own_of(key));
+	leaky_pace_free(key->limiter.pace);
 	kfree(key);
 }
 
@@ -118,6 +118,12 @@ static bool idle_before(struct rb_node *a, const struct rb_node *b)
 			    rb_entry(b, struct leaky_key, node));
 }
 
+/* Returns the moment from which a key with no waiters may be forgotten. */
+static u64 key_rested(const struct leaky_key *key)
+{
+	return leaky_own_of(key) ? LEAKY_NEVER : leaky_limiter_rested(&key->limiter);
+}
+
 static void unplace(struct leaky_keys *keys, struct leaky_key *key)
 {
 	if (key->queued) {
@@ -138,10 +144,10 @@ void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key)
 	unplace(keys, key);
 	key->queued = head;
 	if (head) {
-		key->moment = leaky_key_due(key, leaky_need_of(head));
+		key->moment = leaky_limiter_due(&key->limiter, leaky_need_of(head));
 		leaky_fair_add(&keys->fair, key);
 	} else {
-		key->moment = leaky_key_rested(key);
+		key->moment = key_rested(key);
 		rb_add_cached(&key->node, &keys->idle, idle_before);
 	}
 }
@@ -173,16 +179,15 @@ static bool own_rules_last(const struct leaky_rules *rules)
 void leaky_keys_replace_pace(struct leaky_keys *keys, struct leaky_key *key,
 			     struct leaky_pace *pace, u64 now)
 {
-	keys->lasting_owns += own_rules_last(pace->rules) - own_rules_last(key->pace->rules);
-	leaky_pace_inherit(pace, key->pace, now);
-	leaky_pace_free(key->pace);
-	key->pace = pace;
+	keys->lasting_owns -= own_rules_last(leaky_rules_of(&key->limiter));
+	keys->lasting_owns += own_rules_last(pace->rules);
+	leaky_pace_free(leaky_limiter_change(&key->limiter, pace, now));
 }
 
 /* Moves a key to the rules of the last change, in memory that the change has made ready. */
 static void follow_change(struct leaky_keys *keys, struct leaky_key *key)
 {
-	struct leaky_own *own = key->pace->rules->own;
+	struct leaky_own *own = leaky_own_of(key);
 	struct leaky_pace *pace = own ? own->next : keys->blanks;
 
 	if (own) {
@@ -193,7 +198,6 @@ static void follow_change(struct leaky_keys *keys, struct leaky_key *key)
 	}
 
 	leaky_keys_replace_pace(keys, key, pace, keys->changed_at);
-	key->held_until = min(key->held_until, keys->changed_at + pace->rules->max_stall);
 }
 
 /* Applies the resets and the change that the key has missed, if any. */
@@ -205,12 +209,10 @@ void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 	if (key->version < keys->change_version)
 		follow_change(keys, key);
 	if (key->version < keys->reset_version) {
-		leaky_pace_reset(key->pace);
-		leaky_pace_skip_moments(key->pace, keys->latest_time);
-		key->held_until = 0;
+		leaky_limiter_reset(&key->limiter);
+		leaky_pace_skip_moments(key->limiter.pace, keys->latest_time);
 	}
 	key->version = keys->version;
-	key->unblocked = now;
 	leaky_keys_place(keys, key);
 }
 
@@ -257,7 +259,7 @@ static int find_room(struct leaky_keys *keys, u64 now)
 
 	if (key && key->version != keys->version) {
 		/* If it has missed only a reset, that has forgiven all that it used. */
-		if (key->version >= keys->change_version && leaky_key_rested(key) != LEAKY_NEVER)
+		if (key->version >= keys->change_version && key_rested(key) != LEAKY_NEVER)
 			return 0;
 		leaky_keys_update(keys, key, now);
 		return -EAGAIN;
@@ -280,12 +282,11 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 {
 	struct leaky_key *key = new->key;
 
-	key->pace = new->pace;
+	key->limiter.pace = new->pace;
 	*new = (struct leaky_new_key){};
-	leaky_pace_init(key->pace, keys->rules);
-	leaky_pace_skip_moments(key->pace, keys->latest_time);
+	leaky_pace_init(key->limiter.pace, keys->rules);
+	leaky_pace_skip_moments(key->limiter.pace, keys->latest_time);
 	key->version = keys->version;
-	key->unblocked = now;
 	key->hash = leaky_key_hash(keys, name);
 	key->len = name.len;
 	memcpy(key->name, name.bytes, name.len);

@@ -47,7 +47,6 @@ struct leaky_keys {
 	struct rb_root by_name;
 	u32 seed;
 	u32 count, max;
-	u32 expired;			/* This is the sum of that of every key. */
 
 	u64 version;
 	u64 reset_version;		/* The version that the last reset began. */
@@ -162,7 +161,7 @@ static __always_inline void leaky_keys_note_pass(struct leaky_keys *keys, struct
 	if (unlikely(key->moment == LEAKY_NEVER))
 		return;
 
-	moment = leaky_pace_rested(key->pace);
+	moment = leaky_pace_rested(key->limiter.pace);
 	if (likely(key->passed) &&
 	    list_last_entry(&keys->passed, struct leaky_key, link)->moment <= moment) {
 		list_move_tail(&key->link, &keys->passed);

@@ -207,16 +207,12 @@ void leaky_pace_refund(struct leaky_pace *pace, struct leaky_load unused, u64 tu
 					   units_in(rule, unused), turn);
 }
 
-/* A lease or a handler call ended at @now, so the gap starts again. */
+/* A lease or a handler call ended at @now, so the gap starts again. There must be one. */
 void leaky_pace_start_gap(struct leaky_pace *pace, u64 now)
 {
 	const struct leaky_rule *gap = pace->rules->gap;
-	struct leaky_debt *debt;
+	struct leaky_debt *debt = leaky_usage_of(pace, gap);
 
-	if (!gap)
-		return;
-
-	debt = leaky_usage_of(pace, gap);
 	/* Leases that are overdue together need not end in order. */
 	debt->paid_until = exact_int(debt->last);
 	leaky_rate_charge(&gap->rate, debt, 1, now, now);

@@ -55,15 +55,6 @@ static inline void *leaky_usage_of(const struct leaky_pace *pace, const struct l
 	return (void *)pace->usage + rule->offset;
 }
 
-/* Whether so many leases or handler calls are @active that the request must wait for one. */
-static inline bool leaky_pace_busy(const struct leaky_pace *pace, u32 active,
-				   struct leaky_need need)
-{
-	u32 max_active = pace->rules->max_active[need.high];
-
-	return max_active && active >= max_active;
-}
-
 /*
  * The functions below spare one plain rate the loops. The first two have many callers,
  * and so stay small by doing that only for the usual cost.
