@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Changing the settings of a bucket or of one of its keys, in short holds of the lock. */
+/* Changing the settings of a bucket or of one of its keys, without keeping its lock for long. */
 #include <linux/export.h>
 #include <linux/sched.h>
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Runs a line in real time. Each hold of the bucket's lock begins and ends with
- * the steps that are due, so a late timer costs nobody their place. It leaves the
- * timer or a worker set for whatever comes next.
+ * Runs a line in real time. Whoever takes the bucket's lock takes the steps that are due,
+ * both first and last, so a late timer costs nobody their place. It then leaves the timer
+ * or a worker set for whatever comes next.
  */
 #include <linux/percpu.h>
 #include <linux/poll.h>
@@ -14,7 +14,7 @@
 #define CREATE_TRACE_POINTS
 #include "trace.h"
 
-/* The most steps in a row. One hold of the lock takes at most two such batches. */
+/* The most steps in a row. At most two such batches run before the lock is dropped. */
 #define BATCH		16
 /* A step that brings a key up to date with a change takes several times as long. */
 #define KEYED_BATCH	4
@@ -38,7 +38,7 @@ void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *
 	const struct leaky_waiter *w = &entry->waiter;
 
 	outcome->turn_ns = w->turn_ns;
-	outcome->waited_ns = w->turn_ns ? w->turn_ns - leaky_since(w) : 0;
+	outcome->waited_ns = w->turn_ns ? w->turn_ns - w->since : 0;
 	outcome->retry_ns = leaky_retry_ns(w);
 	outcome->result = w->result;
 	outcome->status = msg->status;
@@ -165,7 +165,7 @@ void leaky_advance_and_unlock(struct leaky_bucket *bucket, struct leaky_locked *
 	spin_unlock_irqrestore(&bucket->lock, locked->flags);
 }
 
-/* Ends a hold that has only brought @entry to the line, which seldom changes what comes next. */
+/* Unlocks after only bringing @entry to the line, which seldom changes what comes next. */
 void leaky_unlock_after_arrival(struct leaky_bucket *bucket, const struct leaky_entry *entry,
 				struct leaky_locked *locked)
 	__releases(&bucket->lock)
@@ -173,7 +173,7 @@ void leaky_unlock_after_arrival(struct leaky_bucket *bucket, const struct leaky_
 	const struct leaky_waiter *w = &entry->waiter;
 
 	if (leaky_line_is_behind(&bucket->line, w) && locked->now < bucket->quiet_until &&
-	    leaky_deadline(w) >= bucket->quiet_until)
+	    w->deadline >= bucket->quiet_until)
 		spin_unlock_irqrestore(&bucket->lock, locked->flags);
 	else
 		leaky_advance_and_unlock(bucket, locked);

@@ -18,7 +18,7 @@ struct leaky_terms {
 	const struct leaky_key_name *key;
 };
 
-/* One hold of a bucket's lock. Everything that it does happens at the moment @now. */
+/* Everything between taking a bucket's lock and dropping it happens at the one moment @now. */
 struct leaky_locked {
 	unsigned long flags;
 	u64 now;

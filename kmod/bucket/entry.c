@@ -112,7 +112,7 @@ static bool pending(const struct leaky_entry *entry)
 /* Acts on a signal or a deadline that has passed, and returns whether to sleep again. */
 static bool keep_waiting(struct leaky_bucket *bucket, struct leaky_entry *entry, u64 now)
 {
-	bool late = now > leaky_deadline(&entry->waiter);
+	bool late = now > entry->waiter.deadline;
 
 	if (entry->waiter.state == LEAKY_WAITING && (late || signal_pending(current)))
 		leaky_dispatch_withdraw(bucket, entry, late ? -ETIMEDOUT : -EINTR, now);
@@ -131,7 +131,7 @@ static void unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *en
 {
 	/* The call of a handler cannot be restarted, so then only death interrupts. */
 	bool started = entry->waiter.state == LEAKY_RUNNING;
-	u64 deadline = leaky_deadline(&entry->waiter);
+	u64 deadline = entry->waiter.deadline;
 	long timeout = MAX_SCHEDULE_TIMEOUT;
 
 	if (deadline != LEAKY_NEVER)

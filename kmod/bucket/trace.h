@@ -78,7 +78,7 @@ TRACE_EVENT(leaky_turn,
 	    TP_fast_assign(memcpy(__entry->bucket, bucket->name, LEAKY_NAME_SIZE);
 			   __entry->seq = e->waiter.seq;
 			   __entry->turn_ns = e->waiter.turn_ns;
-			   __entry->waited_ns = e->waiter.turn_ns - leaky_since(&e->waiter);
+			   __entry->waited_ns = e->waiter.turn_ns - e->waiter.since;
 			   __entry->cost = e->waiter.cost;),
 	    TP_printk("bucket=%s seq=%llu cost=%u turn_ns=%llu waited_ns=%llu",
 		      __entry->bucket, __entry->seq, __entry->cost, __entry->turn_ns,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Saving and restoring usage, one hold of the lock for the bucket and one for each key. */
+/* Saving and restoring usage. The lock is taken once for the bucket, and once for each key. */
 #include "core/change.h"
 #include "dispatch.h"
 

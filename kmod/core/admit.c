@@ -115,8 +115,8 @@ int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 
 	if (w->flags & LEAKY_FAIL_FAST) {
 		forecast = leaky_forecast_turn(line, w->key, position->ahead, need, now);
-		if (forecast.turn > leaky_deadline(w)) {
-			leaky_set_hint(w, forecast, leaky_deadline(w));
+		if (forecast.turn > w->deadline) {
+			leaky_set_hint(w, forecast, w->deadline);
 			return -ETIME;
 		}
 	}

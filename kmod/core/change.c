@@ -7,7 +7,7 @@
 
 #include "change.h"
 
-/* The steps at the end of one hold of the lock examine this many waiters, and give a turn too. */
+/* One batch of steps can examine this many waiters, and still give a turn. */
 #define RECHECKS	3
 
 /* Returns a new pace for a key with @own settings, where other keys have the @common rules. */

@@ -98,7 +98,7 @@ static void count_wait(struct leaky_waits *waits, u64 waited)
 	waits->bins[wait_bin(waited)]++;
 }
 
-/* Counts the turn in the share of its key. One that was free while nobody waited counts for none. */
+/* Adds the turn to its key's share, unless it was free while nobody waited. */
 static void charge_share(struct leaky_line *line, const struct leaky_waiter *w)
 {
 	if (w->state == LEAKY_IDLE && !line->queue.depth)
@@ -136,13 +136,13 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	if (w->key)
 		charge_share(line, w);
 
-	plan = max(line->unblocked, leaky_since(w));
+	plan = max(line->unblocked, w->since);
 	for_each_limiter(limiter, line, w->key)
 		plan = max(plan, leaky_limiter_plan(limiter, leaky_need_of(w)));
 	for_each_limiter(limiter, line, w->key)
 		leaky_limiter_charge(limiter, w->cost, turn, plan, now);
 	w->turn_ns = now;
-	count_wait(&line->waits, now - leaky_since(w));
+	count_wait(&line->waits, now - w->since);
 	line->lateness = now - plan;
 
 	if (!line->gate || w->flags & LEAKY_LEASE)
@@ -179,7 +179,7 @@ u64 leaky_line_due(const struct leaky_line *line, u64 now)
 u64 leaky_line_next_expiry(struct leaky_line *line)
 {
 	const struct leaky_waiter *w = leaky_queue_first_deadline(&line->queue);
-	u64 deadline = w ? leaky_deadline(w) : LEAKY_NEVER;
+	u64 deadline = w ? w->deadline : LEAKY_NEVER;
 
 	return line->config.extras.max_lease_ns ? min(deadline, leaky_lease_next_expiry(line)) :
 						  deadline;
@@ -188,7 +188,7 @@ u64 leaky_line_next_expiry(struct leaky_line *line)
 /* Returns zero if @w may be passed to leaky_line_arrive(). What is refused here is not counted. */
 int leaky_line_check(const struct leaky_line *line, const struct leaky_waiter *w, u64 now)
 {
-	if (!line->removed && (leaky_lacks_lease(line, w) || leaky_since(w) > now))
+	if (!line->removed && (leaky_lacks_lease(line, w) || w->since > now))
 		return -EINVAL;
 	return leaky_never_fits(line, w);
 }
@@ -214,12 +214,12 @@ static int refuse_unplaced(struct leaky_line *line, struct leaky_waiter *w, u64 
 int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
 	struct leaky_position position;
-	u64 since = leaky_since(w);
+	u64 since = w->since;
 	int err;
 
 	w->seq = ++line->counters.submitted;
-	leaky_set_since(w, since ?: now);
-	if (leaky_deadline(w) < now)
+	w->since = since ?: now;
+	if (w->deadline < now)
 		return end_request(line, w, -ETIMEDOUT);
 	if (w->client_full || (line->keys && !w->key))
 		return refuse_unplaced(line, w, now);
@@ -289,10 +289,10 @@ static struct leaky_waiter *expire(struct leaky_line *line, u64 moment)
 {
 	struct leaky_waiter *w = leaky_queue_first_deadline(&line->queue);
 
-	if (!w || leaky_deadline(w) >= moment)
+	if (!w || w->deadline >= moment)
 		return NULL;
 
-	leaky_line_withdraw(line, w, -ETIMEDOUT, leaky_deadline(w));
+	leaky_line_withdraw(line, w, -ETIMEDOUT, w->deadline);
 	return w;
 }
 
@@ -349,7 +349,7 @@ struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now)
 	/* Which key is first is not known until they are all up to date. */
 	if (line->keys && !list_empty(&line->unchecked))
 		return NULL;
-	if (head_due(line, head, now) > now || leaky_deadline(head) < now ||
+	if (head_due(line, head, now) > now || head->deadline < now ||
 	    leaky_never_fits(line, head))
 		return NULL;
 	return serve(line, head, now);

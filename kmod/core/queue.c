@@ -2,9 +2,9 @@
 /*
  * The queue has a kfifo for each priority, and a tree of deadlines.
  *
- * A kfifo cannot remove from its middle, so a request that leaves early clears
- * its slot. A full kfifo makes room by moving its first request to a tree, so its
- * size bounds neither the depth nor the holes, and nothing here allocates.
+ * A kfifo cannot remove from its middle, so it holds the numbers of places, and a request
+ * that leaves early only empties its place. A full kfifo makes room by moving its first
+ * request to a tree, so its size does not bound the depth, and nothing here allocates.
  */
 #include "queue.h"
 
@@ -21,16 +21,19 @@ void leaky_queue_init(struct leaky_queue *queue)
 		INIT_KFIFO(queue->subqueues[i].fifo);
 }
 
+static struct leaky_waiter *fifo_first(struct leaky_subqueue *sub)
+{
+	u8 place;
+
+	return kfifo_peek(&sub->fifo, &place) ? sub->places[place] : NULL;
+}
+
 static struct leaky_waiter *subqueue_first(struct leaky_subqueue *sub)
 {
-	struct timerqueue_node *older = timerqueue_getnext(&sub->older);
-	struct leaky_waiter *w;
+	struct leaky_waiter *older = leaky_arrival_at(rb_first_cached(&sub->older));
+	struct leaky_waiter *w = fifo_first(sub);
 
-	if (!kfifo_peek(&sub->fifo, &w))
-		w = NULL;
-	if (older && (!w || older->expires <= w->since.expires))
-		return container_of(older, struct leaky_waiter, since);
-	return w;
+	return older && (!w || older->since <= w->since) ? older : w;
 }
 
 static void find_head(struct leaky_queue *queue)
@@ -47,44 +50,53 @@ static void find_head(struct leaky_queue *queue)
 	queue->head = subqueue_first(&queue->subqueues[*priority]);
 }
 
-static void clear_slot(struct leaky_subqueue *sub, struct leaky_waiter *w)
+static void leave_fifo(struct leaky_subqueue *sub, struct leaky_waiter *w)
 {
-	struct leaky_waiter *first;
+	u8 place;
 
-	*w->slot = NULL;
-	while (kfifo_peek(&sub->fifo, &first) && !first)
+	sub->places[w->place] = NULL;
+	while (kfifo_peek(&sub->fifo, &place) && !sub->places[place])
 		kfifo_skip(&sub->fifo);
+}
+
+static bool arrived_before(struct rb_node *a, const struct rb_node *b)
+{
+	return leaky_arrival_at(a)->since < leaky_arrival_at(b)->since;
 }
 
 static void add_to_tree(struct leaky_subqueue *sub, struct leaky_waiter *w)
 {
-	w->slot = NULL;
-	timerqueue_init(&w->since);
-	timerqueue_add(&sub->older, &w->since);
+	w->place = -1;
+	rb_add_cached(&w->by_arrival, &sub->older, arrived_before);
 }
 
 static void add_to_fifo(struct leaky_subqueue *sub, struct leaky_waiter *w)
 {
-	struct leaky_waiter *first;
+	if (kfifo_is_full(&sub->fifo)) {
+		struct leaky_waiter *first = fifo_first(sub);
 
-	if (kfifo_is_full(&sub->fifo) && kfifo_peek(&sub->fifo, &first)) {
-		clear_slot(sub, first);
+		leave_fifo(sub, first);
 		add_to_tree(sub, first);
 	}
 
-	/* A kfifo has no call that tells where an element went. */
-	w->slot = &sub->fifo.buf[sub->fifo.kfifo.in % LEAKY_FIFO_SLOTS];
-	kfifo_put(&sub->fifo, w);
+	/* Places become free in the order in which they were taken. */
+	w->place = sub->next_place++ % LEAKY_FIFO_PLACES;
+	sub->places[w->place] = w;
+	kfifo_put(&sub->fifo, w->place);
+}
+
+static bool ends_before(struct rb_node *a, const struct rb_node *b)
+{
+	return rb_entry(a, struct leaky_waiter, by_deadline)->deadline <
+	       rb_entry(b, struct leaky_waiter, by_deadline)->deadline;
 }
 
 void leaky_queue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool returning)
 {
 	struct leaky_subqueue *sub = &queue->subqueues[w->priority];
 
-	if (leaky_deadline(w) != LEAKY_NEVER) {
-		timerqueue_init(&w->deadline);
-		timerqueue_add(&queue->deadlines, &w->deadline);
-	}
+	if (w->deadline != LEAKY_NEVER)
+		rb_add_cached(&w->by_deadline, &queue->deadlines, ends_before);
 
 	sub->load.count++;
 	sub->load.cost += w->cost;
@@ -103,8 +115,8 @@ void leaky_queue_remove(struct leaky_queue *queue, struct leaky_waiter *w)
 {
 	struct leaky_subqueue *sub = &queue->subqueues[w->priority];
 
-	if (leaky_deadline(w) != LEAKY_NEVER)
-		timerqueue_del(&queue->deadlines, &w->deadline);
+	if (w->deadline != LEAKY_NEVER)
+		rb_erase_cached(&w->by_deadline, &queue->deadlines);
 
 	sub->load.count--;
 	sub->load.cost -= w->cost;
@@ -112,10 +124,10 @@ void leaky_queue_remove(struct leaky_queue *queue, struct leaky_waiter *w)
 	if (w->key)
 		return;
 
-	if (w->slot)
-		clear_slot(sub, w);
+	if (w->place >= 0)
+		leave_fifo(sub, w);
 	else
-		timerqueue_del(&sub->older, &w->since);
+		rb_erase_cached(&w->by_arrival, &sub->older);
 	find_head(queue);
 }
 
@@ -137,7 +149,7 @@ struct leaky_load leaky_queue_ahead(struct leaky_queue *queue, enum leaky_priori
 	if (since && own.count) {
 		const struct leaky_waiter *first = subqueue_first(&queue->subqueues[priority]);
 
-		if (leaky_since(first) >= since)
+		if (first->since >= since)
 			return ahead;
 		own = (struct leaky_load){ .cost = first->cost, .count = 1 };
 	}

@@ -3,18 +3,22 @@
 #define LEAKY_QUEUE_H
 
 #include <linux/kfifo.h>
+#include <linux/rbtree.h>
 
 #include "waiter.h"
 
-#define LEAKY_FIFO_SLOTS	128
+#define LEAKY_FIFO_PLACES	128
 
 /* The waiters of one priority. */
 struct leaky_subqueue {
 	struct leaky_load load;
 	/* Those that are back from a signal, or were pushed out of @fifo, go by first arrival. */
-	struct timerqueue_head older;
-	/* The rest are in order of arrival. NULL marks one that has left, but is never first. */
-	DECLARE_KFIFO(fifo, struct leaky_waiter *, LEAKY_FIFO_SLOTS);
+	struct rb_root_cached older;
+	/* The rest have a place, and @fifo has the numbers of those places in order of arrival. */
+	DECLARE_KFIFO(fifo, u8, LEAKY_FIFO_PLACES);
+	/* The place of a waiter that has left is NULL, and is never first in @fifo. */
+	struct leaky_waiter *places[LEAKY_FIFO_PLACES];
+	u8 next_place;
 };
 
 /*
@@ -24,16 +28,14 @@ struct leaky_subqueue {
 struct leaky_queue {
 	struct leaky_waiter *head;	/* Of those without a key, its turn is next. */
 	u32 depth;
-	struct timerqueue_head deadlines;
+	struct rb_root_cached deadlines;
 	struct leaky_subqueue subqueues[LEAKY_PRIORITIES];
 };
 
 /* Returns the waiter whose deadline comes first, or NULL if none has one. */
 static inline struct leaky_waiter *leaky_queue_first_deadline(struct leaky_queue *queue)
 {
-	struct timerqueue_node *node = timerqueue_getnext(&queue->deadlines);
-
-	return node ? container_of(node, struct leaky_waiter, deadline) : NULL;
+	return rb_entry_safe(rb_first_cached(&queue->deadlines), struct leaky_waiter, by_deadline);
 }
 
 void leaky_queue_init(struct leaky_queue *queue);

@@ -4,6 +4,7 @@
 #define LEAKY_WAITER_H
 
 #include <linux/leaky_waiter.h>
+#include <linux/rbtree.h>
 
 #include "limits/limiter.h"
 
@@ -20,24 +21,13 @@ static inline void leaky_waiter_init(struct leaky_waiter *w, u32 cost, u8 priori
 	w->client_full = false;
 	w->client = NULL;
 	w->key = NULL;
-	w->deadline.expires = min(deadline, LEAKY_NEVER);
-	w->since.expires = 0;
+	w->deadline = min(deadline, LEAKY_NEVER);
+	w->since = 0;
 	w->refusal = 0;
 	w->stalled = false;
 	w->result = 0;
 	w->turn_ns = 0;
 	w->retry_ns = 0;
-}
-
-/* Marks an idle waiter as one that first arrived at @since, and is now returning. */
-static inline void leaky_set_since(struct leaky_waiter *w, u64 since)
-{
-	w->since.expires = since;
-}
-
-static inline u64 leaky_since(const struct leaky_waiter *w)
-{
-	return w->since.expires;
 }
 
 static inline u64 leaky_retry_ns(const struct leaky_waiter *w)
@@ -56,16 +46,11 @@ static inline struct leaky_load leaky_load_of(const struct leaky_waiter *w)
 	return (struct leaky_load){ w->cost, 1 };
 }
 
-static inline u64 leaky_deadline(const struct leaky_waiter *w)
-{
-	return w->deadline.expires;
-}
-
 /* Gives the idle waiter @to the ending of one that went through the line in its place. */
 static inline void leaky_waiter_copy_ending(struct leaky_waiter *to,
 					    const struct leaky_waiter *from, int result)
 {
-	leaky_set_since(to, leaky_since(from));
+	to->since = from->since;
 	to->refusal = from->refusal;
 	to->result = result;
 	to->turn_ns = from->turn_ns;
@@ -89,9 +74,14 @@ static inline int leaky_rank(enum leaky_priority priority)
 	return ranks[priority];
 }
 
+static inline struct leaky_waiter *leaky_arrival_at(const struct rb_node *node)
+{
+	return rb_entry_safe(node, struct leaky_waiter, by_arrival);
+}
+
 static inline bool leaky_older(const struct leaky_waiter *a, const struct leaky_waiter *b)
 {
-	return leaky_since(a) != leaky_since(b) ? leaky_since(a) < leaky_since(b) : a->seq < b->seq;
+	return a->since != b->since ? a->since < b->since : a->seq < b->seq;
 }
 
 #endif /* LEAKY_WAITER_H */

@@ -63,7 +63,7 @@ ssize_t leaky_copy_answer(const struct leaky_waiter *w, u64 id, bool timed, u8 *
 	if (timed && w->turn_ns)
 		len += scnprintf(line + len, sizeof(line) - len,
 				 " since_ns=%llu turn_ns=%llu fresh_ns=%llu",
-				 leaky_moment_to_user(leaky_since(w)),
+				 leaky_moment_to_user(w->since),
 				 leaky_moment_to_user(w->turn_ns), w->fresh_ns);
 	line[len++] = '\n';
 

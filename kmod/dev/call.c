@@ -37,7 +37,7 @@ static int put_ending(struct leaky_call __user *ucall, const struct leaky_entry 
 	if (err && !result.outcome.turn_ns)
 		result.outcome.result = err;
 	if (err == -EINTR) {
-		result.since_ns = leaky_moment_to_user(leaky_since(&entry->waiter));
+		result.since_ns = leaky_moment_to_user(entry->waiter.since);
 		err = -ERESTARTSYS;
 	}
 	return put_result(ucall, &result) ?: err;
@@ -98,7 +98,7 @@ static int prepare_call(struct leaky_client *client, struct leaky_entry *entry,
 		return err;
 
 	if (call->since_ns)
-		leaky_set_since(&entry->waiter, leaky_moment_from_user(call->since_ns));
+		entry->waiter.since = leaky_moment_from_user(call->since_ns);
 	return user_iter(payload, WRITE, call->payload, call->payload_len);
 }
 

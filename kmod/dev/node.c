@@ -2,7 +2,6 @@
 /* The device nodes of published buckets. */
 #include <linux/device.h>
 #include <linux/moduleparam.h>
-#include <linux/sched.h>
 #include <linux/slab.h>
 
 #include "compat.h"
@@ -18,14 +17,8 @@ struct leaky_node {
 	umode_t mode;
 	kuid_t uid;
 	kgid_t gid;
-	/*
-	 * devtmpfs takes one copy of the path to make a node, and another to remove
-	 * it. It skips the job in silence if a copy cannot be allocated, so both are
-	 * made in advance.
-	 */
-	char *path_to_add, *path_to_remove;
-	/* The task that is in device_add(). It is only ever compared. */
-	struct task_struct *adder;
+	bool adding;		/* This is set until udev is told of the node. */
+	char path[sizeof("leaky.d/") + LEAKY_NAME_SIZE];
 };
 
 static char *node_devnode(leaky_devnode_const struct device *dev, umode_t *mode, kuid_t *uid,
@@ -33,26 +26,19 @@ static char *node_devnode(leaky_devnode_const struct device *dev, umode_t *mode,
 {
 	struct leaky_node *node = container_of(dev, struct leaky_node, dev);
 
-	if (!mode)
-		return xchg(&node->path_to_remove, NULL);
-
-	/* Only devtmpfs is told the rest. If an event told udev, it would undo any later chmod. */
-	if (READ_ONCE(node->adder) != current)
-		return NULL;
-
-	*mode = node->mode;
-	*uid = node->uid;
-	*gid = node->gid;
-	return xchg(&node->path_to_add, NULL);
+	/* Only devtmpfs is told these. If an event told udev, it would undo any later chmod. */
+	if (mode && READ_ONCE(node->adding)) {
+		*mode = node->mode;
+		*uid = node->uid;
+		*gid = node->gid;
+	}
+	/* Without a path, devtmpfs would skip making or removing the node in silence. */
+	return kstrdup(node->path, GFP_KERNEL | __GFP_NOFAIL);
 }
 
 static void node_free(struct device *dev)
 {
-	struct leaky_node *node = container_of(dev, struct leaky_node, dev);
-
-	kfree(node->path_to_add);
-	kfree(node->path_to_remove);
-	kfree(node);
+	kfree(container_of(dev, struct leaky_node, dev));
 }
 
 static const struct device_type node_type = {
@@ -67,13 +53,10 @@ static struct class node_class = {
 static int set_path(struct leaky_node *node, const struct leaky_bucket *bucket)
 {
 	if (bucket->origin.maker == LEAKY_BY_MODULE)
-		node->path_to_add = kstrdup("leaky", GFP_KERNEL_ACCOUNT);
+		strscpy(node->path, "leaky", sizeof(node->path));
 	else
-		node->path_to_add = kasprintf(GFP_KERNEL_ACCOUNT, "leaky.d/%s", bucket->name);
-	node->path_to_remove = kstrdup(node->path_to_add, GFP_KERNEL_ACCOUNT);
-	if (!node->path_to_remove)
-		return -ENOMEM;
-	return dev_set_name(&node->dev, "%s", node->path_to_add);
+		scnprintf(node->path, sizeof(node->path), "leaky.d/%s", bucket->name);
+	return dev_set_name(&node->dev, "%s", node->path);
 }
 
 /* The minor is claimed first, since the node may be opened as soon as it appears. */
@@ -85,7 +68,7 @@ static int add_device(struct leaky_node *node, struct leaky_bucket *bucket)
 		return minor;
 
 	node->dev.devt = MKDEV(major, minor);
-	node->adder = current;
+	node->adding = true;
 	dev_set_uevent_suppress(&node->dev, true);
 	err = device_add(&node->dev);
 	if (err) {
@@ -93,7 +76,7 @@ static int add_device(struct leaky_node *node, struct leaky_bucket *bucket)
 		return err;
 	}
 
-	WRITE_ONCE(node->adder, NULL);
+	WRITE_ONCE(node->adding, false);
 	dev_set_uevent_suppress(&node->dev, false);
 	kobject_uevent(&node->dev.kobj, KOBJ_ADD);
 	return 0;

@@ -178,8 +178,8 @@ static int run_ask(struct leaky_client *client, struct words *said)
 		return err;
 
 	if (said->since) {
-		leaky_set_since(&entry.waiter, leaky_moment_from_user(said->since));
-		if (leaky_since(&entry.waiter) > ktime_get_boottime_ns())
+		entry.waiter.since = leaky_moment_from_user(said->since);
+		if (entry.waiter.since > ktime_get_boottime_ns())
 			return -EINVAL;
 	}
 	/* The use is settled first, since it decides how the answer is read. */

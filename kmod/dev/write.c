@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A write() is one blocking request, which any language can make, unless it is text. */
+/*
+ * A write() is one blocking request, which any language can make, unless it is text.
+ *
+ * It blocks even under O_NONBLOCK. Go and others set that flag on every file that can be
+ * polled, and a writer that got EAGAIN would have no place in the line to poll for.
+ */
 #include <linux/ctype.h>
 #include <linux/kstrtox.h>
 #include <linux/sched/signal.h>
@@ -62,8 +67,10 @@ static bool signal_handler_pending(void)
 }
 
 /*
- * After a stop or a freeze, however long, the kernel itself restarts the call.
- * After a signal handler the program may give up instead, and nothing tells us.
+ * After a stop or a freeze, however long, the kernel itself restarts the call. After a
+ * signal handler the program may give up instead, so the arrival is then kept only briefly.
+ * Only the pending signals tell the two apart. A restart block would too, but it makes
+ * the call fail after any handler, where leaky(4) promises that SA_RESTART applies.
  */
 static void keep_seniority(struct leaky_client *client, u64 since)
 {
@@ -111,10 +118,10 @@ static noinline int write_request(struct leaky_client *client, u32 cost, struct 
 		return err;
 
 	if (returning(client))
-		leaky_set_since(&entry.waiter, take_seniority(client));
+		entry.waiter.since = take_seniority(client);
 	err = leaky_client_call(client, &entry, payload, NULL);
 	if (err == -EINTR) {
-		keep_seniority(client, leaky_since(&entry.waiter));
+		keep_seniority(client, entry.waiter.since);
 		return -ERESTARTSYS;
 	}
 	return err ?: (entry.msg.status < 0 ? -EIO : 0);

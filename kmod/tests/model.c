@@ -167,7 +167,7 @@ static void check_order(struct sim *sim, unsigned int i)
 	const struct record *records = model->records;
 	unsigned int j;
 
-	model_check(sim, sim->now <= leaky_deadline(&sim->requests[i].w),
+	model_check(sim, sim->now <= sim->requests[i].w.deadline,
 		    "no turn after the deadline");
 	model_check(sim, sim->now >= records[i].forecast, "a forecast is a lower bound");
 	for (j = model->oldest; j < sim->count; j++)
@@ -234,7 +234,7 @@ void model_moved(struct sim *sim, struct sim_request *r)
 			forget_leads_over(model, record->key, w->priority);
 	}
 	if (w->result == -ETIMEDOUT)
-		model_check(sim, sim->now >= leaky_deadline(w), "no timeout is early");
+		model_check(sim, sim->now >= w->deadline, "no timeout is early");
 	if (w->state == LEAKY_EXPIRED)
 		model_check(sim, sim->now >= lease_limit(model, w), "no lease is revoked early");
 
@@ -326,7 +326,8 @@ void model_check_progress(struct sim *sim)
 			model_check(sim, sim->now < lease_limit(model, &sim->requests[i].w),
 				    "no lease outlasts the limit");
 	model_check(sim, sim->line.queue.depth == model->bucket.waiting &&
-		    sim->line.limiter.active == model->bucket.active, "the line counts as the model does");
+		    sim->line.limiter.active == model->bucket.active,
+		    "the line counts as the model does");
 	model_check(sim, due > sim->now || !sim->line.gate, "a gate gives a turn that is due");
 	watcher_check_news(sim);
 	if (!model->bucket.waiting || due <= sim->now)

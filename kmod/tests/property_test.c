@@ -176,7 +176,7 @@ static void leave(struct sim *sim)
 	if (r->w.result == -EINTR)
 		submit(sim, model->records[r - sim->requests].key, (struct sim_terms){
 			.flags = r->w.flags, .cost = r->w.cost, .priority = r->w.priority,
-			.since = leaky_since(&r->w), .client = r->w.client });
+			.since = r->w.since, .client = r->w.client });
 }
 
 /* Tells the model of a charge, and returns what the line may say to it. */

@@ -103,7 +103,7 @@ static void churn_keeps_the_order_and_the_room(struct kunit *test)
 /* All arrive at one moment, so nothing but the queue remembers their order. */
 static void a_line_longer_than_the_kfifo_keeps_its_order(struct kunit *test)
 {
-	const unsigned int count = 3 * LEAKY_FIFO_SLOTS;
+	const unsigned int count = 3 * LEAKY_FIFO_PLACES;
 	struct sim *sim = sim_open(test, (struct leaky_settings){ PERIOD(1) }, true, count);
 	struct sim_request *r = ASK(sim, count);
 	unsigned int i;
@@ -179,12 +179,12 @@ static void a_caller_that_was_away_keeps_its_seniority(struct kunit *test)
 	sim_run(sim, AT(4990));
 	d = ASK(sim, 2);
 	sim_run(sim, AT(5000));
-	sim_submit(sim, r + 1, (struct sim_terms){ .since = leaky_since(&r[1].w) });
+	sim_submit(sim, r + 1, (struct sim_terms){ .since = r[1].w.since });
 	sim_run(sim, AT(9000));
 
 	EXPECT_TURNS(sim, r, 0, 5090, 100);
 	EXPECT_TURNS(sim, d, 4990, 5190);
-	KUNIT_EXPECT_EQ(test, r[1].w.turn_ns - leaky_since(&r[1].w), MS(5090));
+	KUNIT_EXPECT_EQ(test, r[1].w.turn_ns - r[1].w.since, MS(5090));
 }
 
 static void priorities_are_strict(struct kunit *test)

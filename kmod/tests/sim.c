@@ -201,8 +201,8 @@ int sim_submit(struct sim *sim, struct sim_request *r, struct sim_terms terms)
 	w->cost = terms.cost ?: 1;
 	w->priority = terms.priority;
 	w->client = terms.client;
-	w->since.expires = terms.since;
-	w->deadline.expires = terms.timeout ? sim->now + terms.timeout : LEAKY_NEVER;
+	w->since = terms.since;
+	w->deadline = terms.timeout ? sim->now + terms.timeout : LEAKY_NEVER;
 
 	sim_settle(sim);
 	if (sim->line.keys)

@@ -37,8 +37,8 @@ static void an_overdue_lease_is_revoked_even_if_its_step_is_still_to_come(struct
 	struct sim_request *r = ASK(sim, 2, .flags = LEAKY_LEASE, .cost = 10);
 
 	sim->now = AT(2000);
-	KUNIT_EXPECT_EQ(test, leaky_line_finish(&sim->line, &r[1].w, (struct leaky_load){ .count = 1 },
-						sim->now), -ECANCELED);
+	KUNIT_EXPECT_EQ(test, leaky_line_finish(&sim->line, &r[1].w,
+						(struct leaky_load){ .count = 1 }, sim->now), -ECANCELED);
 	KUNIT_EXPECT_EQ(test, sim_used(sim), 20);
 	KUNIT_EXPECT_EQ(test, sim->line.expired, 1);
 }

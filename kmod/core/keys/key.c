@@ -11,14 +11,10 @@ static bool order_before(struct leaky_order a, struct leaky_order b)
 	return a.since != b.since ? a.since < b.since : a.seq < b.seq;
 }
 
-static struct leaky_waiter *waiter_at(const struct rb_node *node)
-{
-	return rb_entry_safe(node, struct leaky_waiter, since.node);
-}
-
 static bool goes_before(struct rb_node *a, const struct rb_node *b)
 {
-	return order_before(leaky_order_of(waiter_at(a)), leaky_order_of(waiter_at(b)));
+	return order_before(leaky_order_of(leaky_arrival_at(a)),
+			    leaky_order_of(leaky_arrival_at(b)));
 }
 
 /* Returns the first waiter of the key that comes after @order, or NULL. */
@@ -27,27 +23,27 @@ struct leaky_waiter *leaky_key_after(const struct leaky_key *key, const struct l
 	const struct rb_node *node = key->waiters.rb_node, *after = NULL;
 
 	while (node) {
-		if (order_before(*order, leaky_order_of(waiter_at(node)))) {
+		if (order_before(*order, leaky_order_of(leaky_arrival_at(node)))) {
 			after = node;
 			node = node->rb_left;
 		} else {
 			node = node->rb_right;
 		}
 	}
-	return waiter_at(after);
+	return leaky_arrival_at(after);
 }
 
 /* Follow either of these two with leaky_keys_place(). */
 void leaky_key_add(struct leaky_key *key, struct leaky_waiter *w)
 {
-	rb_add(&w->since.node, &key->waiters, goes_before);
+	rb_add(&w->by_arrival, &key->waiters, goes_before);
 	key->waiting[w->priority]++;
 	key->waiting_cost += w->cost;
 }
 
 void leaky_key_remove(struct leaky_key *key, struct leaky_waiter *w)
 {
-	rb_erase(&w->since.node, &key->waiters);
+	rb_erase(&w->by_arrival, &key->waiters);
 	key->waiting[w->priority]--;
 	key->waiting_cost -= w->cost;
 }
@@ -70,7 +66,7 @@ struct leaky_load leaky_key_ahead(const struct leaky_key *key, enum leaky_priori
 	for (other = 0; other < LEAKY_PRIORITIES; other++)
 		if (leaky_rank(other) < leaky_rank(priority) || (other == priority && !since))
 			count += key->waiting[other];
-	if (since && head->priority == priority && leaky_since(head) <= since)
+	if (since && head->priority == priority && head->since <= since)
 		count = 1;
 
 	if (count == leaky_key_depth(key))

@@ -2,8 +2,6 @@
 #ifndef LEAKY_KEY_H
 #define LEAKY_KEY_H
 
-#include <linux/rbtree.h>
-
 #include "core/waiter.h"
 
 /* The bytes of a key, wherever they are. Requests without a key share the empty one. */
@@ -54,13 +52,13 @@ struct leaky_order {
 
 static inline struct leaky_order leaky_order_of(const struct leaky_waiter *w)
 {
-	return (struct leaky_order){ leaky_rank(w->priority), leaky_since(w), w->seq };
+	return (struct leaky_order){ leaky_rank(w->priority), w->since, w->seq };
 }
 
 /* Returns the waiter whose turn is next within the key, or NULL. */
 static inline struct leaky_waiter *leaky_key_head(const struct leaky_key *key)
 {
-	return rb_entry_safe(rb_first(&key->waiters), struct leaky_waiter, since.node);
+	return leaky_arrival_at(rb_first(&key->waiters));
 }
 
 /* Returns the settings that the key has of its own, or NULL. */

@@ -300,7 +300,7 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 /*
  * Returns the key, up to date, and adds it if it is new. Returns -EBUSY if there is
  * no room for it. On -EAGAIN, drop the lock, call leaky_new_key_alloc() and try
- * again. That keeps allocations out of the lock, and bounds each hold of it.
+ * again. That keeps allocations out of the lock, and bounds the time under it.
  */
 struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name name,
 				 struct leaky_new_key *new, u64 now)

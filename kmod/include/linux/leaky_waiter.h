@@ -7,7 +7,7 @@
 #define _LINUX_LEAKY_WAITER_H
 
 #include <linux/list.h>
-#include <linux/timerqueue.h>
+#include <linux/rbtree_types.h>
 
 struct leaky_key;
 struct leaky_line_client;
@@ -24,14 +24,8 @@ struct leaky_waiter {
 	struct leaky_line_client *client;	/* This is NULL for the kernel's requests. */
 	/* This is NULL if the bucket has no keys or no room for one, and stale once it ends. */
 	struct leaky_key *key;
-	union {
-		/* Its moment is LEAKY_NEVER if there is no deadline. */
-		struct timerqueue_node deadline;
-		/* A lease is on the line's list of them instead. */
-		struct list_head by_age;
-	};
-	/* Its moment is the first arrival, or zero before that. */
-	struct timerqueue_node since;
+	u64 deadline;			/* This is LEAKY_NEVER if it has none. */
+	u64 since;			/* This is its first arrival, or zero before that. */
 
 	u8 state;			/* This is an enum leaky_state. */
 	u8 refusal;			/* These are the LEAKY_OUTCOME_* flags of a refusal. */
@@ -44,10 +38,16 @@ struct leaky_waiter {
 	};
 	u64 seq;			/* This number names the request in traces. */
 	union {
-		/* While it waits, this is its place in a kfifo, or NULL if it has none. */
-		struct leaky_waiter **slot;
-		/* While it has a lease, this is the number of its turn. */
-		u64 turn;
+		/* These are in use while it waits. */
+		struct {
+			struct rb_node by_arrival, by_deadline;
+			int place;	/* It is negative if the waiter is not in a kfifo. */
+		};
+		/* These are in use while it has a lease. */
+		struct {
+			struct list_head by_age;
+			u64 turn;	/* The number of its turn. */
+		};
 	};
 	struct list_head link;		/* This is in use while it waits or has a lease. */
 };
