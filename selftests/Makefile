@@ -4,14 +4,16 @@
 #
 # Builds the kselftests into $(O), which mirrors these directories:
 #
-#   exact/  on the instruction clock, with one CPU
+#   exact/  when turns come; on the instruction clock, with one CPU
+#   device/ the ioctls, text and permissions; as exact/
+#   library/ libleaky, its parsers and Python; as exact/
 #   faults/ as exact/, but only on the debug kernel, which can inject faults
 #   command/ as exact/, but not on the debug kernel, where programs start slowly
 #   stock/  as exact/, but not on the debug kernel, whose checkers would be timed
 #   smp/    on the wall clock, with two
 #   slow/   as smp/, but only in "make test-all"
 #   state/  as command/, but only in "make test-all"
-#   lib/    what the tests share
+#   lib/    what the tests in C share, and scripts/ what the others do
 #
 # NAME_test.c, .sh or .py becomes the executable NAME_test, which prints KTAP
 # and is run from its own directory. Any other C or Go file beside it becomes a
@@ -34,7 +36,7 @@ override CFLAGS += -std=gnu11 -pthread -Wall -Wextra -Werror \
 # The ABI's structs grow, and the tests name only the fields that they need.
 override CFLAGS += -Wno-missing-field-initializers
 
-suites := exact faults command stock smp slow state
+suites := exact device library faults command stock smp slow state
 find = $(wildcard $(foreach dir,$(suites),$(addprefix $(dir)/,$1)))
 
 programs := $(basename $(call find,*.c *.go *_test.sh *_test.py))
@@ -43,7 +45,7 @@ machine := $(shell gcc -dumpmachine)
 ifneq ($(shell $(CC) -dumpmachine),$(machine))
 programs := $(filter-out command/cli_musl_test,$(programs))
 endif
-scripts := $(filter-out %_test.sh %_test.py,$(call find,*.sh *.py)) $(wildcard lib/*.sh)
+scripts := $(filter-out %_test.sh %_test.py,$(call find,*.sh *.py)) $(wildcard scripts/*.sh)
 helpers := $(patsubst %.c,$(O)/%.o,$(wildcard lib/*.c))
 archives := $(O)/lib/helpers.a $(wildcard $(USERSPACE)/lib/libleaky.a)
 
@@ -72,11 +74,11 @@ $(O)/smp/torture_test: $(call parts,torture)
 $(O)/slow/fuzz: $(call parts,fuzz)
 
 # The command's parsers are called directly.
-$(O)/exact/cli_parse_test: $(USERSPACE)/obj/command.a
-$(O)/exact/cli_parse_test: private archives := $(USERSPACE)/obj/command.a $(archives)
+$(O)/library/cli_parse_test: $(USERSPACE)/obj/command.a
+$(O)/library/cli_parse_test: private archives := $(USERSPACE)/obj/command.a $(archives)
 
-$(O)/exact/calendar_print: $(USERSPACE)/obj/command.a
-$(O)/exact/calendar_print: private archives := $(USERSPACE)/obj/command.a $(archives)
+$(O)/library/calendar_print: $(USERSPACE)/obj/command.a
+$(O)/library/calendar_print: private archives := $(USERSPACE)/obj/command.a $(archives)
 
 # The command again, built with musl, which brings none of the kernel's headers.
 # It is no part of "all", so that lint sees each source once.

@@ -3,8 +3,8 @@
 #
 # apply, and /etc/leaky.conf. The file's syntax is in cli_parse_test.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_apply_creates_then_updates() {
 	printf '%s\n' 'a --rate 1/h --capacity 5 --mode 660 --group 1050' 'b --rate 1/s' >/etc/leaky.conf

@@ -3,8 +3,8 @@
 #
 # create, set, hold, resume, reset and rm.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_create_accepts_only_the_same_bucket() {
 	gives 0 '^$' leaky create b --rate 10/s --quota 5/h --quota 9/d --mode 640

@@ -3,8 +3,8 @@
 #
 # Every failure closes, and says its cause and its cure.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_bad_usage_is_status_2() {
 	gives 2 '^usage: leaky VERB' leaky

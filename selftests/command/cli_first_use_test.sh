@@ -3,8 +3,8 @@
 #
 # Many processes that all create one bucket by using it.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_32_runs_at_once_share_one_new_bucket() {
 	local pids=() pid

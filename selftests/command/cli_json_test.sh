@@ -3,8 +3,8 @@
 #
 # The JSON of stat, which programs rely on: a key may be added, and none changed.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_json_is_stable() {
 	leaky wait b --rate 30req/min --burst 2 --quota 1k/d --cost 7 --per-client 3

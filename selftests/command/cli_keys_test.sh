@@ -3,8 +3,8 @@
 #
 # Keys and the reserve, through the command. slow/cli_keys_test has the longer cases.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_a_key_waits_is_held_and_is_changed_by_itself() {
 	leaky wait b --key-rate 1/h --key a

@@ -3,8 +3,8 @@
 #
 # write() as people would write it, with no library.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_bash() {
 	leaky create web --rate 1/s

@@ -3,8 +3,8 @@
 #
 # The command as it is built for Alpine, with musl in place of glibc.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 PATH=$here/../musl/bin:$PATH
 

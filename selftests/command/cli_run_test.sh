@@ -4,8 +4,8 @@
 # When the lease of "leaky run" ends, what it costs, and the keys of a terminal.
 # shellcheck disable=SC2016 # the commands expand their own variables
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 # This script leaves a child that works until it reads a line from "finish", which is a FIFO.
 # The child has closed every descriptor that it can, as those of Python and Node have.

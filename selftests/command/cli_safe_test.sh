@@ -4,8 +4,8 @@
 # What was spent is charged, a change frees no room, and the command says what may be lost.
 # shellcheck disable=SC2016 # the commands expand their own variables
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 charged='is past its max-stall of 1d; each quota is charged all of it'
 

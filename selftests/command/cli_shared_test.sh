@@ -3,8 +3,8 @@
 #
 # What the command does with a shared bucket. The test stands in for the agent.
 
-# shellcheck source=selftests/lib/state.sh
-. ../lib/state.sh
+# shellcheck source=selftests/scripts/state.sh
+. ../scripts/state.sh
 
 never='no agent has ever reported; start leaky-share'
 

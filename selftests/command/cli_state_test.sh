@@ -3,8 +3,8 @@
 #
 # save and restore. Loading the module again stands for a reboot. The suite "state" has the rest.
 
-# shellcheck source=selftests/lib/state.sh
-. ../lib/state.sh
+# shellcheck source=selftests/scripts/state.sh
+. ../scripts/state.sh
 
 test_a_quota_and_a_hold_outlast_a_reboot() {
 	printf '%s\n' 'web --quota 500/d' 'idle --quota 1/d' >conf

@@ -3,8 +3,8 @@
 #
 # Lease limits, calendars and charges, through the command. slow/cli_time_test has more.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 # The command is stopped, so only SIGKILL ends it. Its child has left the session.
 test_a_command_and_its_children_are_gone_when_the_lease_is_revoked() {

@@ -3,8 +3,8 @@
 #
 # wait, run and do: their pace, statuses and signals.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_a_bucket_outlives_its_users() {
 	trace_turns

@@ -3,8 +3,8 @@
 #
 # What libleaky exports. A release may add to this list, and never take from it.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 symbols_1_0=(acquire cancel configure_sized create_sized do_sized finish finish_cost hold info_sized
 	next open path read remove reply reset resume set_timeout submit_sized version wait)

@@ -3,10 +3,10 @@
 #
 # Real curl processes against a real nginx that limits their rate.
 
-# shellcheck source=selftests/lib/ktap.sh
-. ../lib/ktap.sh
-# shellcheck source=selftests/lib/nginx.sh
-. ../lib/nginx.sh
+# shellcheck source=selftests/scripts/ktap.sh
+. ../scripts/ktap.sh
+# shellcheck source=selftests/scripts/nginx.sh
+. ../scripts/nginx.sh
 
 pages=12
 

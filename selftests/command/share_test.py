@@ -16,7 +16,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-sys.path += [f"{os.environ['LEAKY_TESTS']}/../../../selftests/{name}" for name in ("lib", "share")]
+sys.path += [f"{os.environ['LEAKY_TESTS']}/../../../selftests/{name}"
+             for name in ("scripts", "share")]
 
 import leaky  # noqa: E402
 import promise  # noqa: E402

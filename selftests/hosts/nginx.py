@@ -32,7 +32,7 @@ class Nginx:
 
     def _run(self, function: str, text: str = "") -> None:
         """It is the guests' nginx, as to install one would start a service."""
-        script = ('. "$0/vm/lib.sh"; . "$0/lib/nginx.sh"; usr=$(guest_packages amd64)/usr; '
+        script = ('. "$0/vm/lib.sh"; . "$0/scripts/nginx.sh"; usr=$(guest_packages amd64)/usr; '
                   'PATH=$usr/sbin:$PATH LD_LIBRARY_PATH=$usr/lib/x86_64-linux-gnu "$1"')
         subprocess.run(["bash", "-c", script, str(TOP / "selftests"), function],
                        cwd=self._dir, input=text, text=True, check=True)

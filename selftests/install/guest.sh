@@ -8,8 +8,8 @@ if [[ ! -e /mnt/first ]]; then
 	exit 1
 fi
 
-# shellcheck source=selftests/lib/ktap.sh
-. /mnt/lib/ktap.sh
+# shellcheck source=selftests/scripts/ktap.sh
+. /mnt/scripts/ktap.sh
 
 export LANG=C.UTF-8 DEBIAN_FRONTEND=noninteractive
 

@@ -4,8 +4,8 @@
 # All that the command of "leaky run" may leave in its LEAKY_COST_FILE.
 # shellcheck disable=SC2016 # the commands expand their own variables
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 # charges COST MESSAGE SCRIPT: a command that asked for 10,000 is charged COST.
 charges() {

@@ -3,8 +3,8 @@
 #
 # Keys and the reserve through the command: bad input, full tables, files and every output.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_a_key_that_the_bucket_does_not_take_is_explained() {
 	local verb

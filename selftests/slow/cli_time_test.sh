@@ -4,8 +4,8 @@
 # Lease limits, calendars, charges and closed buckets through the command. It sets the clock.
 # shellcheck disable=SC2016 # the commands expand their own variables
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_sigterm_comes_first_and_a_late_true_cost_is_charged() {
 	gives 124 'max-lease of 8s' leaky run b --quota 100/h --max-lease 8s -- sh -c \

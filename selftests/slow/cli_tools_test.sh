@@ -3,8 +3,8 @@
 #
 # The command beside other programs: promtool, a pty, tmux, man and bash's completion.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 test_metrics_pass_promtool() {
 	leaky wait b --rate 1/h --quota 5/d --cost 2

@@ -4,10 +4,10 @@
 # Clients in several languages, timed. Unlike the rest of this directory it needs
 # the instruction clock, so it is a step of its own: "clients".
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
-# shellcheck source=selftests/lib/nginx.sh
-. ../lib/nginx.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
+# shellcheck source=selftests/scripts/nginx.sh
+. ../scripts/nginx.sh
 
 [[ $LEAKY_CLOCK == instructions ]] || fail "this needs --clock instructions"
 recipes=${LEAKY_TESTS%/build/*}/docs/recipes

@@ -21,7 +21,7 @@ import requests
 import leaky.requests
 
 if "LEAKY_TESTS" in os.environ:
-    sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+    sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/scripts")
 
 # No request may go to a proxy that the tests did not start.
 for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:

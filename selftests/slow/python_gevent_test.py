@@ -15,7 +15,7 @@ from gevent import monkey
 import leaky
 
 monkey.patch_all()
-sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/scripts")
 
 from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
                          raises, run_tests, take, take_async, until, used_turns)

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import leaky
 import leaky.testing
 
-sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/scripts")
 
 from python_ktap import (FREE, bucket_with, command, expect_eq, expect_within,  # noqa: E402
                          in_loop, load, raises, run_tests, take, take_async, until, used_turns)

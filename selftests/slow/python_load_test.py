@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import leaky
 
-sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/scripts")
 
 from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
                          raises, run_tests, until, used_turns)

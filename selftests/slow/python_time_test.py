@@ -17,7 +17,7 @@ import trio
 import leaky
 import leaky.testing
 
-sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/scripts")
 
 from python_ktap import (FREE, command, create, expect_eq, expect_within, load,  # noqa: E402
                          raises, run_tests, take, take_async, until)

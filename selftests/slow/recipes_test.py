@@ -20,7 +20,7 @@ import leaky
 
 TOP = Path(os.environ["LEAKY_TESTS"]).parents[2]
 RECIPES = TOP / "docs/recipes"
-sys.path.append(f"{TOP}/selftests/lib")
+sys.path.append(f"{TOP}/selftests/scripts")
 
 from python_ktap import (command, expect_eq, expect_within, run_tests, until,  # noqa: E402
                          used_turns)

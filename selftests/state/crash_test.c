@@ -162,7 +162,7 @@ TEST_F_TIMEOUT(leaky, a_watcher_cut_off_at_any_system_call_forgets_no_turn, 3000
 	} while (step(pid));
 	EXPECT_LT(200, cuts);
 	close(fd);
-	run_shell(". ../lib/state.sh && reboot_module");
+	run_shell(". ../scripts/state.sh && reboot_module");
 
 	for (int cut = 0; cut < cuts; cut++) {
 		if (!cut || file_at(cut, "") != file_at(cut - 1, "") ||
@@ -214,7 +214,7 @@ TEST_F(leaky, no_step_of_a_boot_gives_a_turn_from_a_used_up_quota)
 /* Makes the module under test the one that modprobe finds. */
 static void prepare_modprobe(void)
 {
-	run_shell(". ../lib/state.sh && install_module $LEAKY_MODULES/leaky.ko");
+	run_shell(". ../scripts/state.sh && install_module $LEAKY_MODULES/leaky.ko");
 	setenv("MODPROBE_OPTIONS", "-d /run/modules", 1);
 }
 

@@ -3,8 +3,8 @@
 #
 # What the file keeps, and what its damage does. Loading the module again stands for a reboot.
 
-# shellcheck source=selftests/lib/state.sh
-. ../lib/state.sh
+# shellcheck source=selftests/scripts/state.sh
+. ../scripts/state.sh
 
 test_more_saved_buckets_of_one_name_than_the_module_lists_count_once() {
 	for _ in {1..10}; do

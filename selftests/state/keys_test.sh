@@ -3,8 +3,8 @@
 #
 # Saved usage with keys and calendars, and reload.
 
-# shellcheck source=selftests/lib/state.sh
-. ../lib/state.sh
+# shellcheck source=selftests/scripts/state.sh
+. ../scripts/state.sh
 
 new_year_2030=1893456000
 

@@ -3,8 +3,8 @@
 #
 # Which buckets a reboot brings back, and how. Loading the module again stands for one.
 
-# shellcheck source=selftests/lib/state.sh
-. ../lib/state.sh
+# shellcheck source=selftests/scripts/state.sh
+. ../scripts/state.sh
 
 # Saves as at a shutdown, and restores as at a boot, with the buckets of "conf" if there is one.
 reboot() {

@@ -3,8 +3,8 @@
 #
 # The watcher: what a power cut costs, when it writes, and reloads while it runs.
 
-# shellcheck source=selftests/lib/state.sh
-. ../lib/state.sh
+# shellcheck source=selftests/scripts/state.sh
+. ../scripts/state.sh
 
 is_unsaved() {
 	[[ $(leaky stat "$1") == *unsaved* ]]

@@ -3,8 +3,8 @@
 #
 # What the tests of save, restore and reload share.
 
-# shellcheck source=selftests/lib/cli.sh
-. ../lib/cli.sh
+# shellcheck source=selftests/scripts/cli.sh
+. ../scripts/cli.sh
 
 top=${userspace%/build/*}
 state=/var/lib/leaky/state

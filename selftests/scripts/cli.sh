@@ -4,8 +4,8 @@
 # What the tests of the leaky command share. It starts few programs, as each
 # costs an emulated kernel dearly.
 
-# shellcheck source=selftests/lib/ktap.sh
-. ../lib/ktap.sh
+# shellcheck source=selftests/scripts/ktap.sh
+. ../scripts/ktap.sh
 
 here=$PWD
 userspace=$(command -v leaky)

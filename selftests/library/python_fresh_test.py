@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import leaky
 
-sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/scripts")
 
 from python_ktap import (bucket_with, expect_eq, expect_within, in_loop, load, now,  # noqa: E402
                          raises, run_tests, take, take_async)

@@ -26,7 +26,7 @@ import leaky.testing
 from leaky import _abi
 from leaky._library import library
 
-sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/scripts")
 
 from python_ktap import (FREE, bucket_with, command, create, expect_eq, expect_within,  # noqa: E402
                          in_loop, load, now, raises, run_tests, take, take_async, until)

@@ -16,7 +16,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from zoneinfo import ZoneInfo, available_timezones
 
-sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/lib")
+sys.path.append(f"{os.environ['LEAKY_TESTS']}/../../../selftests/scripts")
 
 from python_ktap import expect_eq, run_tests  # noqa: E402
 
