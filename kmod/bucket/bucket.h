@@ -168,7 +168,7 @@ int leaky_bucket_change_key(struct leaky_bucket *bucket, struct leaky_key_name n
 int leaky_bucket_hold(struct leaky_bucket *bucket, const struct leaky_key_name *name, u64 duration,
 		      struct pid *holder);
 int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name *name,
-			struct leaky_load load, gfp_t gfp);
+			struct leaky_units used, gfp_t gfp);
 int leaky_bucket_set_closed(struct leaky_bucket *bucket, bool closed);
 
 /* info.c */

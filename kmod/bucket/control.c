@@ -75,7 +75,7 @@ EXPORT_SYMBOL_GPL(leaky_hold_key);
 
 /* @name is NULL to charge the bucket alone. */
 int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name *name,
-			struct leaky_load load, gfp_t gfp)
+			struct leaky_units used, gfp_t gfp)
 {
 	struct leaky_locked locked;
 	struct leaky_key *key;
@@ -85,7 +85,7 @@ int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name
 		return -EINVAL;
 
 	key = leaky_lock_with_key(bucket, name, gfp, &locked);
-	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_charge(&bucket->line, key, load, load, locked.now);
+	err = PTR_ERR_OR_ZERO(key) ?: leaky_line_charge(&bucket->line, key, used, used, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;
 }
@@ -95,7 +95,7 @@ int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name
  * @bucket: the bucket
  * @key: the bytes of a key to charge as well, or NULL
  * @len: their number, or zero
- * @cost: charged to every limit that counts cost
+ * @cost: charged to every limit that counts cost or output
  * @requests: charged to every rate and quota that counts requests
  *
  * Context: Wherever a spinlock_t may be taken.
@@ -104,15 +104,33 @@ int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name
  */
 int leaky_charge(struct leaky_bucket *bucket, const void *key, u32 len, u32 cost, u32 requests)
 {
-	const struct leaky_key_name name = { key, len };
-
-	return leaky_bucket_charge(bucket, key || len ? &name : NULL,
-				   (struct leaky_load){ cost, requests }, LEAKY_GFP_ATOMIC);
+	return leaky_charge_output(bucket, key, len, &(struct leaky_units){ cost, requests, cost });
 }
 EXPORT_SYMBOL_GPL(leaky_charge);
 
 /**
- * leaky_resume() - lift the bucket's hold, and open it if it is closed
+ * leaky_charge_output() - leaky_charge() for use that has an output of its own
+ * @bucket: the bucket
+ * @key: the bytes of a key to charge as well, or NULL
+ * @len: their number, or zero
+ * @used: each of its units is charged to the limits that count it, and is at most U32_MAX
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: As leaky_charge().
+ */
+int leaky_charge_output(struct leaky_bucket *bucket, const void *key, u32 len,
+			const struct leaky_units *used)
+{
+	const struct leaky_key_name name = { key, len };
+
+	if ((used->cost | used->requests | used->output) > U32_MAX)
+		return -EINVAL;
+	return leaky_bucket_charge(bucket, key || len ? &name : NULL, *used, LEAKY_GFP_ATOMIC);
+}
+EXPORT_SYMBOL_GPL(leaky_charge_output);
+
+/**
+ * leaky_resume() - lift the bucket's hold, clear what its server said, and open it
  * @bucket: the bucket
  *
  * Context: Wherever a spinlock_t may be taken.
@@ -131,7 +149,7 @@ int leaky_resume(struct leaky_bucket *bucket)
 EXPORT_SYMBOL_GPL(leaky_resume);
 
 /**
- * leaky_resume_key() - lift one key's hold
+ * leaky_resume_key() - lift one key's hold, and clear what its server said
  * @bucket: the bucket, which has keys
  * @key: the key's bytes
  * @len: their number, 1 to LEAKY_KEY_MAX

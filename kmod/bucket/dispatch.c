@@ -226,14 +226,14 @@ void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_entry *en
 }
 
 int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
-			  struct leaky_load used, u64 now)
+			  const struct leaky_finish *how, u64 now)
 {
 	bool leased = entry->waiter.state == LEAKY_LEASED;
 	int err;
 
 	lockdep_assert_held(&bucket->lock);
 
-	err = leaky_line_finish(&bucket->line, &entry->waiter, used, now);
+	err = leaky_line_finish(&bucket->line, &entry->waiter, how, now);
 	if (leased && entry->waiter.state != LEAKY_LEASED)
 		trace_leaky_end(bucket, entry, err ? -ECANCELED : 0);
 	return err;

@@ -10,6 +10,7 @@
 struct leaky_terms {
 	u32 flags;
 	u32 cost;
+	u32 output;
 	u32 priority;
 	u32 payload_len;
 	u32 reply_size;
@@ -23,6 +24,9 @@ struct leaky_locked {
 	unsigned long flags;
 	u64 now;
 };
+
+/* This ends a lease that used what it asked for. */
+#define LEAKY_AS_ASKED	(&(const struct leaky_finish){})
 
 /* dispatch.c */
 int leaky_dispatch_init(void);
@@ -55,7 +59,7 @@ int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry
 void leaky_dispatch_withdraw(struct leaky_bucket *bucket, struct leaky_entry *entry, int result,
 			     u64 now);
 int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
-			  struct leaky_load used, u64 now);
+			  const struct leaky_finish *how, u64 now);
 void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_entry *entry);
 
 /* key.c */
@@ -68,10 +72,24 @@ static inline bool leaky_key_valid(const struct leaky_bucket *bucket, struct lea
 	return bucket->line.key_by && name.bytes && name.len && name.len <= LEAKY_KEY_MAX;
 }
 
-struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket,
-				      const struct leaky_key_name *name, gfp_t gfp,
-				      struct leaky_locked *locked)
+struct leaky_key *leaky_lock_to_follow(struct leaky_bucket *bucket,
+				       const struct leaky_key_name *name, bool follows, gfp_t gfp,
+				       struct leaky_locked *locked)
 	__acquires(&bucket->lock);
+
+static inline struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket,
+						    const struct leaky_key_name *name, gfp_t gfp,
+						    struct leaky_locked *locked)
+	__acquires(&bucket->lock)
+{
+	return leaky_lock_to_follow(bucket, name, false, gfp, locked);
+}
+
+/* follow.c */
+int leaky_bucket_follow(struct leaky_bucket *bucket, const struct leaky_key_name *name,
+			const struct leaky_follow *reply, gfp_t gfp);
+int leaky_entry_follow(struct leaky_bucket *bucket, struct leaky_entry *entry,
+		       const struct leaky_follow *reply, gfp_t gfp);
 
 /* entry.c */
 int leaky_entry_prepare(const struct leaky_bucket *bucket, struct leaky_entry *entry,
@@ -83,7 +101,7 @@ int leaky_entry_call(struct leaky_bucket *bucket, struct leaky_entry *entry,
 int leaky_entry_submit(struct leaky_bucket *bucket, struct leaky_entry *entry, gfp_t gfp);
 bool leaky_entry_cancel(struct leaky_bucket *bucket, struct leaky_entry *entry);
 int leaky_entry_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
-		       const struct leaky_load *used);
+		       const struct leaky_finish *how);
 bool leaky_entry_disown(struct leaky_bucket *bucket, struct leaky_entry *entry);
 
 #endif /* LEAKY_DISPATCH_H */

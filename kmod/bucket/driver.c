@@ -105,6 +105,7 @@ static int prepare(struct leaky_bucket *bucket, struct leaky_request *req,
 	struct leaky_terms terms = {
 		.flags = req->flags | flags | (timeout ? 0 : LEAKY_TRY),
 		.cost = req->cost,
+		.output = req->output,
 		.priority = req->priority,
 		.payload_len = msg->payload_len,
 		.reply_size = msg->reply_size,
@@ -279,9 +280,32 @@ EXPORT_SYMBOL_GPL(leaky_cancel);
  */
 int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost)
 {
-	return leaky_entry_finish(bucket, &req->entry, &(struct leaky_load){ cost, 1 });
+	const struct leaky_finish how = { .flags = LEAKY_FINISH_COST, .cost = cost };
+
+	return leaky_entry_finish(bucket, &req->entry, &how);
 }
 EXPORT_SYMBOL_GPL(leaky_release_cost);
+
+/**
+ * leaky_release_output() - end a lease, and give its true cost and output
+ * @bucket: the bucket that granted it
+ * @req: the lease
+ * @cost: as for leaky_release_cost()
+ * @output: charged in place of what the lease has reserved
+ *
+ * Context: Wherever a spinlock_t may be taken.
+ * Return: As leaky_release_cost().
+ */
+int leaky_release_output(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost,
+			 u32 output)
+{
+	const struct leaky_finish how = {
+		.flags = LEAKY_FINISH_COST | LEAKY_FINISH_OUTPUT, .cost = cost, .output = output,
+	};
+
+	return leaky_entry_finish(bucket, &req->entry, &how);
+}
+EXPORT_SYMBOL_GPL(leaky_release_output);
 
 /**
  * leaky_release() - end a lease at the cost it was granted for
@@ -293,7 +317,7 @@ EXPORT_SYMBOL_GPL(leaky_release_cost);
  */
 int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req)
 {
-	return leaky_entry_finish(bucket, &req->entry, NULL);
+	return leaky_entry_finish(bucket, &req->entry, LEAKY_AS_ASKED);
 }
 EXPORT_SYMBOL_GPL(leaky_release);
 
@@ -309,6 +333,8 @@ EXPORT_SYMBOL_GPL(leaky_release);
  */
 int leaky_give_back(struct leaky_bucket *bucket, struct leaky_request *req)
 {
-	return leaky_entry_finish(bucket, &req->entry, &(struct leaky_load){});
+	const struct leaky_finish how = { .flags = LEAKY_FINISH_UNUSED };
+
+	return leaky_entry_finish(bucket, &req->entry, &how);
 }
 EXPORT_SYMBOL_GPL(leaky_give_back);

@@ -12,7 +12,7 @@
 
 #include "dispatch.h"
 
-#define REQUEST_FLAGS	(LEAKY_TRY | LEAKY_FAIL_FAST | LEAKY_LEASE)
+#define REQUEST_FLAGS	(LEAKY_TRY | LEAKY_FAIL_FAST | LEAKY_LEASE | LEAKY_OUTPUT)
 /* This keeps the count of jiffies small. A longer wait sleeps again. */
 #define SLEEP_MAX_NS	(86400ULL * NSEC_PER_SEC)
 
@@ -20,7 +20,8 @@
 int leaky_entry_prepare(const struct leaky_bucket *bucket, struct leaky_entry *entry,
 			const struct leaky_terms *terms)
 {
-	if (terms->flags & ~REQUEST_FLAGS || terms->priority >= LEAKY_PRIORITIES)
+	if (terms->flags & ~REQUEST_FLAGS || terms->priority >= LEAKY_PRIORITIES ||
+	    (terms->output && !(terms->flags & LEAKY_OUTPUT)))
 		return -EINVAL;
 	if (terms->payload_len > LEAKY_DATA_MAX || terms->reply_size > LEAKY_DATA_MAX)
 		return -EMSGSIZE;
@@ -32,6 +33,8 @@ int leaky_entry_prepare(const struct leaky_bucket *bucket, struct leaky_entry *e
 
 	leaky_waiter_init(&entry->waiter, terms->cost ?: 1, terms->priority, terms->flags,
 			  terms->deadline);
+	if (terms->flags & LEAKY_OUTPUT)
+		entry->waiter.output = terms->output;
 	entry->msg = (struct leaky_message){
 		.payload_len = terms->payload_len,
 		.reply_size = bucket->handler ? terms->reply_size : 0,
@@ -251,7 +254,7 @@ bool leaky_entry_disown(struct leaky_bucket *bucket, struct leaky_entry *entry)
 	else if (entry->waiter.state == LEAKY_WAITING)
 		leaky_dispatch_withdraw(bucket, entry, -ECANCELED, locked.now);
 	else
-		leaky_dispatch_finish(bucket, entry, leaky_load_of(&entry->waiter), locked.now);
+		leaky_dispatch_finish(bucket, entry, LEAKY_AS_ASKED, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return !running;
 }
@@ -270,19 +273,15 @@ bool leaky_entry_cancel(struct leaky_bucket *bucket, struct leaky_entry *entry)
 	return waiting;
 }
 
-/*
- * Ends a lease. @used is as for leaky_line_finish(), or NULL if it used what it asked for.
- * The results are those of leaky_release_cost().
- */
+/* Ends a lease. The results are those of leaky_release_cost(). */
 int leaky_entry_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
-		       const struct leaky_load *used)
+		       const struct leaky_finish *how)
 {
 	struct leaky_locked locked;
 	int err;
 
 	leaky_lock_and_advance(bucket, &locked);
-	err = leaky_dispatch_finish(bucket, entry, used ? *used : leaky_load_of(&entry->waiter),
-				    locked.now);
+	err = leaky_dispatch_finish(bucket, entry, how, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;
 }

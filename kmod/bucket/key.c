@@ -12,15 +12,15 @@
  * Does what leaky_lock_and_advance() does, whatever the result. Returns the key that has this
  * @name, which is valid until the lock is dropped, or NULL if @name is. It fails with -ENODEV,
  * -ENOMEM, -EBUSY if the key is new and there is no room for it, or -EINTR if the caller is
- * killed while it looks for room.
+ * killed while it looks for room. If the key @follows, it has a follow state.
  */
-struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket,
-				      const struct leaky_key_name *name, gfp_t gfp,
-				      struct leaky_locked *locked)
+struct leaky_key *leaky_lock_to_follow(struct leaky_bucket *bucket,
+				       const struct leaky_key_name *name, bool follows, gfp_t gfp,
+				       struct leaky_locked *locked)
 	__acquires(&bucket->lock)
 {
 	bool may_sleep = gfpflags_allow_blocking(gfp);
-	struct leaky_new_key new = {};
+	struct leaky_new_key new = { .follows = follows };
 	struct leaky_key *key;
 	int tries = 0, err = 0;
 
@@ -36,7 +36,7 @@ struct leaky_key *leaky_lock_with_key(struct leaky_bucket *bucket,
 
 		if (may_sleep)
 			cond_resched();
-		if (new.wanted)
+		if (new.wanted || new.follow_wanted)
 			err = leaky_new_key_alloc(&new, name->len, gfp);
 		else if (!may_sleep && ++tries == ATOMIC_TRIES)
 			err = -EBUSY;

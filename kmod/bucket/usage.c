@@ -19,7 +19,8 @@ static int commit(struct leaky_bucket *bucket, const struct leaky_restore *resto
 		  const struct leaky_key_name *name)
 {
 	struct leaky_locked locked;
-	struct leaky_key *key = leaky_lock_with_key(bucket, name, GFP_KERNEL, &locked);
+	bool follows = leaky_usage_follows(restore->usage);
+	struct leaky_key *key = leaky_lock_to_follow(bucket, name, follows, GFP_KERNEL, &locked);
 	int err = PTR_ERR_OR_ZERO(key) ?:
 		  leaky_restore_commit(restore, &bucket->line, key, locked.now);
 

@@ -18,7 +18,7 @@ static bool key_goes_first(const struct leaky_line *line, const struct leaky_wai
 	/* Until a change or a reset has reached every waiter, the head is not known. */
 	if (!list_empty(&line->unchecked) && line->queue.depth)
 		return false;
-	return leaky_limiter_due(&w->key->limiter, leaky_need_of(w)) <= now &&
+	return leaky_limiter_due(&w->key->limiter, leaky_need_of(w), now) <= now &&
 	       (!head || leaky_fair_before(w, head));
 }
 
@@ -89,8 +89,8 @@ static bool try_may_wait(const struct leaky_line *line, const struct leaky_waite
 	if (w->flags & LEAKY_AT_ONCE || !head ||
 	    !leaky_lacks_only_margin(line, leaky_need_of(head), now))
 		return false;
-	return leaky_limits_due(line, need) <= now && !leaky_lacks_credit(line, need, now) &&
-	       (!w->key || leaky_limiter_due(&w->key->limiter, need) <= now);
+	return leaky_limits_due(line, need, now) <= now && !leaky_lacks_credit(line, need, now) &&
+	       (!w->key || leaky_limiter_due(&w->key->limiter, need, now) <= now);
 }
 
 /* Returns why @w will not be queued, and sets its hint; or returns zero. */
@@ -104,7 +104,7 @@ int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 		if (position->first && leaky_lacks_only_credit(line, need, now))
 			leaky_credit_want(&line->credit, w->cost);
 		if (position->first && leaky_lacks_only_margin(line, need, now))
-			leaky_margin_want(&line->margin, w->cost, now);
+			leaky_margin_want(&line->margin, need, now);
 		forecast = leaky_forecast_turn(line, w->key, position->ahead, need, now);
 		leaky_set_hint(w, forecast, now);
 		return -EAGAIN;

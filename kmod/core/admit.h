@@ -18,9 +18,10 @@ struct leaky_position {
 };
 
 /* Returns when the bucket's own limiter would allow a request that is first in line. */
-static __always_inline u64 leaky_limits_due(const struct leaky_line *line, struct leaky_need need)
+static __always_inline u64 leaky_limits_due(const struct leaky_line *line, struct leaky_need need,
+					    u64 now)
 {
-	return line->closed ? LEAKY_NEVER : leaky_limiter_due(&line->limiter, need);
+	return line->closed ? LEAKY_NEVER : leaky_limiter_due(&line->limiter, need, now);
 }
 
 static inline bool leaky_lacks_credit(const struct leaky_line *line, struct leaky_need need,
@@ -33,27 +34,27 @@ static inline bool leaky_lacks_credit(const struct leaky_line *line, struct leak
 static inline bool leaky_lacks_only_credit(const struct leaky_line *line, struct leaky_need need,
 					   u64 now)
 {
-	return leaky_lacks_credit(line, need, now) && leaky_limits_due(line, need) <= now;
+	return leaky_lacks_credit(line, need, now) && leaky_limits_due(line, need, now) <= now;
 }
 
 static inline bool leaky_lacks_only_margin(const struct leaky_line *line, struct leaky_need need,
 					   u64 now)
 {
-	return leaky_margin_blocks(&line->margin, need.cost, now) &&
-	       leaky_limits_due(line, need) <= now && !leaky_lacks_credit(line, need, now);
+	return leaky_margin_blocks(&line->margin, need, now) &&
+	       leaky_limits_due(line, need, now) <= now && !leaky_lacks_credit(line, need, now);
 }
 
 /* This adds credit and the margin, which are looked at only once the limits allow the turn. */
 static __always_inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need,
 					      u64 now)
 {
-	u64 due = leaky_limits_due(line, need);
+	u64 due = leaky_limits_due(line, need, now);
 
 	if (due > now)
 		return due;
 	if (leaky_lacks_credit(line, need, now))
 		return LEAKY_NEVER;
-	return leaky_margin_blocks(&line->margin, need.cost, now) ? line->margin.late_at : due;
+	return leaky_margin_blocks(&line->margin, need, now) ? line->margin.late_at : due;
 }
 
 /* Whether the bucket or the key counts active requests, and so must see this one end. */
@@ -65,19 +66,30 @@ static inline bool leaky_lacks_lease(const struct leaky_line *line, const struct
 	       (w->key && leaky_rules_of(&w->key->limiter)->max_active[true]);
 }
 
+static __always_inline bool leaky_too_large(const struct leaky_limiter *limiter,
+					    struct leaky_need need)
+{
+	const struct leaky_rules *rules = leaky_rules_of(limiter);
+
+	return need.cost > rules->max_cost[need.high] || need.output > rules->max_output[need.high];
+}
+
 /* Returns why @w can never have a turn here, or zero. Its key must be up to date. */
 static __always_inline int leaky_never_fits(const struct leaky_line *line,
 					    const struct leaky_waiter *w)
 {
-	bool high = leaky_need_of(w).high;
+	struct leaky_need need = leaky_need_of(w);
 
 	if (line->removed)
 		return -ENODEV;
 	if (w->client && w->client->closed)
 		return -ECANCELED;
-	if (w->cost > leaky_rules_of(&line->limiter)->max_cost[high] || leaky_lacks_lease(line, w))
+	if (leaky_too_large(&line->limiter, need) || leaky_lacks_lease(line, w))
 		return -ERANGE;
-	return w->key && w->cost > leaky_rules_of(&w->key->limiter)->max_cost[high] ? -ERANGE : 0;
+	/* A fleet's record counts cost at a limit of output, so it cannot bound a stated one. */
+	if (unlikely(need.stated) && line->shared && leaky_rules_of(&line->limiter)->counts_output)
+		return -ERANGE;
+	return w->key && leaky_too_large(&w->key->limiter, need) ? -ERANGE : 0;
 }
 
 /* forecast.c */

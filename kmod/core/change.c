@@ -22,7 +22,7 @@ static struct leaky_pace *own_pace_alloc(struct leaky_own *own, const struct lea
 	if (leaky_settings_merge_key(&settings, &config->extras.keys, &own->settings, gate))
 		return ERR_PTR(-EINVAL);
 
-	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, &config->settings, calendars));
+	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, config, calendars));
 	if (!pace)
 		return ERR_PTR(-ENOMEM);
 	pace->rules->own = own;
@@ -33,6 +33,7 @@ static bool same_for_keys(const struct leaky_change *a, const struct leaky_chang
 {
 	return !memcmp(&a->extras.keys, &b->extras.keys, sizeof(a->extras.keys)) &&
 	       a->settings.slack_ns == b->settings.slack_ns &&
+	       a->extras.follow == b->extras.follow &&
 	       a->settings.max_stall_ns == b->settings.max_stall_ns;
 }
 
@@ -51,7 +52,7 @@ static int prepare_keys(struct leaky_ready_change *ready, struct leaky_line *lin
 	if (!leaky_calendars_fit(calendars, &config->extras.keys))
 		return -EINVAL;
 
-	ready->key_rules = leaky_rules_for_key(&config->extras.keys, &config->settings, calendars);
+	ready->key_rules = leaky_rules_for_key(&config->extras.keys, config, calendars);
 	if (!ready->key_rules)
 		return -ENOMEM;
 
@@ -86,8 +87,7 @@ int leaky_change_prepare(struct leaky_ready_change *ready, struct leaky_line *li
 	    (!line->keys && !leaky_calendars_fit(calendars.keys, &config->extras.keys)))
 		return -EINVAL;
 
-	ready->pace = leaky_pace_alloc(leaky_rules_for_bucket(&config->settings,
-							      config->extras.reserve, line->gate,
+	ready->pace = leaky_pace_alloc(leaky_rules_for_bucket(config, line->gate,
 							      calendars.bucket));
 	if (!ready->pace)
 		return -ENOMEM;
@@ -163,6 +163,9 @@ bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *li
 	line->config = ready->config;
 	line->changed_at = now;
 	line->shared = line->config.extras.shared[0];
+	line->follows |= line->config.extras.follow;
+	if (leaky_rules_of(&line->limiter)->follow)
+		leaky_line_start_following(line, now);
 	leaky_credit_void(&line->credit);
 	leaky_line_choose_path(line);
 	leaky_line_unblock(line, NULL, now);
@@ -308,12 +311,13 @@ int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
 		    struct leaky_calendar_sets calendars, bool gate)
 {
 	struct leaky_ready_change ready;
-	int err;
+	int age, err;
 
 	INIT_LIST_HEAD(&line->checked);
 	INIT_LIST_HEAD(&line->tries);
 	INIT_LIST_HEAD(&line->unchecked);
-	INIT_LIST_HEAD(&line->leases);
+	for (age = 0; age < LEAKY_AGES; age++)
+		INIT_LIST_HEAD(&line->leases[age]);
 	leaky_queue_init(&line->queue);
 	line->instance = get_random_u64() | 1;
 	leaky_settings_init(&line->config, config->extras.key_by);

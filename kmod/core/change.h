@@ -31,7 +31,13 @@ struct leaky_restore {
 	const struct leaky_use *uses;
 	struct leaky_rules *rules;	/* These are the limits that it was saved under. */
 	struct leaky_record *scratch;
+	struct leaky_follow reply;	/* This has its allowances. */
 };
+
+static inline bool leaky_usage_follows(const struct leaky_usage *usage)
+{
+	return usage->following.count || usage->following.spacing_ns;
+}
 
 /* settings.c */
 bool leaky_spelling_valid(const char *name);

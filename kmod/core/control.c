@@ -21,9 +21,9 @@ void leaky_line_resume(struct leaky_line *line, struct leaky_key *key, u64 now)
 {
 	struct leaky_limiter *limiter = leaky_limiter_of(line, key);
 
-	if (limiter->held_until > now + LEAKY_BRIEF_NS)
+	if (limiter->held_until > now + LEAKY_BRIEF_NS || limiter->follow)
 		leaky_line_raise(line, limiter, now);
-	limiter->held_until = 0;
+	leaky_limiter_resume(limiter);
 	leaky_line_unblock(line, key, now);
 	if (!key)
 		leaky_line_set_closed(line, false, now);
@@ -34,8 +34,8 @@ void leaky_line_resume(struct leaky_line *line, struct leaky_key *key, u64 now)
  * has cost, with any part that had a turn. If that is past max_stall it returns -ERANGE,
  * but each limit has still been charged as far as it can be.
  */
-int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_load extra,
-		      struct leaky_load whole, u64 now)
+int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_units extra,
+		      struct leaky_units whole, u64 now)
 {
 	u64 next_turn = line->limiter.turns + 1;
 	struct leaky_limiter *limiter;
@@ -43,11 +43,17 @@ int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct lea
 
 	for_each_limiter(limiter, line, key) {
 		within &= leaky_pace_surcharge(limiter->pace, extra, whole, next_turn, now);
-		if (line->margin.watched && leaky_pace_rested(limiter->pace) > now + LEAKY_BRIEF_NS)
+		if (limiter->follow) {
+			limiter->follow->more.cost += extra.cost;
+			limiter->follow->more.requests += extra.requests;
+			limiter->follow->more.output += extra.output;
+		}
+		if (line->margin.watched && leaky_limiter_remembers(limiter) > now + LEAKY_BRIEF_NS)
 			leaky_line_raise(line, limiter, now);
 	}
 	if (line->shared)
-		leaky_credit_spend(&line->credit, extra, now);
+		leaky_credit_spend(&line->credit, (struct leaky_load){ extra.cost, extra.requests },
+				   now);
 	if (line->margin.watched)
 		leaky_margin_spend(&line->margin, extra, now);
 	leaky_line_unblock(line, key, now);

@@ -5,6 +5,17 @@
  */
 #include "admit.h"
 
+/* Any reply may change what the server allows, so that bounds a turn only if none can come. */
+static void add_follow(struct leaky_forecast *forecast, const struct leaky_limiter *by,
+		       struct leaky_need first, struct leaky_load ahead, u64 now)
+{
+	u64 until = leaky_follow_obstacle(by, first, now).until;
+
+	if (!by->active && !by->expired)
+		forecast->turn = max(forecast->turn, until);
+	forecast->unknown |= ahead.count || until > forecast->turn;
+}
+
 /* @first is the first of those @ahead, if there are any. */
 static struct leaky_forecast forecast_for(const struct leaky_line *line,
 					  const struct leaky_limiter *by,
@@ -31,6 +42,10 @@ static struct leaky_forecast forecast_for(const struct leaky_line *line,
 	forecast.unknown = line->gate && max_active && by->active + ahead.count >= max_active;
 	if (refunds && leaky_pace_expect(by->pace, ahead, need, false, plan, now) > forecast.turn)
 		forecast.unknown = true;
+	if (leaky_pace_reserved(by->pace) || (ahead.count && leaky_rules_of(by)->counts_output))
+		forecast.unknown = true;
+	if (by->follow)
+		add_follow(&forecast, by, ahead.count ? leaky_need_of(first) : need, ahead, now);
 	return forecast;
 }
 
@@ -71,7 +86,7 @@ struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line,
 /* Forecasts the next turn of any key. The end of a lease may bring a key's turn forward. */
 static struct leaky_forecast forecast_any_key(const struct leaky_line *line, u64 now)
 {
-	const struct leaky_need least = { .cost = 1, .high = true };
+	const struct leaky_need least = { .cost = 1, .stated = true, .high = true };
 	u64 earliest = leaky_fair_earliest(&line->keys->fair);
 	struct leaky_forecast forecast;
 

@@ -5,59 +5,61 @@
 #include "admit.h"
 #include "change.h"
 
-struct blocker {
-	enum leaky_blocker by;
-	u32 limit;
-	u64 ns;
-};
-
 /* With no @head, a blocker is what would block a new request of cost 1. */
 static struct leaky_need need_of(const struct leaky_waiter *head)
 {
-	return head ? leaky_need_of(head) : (struct leaky_need){ .cost = 1 };
+	return head ? leaky_need_of(head) : (struct leaky_need){ .cost = 1, .output = 1 };
 }
 
-static struct blocker find_blocker(const struct leaky_line *line,
-				   const struct leaky_limiter *limiter,
-				   const struct leaky_waiter *head, u64 now)
+static struct leaky_obstacle find_obstacle(const struct leaky_line *line,
+					   const struct leaky_limiter *limiter,
+					   const struct leaky_waiter *head, u64 now)
 {
 	struct leaky_need need = need_of(head);
 	u64 due = leaky_pace_due(limiter->pace, need);
+	struct leaky_obstacle server = {};
 
 	if (limiter->held_until > now)
-		return (struct blocker){ LEAKY_BLOCKED_HOLD, .ns = limiter->held_until - now };
+		return (struct leaky_obstacle){ LEAKY_BLOCKED_HOLD, .until = limiter->held_until };
 	if (leaky_limiter_busy(limiter, need))
-		return (struct blocker){ line->gate ? LEAKY_BLOCKED_LEASES :
-						      LEAKY_BLOCKED_HANDLER };
+		return (struct leaky_obstacle){ line->gate ? LEAKY_BLOCKED_LEASES :
+							     LEAKY_BLOCKED_HANDLER };
+	if (limiter->follow)
+		server = leaky_follow_obstacle(limiter, need, now);
+	if (server.until > max(due, now))
+		return server;
 	if (due > now)
-		return (struct blocker){ LEAKY_BLOCKED_LIMIT,
-					 leaky_pace_slowest(limiter->pace, need), due - now };
-	return (struct blocker){ LEAKY_BLOCKED_NONE };
+		return (struct leaky_obstacle){ LEAKY_BLOCKED_LIMIT,
+						leaky_pace_slowest(limiter->pace, need), due };
+	return (struct leaky_obstacle){ LEAKY_BLOCKED_NONE };
+}
+
+/* Returns zero if time alone will not end it. */
+static u64 time_left(struct leaky_obstacle obstacle, u64 now)
+{
+	return obstacle.until == LEAKY_NEVER ? 0 : max(obstacle.until, now) - now;
 }
 
 static void describe_blocker(const struct leaky_line *line, struct leaky_info *info, u64 now)
 {
 	const struct leaky_waiter *head = leaky_line_head(line, now);
-	struct blocker blocker = find_blocker(line, &line->limiter, head, now);
+	struct leaky_obstacle obstacle = find_obstacle(line, &line->limiter, head, now);
 
-	if (!head && line->queue.depth && blocker.by != LEAKY_BLOCKED_HOLD) {
-		u64 earliest = leaky_fair_earliest(&line->keys->fair);
-
-		blocker = (struct blocker){ LEAKY_BLOCKED_KEYS };
-		blocker.ns = earliest == LEAKY_NEVER ? 0 : earliest - now;
-	}
-	if (!blocker.by && leaky_lacks_credit(line, need_of(head), now))
-		blocker = (struct blocker){ LEAKY_BLOCKED_CREDIT,
-					    .ns = max(line->credit.none_until, now) - now };
-	if (!blocker.by && leaky_margin_blocks(&line->margin, need_of(head).cost, now))
-		blocker = (struct blocker){ LEAKY_BLOCKED_MARGIN };
+	if (!head && line->queue.depth && obstacle.by != LEAKY_BLOCKED_HOLD)
+		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_KEYS, 0,
+						    leaky_fair_earliest(&line->keys->fair) };
+	if (!obstacle.by && leaky_lacks_credit(line, need_of(head), now))
+		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_CREDIT, 0,
+						    line->credit.none_until };
+	if (!obstacle.by && leaky_margin_blocks(&line->margin, need_of(head), now))
+		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_MARGIN };
 	if (line->closed)
-		blocker = (struct blocker){ LEAKY_BLOCKED_CLOSED };
+		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_CLOSED };
 
-	info->blocker = blocker.by;
-	info->blocked_by = blocker.by;
-	info->blocked_limit = blocker.limit;
-	info->blocked_ns = blocker.ns;
+	info->blocker = obstacle.by;
+	info->blocked_by = obstacle.by;
+	info->blocked_limit = obstacle.index;
+	info->blocked_ns = time_left(obstacle, now);
 }
 
 static void describe_wait(struct leaky_line *line, struct leaky_info *info, u64 now)
@@ -67,7 +69,7 @@ static void describe_wait(struct leaky_line *line, struct leaky_info *info, u64 
 
 	if (!line->keys)
 		ahead = leaky_queue_ahead(&line->queue, LEAKY_PRIORITY_NORMAL, 0);
-	forecast = leaky_forecast_turn(line, NULL, ahead, (struct leaky_need){ .cost = 1 }, now);
+	forecast = leaky_forecast_turn(line, NULL, ahead, need_of(NULL), now);
 	info->expected_ns = forecast.turn - now;
 	if (forecast.unknown)
 		info->flags |= LEAKY_INFO_UNKNOWN;
@@ -113,6 +115,7 @@ void leaky_line_info(struct leaky_line *line, struct leaky_info *info, u64 now)
 	info->expired = line->expired;
 	info->instance = line->instance;
 	memcpy(info->restored, line->restored, sizeof(info->restored));
+	leaky_follow_info(&line->limiter, &info->following, now);
 	leaky_margin_info(&line->margin, info);
 	if (line->shared)
 		leaky_credit_info(&line->credit, info, now);
@@ -123,7 +126,8 @@ void leaky_line_info(struct leaky_line *line, struct leaky_info *info, u64 now)
 static void describe_key(const struct leaky_line *line, const struct leaky_key *key,
 			 struct leaky_key_info *info, u64 now)
 {
-	struct blocker blocker = find_blocker(line, &key->limiter, leaky_key_head(key), now);
+	struct leaky_obstacle obstacle = find_obstacle(line, &key->limiter, leaky_key_head(key),
+						       now);
 	const struct leaky_own *own = leaky_own_of(key);
 	unsigned int i;
 
@@ -135,13 +139,14 @@ static void describe_key(const struct leaky_line *line, const struct leaky_key *
 	for (i = 0; i < LEAKY_PRIORITIES; i++)
 		info->waiting[i] = key->waiting[i];
 	info->active = key->limiter.active;
-	info->blocked_by = blocker.by;
-	info->blocked_limit = blocker.limit;
-	info->blocked_ns = blocker.ns;
+	info->blocked_by = obstacle.by;
+	info->blocked_limit = obstacle.index;
+	info->blocked_ns = time_left(obstacle, now);
 	info->turns = key->limiter.turns;
 	info->cost = key->limiter.cost;
 	leaky_pace_usage(key->limiter.pace, info->used, now);
 	leaky_pace_refills(key->limiter.pace, info->refills, now);
+	leaky_follow_info(&key->limiter, &info->following, now);
 	leaky_line_key_settings(line, key, &info->settings);
 	info->own = own ? own->settings.mask : 0;
 }

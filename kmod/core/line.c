@@ -55,7 +55,7 @@ static void enqueue(struct leaky_line *line, struct leaky_waiter *w, bool return
 	leaky_queue_add(&line->queue, w, returning);
 	if (w->key) {
 		leaky_key_add(w->key, w);
-		leaky_keys_place(line->keys, w->key);
+		leaky_keys_place(line->keys, w->key, w->since);
 	}
 	list_add_tail(&w->link, list_for(line, w));
 	count_waiter(line, w, 1);
@@ -113,15 +113,28 @@ static void spend_margin(struct leaky_line *line, const struct leaky_waiter *w, 
 	struct leaky_limiter *limiter;
 
 	/* The watcher is late, and the turn may have waited for that. */
-	if (!leaky_margin_within(&line->margin, line->margin.ceiling, w->cost))
+	if (!leaky_margin_within(&line->margin, &line->margin.ceiling, w->cost, w->output))
 		leaky_line_unblock(line, NULL, line->margin.late_at);
 
-	if (!leaky_margin_within(&line->margin, line->margin.low, w->cost))
-		leaky_margin_want(&line->margin, w->cost, now);
-	leaky_margin_spend(&line->margin, leaky_load_of(w), now);
+	if (!leaky_margin_within(&line->margin, &line->margin.low, w->cost, w->output))
+		leaky_margin_want(&line->margin, leaky_need_of(w), now);
+	leaky_margin_spend(&line->margin, leaky_size_of(w), now);
 	for_each_limiter(limiter, line, w->key)
-		if (w->cost > leaky_rules_of(limiter)->brief_cost)
+		if (max(w->cost, w->output) > leaky_rules_of(limiter)->brief_cost ||
+		    (limiter->follow &&
+		     leaky_follow_rested(limiter->follow) > now + LEAKY_BRIEF_NS))
 			leaky_line_raise(line, limiter, now);
+}
+
+/* Reserves the output of @w in @limiter if it can, and returns what is to be charged instead. */
+static u32 reserve(struct leaky_line *line, struct leaky_waiter *w, struct leaky_limiter *limiter,
+		   u64 turn)
+{
+	bool reserved = unlikely(w->flags & LEAKY_OUTPUT) && w->flags & LEAKY_LEASE &&
+			leaky_pace_reserve(limiter->pace, w->output, turn);
+
+	*leaky_part_in(line, w, limiter) = reserved ? LEAKY_PART_RESERVED : 0;
+	return reserved ? 0 : w->output;
 }
 
 static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
@@ -132,22 +145,25 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	if (line->margin.watched)
 		spend_margin(line, w, now);
 	if (line->shared)
-		leaky_credit_spend(&line->credit, leaky_load_of(w), now);
+		leaky_credit_spend(&line->credit, (struct leaky_load){ w->cost, 1 }, now);
 	if (w->key)
 		charge_share(line, w);
 
 	plan = max(line->unblocked, w->since);
 	for_each_limiter(limiter, line, w->key)
-		plan = max(plan, leaky_limiter_plan(limiter, leaky_need_of(w)));
+		plan = max(plan, leaky_limiter_plan(limiter, leaky_need_of(w), now));
 	for_each_limiter(limiter, line, w->key)
-		leaky_limiter_charge(limiter, w->cost, turn, plan, now);
+		leaky_limiter_charge(limiter, w->cost, reserve(line, w, limiter, turn), turn, plan,
+				     now);
 	w->turn_ns = now;
 	count_wait(&line->waits, now - w->since);
 	line->lateness = now - plan;
 
 	if (!line->gate || w->flags & LEAKY_LEASE)
 		leaky_active_start(line, w);
-	else
+	if (unlikely(line->follows))
+		leaky_line_follow_turn(line, w, now);
+	if (line->gate && !(w->flags & LEAKY_LEASE))
 		end_request(line, w, 0);
 	/* The next key has been waiting for this one, whatever the limits say. */
 	if (w->key)
@@ -166,21 +182,24 @@ static __always_inline u64 head_due(const struct leaky_line *line, const struct 
  */
 u64 leaky_line_due(const struct leaky_line *line, u64 now)
 {
-	const struct leaky_need least = { .cost = 1, .high = true };
+	const struct leaky_need least = { .cost = 1, .stated = true, .high = true };
 	u64 due = head_due(line, leaky_line_head(line, now), now);
 
 	/* Another key may take the head's place first, and need less of the bucket. */
 	if (line->keys && line->keys->fair.rechoose < due)
-		due = min(due, max(line->keys->fair.rechoose, leaky_limits_due(line, least)));
+		due = min(due, max(line->keys->fair.rechoose,
+				   leaky_limits_due(line, least, now)));
 	return due;
 }
 
-/* Returns when a waiter's deadline or a lease's limit next passes, or LEAKY_NEVER. */
+/* Returns when a waiter's deadline or a lease's age next calls for a step, or LEAKY_NEVER. */
 u64 leaky_line_next_expiry(struct leaky_line *line)
 {
 	const struct leaky_waiter *w = leaky_queue_first_deadline(&line->queue);
 	u64 deadline = w ? w->deadline : LEAKY_NEVER;
 
+	if (unlikely(line->follows))
+		deadline = min(deadline, leaky_line_next_ageing(line));
 	return line->config.extras.max_lease_ns ? min(deadline, leaky_lease_next_expiry(line)) :
 						  deadline;
 }
@@ -336,6 +355,8 @@ bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_waiter **mov
 	}
 
 	*moved = line->config.extras.max_lease_ns ? leaky_lease_expire(line, now) : NULL;
+	if (!*moved && unlikely(line->follows) && leaky_line_follow_step(line, now))
+		return true;
 	if (!*moved && line->queue.depth)
 		*moved = move_waiter(line, now);
 	return *moved;
@@ -350,7 +371,8 @@ struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now)
 	if (line->keys && !list_empty(&line->unchecked))
 		return NULL;
 	if (head_due(line, head, now) > now || head->deadline < now ||
-	    leaky_never_fits(line, head))
+	    leaky_never_fits(line, head) ||
+	    (head->key && leaky_limiter_due(&head->key->limiter, leaky_need_of(head), now) > now))
 		return NULL;
 	return serve(line, head, now);
 }

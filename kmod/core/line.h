@@ -40,6 +40,9 @@ struct leaky_line_client {
 	bool closed;		/* Its requests are to have no more turns. */
 };
 
+/* A lease is young until LEAKY_YOUNG_NS, and old from LEAKY_OUT_NS. */
+enum leaky_age { LEAKY_YOUNG, LEAKY_MIDDLE, LEAKY_OLD, LEAKY_AGES };
+
 struct leaky_line {
 	struct leaky_limiter limiter;
 	bool gate;		/* This never changes. */
@@ -47,7 +50,8 @@ struct leaky_line {
 	bool removed;		/* This is set once, and may be read without the lock. */
 	bool closed;
 	bool shared;		/* Its turns need @credit. */
-	bool short_path;	/* It is a live and open gate that gives turns without a lease. */
+	bool short_path;	/* It is a live and open gate whose limiter is simple. */
+	bool follows;		/* It or one of its keys may have a follow state. */
 	u32 want_lease;		/* The number of waiters that ask for a lease. */
 	/*
 	 * A turn is never dated earlier than this, so that time spent held, empty or behind
@@ -58,7 +62,8 @@ struct leaky_line {
 	u64 lateness;
 	/* Leases with a turn number up to this one were revoked by a reset. */
 	u64 revoked_up_to;
-	struct list_head leases;	/* The oldest comes first. */
+	/* Each list has its oldest lease first. Leases move on only while the line @follows. */
+	struct list_head leases[LEAKY_AGES];
 	u64 changed_at;			/* The moment of the last change of settings. */
 	struct leaky_credit_state credit;
 	struct leaky_margin_state margin;
@@ -78,6 +83,7 @@ struct leaky_line {
 	u64 instance;			/* This never changes. */
 	u64 restored[LEAKY_RESTORED_MAX];
 	struct leaky_waits waits;
+	struct leaky_follow_state follow;	/* @limiter points to this once it is needed. */
 };
 
 /* Goes through the limiter of the bucket, and then that of @key unless it is NULL. */
@@ -91,6 +97,20 @@ static inline struct leaky_limiter *leaky_limiter_of(struct leaky_line *line, st
 	return key ? &key->limiter : &line->limiter;
 }
 
+/* Returns the LEAKY_PART_* that the lease @w has in one of its two limiters. */
+static inline u8 *leaky_part_in(const struct leaky_line *line, struct leaky_waiter *w,
+				const struct leaky_limiter *limiter)
+{
+	return &w->parts[limiter != &line->limiter];
+}
+
+/* Returns the key that the reply to @w is for, or NULL if that is for the bucket. */
+static inline struct leaky_key *leaky_followed_key(const struct leaky_line *line,
+						   const struct leaky_waiter *w)
+{
+	return line->key_by == LEAKY_KEY_BY_REQUEST && w->key->len ? w->key : NULL;
+}
+
 /*
  * Call this after anything but time has changed what a turn waits for, as of @moment.
  * @key is the key that the change touched, or NULL.
@@ -99,7 +119,7 @@ static inline void leaky_line_unblock(struct leaky_line *line, struct leaky_key 
 {
 	line->unblocked = max(line->unblocked, moment);
 	if (key)
-		leaky_keys_place(line->keys, key);
+		leaky_keys_place(line->keys, key, moment);
 }
 
 /*
@@ -114,8 +134,7 @@ static inline struct leaky_waiter *leaky_line_head(const struct leaky_line *line
 /* Call this after changing anything that it depends on. */
 static inline void leaky_line_choose_path(struct leaky_line *line)
 {
-	line->short_path = !line->removed && !line->closed &&
-			   !leaky_rules_of(&line->limiter)->max_active[false];
+	line->short_path = !line->removed && !line->closed && leaky_limiter_simple(&line->limiter);
 }
 
 /* Makes later steps examine every waiter and lease, and end those that no longer belong. */
@@ -157,23 +176,42 @@ void leaky_line_abandon(struct leaky_waiter *w);
 void leaky_line_done(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 void leaky_line_close(struct leaky_line_client *client);
 
-/* active.c; all but the last are only for line.c. */
+/* active.c; all but the last two are only for line.c. */
 void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w);
 void leaky_call_end(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 bool leaky_lease_revoke_if_due(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 u64 leaky_lease_next_expiry(const struct leaky_line *line);
 struct leaky_waiter *leaky_lease_expire(struct leaky_line *line, u64 now);
-int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w, struct leaky_load used,
-		      u64 now);
+int leaky_line_finish(struct leaky_line *line, struct leaky_waiter *w,
+		      const struct leaky_finish *how, u64 now);
+int leaky_line_follow_lease(struct leaky_line *line, struct leaky_waiter *w,
+			    const struct leaky_follow *reply, struct leaky_follow_state **spare,
+			    u64 now);
 
 /* control.c; a @key must be up to date, and NULL stands for the bucket. */
 int leaky_line_hold(struct leaky_line *line, struct leaky_key *key, u64 duration, u64 now);
 void leaky_line_resume(struct leaky_line *line, struct leaky_key *key, u64 now);
-int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_load extra,
-		      struct leaky_load whole, u64 now);
+int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_units extra,
+		      struct leaky_units whole, u64 now);
 void leaky_line_set_closed(struct leaky_line *line, bool closed, u64 now);
 void leaky_line_reset(struct leaky_line *line, u64 now);
 void leaky_line_remove(struct leaky_line *line);
+
+/* follow.c */
+bool leaky_reply_valid(const struct leaky_follow *reply);
+void leaky_line_start_following(struct leaky_line *line, u64 now);
+void leaky_line_follow_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now);
+void leaky_lease_replied(struct leaky_line *line, struct leaky_waiter *w, bool accepted);
+u64 leaky_line_next_ageing(const struct leaky_line *line);
+bool leaky_line_follow_step(struct leaky_line *line, u64 now);
+void leaky_line_follow(struct leaky_line *line, struct leaky_waiter *w, struct leaky_key *key,
+		       const struct leaky_follow *reply, u64 now);
+
+/* Whether a reply has anything to teach, so that its bucket or key needs a follow state. */
+static inline bool leaky_reply_teaches(const struct leaky_follow *reply)
+{
+	return reply->flags || reply->count;
+}
 
 /* info.c */
 void leaky_line_info(struct leaky_line *line, struct leaky_info *info, u64 now);

@@ -20,19 +20,26 @@ void leaky_margin_raise(struct leaky_margin_state *margin, u8 news, u64 now)
 	margin->late_at = min(margin->late_at, now + LEAKY_WATCHER_LATE_NS);
 }
 
-/* Asks for a margin that has room for a request of this @cost. */
-void leaky_margin_want(struct leaky_margin_state *margin, u32 cost, u64 now)
+/* Asks for a margin that has room for a request with this @need. */
+void leaky_margin_want(struct leaky_margin_state *margin, struct leaky_need need, u64 now)
 {
-	margin->need = margin->news & LEAKY_NEWS_MARGIN ? max(margin->need, cost) : cost;
+	bool asked = margin->news & LEAKY_NEWS_MARGIN;
+
+	margin->need = asked ? max(margin->need, need.cost) : need.cost;
+	margin->need_output = asked ? max(margin->need_output, need.output) : need.output;
 	leaky_margin_raise(margin, LEAKY_NEWS_MARGIN, now);
 }
 
 /* Counts a turn, or a charge. A charge may pass the ceiling, since it has happened. */
-void leaky_margin_spend(struct leaky_margin_state *margin, struct leaky_load load, u64 now)
+void leaky_margin_spend(struct leaky_margin_state *margin, struct leaky_units used, u64 now)
 {
-	margin->spent.cost += load.cost;
-	margin->spent.requests += load.count;
-	if (margin->spent.cost > margin->low.cost || margin->spent.requests > margin->low.requests)
+	struct leaky_units *spent = &margin->spent, *low = &margin->low;
+
+	spent->cost += used.cost;
+	spent->requests += used.requests;
+	spent->output += used.output;
+	if (spent->cost > low->cost || spent->requests > low->requests ||
+	    spent->output > low->output)
 		leaky_margin_raise(margin, LEAKY_NEWS_MARGIN, now);
 }
 
@@ -46,13 +53,15 @@ static u64 half_way(u64 ceiling, u64 spent)
 	return ceiling - (ceiling == U64_MAX ? 0 : DIV_ROUND_UP_ULL(left_of(ceiling, spent), 2));
 }
 
-static void set_ceiling(struct leaky_margin_state *margin, struct leaky_amount ceiling,
+static void set_ceiling(struct leaky_margin_state *margin, struct leaky_units ceiling,
 			const struct leaky_rules *rules)
 {
-	margin->ceiling.cost = rules->cost_lasts ? ceiling.cost : U64_MAX;
-	margin->ceiling.requests = rules->requests_last ? ceiling.requests : U64_MAX;
+	margin->ceiling.cost = rules->lasting.cost ? ceiling.cost : U64_MAX;
+	margin->ceiling.requests = rules->lasting.requests ? ceiling.requests : U64_MAX;
+	margin->ceiling.output = rules->lasting.output ? ceiling.output : U64_MAX;
 	margin->low.cost = half_way(margin->ceiling.cost, margin->spent.cost);
 	margin->low.requests = half_way(margin->ceiling.requests, margin->spent.requests);
+	margin->low.output = half_way(margin->ceiling.output, margin->spent.output);
 }
 
 /* Call this when the disk has no margin for the limits of @rules. */
@@ -60,6 +69,7 @@ void leaky_margin_void(struct leaky_margin_state *margin, const struct leaky_rul
 {
 	margin->serial++;
 	margin->need = 0;
+	margin->need_output = 0;
 	set_ceiling(margin, margin->spent, rules);
 	leaky_margin_raise(margin, leaky_rules_last(rules) ? LEAKY_NEWS_MARGIN : LEAKY_NEWS_BUCKET,
 			   now);
@@ -102,39 +112,41 @@ int leaky_margin_give(struct leaky_margin_state *margin, const struct leaky_marg
 	set_ceiling(margin, given->ceiling, rules);
 	margin->news &= ~LEAKY_NEWS_MARGIN;
 	margin->late_at = margin->news ? now + LEAKY_WATCHER_LATE_NS : LEAKY_NEVER;
-	if (!leaky_margin_within(margin, margin->ceiling, 1))
+	if (!leaky_margin_within(margin, &margin->ceiling, 1, 1))
 		leaky_margin_raise(margin, LEAKY_NEWS_MARGIN, now);
 	return 0;
 }
 
 void leaky_margin_info(const struct leaky_margin_state *margin, struct leaky_info *info)
 {
-	info->margin = (struct leaky_amount){ U64_MAX, U64_MAX };
+	info->margin = (struct leaky_units){ U64_MAX, U64_MAX, U64_MAX };
 	if (!margin->watched)
 		return;
 
 	info->margin.cost = left_of(margin->ceiling.cost, margin->spent.cost);
 	info->margin.requests = left_of(margin->ceiling.requests, margin->spent.requests);
+	info->margin.output = left_of(margin->ceiling.output, margin->spent.output);
 	info->spent = margin->spent;
 	info->margin_serial = margin->serial;
 	info->margin_need = margin->need;
+	info->margin_need_output = margin->need_output;
 }
 
-/* Returns the cost of the head if it waits for the watcher's write, and otherwise zero. */
-static u32 margin_needed(const struct leaky_line *line, u64 now)
+/* Returns the head if it waits for the watcher's write, and otherwise NULL. */
+static const struct leaky_waiter *margin_needed(const struct leaky_line *line, u64 now)
 {
 	const struct leaky_waiter *head = leaky_line_head(line, now);
 
-	return head && leaky_lacks_only_margin(line, leaky_need_of(head), now) ? head->cost : 0;
+	return head && leaky_lacks_only_margin(line, leaky_need_of(head), now) ? head : NULL;
 }
 
 /* Asks for margin if the head needs it. Call this once no step remains at @now. */
 void leaky_line_check_margin(struct leaky_line *line, u64 now)
 {
-	u32 cost = margin_needed(line, now);
+	const struct leaky_waiter *head = margin_needed(line, now);
 
-	if (cost)
-		leaky_margin_want(&line->margin, cost, now);
+	if (head)
+		leaky_margin_want(&line->margin, leaky_need_of(head), now);
 }
 
 void leaky_line_set_watched(struct leaky_line *line, bool watched, u64 now)

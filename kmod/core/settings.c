@@ -9,7 +9,7 @@
 #define SET_ALL		(LEAKY_SET_KEY_ALL | LEAKY_SET_PER_CLIENT | LEAKY_SET_SLACK | \
 			 LEAKY_SET_MAX_STALL)
 #define EXTRA_ALL	(LEAKY_EXTRA_KEY_BY | LEAKY_EXTRA_MAX_KEYS | LEAKY_EXTRA_RESERVE | \
-			 LEAKY_EXTRA_MAX_LEASE | LEAKY_EXTRA_SHARED)
+			 LEAKY_EXTRA_MAX_LEASE | LEAKY_EXTRA_SHARED | LEAKY_EXTRA_FOLLOW)
 
 /* The bit of a mask that replaces the limits of each kind. */
 static const u32 kind_bits[] = {
@@ -43,7 +43,7 @@ static bool limit_valid(const struct leaky_limit *limit, u32 mask)
 		return !memchr_inv(limit, 0, sizeof(*limit));
 	if (limit->kind >= ARRAY_SIZE(kind_bits) || !(mask & kind_bits[limit->kind]))
 		return false;
-	if (limit->flags & ~LEAKY_LIMIT_REQUESTS)
+	if (limit->flags & ~LEAKY_LIMIT_REQUESTS && limit->flags != LEAKY_LIMIT_OUTPUT)
 		return false;
 	if (!limit->amount || limit->amount > LEAKY_AMOUNT_MAX)
 		return false;
@@ -152,7 +152,8 @@ static bool merge_extras(struct leaky_extras *e, const struct leaky_extras *old,
 			 const struct leaky_extras *change, bool gate)
 {
 	u32 mask = change->mask;
-	bool ok = !(mask & ~EXTRA_ALL);
+	bool ok = !(mask & ~EXTRA_ALL) &&
+		  !memchr_inv(change->reserved, 0, sizeof(change->reserved));
 
 	/* Calendars come apart from the settings, since they are not in the caller's struct. */
 	ok &= !memchr_inv(&change->calendars, 0, sizeof(change->calendars)) &&
@@ -166,11 +167,12 @@ static bool merge_extras(struct leaky_extras *e, const struct leaky_extras *old,
 	e->reserve = merge_field(old->reserve, change->reserve, mask & LEAKY_EXTRA_RESERVE, &ok);
 	e->max_lease_ns = merge_field(old->max_lease_ns, change->max_lease_ns,
 				      mask & LEAKY_EXTRA_MAX_LEASE, &ok);
+	e->follow = merge_field(old->follow, change->follow, mask & LEAKY_EXTRA_FOLLOW, &ok);
 	ok &= merge_shared(e->shared, old->shared, change->shared, mask & LEAKY_EXTRA_SHARED);
 	if (e->max_lease_ns > (gate ? LEAKY_WINDOW_MAX : 0))
 		return false;
 	if (!ok || e->key_by != old->key_by || e->key_by > LEAKY_KEY_BY_CGROUP ||
-	    e->reserve >= 100)
+	    e->reserve >= 100 || e->follow > 1)
 		return false;
 	if (leaky_settings_merge_key(&e->keys, &old->keys, &change->keys, gate))
 		return false;
@@ -213,7 +215,9 @@ int leaky_settings_merge(struct leaky_change *result, const struct leaky_change 
 		return -EINVAL;
 	if (result->extras.shared[0] && !can_share(result))
 		return -EINVAL;
-	return s->limits[0].kind || s->max_active || old->extras.key_by ? 0 : -EINVAL;
+	if (s->limits[0].kind || s->max_active || old->extras.key_by || result->extras.follow)
+		return 0;
+	return -EINVAL;
 }
 
 /* Sets zeroed @settings to the defaults, which a new bucket's are a change of. */

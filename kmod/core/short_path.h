@@ -18,7 +18,7 @@ static __always_inline bool leaky_pay_quietly(struct leaky_line *line, u32 cost,
 	if (likely(!(line->shared | margin->watched)))
 		return true;
 	if (margin->watched &&
-	    (!leaky_margin_within(margin, margin->low, cost) ||
+	    (!leaky_margin_within(margin, &margin->low, cost, 0) ||
 	     leaky_turn_is_news(margin, leaky_rules_of(&line->limiter), cost, LEAKY_NEWS_BUCKET)))
 		return false;
 	if (line->shared && !leaky_credit_pass(&line->credit, cost, now))
@@ -40,7 +40,7 @@ static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u
 	    !leaky_pay_quietly(line, cost, now))
 		return false;
 
-	leaky_limiter_charge(limiter, cost, limiter->turns + 1, now, now);
+	leaky_limiter_charge(limiter, cost, 0, limiter->turns + 1, now, now);
 	line->counters.submitted++;
 	line->counters.served++;
 	line->waits.bins[0]++;
@@ -54,8 +54,7 @@ static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct 
 	struct leaky_keys *keys = line->keys;
 	struct leaky_key *key = keys ? leaky_keys_find(keys, name) : NULL;
 
-	if (!key || key->version != keys->version ||
-	    leaky_rules_of(&key->limiter)->max_active[false] ||
+	if (!key || key->version != keys->version || !leaky_limiter_simple(&key->limiter) ||
 	    !leaky_limiter_allows(&key->limiter, cost, now))
 		return false;
 	if (line->margin.watched &&
@@ -64,7 +63,7 @@ static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct 
 	if (!leaky_line_pass(line, cost, now))
 		return false;
 
-	leaky_limiter_charge(&key->limiter, cost, line->limiter.turns, now, now);
+	leaky_limiter_charge(&key->limiter, cost, 0, line->limiter.turns, now, now);
 	leaky_fair_even(&keys->fair, LEAKY_PRIORITY_NORMAL);
 	leaky_keys_note_pass(keys, key);
 	return true;

@@ -10,39 +10,62 @@
 #include "change.h"
 
 /* Each of the next two fills in uses, all but their limit, and returns how many. */
-static u32 save_rate(const struct leaky_rate *rate, const struct leaky_debt *debt, bool resting,
-		     struct leaky_use *use, u64 now)
+static u32 save_rate(const struct leaky_rate *rate, struct leaky_debt debt, u64 reserved,
+		     bool resting, struct leaky_use *use, u64 now)
 {
-	u64 paid_until = exact_ceil(debt->paid_until);
+	u64 paid_until;
+
+	if (reserved)
+		leaky_rate_charge(rate, &debt, reserved, now, now);
+	paid_until = exact_ceil(debt.paid_until);
 
 	/* A gap has yet to begin if its lease or handler call has not ended. */
 	if (!resting)
 		*use = (struct leaky_use){ .amount = rate->window };
 	else if (paid_until > now)
-		*use = (struct leaky_use){ .amount = paid_until - debt->last,
-					   .age_ns = now - debt->last };
+		*use = (struct leaky_use){ .amount = paid_until - debt.last,
+					   .age_ns = now - debt.last };
 	return !resting || paid_until > now;
+}
+
+static u32 save_quota(const struct leaky_quota *quota, const struct leaky_record *record,
+		      u64 reserved, struct leaky_use *uses, u64 now)
+{
+	u32 count = leaky_quota_save(quota, record, uses, now);
+
+	if (reserved)
+		uses[count++] = (struct leaky_use){
+			.amount = reserved,
+			.until_ns = quota->calendar ? leaky_quota_period_end(quota, record, now) :
+						      0,
+		};
+	return count;
 }
 
 static void save_limiter(const struct leaky_limiter *limiter, struct leaky_usage *usage,
 			 struct leaky_use *uses, u64 now)
 {
 	const struct leaky_rules *rules = leaky_rules_of(limiter);
+	u64 output = leaky_pace_reserved(limiter->pace);
 	const struct leaky_rule *rule;
 	u32 count = 0, more;
 
 	for_each_rule(rule, rules) {
+		u64 reserved = rule->unit == LEAKY_LIMIT_OUTPUT ? output : 0;
 		const void *used = leaky_usage_of(limiter->pace, rule);
+		const struct leaky_debt *debt = used;
 
 		if (rule->kind == LEAKY_QUOTA)
-			more = leaky_quota_save(&rule->quota, used, uses + count, now);
+			more = save_quota(&rule->quota, used, reserved, uses + count, now);
 		else
-			more = save_rate(&rule->rate, used, rule != rules->gap || !limiter->active,
-					 uses + count, now);
+			more = save_rate(&rule->rate, *debt, reserved,
+					 rule != rules->gap || !limiter->active, uses + count, now);
 		while (more--)
 			uses[count++].limit = rule - rules->rule;
 	}
 	usage->count = count;
+	memset(&usage->following, 0, sizeof(usage->following));
+	leaky_follow_info(limiter, &usage->following, now);
 	usage->hold_ns = max(limiter->held_until, now) - now;
 }
 
@@ -96,12 +119,19 @@ static bool uses_valid(const struct leaky_restore *restore)
 int leaky_restore_prepare(struct leaky_restore *restore, const struct leaky_usage *usage,
 			  const struct leaky_use *uses)
 {
-	struct leaky_settings none = {}, saved = { .mask = LEAKY_SET_LIMITS }, sorted;
+	static const struct leaky_change none;
+	struct leaky_settings saved = { .mask = LEAKY_SET_LIMITS }, sorted;
 
 	*restore = (struct leaky_restore){ usage, uses };
 	memcpy(saved.limits, usage->limits, sizeof(saved.limits));
-	if (leaky_settings_merge_key(&sorted, &none, &saved, true) ||
+	if (leaky_settings_merge_key(&sorted, &none.settings, &saved, true) ||
 	    memcmp(sorted.limits, saved.limits, sizeof(saved.limits)) || !usage->instance)
+		return -EINVAL;
+
+	restore->reply.count = usage->following.count;
+	memcpy(restore->reply.allowances, usage->following.allowances,
+	       sizeof(restore->reply.allowances));
+	if (!leaky_reply_valid(&restore->reply) || usage->following.reserved)
 		return -EINVAL;
 
 	restore->rules = leaky_rules_for_key(&saved, &none, NULL);
@@ -177,13 +207,27 @@ static bool has_usage_of(const struct leaky_line *line, u64 instance)
 	return instance == line->instance;
 }
 
-/* Adds the usage to an up-to-date @key, or to the bucket if that is NULL. */
+static void restore_following(const struct leaky_restore *restore, struct leaky_line *line,
+			      struct leaky_key *key, u64 now)
+{
+	if (!key)
+		leaky_line_start_following(line, now);
+	leaky_line_follow(line, NULL, key, &restore->reply, now);
+	leaky_follow_restore(leaky_limiter_of(line, key)->follow, &restore->usage->following,
+			     line->config.settings.max_stall_ns, now);
+}
+
+/*
+ * Adds the usage to an up-to-date @key, or to the bucket if that is NULL. The key must have
+ * a follow state if leaky_usage_follows().
+ */
 int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line *line,
 			 struct leaky_key *key, u64 now)
 {
 	const struct leaky_usage *usage = restore->usage;
 	u32 hash = hash_64(usage->instance, 32) ?: 1;
 
+	line->follows |= leaky_usage_follows(usage);
 	if (has_usage_of(line, usage->instance))
 		return -EALREADY;
 	/* A restore that was cut short can simply be run again. */
@@ -191,6 +235,8 @@ int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line 
 		return 0;
 
 	restore_pace(restore, leaky_limiter_of(line, key)->pace, line->limiter.turns + 1, now);
+	if (leaky_usage_follows(usage))
+		restore_following(restore, line, key, now);
 	leaky_margin_raise(&line->margin, LEAKY_NEWS_BUCKET | LEAKY_NEWS_KEYS, now);
 	if (key) {
 		key->restored = hash;

@@ -11,11 +11,19 @@
 /* This flag goes with LEAKY_TRY, for a caller who cannot even wait for the watcher's write. */
 #define LEAKY_AT_ONCE	BIT(7)
 
+/* What a lease has put into the sums of a limiter, and must take out again. */
+#define LEAKY_PART_RESERVED	BIT(0)	/* Its output is reserved in the pace. */
+#define LEAKY_PART_KNOWN	BIT(1)	/* It is not among the follow state's unknown leases. */
+#define LEAKY_PART_STATED	BIT(2)	/* Its output is reserved in the follow state. */
+#define LEAKY_PART_OUT		BIT(3)
+#define LEAKY_PART_YOUNG	BIT(4)
+
 /* Readies an idle waiter for a new arrival, as the kernel's own. */
 static inline void leaky_waiter_init(struct leaky_waiter *w, u32 cost, u8 priority, u8 flags,
 				     u64 deadline)
 {
 	w->cost = cost;
+	w->output = cost;
 	w->priority = priority;
 	w->flags = flags;
 	w->client_full = false;
@@ -41,9 +49,9 @@ static inline u64 leaky_fresh_ns(const struct leaky_waiter *w)
 }
 
 /* Returns what the request is charged at its turn. */
-static inline struct leaky_load leaky_load_of(const struct leaky_waiter *w)
+static inline struct leaky_units leaky_size_of(const struct leaky_waiter *w)
 {
-	return (struct leaky_load){ w->cost, 1 };
+	return (struct leaky_units){ w->cost, 1, w->output };
 }
 
 /* Gives the idle waiter @to the ending of one that went through the line in its place. */
@@ -59,7 +67,8 @@ static inline void leaky_waiter_copy_ending(struct leaky_waiter *to,
 
 static inline struct leaky_need leaky_need_of(const struct leaky_waiter *w)
 {
-	return (struct leaky_need){ w->cost, w->priority == LEAKY_PRIORITY_HIGH };
+	return (struct leaky_need){ w->cost, w->output, w->flags & LEAKY_OUTPUT,
+				    w->priority == LEAKY_PRIORITY_HIGH };
 }
 
 /* The priority of the lowest rank goes first. */

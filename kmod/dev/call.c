@@ -81,6 +81,7 @@ static int prepare_call(struct leaky_client *client, struct leaky_entry *entry,
 	struct leaky_terms terms = {
 		.flags = call->flags,
 		.cost = call->cost,
+		.output = call->output,
 		.priority = call->priority,
 		.payload_len = call->payload_len,
 		.reply_size = call->reply_size,
@@ -88,9 +89,6 @@ static int prepare_call(struct leaky_client *client, struct leaky_entry *entry,
 						LEAKY_NEVER,
 	};
 	int err;
-
-	if (call->reserved)
-		return -EINVAL;
 
 	err = leaky_key_from_user(key, &call->key) ?:
 	      leaky_prepare_with_key(client->bucket, entry, &terms, key);
@@ -143,7 +141,7 @@ int leaky_ioctl_do(struct leaky_client *client, struct leaky_arg arg)
 	err = put_fresh(arg, 0) ?: leaky_job_acquire(client, &entry, id);
 	err = put_ending(ucall, &entry, id, err) ?: put_fresh(arg, leaky_fresh_ns(&entry.waiter));
 	if (err == -EFAULT)
-		leaky_job_finish(client, id, NULL, true);
+		leaky_job_finish(client, id, LEAKY_AS_ASKED, true);
 	return err;
 }
 

@@ -154,8 +154,9 @@ int leaky_job_submit(struct leaky_client *client, struct leaky_entry *entry, u64
 		     struct iov_iter *payload);
 int leaky_job_ask(struct leaky_client *client, struct leaky_entry *entry, u64 id, bool timed);
 int leaky_job_cancel(struct leaky_client *client, u64 id);
-int leaky_job_finish(struct leaky_client *client, u64 id, const struct leaky_load *used,
+int leaky_job_finish(struct leaky_client *client, u64 id, const struct leaky_finish *how,
 		     bool can_tell);
+int leaky_job_follow(struct leaky_client *client, const struct leaky_follow *reply);
 ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t size);
 void leaky_job_close_all(struct leaky_client *client);
 

@@ -25,6 +25,7 @@ static_assert(offsetofend(struct leaky_report, resets_ns) == LEAKY_REPORT_SIZE_V
 static_assert(offsetofend(struct leaky_credit, wait_ns) == LEAKY_CREDIT_SIZE_VER0);
 static_assert(offsetofend(struct leaky_watch, news) == LEAKY_WATCH_SIZE_VER0);
 static_assert(offsetofend(struct leaky_margin, ceiling) == LEAKY_MARGIN_SIZE_VER0);
+static_assert(offsetofend(struct leaky_follow, allowances) == LEAKY_FOLLOW_SIZE_VER0);
 
 static int ioctl_cancel(struct leaky_client *client, struct leaky_arg arg)
 {
@@ -35,17 +36,31 @@ static int ioctl_cancel(struct leaky_client *client, struct leaky_arg arg)
 
 static int ioctl_finish(struct leaky_client *client, struct leaky_arg arg)
 {
-	struct leaky_finish finish;
-	struct leaky_load used = {};
-	int err = leaky_arg_get(arg, &finish);
+	struct leaky_finish how;
+	int err = leaky_arg_get(arg, &how);
 
 	if (err)
 		return err;
-	if (finish.flags == LEAKY_FINISH_COST)
-		used = (struct leaky_load){ finish.cost, 1 };
-	else if (finish.flags & ~LEAKY_FINISH_UNUSED || finish.cost)
+	if (how.flags & ~(LEAKY_FINISH_COST | LEAKY_FINISH_OUTPUT) &&
+	    how.flags != LEAKY_FINISH_UNUSED)
 		return -EINVAL;
-	return leaky_job_finish(client, finish.id, finish.flags ? &used : NULL, true);
+	if ((how.cost && !(how.flags & LEAKY_FINISH_COST)) ||
+	    (how.output && !(how.flags & LEAKY_FINISH_OUTPUT)) || how.reserved)
+		return -EINVAL;
+	return leaky_job_finish(client, how.id, &how, true);
+}
+
+static int ioctl_follow(struct leaky_client *client, struct leaky_arg arg)
+{
+	struct leaky_key_copy key;
+	struct leaky_follow reply;
+	int err = leaky_arg_get(arg, &reply) ?: leaky_key_from_user(&key, &reply.key);
+
+	if (err)
+		return err;
+	if (reply.id)
+		return key.name.len ? -EINVAL : leaky_job_follow(client, &reply);
+	return leaky_bucket_follow(client->bucket, leaky_key_or_null(&key), &reply, GFP_KERNEL);
 }
 
 static int ioctl_hold(struct leaky_client *client, struct leaky_arg arg)
@@ -62,10 +77,17 @@ static int ioctl_charge(struct leaky_client *client, struct leaky_arg arg)
 {
 	struct leaky_charge charge;
 	struct leaky_key_copy key;
+	struct leaky_units used;
+	int err = leaky_arg_get(arg, &charge) ?: leaky_key_from_user(&key, &charge.key);
 
-	return leaky_arg_get(arg, &charge) ?: leaky_key_from_user(&key, &charge.key) ?:
-	       leaky_bucket_charge(client->bucket, leaky_key_or_null(&key),
-				   (struct leaky_load){ charge.cost, charge.requests }, GFP_KERNEL);
+	if (err)
+		return err;
+	if (charge.flags != LEAKY_OUTPUT && (charge.flags || charge.output))
+		return -EINVAL;
+
+	used = (struct leaky_units){ charge.cost, charge.requests,
+				     charge.flags ? charge.output : charge.cost };
+	return leaky_bucket_charge(client->bucket, leaky_key_or_null(&key), used, GFP_KERNEL);
 }
 
 static int ioctl_resume(struct leaky_client *client, struct leaky_arg arg)
@@ -129,6 +151,7 @@ static const struct leaky_command commands[] = {
 	COMMAND(FINISH, ioctl_finish, LEAKY_FINISH_SIZE_VER0, WRITES),
 	COMMAND(HOLD, ioctl_hold, LEAKY_HOLD_SIZE_VER0, WRITES),
 	COMMAND(CHARGE, ioctl_charge, LEAKY_CHARGE_SIZE_VER0, WRITES),
+	COMMAND(FOLLOW, ioctl_follow, LEAKY_FOLLOW_SIZE_VER0, WRITES),
 	COMMAND(CREATE, leaky_ioctl_create, LEAKY_CREATE_SIZE_VER0, WRITES),
 
 	COMMAND(INFO, leaky_ioctl_info, LEAKY_INFO_SIZE_VER0, 0),

@@ -99,7 +99,7 @@ int leaky_job_acquire(struct leaky_client *client, struct leaky_entry *entry, u6
 	err = leaky_entry_call(client->bucket, &job->entry, NULL, NULL);
 	leaky_waiter_copy_ending(&entry->waiter, &job->entry.waiter, err);
 	if (!err && mutex_lock_killable(&client->lock)) {
-		leaky_entry_finish(client->bucket, &job->entry, NULL);
+		leaky_entry_finish(client->bucket, &job->entry, LEAKY_AS_ASKED);
 		err = -EINTR;
 	}
 	if (err) {
@@ -236,9 +236,9 @@ static bool job_was_read(struct leaky_client *client, struct leaky_job *job)
 }
 
 static int finish_locked(struct leaky_client *client, struct leaky_job *job,
-			 const struct leaky_load *used, bool can_tell)
+			 const struct leaky_finish *how, bool can_tell)
 {
-	int err = job->untold ?: leaky_entry_finish(client->bucket, &job->entry, used);
+	int err = job->untold ?: leaky_entry_finish(client->bucket, &job->entry, how);
 
 	job->untold = !can_tell && (err == -ECANCELED || err == -ERANGE) ? err : 0;
 	if (err != -ENOENT && err != -ERANGE && !job->untold && job_was_read(client, job))
@@ -250,7 +250,7 @@ static int finish_locked(struct leaky_client *client, struct leaky_job *job,
  * Ends a lease, as leaky_entry_finish() does. Unless the caller @can_tell its own caller
  * of -ECANCELED or -ERANGE, the next call for @id gives that again.
  */
-int leaky_job_finish(struct leaky_client *client, u64 id, const struct leaky_load *used,
+int leaky_job_finish(struct leaky_client *client, u64 id, const struct leaky_finish *how,
 		     bool can_tell)
 {
 	struct leaky_job *job;
@@ -260,7 +260,22 @@ int leaky_job_finish(struct leaky_client *client, u64 id, const struct leaky_loa
 		return err;
 
 	job = job_find(client, id);
-	err = job ? finish_locked(client, job, used, can_tell) : -ENOENT;
+	err = job ? finish_locked(client, job, how, can_tell) : -ENOENT;
+	mutex_unlock(&client->lock);
+	return err;
+}
+
+/* Reports the reply to the lease that @reply names. */
+int leaky_job_follow(struct leaky_client *client, const struct leaky_follow *reply)
+{
+	struct leaky_job *job;
+	int err = mutex_lock_killable(&client->lock);
+
+	if (err)
+		return err;
+
+	job = job_find(client, reply->id);
+	err = job ? leaky_entry_follow(client->bucket, &job->entry, reply, GFP_KERNEL) : -ENOENT;
 	mutex_unlock(&client->lock);
 	return err;
 }

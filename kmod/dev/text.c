@@ -5,6 +5,7 @@
 #include <linux/string.h>
 
 #include "client.h"
+#include "compat.h"
 
 /* The longest line, with its newline. */
 #define LINE_SIZE	1024
@@ -23,6 +24,16 @@ enum word {
 	WORD_TIMED,
 	WORD_SINCE,
 	WORD_UNUSED,
+	WORD_OUTPUT,
+	WORD_ID,
+	WORD_REFUSED,
+	WORD_LONGEST,
+	WORD_LEFT,
+	WORD_OF,
+	WORD_FOR,
+	WORD_STEADY,
+	WORD_UNIT,
+	WORD_NAME,
 	WORDS
 };
 
@@ -38,6 +49,26 @@ static const char *const word_names[WORDS] = {
 	[WORD_TIMED] = "timed",
 	[WORD_SINCE] = "since_ns",
 	[WORD_UNUSED] = "unused",
+	[WORD_OUTPUT] = "output",
+	[WORD_ID] = "id",
+	[WORD_REFUSED] = "refused",
+	[WORD_LONGEST] = "longest_ms",
+	[WORD_LEFT] = "left",
+	[WORD_OF] = "of",
+	[WORD_FOR] = "for_ms",
+	[WORD_STEADY] = "steady",
+	[WORD_UNIT] = "unit",
+	[WORD_NAME] = "name",
+};
+
+/* The word "left" begins an allowance, and each of these may then come once for it. */
+#define ALLOWANCE_WORDS	(BIT(WORD_OF) | BIT(WORD_FOR) | BIT(WORD_STEADY) | BIT(WORD_UNIT) | \
+			 BIT(WORD_NAME))
+
+static const char *const unit_names[] = {
+	[0] = "cost",
+	[LEAKY_LIMIT_REQUESTS] = "requests",
+	[LEAKY_LIMIT_OUTPUT] = "output",
 };
 
 static const char *const priority_names[LEAKY_PRIORITIES] = {
@@ -51,13 +82,14 @@ struct words {
 	bool first;		/* Only the first line of a write can give its error. */
 	u64 id;
 	unsigned long given;	/* This has the bit of each word that was there. */
-	bool too_costly;	/* Its cost was past 32 bits, and @cost is the most that fits. */
-	u32 cost;
+	bool too_costly;	/* A size was past 32 bits, and is kept as the most that fits. */
+	u32 cost, output;
 	u32 priority;
 	u32 flags;
 	u64 ns;
 	u64 since;
 	struct leaky_key_copy key;
+	struct leaky_follow *reply;	/* Only a line that follows has this. */
 };
 
 struct verb {
@@ -99,18 +131,90 @@ static int parse_flag(struct words *said, const char *value, u32 flag)
 	return value ? -EINVAL : 0;
 }
 
+static int parse_size(struct words *said, const char *value, u32 *size)
+{
+	u64 number = 0;
+	int err = parse_amount(value, &number);
+
+	*size = min_t(u64, number, U32_MAX);
+	said->too_costly |= number > U32_MAX;
+	return err;
+}
+
+static int parse_ms(const char *value, u64 *ns)
+{
+	u64 ms = 0;
+	int err = parse_amount(value, &ms);
+
+	*ns = min_t(u64, ms, LEAKY_NEVER / NSEC_PER_MSEC) * NSEC_PER_MSEC;
+	return err;
+}
+
+/* Ends the allowance that the words so far have described, if there is one. */
+static int end_allowance(struct words *said)
+{
+	struct leaky_follow *reply = said->reply;
+
+	if (!reply->count)
+		return 0;
+	if (said->given & BIT(WORD_STEADY))
+		reply->allowances[reply->count - 1].steady_ns =
+			reply->allowances[reply->count - 1].ends_ns;
+	return said->given & BIT(WORD_FOR) ? 0 : -EINVAL;
+}
+
+static int begin_allowance(struct words *said, const char *left)
+{
+	struct leaky_allowance *allowance;
+
+	if (end_allowance(said) || said->reply->count == LEAKY_ALLOWANCES_MAX)
+		return -EINVAL;
+
+	said->given &= ~(ALLOWANCE_WORDS | BIT(WORD_LEFT));
+	allowance = &said->reply->allowances[said->reply->count++];
+	allowance->unit = LEAKY_LIMIT_REQUESTS;
+	return parse_amount(left, &allowance->left);
+}
+
+/* @word is one of ALLOWANCE_WORDS. */
+static int parse_allowance(struct words *said, enum word word, const char *value)
+{
+	struct leaky_allowance *allowance;
+	struct leaky_key_copy name;
+
+	if (!said->reply->count)
+		return -EINVAL;
+
+	allowance = &said->reply->allowances[said->reply->count - 1];
+	if (word == WORD_OF)
+		return parse_amount(value, &allowance->of);
+	if (word == WORD_FOR)
+		return parse_ms(value, &allowance->ends_ns);
+	if (word == WORD_STEADY)
+		return parse_flag(said, value, 0);
+	if (word == WORD_UNIT) {
+		/* The line refuses the number that stands for an unknown name. */
+		allowance->unit = match_string(unit_names, ARRAY_SIZE(unit_names), value ?: "");
+		return 0;
+	}
+
+	if (leaky_key_from_text(&name, value ?: "") || name.name.len >= sizeof(allowance->name))
+		return -EINVAL;
+	memcpy(allowance->name, name.bytes, name.name.len);
+	return 0;
+}
+
 /* @value is what followed an equals sign, or NULL if there was none. */
 static int parse_value(struct words *said, enum word word, char *value)
 {
-	u64 number = 0;
 	int ret = -EINVAL;
 
 	switch (word) {
 	case WORD_COST:
-		ret = parse_amount(value, &number);
-		said->cost = min_t(u64, number, U32_MAX);
-		said->too_costly = number > U32_MAX;
-		break;
+		return parse_size(said, value, &said->cost);
+	case WORD_OUTPUT:
+		said->flags |= LEAKY_OUTPUT;
+		return parse_size(said, value, &said->output);
 	case WORD_KEY:
 		return leaky_key_from_text(&said->key, value ?: "");
 	case WORD_PRIORITY:
@@ -119,9 +223,7 @@ static int parse_value(struct words *said, enum word word, char *value)
 		break;
 	case WORD_TIMEOUT:
 	case WORD_MS:
-		ret = parse_amount(value, &number);
-		said->ns = min_t(u64, number, LEAKY_NEVER / NSEC_PER_MSEC) * NSEC_PER_MSEC;
-		break;
+		return parse_ms(value, &said->ns);
 	case WORD_LEASE:
 		return parse_flag(said, value, LEAKY_LEASE);
 	case WORD_TRY:
@@ -130,9 +232,22 @@ static int parse_value(struct words *said, enum word word, char *value)
 		return parse_flag(said, value, LEAKY_FAIL_FAST);
 	case WORD_TIMED:
 	case WORD_UNUSED:
+	case WORD_REFUSED:
 		return parse_flag(said, value, 0);
 	case WORD_SINCE:
 		return parse_number(value, &said->since);
+	case WORD_ID:
+		return parse_number(value, &said->id);
+	case WORD_LONGEST:
+		return parse_ms(value, &said->reply->longest_ns);
+	case WORD_LEFT:
+		return begin_allowance(said, value);
+	case WORD_OF:
+	case WORD_FOR:
+	case WORD_STEADY:
+	case WORD_UNIT:
+	case WORD_NAME:
+		return parse_allowance(said, word, value);
 	case WORDS:
 		break;
 	}
@@ -161,6 +276,7 @@ static int run_ask(struct leaky_client *client, struct words *said)
 	struct leaky_terms terms = {
 		.flags = said->flags,
 		.cost = said->cost,
+		.output = said->output,
 		.priority = said->priority,
 		.deadline = said->ns ? ktime_get_boottime_ns() + said->ns : LEAKY_NEVER,
 	};
@@ -193,7 +309,7 @@ static int give_up(struct leaky_client *client, u64 id, bool can_tell)
 	int err = leaky_job_cancel(client, id);
 
 	if (err == -EALREADY)
-		err = leaky_job_finish(client, id, NULL, can_tell);
+		err = leaky_job_finish(client, id, LEAKY_AS_ASKED, can_tell);
 	/* These mean that the id holds nothing any more. */
 	return err == -ENOENT || err == -ENODEV ? 0 : err;
 }
@@ -210,17 +326,18 @@ static int run_cancel(struct leaky_client *client, struct words *said)
 
 static int run_done(struct leaky_client *client, struct words *said)
 {
-	struct leaky_load used = {};
+	struct leaky_finish how = { .cost = said->cost, .output = said->output };
 	int err;
 
 	if (!said->given)
 		return give_up(client, said->id, said->first);
-	if (said->given == BIT(WORD_COST))
-		used = (struct leaky_load){ said->cost, 1 };
-	else if (said->given != BIT(WORD_UNUSED))
+	if (said->given & BIT(WORD_UNUSED) && said->given != BIT(WORD_UNUSED))
 		return -EINVAL;
 
-	err = leaky_job_finish(client, said->id, &used, said->first);
+	how.flags = (said->given & BIT(WORD_COST) ? LEAKY_FINISH_COST : 0) |
+		    (said->given & BIT(WORD_OUTPUT) ? LEAKY_FINISH_OUTPUT : 0) |
+		    (said->given & BIT(WORD_UNUSED) ? LEAKY_FINISH_UNUSED : 0);
+	err = leaky_job_finish(client, said->id, &how, said->first);
 	if (said->too_costly && (!err || err == -ENOENT))
 		return -ERANGE;
 	return err == -ENODEV ? -ENOENT : err;
@@ -232,15 +349,35 @@ static int run_hold(struct leaky_client *client, struct words *said)
 				 task_tgid(current));
 }
 
+static int run_follow(struct leaky_client *client, struct words *said)
+{
+	struct leaky_follow *reply = said->reply;
+
+	if (end_allowance(said))
+		return -EINVAL;
+
+	reply->id = said->id;
+	reply->flags = said->given & BIT(WORD_REFUSED) ? LEAKY_FOLLOW_REFUSED : 0;
+	reply->retry_ns = said->ns;
+	if (said->given & BIT(WORD_ID))
+		return said->key.name.len ? -EINVAL : leaky_job_follow(client, reply);
+	return leaky_bucket_follow(client->bucket, leaky_key_or_null(&said->key), reply,
+				   GFP_KERNEL);
+}
+
 #define ASK_WORDS	(BIT(WORD_COST) | BIT(WORD_KEY) | BIT(WORD_PRIORITY) | BIT(WORD_TIMEOUT) | \
 			 BIT(WORD_LEASE) | BIT(WORD_TRY) | BIT(WORD_FAIL_FAST) | \
-			 BIT(WORD_TIMED) | BIT(WORD_SINCE))
+			 BIT(WORD_TIMED) | BIT(WORD_SINCE) | BIT(WORD_OUTPUT))
+#define DONE_WORDS	(BIT(WORD_COST) | BIT(WORD_OUTPUT) | BIT(WORD_UNUSED))
+#define FOLLOW_WORDS	(BIT(WORD_ID) | BIT(WORD_KEY) | BIT(WORD_REFUSED) | BIT(WORD_MS) | \
+			 BIT(WORD_LONGEST) | BIT(WORD_LEFT) | ALLOWANCE_WORDS)
 
 static const struct verb verbs[] = {
 	{ "ask", run_ask, .allowed = ASK_WORDS, .has_id = true, .min_cost = 1 },
-	{ "done", run_done, .allowed = BIT(WORD_COST) | BIT(WORD_UNUSED), .has_id = true },
+	{ "done", run_done, .allowed = DONE_WORDS, .has_id = true },
 	{ "cancel", run_cancel, .has_id = true },
 	{ "hold", run_hold, .allowed = BIT(WORD_MS) | BIT(WORD_KEY), .required = BIT(WORD_MS) },
+	{ "follow", run_follow, .allowed = FOLLOW_WORDS },
 };
 
 static const struct verb *find_verb(const char *name)
@@ -258,8 +395,12 @@ static int run_line(struct file *file, char *line, bool first)
 	const struct verb *verb = find_verb(next_word(&line));
 	struct leaky_client *client = file->private_data;
 	struct words said = { .first = first, .cost = 1 };
-	int err = verb ? parse_words(&said, verb, line) : -EINVAL;
+	struct leaky_follow reply __uninitialized;
+	int err;
 
+	if (verb && verb->run == run_follow)
+		said.reply = memset(&reply, 0, sizeof(reply));
+	err = verb ? parse_words(&said, verb, line) : -EINVAL;
 	if (err)
 		return err;
 	if (verb->has_id && !(file->f_mode & FMODE_READ))

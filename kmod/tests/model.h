@@ -49,7 +49,7 @@ struct watcher {
 	bool keys_unsaved;
 	u8 news;		/* What it has been told, and has yet to write. */
 	u64 late_at;
-	struct leaky_amount spent, half, ceiling;
+	struct leaky_units spent, half, ceiling;
 	struct leaky_margin answer;
 };
 

@@ -232,7 +232,7 @@ static void finish(struct sim *sim)
 		return;
 
 	record = &model->records[r - sim->requests];
-	used = leaky_load_of(&r->w);
+	used = (struct leaky_load){ r->w.cost, 1 };
 	if (model->true_costs && sim_random(sim, 2))
 		used = sim_random(sim, 3) ? (struct leaky_load){ random_charge(sim, 10), 1 } :
 					    (struct leaky_load){};
@@ -286,13 +286,14 @@ static void finish_expired(struct sim *sim)
 static void charge_elsewhere(struct sim *sim)
 {
 	struct leaky_load load = { random_charge(sim, 5), sim_random(sim, 2) };
+	struct leaky_units used = { load.cost, load.count, load.cost };
 	struct leaky_amount amount = { load.cost, load.count };
 	struct model *model = sim->context;
 	struct party *key = random_key(sim);
 	struct leaky_key *real = key ? sim_key(sim, name_of(model, key)) : NULL;
 
 	check_verdict(sim, charge_parties(sim, real ? key : NULL, amount, amount),
-		      leaky_line_charge(&sim->line, real, load, load, sim->now), 0);
+		      leaky_line_charge(&sim->line, real, used, used, sim->now), 0);
 }
 
 /* Changes one limit, or the caps. Those of a bucket leave something beside any reserve. */

@@ -2,8 +2,10 @@
 /* The module's pure logic, compiled again so that it need not be exported. */
 #include <linux/module.h>
 
+#include "core/limits/allowance.c"
 #include "core/limits/calendar.c"
 #include "core/limits/credit.c"
+#include "core/limits/follow.c"
 #include "core/limits/pace.c"
 #include "core/limits/quota.c"
 #include "core/limits/rate.c"
@@ -16,6 +18,7 @@
 #include "core/change.c"
 #include "core/control.c"
 #include "core/credit.c"
+#include "core/follow.c"
 #include "core/forecast.c"
 #include "core/info.c"
 #include "core/line.c"

@@ -199,6 +199,7 @@ int sim_submit(struct sim *sim, struct sim_request *r, struct sim_terms terms)
 	r->work = terms.work;
 	w->flags = terms.flags;
 	w->cost = terms.cost ?: 1;
+	w->output = terms.flags & LEAKY_OUTPUT ? terms.output : w->cost;
 	w->priority = terms.priority;
 	w->client = terms.client;
 	w->since = terms.since;
@@ -240,16 +241,23 @@ void sim_withdraw(struct sim *sim, struct sim_request *r, int result)
 	sim_settle(sim);
 }
 
-int sim_finish_with(struct sim *sim, struct sim_request *r, struct leaky_load used)
+int sim_finish_as(struct sim *sim, struct sim_request *r, struct leaky_finish how)
 {
 	int err;
 
 	sim_settle(sim);
-	err = leaky_line_finish(&sim->line, &r->w, used, sim->now);
+	err = leaky_line_finish(&sim->line, &r->w, &how, sim->now);
 	if (!err)
 		note_move(sim, &r->w);
 	sim_settle(sim);
 	return err;
+}
+
+/* A lease that @used no request is given back. */
+int sim_finish_with(struct sim *sim, struct sim_request *r, struct leaky_load used)
+{
+	return sim_finish_as(sim, r, (struct leaky_finish){
+		.flags = used.count ? LEAKY_FINISH_COST : LEAKY_FINISH_UNUSED, .cost = used.cost });
 }
 
 int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)

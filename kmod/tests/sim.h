@@ -29,7 +29,7 @@ struct sim_request {
 /* What a test asks for. All zero is a plain request. */
 struct sim_terms {
 	u32 flags;
-	u32 cost;
+	u32 cost, output;
 	enum leaky_priority priority;
 	u64 timeout;
 	u64 since;
@@ -79,6 +79,7 @@ void sim_run(struct sim *sim, u64 until);
 int sim_submit(struct sim *sim, struct sim_request *r, struct sim_terms terms);
 struct sim_request *sim_ask(struct sim *sim, unsigned int count, struct sim_terms terms);
 void sim_withdraw(struct sim *sim, struct sim_request *r, int result);
+int sim_finish_as(struct sim *sim, struct sim_request *r, struct leaky_finish how);
 int sim_finish_with(struct sim *sim, struct sim_request *r, struct leaky_load used);
 int sim_finish(struct sim *sim, struct sim_request *r, u32 cost);
 int sim_change(struct sim *sim, struct leaky_settings change);

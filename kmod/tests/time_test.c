@@ -35,10 +35,10 @@ static void an_overdue_lease_is_revoked_even_if_its_step_is_still_to_come(struct
 {
 	struct sim *sim = OPEN(test, .settings = { DAILY(100) }, .extras.max_lease_ns = MS(2000));
 	struct sim_request *r = ASK(sim, 2, .flags = LEAKY_LEASE, .cost = 10);
+	const struct leaky_finish free = { .flags = LEAKY_FINISH_COST };
 
 	sim->now = AT(2000);
-	KUNIT_EXPECT_EQ(test, leaky_line_finish(&sim->line, &r[1].w,
-						(struct leaky_load){ .count = 1 }, sim->now), -ECANCELED);
+	KUNIT_EXPECT_EQ(test, leaky_line_finish(&sim->line, &r[1].w, &free, sim->now), -ECANCELED);
 	KUNIT_EXPECT_EQ(test, sim_used(sim), 20);
 	KUNIT_EXPECT_EQ(test, sim->line.expired, 1);
 }
@@ -52,7 +52,7 @@ static void overdue_leases_that_end_out_of_order_shorten_no_gap(struct kunit *te
 	ASK(sim, 1, .flags = LEAKY_LEASE);
 	KUNIT_EXPECT_EQ(test, CHANGE(sim, .limits = { GAP(MS(5000)) }), 0);
 	sim->now = AT(2500);
-	KUNIT_EXPECT_EQ(test, leaky_line_finish(&sim->line, &r[1].w, leaky_load_of(&r[1].w),
+	KUNIT_EXPECT_EQ(test, leaky_line_finish(&sim->line, &r[1].w, &(struct leaky_finish){},
 						sim->now), 0);
 	ASK(sim, 1, .flags = LEAKY_LEASE);
 	sim_run(sim, AT(8000));

@@ -14,9 +14,9 @@ static bool must_save(const struct party *party, u32 flags)
 }
 
 /* Whether the totals would pass @bound in a unit that has a margin, if they grew by so much. */
-static bool would_pass(const struct model *model, struct leaky_amount bound, u32 cost, u32 requests)
+static bool would_pass(const struct model *model, struct leaky_units bound, u32 cost, u32 requests)
 {
-	const struct leaky_amount *spent = &model->watcher.spent;
+	const struct leaky_units *spent = &model->watcher.spent;
 
 	return (must_save(&model->bucket, 0) && spent->cost + cost > bound.cost) ||
 	       (must_save(&model->bucket, LEAKY_LIMIT_REQUESTS) &&
@@ -112,7 +112,8 @@ static void begin_write(struct sim *sim, struct model *model)
 
 	memset(info, 0, sizeof(*info));
 	leaky_line_info(&sim->line, info, sim->now);
-	model_check(sim, !memcmp(&info->spent, &watcher->spent, sizeof(info->spent)),
+	model_check(sim, info->spent.cost == watcher->spent.cost &&
+		    info->spent.requests == watcher->spent.requests,
 		    "every turn and charge counts against the margin, and no refund does");
 	if (must_save(&model->bucket, 0))
 		model_check(sim, !(info->flags & LEAKY_INFO_UNSAVED) ==

@@ -42,7 +42,7 @@ TEST_F(leaky, unknown_flags_priorities_and_padding)
 	BOTH_REFUSE(-EINVAL, .priority = LEAKY_PRIORITIES);
 	BOTH_REFUSE(-EINVAL, .priority = 256);
 	BOTH_REFUSE(-EINVAL, .priority = UINT32_MAX);
-	BOTH_REFUSE(-EINVAL, .reserved = 1);
+	BOTH_REFUSE(-EINVAL, .output = 1);
 	BOTH_REFUSE(-EINVAL, .since_ns = now() + HOUR);
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_RESUME, &fd));
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_RESET, &fd));

@@ -63,11 +63,13 @@ enum leaky_kind {
 
 /* Count requests, whatever their cost. A gap does so without the flag. */
 #define LEAKY_LIMIT_REQUESTS	(1U << 0)
+/* Count output. A request that states none has its cost counted instead. */
+#define LEAKY_LIMIT_OUTPUT	(1U << 1)
 
 /**
  * struct leaky_limit - an amount per window
  * @kind: an &enum leaky_kind
- * @flags: LEAKY_LIMIT_*; zero counts cost, and is all that a gap takes
+ * @flags: at most one of LEAKY_LIMIT_*; zero counts cost, and is all that a gap takes
  * @amount: 1 to LEAKY_AMOUNT_MAX
  * @window_ns: 1 to LEAKY_WINDOW_MAX
  * @burst: for a rate, a request passes when its units and those still owed are at
@@ -108,7 +110,7 @@ struct leaky_limit {
  *	to pay at any rate; zero allows neither. Lowering it shortens a longer hold.
  * @limits: each of a kind that @mask names; unused entries are all zero. A
  *	bucket has up to four, and reports rates, then quotas, then the gap. It
- *	needs one, unless it has @max_active or keys.
+ *	needs one, unless it has @max_active or keys, or follows its server.
  * @reserved: zero
  */
 struct leaky_settings {
@@ -204,6 +206,7 @@ struct leaky_calendars {
 #define LEAKY_EXTRA_CALENDARS		(1U << 4)
 #define LEAKY_EXTRA_KEY_CALENDARS	(1U << 5)
 #define LEAKY_EXTRA_SHARED	(1U << 6)
+#define LEAKY_EXTRA_FOLLOW	(1U << 7)
 
 /**
  * struct leaky_extras - the settings that &struct leaky_settings has no room for
@@ -225,8 +228,11 @@ struct leaky_calendars {
  *	spelt as a bucket's and padded with zeroes; empty, the default, for none. A
  *	shared bucket gives no turn without credit. It needs a rate or a quota, and
  *	can have no @reserve.
+ * @follow: 1 to start slowly wherever nothing is known of the server, or zero, the
+ *	default. Any bucket takes LEAKY_IOC_FOLLOW, whatever this is.
+ * @reserved: zero
  *
- * All zero asks for nothing. This struct ends each one that it is in, and may grow.
+ * All zero asks for nothing.
  */
 struct leaky_extras {
 	__u32 mask;
@@ -238,6 +244,8 @@ struct leaky_extras {
 	struct leaky_calendars calendars;
 	struct leaky_calendars key_calendars;
 	char shared[LEAKY_NAME_SIZE];
+	__u32 follow;
+	__u32 reserved[7];
 };
 
 /**
@@ -377,15 +385,18 @@ struct leaky_outcome {
 #define LEAKY_FAIL_FAST		(1U << 1)
 /* On a gate: stay active from the turn until finished, or the file is closed. */
 #define LEAKY_LEASE		(1U << 2)
+/* &leaky_call.output is stated, even if it is zero. */
+#define LEAKY_OUTPUT		(1U << 3)
 
 /**
  * struct leaky_call - one request
- * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE
+ * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE, LEAKY_OUTPUT
  * @cost: units to charge; zero means 1
  * @priority: an &enum leaky_priority
  * @payload_len: bytes at @payload; EMSGSIZE past LEAKY_DATA_MAX
  * @reply_size: the most reply bytes wanted; EMSGSIZE past LEAKY_DATA_MAX
- * @reserved: zero
+ * @output: with LEAKY_OUTPUT an estimate, and otherwise zero. It is reserved while the
+ *	lease is out. With no lease, or above a rate's burst, it is charged at the turn.
  * @deadline_ns: the last moment for its turn; zero means none
  * @payload: address of the handler's input
  * @reply: address for the reply of LEAKY_IOC_DO, which may overwrite all
@@ -408,7 +419,7 @@ struct leaky_call {
 	__u32 priority;
 	__u32 payload_len;
 	__u32 reply_size;
-	__u32 reserved;
+	__u32 output;
 	__aligned_u64 deadline_ns;
 	__aligned_u64 payload;
 	__aligned_u64 reply;
@@ -471,19 +482,26 @@ struct leaky_cancel {
 #define LEAKY_FINISH_COST	(1U << 0)
 /* The turn is given back unused, which refunds the quotas that count requests too. */
 #define LEAKY_FINISH_UNUSED	(1U << 1)
+/* &leaky_finish.output is the true output. */
+#define LEAKY_FINISH_OUTPUT	(1U << 2)
 
 /**
  * struct leaky_finish - the end of a lease
  * @id: its &leaky_outcome.id
- * @flags: at most one of LEAKY_FINISH_*
+ * @flags: LEAKY_FINISH_*, of which LEAKY_FINISH_UNUSED goes with no other
  * @cost: with LEAKY_FINISH_COST the true cost, which may be zero; otherwise
  *	zero. An excess is charged now to every limit that counts cost. A refund
- *	goes only to quotas that still have the turn on record.
+ *	goes only to allowances, and to quotas that still have the turn on record.
+ * @output: with LEAKY_FINISH_OUTPUT the true output, and otherwise zero. It is charged
+ *	in place of what was reserved. What was charged at the turn is corrected as a cost.
+ * @reserved: zero
  */
 struct leaky_finish {
 	__aligned_u64 id;
 	__u32 flags;
 	__u32 cost;
+	__u32 output;
+	__u32 reserved;
 };
 
 /**
@@ -501,11 +519,93 @@ struct leaky_hold {
  * @cost: charged now to every limit that counts cost
  * @requests: charged now to every rate and quota that counts requests
  * @key: a key to charge as well as the bucket, or none
+ * @flags: LEAKY_OUTPUT or zero
+ * @output: with LEAKY_OUTPUT this is charged, in place of @cost, to every limit that
+ *	counts output; otherwise zero
  */
 struct leaky_charge {
 	__u32 cost;
 	__u32 requests;
 	struct leaky_key_ref key;
+	__u32 flags;
+	__u32 output;
+};
+
+#define LEAKY_ALLOWANCES_MAX		4
+#define LEAKY_ALLOWANCE_NAME_SIZE	20
+
+/**
+ * struct leaky_allowance - a server's word that only so much more may be used for a time
+ * @left: how much more
+ * @of: the whole that it is left of, or zero if that is not known
+ * @ends_ns: for how long. After that at most @of may be out, and always one turn, until
+ *	a turn that began later has had its reply.
+ * @steady_ns: zero if no room comes back before the end. Otherwise room comes back
+ *	evenly, and would be @of after this long.
+ * @unit: LEAKY_LIMIT_REQUESTS, LEAKY_LIMIT_OUTPUT, or zero for cost
+ * @name: the server's name for it, if any, in printable ASCII and padded with zeroes.
+ *	Allowances are told apart by their @unit, their @of and this.
+ */
+struct leaky_allowance {
+	__aligned_u64 left;
+	__aligned_u64 of;
+	__aligned_u64 ends_ns;
+	__aligned_u64 steady_ns;
+	__u32 unit;
+	char name[LEAKY_ALLOWANCE_NAME_SIZE];
+};
+
+/* The server refused the request for its rate. */
+#define LEAKY_FOLLOW_REFUSED	(1U << 0)
+
+/**
+ * struct leaky_follow - what a server's reply said
+ * @id: the lease whose reply it was, which must not be finished yet, or zero for none.
+ *	A lease's reply is for the key that its request brought, or else for the bucket.
+ *	Turns that the server may not have counted yet come off each allowance, and the
+ *	word of a later turn replaces that of an earlier one. With no lease an allowance
+ *	counts from now, less the leases that are out, and only lowers one that stands.
+ * @key: with no @id, the key that it is for, or none for the whole bucket
+ * @flags: LEAKY_FOLLOW_REFUSED, or zero if the request was accepted
+ * @count: entries in @allowances
+ * @retry_ns: how long a refusal said to wait, which is a hold. Zero means that it did not
+ *	say, and pauses for 250 ms, doubling with each refusal in a row up to a minute.
+ * @longest_ns: no hold, pause or allowance of this reply lasts longer; zero means the
+ *	bucket's max_stall, which bounds them in any case
+ * @allowances: a bucket or a key keeps the LEAKY_ALLOWANCES_MAX tightest that it is given
+ */
+struct leaky_follow {
+	__aligned_u64 id;
+	struct leaky_key_ref key;
+	__u32 flags;
+	__u32 count;
+	__aligned_u64 retry_ns;
+	__aligned_u64 longest_ns;
+	struct leaky_allowance allowances[LEAKY_ALLOWANCES_MAX];
+};
+
+/**
+ * struct leaky_following - what a bucket or a key has learnt from its server
+ * @refusals: how many it has been told of
+ * @held_ns: the time by which they have held it, in all
+ * @spacing_ns: the least time between turns that they have taught it, or zero
+ * @spacing_ends_ns: how much longer that lasts, unless another refusal comes
+ * @out: the leases whose reply has not been reported, and that are under a minute old
+ * @slow_start: how many of those there may be, or zero outside a slow start
+ * @count: entries in @allowances
+ * @reserved: zero
+ * @allowances: as they stand now. One whose &leaky_allowance.ends_ns is zero has ended.
+ */
+struct leaky_following {
+	__aligned_u64 refusals;
+	__aligned_u64 held_ns;
+	__aligned_u64 spacing_ns;
+	__aligned_u64 spacing_ends_ns;
+	__u32 out;
+	__u32 slow_start;
+	__u32 count;
+	__u32 reserved;
+	struct leaky_allowance allowances[LEAKY_ALLOWANCES_MAX];
 };
 
 /**
@@ -577,6 +677,9 @@ struct leaky_waits {
  * @LEAKY_BLOCKED_CREDIT: credit, and nothing else. Its time is what is left of
  *	&leaky_credit.wait_ns.
  * @LEAKY_BLOCKED_MARGIN: the watcher's next write, and nothing else
+ * @LEAKY_BLOCKED_ALLOWANCE: the allowance at &leaky_info.blocked_limit
+ * @LEAKY_BLOCKED_SPACING: the spacing that refusals have taught
+ * @LEAKY_BLOCKED_REPLIES: the reply to a turn that is out, as in a slow start
  */
 enum leaky_blocker {
 	LEAKY_BLOCKED_NONE	= 0,
@@ -588,6 +691,9 @@ enum leaky_blocker {
 	LEAKY_BLOCKED_CLOSED	= 6,
 	LEAKY_BLOCKED_CREDIT	= 7,
 	LEAKY_BLOCKED_MARGIN	= 8,
+	LEAKY_BLOCKED_ALLOWANCE	= 9,
+	LEAKY_BLOCKED_SPACING	= 10,
+	LEAKY_BLOCKED_REPLIES	= 11,
 };
 
 /* It has no handler. */
@@ -617,13 +723,25 @@ struct leaky_refill {
 };
 
 /**
- * struct leaky_amount - some use, in both of the units that a limit may count
+ * struct leaky_amount - some requests
  * @cost: the cost of the requests
  * @requests: their number
  */
 struct leaky_amount {
 	__aligned_u64 cost;
 	__aligned_u64 requests;
+};
+
+/**
+ * struct leaky_units - some use, in each of the units that a limit may count
+ * @cost: the cost of the requests
+ * @requests: their number
+ * @output: their output
+ */
+struct leaky_units {
+	__aligned_u64 cost;
+	__aligned_u64 requests;
+	__aligned_u64 output;
 };
 
 /**
@@ -640,7 +758,7 @@ struct leaky_amount {
  * @blocked_by: an &enum leaky_blocker, for the head of the line or, if nobody
  *	waits, for a new request of cost 1. A hold is named first, then a lease
  *	or handler, then the limit that allows the turn last.
- * @blocked_limit: with LEAKY_BLOCKED_LIMIT an index into the limits, else zero
+ * @blocked_limit: an index into the limits or the allowances if one blocks, else zero
  * @blocked_ns: how much longer it blocks; zero if time alone will not end that
  * @hold_pid: the process whose hold stands; zero if there is none, or it is the
  *	kernel's, or from outside the caller's pid namespace
@@ -666,13 +784,14 @@ struct leaky_amount {
  * @report_age_ns: how long ago an agent took a shared bucket's report, or ~0 if
  *	none has; zero if it is not shared
  * @margin: what it may still use before the watcher must write again; ~0 in a unit
- *	that has no such bound, as both have without a watcher
+ *	that has no such bound, as all have without a watcher
  * @spent: the running total that &leaky_margin.ceiling bounds; zero without a watcher
  * @margin_serial: for &leaky_margin.serial; zero without a watcher
  * @margin_need: the cost of the last request that asked for more margin
- * @reserved3: zero
+ * @margin_need_output: its output
  * @extras: all of them, fit to pass to LEAKY_IOC_CHANGE. Its mask is zero only
  *	if the module is too old to have any.
+ * @following: what it has learnt from its server
  */
 struct leaky_info {
 	char name[LEAKY_NAME_SIZE];
@@ -706,12 +825,13 @@ struct leaky_info {
 	struct leaky_amount credit;
 	__aligned_u64 credit_ns;
 	__aligned_u64 report_age_ns;
-	struct leaky_amount margin;
-	struct leaky_amount spent;
+	struct leaky_units margin;
+	struct leaky_units spent;
 	__aligned_u64 margin_serial;
-	__aligned_u64 margin_need;
-	__aligned_u64 reserved3[2];
+	__u32 margin_need;
+	__u32 margin_need_output;
 	struct leaky_extras extras;
+	struct leaky_following following;
 };
 
 /* Describe the key that follows the one named, which need not exist any more. */
@@ -731,7 +851,7 @@ struct leaky_info {
  * @waiting: requests in the queue, indexed by &enum leaky_priority
  * @active: leases out, or 1 during a handler call
  * @blocked_by: as in &struct leaky_info, by the key's own limits and hold alone
- * @blocked_limit: with LEAKY_BLOCKED_LIMIT an index into its limits, else zero
+ * @blocked_limit: an index into its limits or its allowances if one blocks, else zero
  * @blocked_ns: how much longer that limit or hold blocks, else zero
  * @turns: turns given since the bucket last came to know the key
  * @cost: their cost, corrected by true costs
@@ -740,6 +860,7 @@ struct leaky_info {
  * @reserved: zero
  * @settings: those in effect
  * @refills: for each limit
+ * @following: what it has learnt from its server
  */
 struct leaky_key_info {
 	__u32 flags;
@@ -758,6 +879,7 @@ struct leaky_key_info {
 	__u32 reserved;
 	struct leaky_settings settings;
 	struct leaky_refill refills[LEAKY_LIMITS_MAX];
+	struct leaky_following following;
 };
 
 #define LEAKY_USE_MAX		(1ULL << 54)
@@ -797,11 +919,13 @@ struct leaky_use {
  * @hold_ns: how much longer its hold lasts
  * @limits: those that it was used under, as a snapshot reports them
  * @uses: address of an array of &struct leaky_use. They go by limit, and then from
- *	old to new. A rate or a gap has at most one.
+ *	old to new. A rate or a gap has at most one. Reserved output counts as used.
  * @count: entries at @uses
  * @room: when saving, how many fit there: at least LEAKY_USES_MAX, or for a key
  *	LEAKY_KEY_USES_MAX (EMSGSIZE otherwise); ignored when restoring
  * @reserved: zero
+ * @following: what it has learnt from its server. A restore takes the spacing, and the
+ *	allowances as if they came with no lease.
  */
 struct leaky_usage {
 	__u32 flags;
@@ -815,6 +939,7 @@ struct leaky_usage {
 	__u32 count;
 	__u32 room;
 	__aligned_u64 reserved;
+	struct leaky_following following;
 };
 
 /* The bucket is closed, so its usage may be yet to be restored. */
@@ -910,7 +1035,7 @@ struct leaky_watch {
 struct leaky_margin {
 	__aligned_u64 instance;
 	__aligned_u64 serial;
-	struct leaky_amount ceiling;
+	struct leaky_units ceiling;
 };
 
 /* The first size of each ioctl's struct, which every later module accepts. */
@@ -929,7 +1054,8 @@ struct leaky_margin {
 #define LEAKY_REPORT_SIZE_VER0		568
 #define LEAKY_CREDIT_SIZE_VER0		40
 #define LEAKY_WATCH_SIZE_VER0		8
-#define LEAKY_MARGIN_SIZE_VER0		32
+#define LEAKY_MARGIN_SIZE_VER0		40
+#define LEAKY_FOLLOW_SIZE_VER0		272
 
 #define LEAKY_IOC_TYPE		0xBF
 
@@ -950,12 +1076,15 @@ struct leaky_margin {
  * A true cost, a HOLD or a CHARGE that would stall the bucket past its max_stall takes
  * effect up to that bound, a quota taking all of it, and gives ERANGE. FINISH then keeps
  * the lease; finishing it again charges only a further excess, and refunds nothing.
- * HOLD and CHARGE give EBUSY for a new key while max_keys are in use.
+ * HOLD, CHARGE and FOLLOW give EBUSY for a new key while max_keys are in use.
+ *
+ * FOLLOW gives ENOENT for no such lease, and ECANCELED for one that a reset revoked.
  */
 #define LEAKY_IOC_DO		_IOWR(LEAKY_IOC_TYPE, 0, struct leaky_call)
 #define LEAKY_IOC_FINISH	_IOW(LEAKY_IOC_TYPE, 1, struct leaky_finish)
 #define LEAKY_IOC_HOLD		_IOW(LEAKY_IOC_TYPE, 2, struct leaky_hold)
 #define LEAKY_IOC_CHARGE	_IOW(LEAKY_IOC_TYPE, 16, struct leaky_charge)
+#define LEAKY_IOC_FOLLOW	_IOW(LEAKY_IOC_TYPE, 25, struct leaky_follow)
 
 /*
  * These, and read(), need a file open for reading and writing.
@@ -985,8 +1114,9 @@ struct leaky_margin {
  * CHANGE is CONFIGURE with a longer struct. It gives EDQUOT past the number of keys
  * that the bucket's maker may have. CHANGE_KEY gives EBUSY as HOLD does.
  *
- * RESUME lifts the bucket's hold, and RESUME_KEY that of a key. RESET lifts them
- * all, forgets what is owed and revokes leases.
+ * RESUME lifts the bucket's hold and clears what it has learnt from its server, and
+ * RESUME_KEY does so for a key. RESET does so for all, forgets what is owed and
+ * revokes leases.
  *
  * After CLOSE a bucket gives no turn, for however long, until OPEN, RESUME or RESET.
  * A driver's bucket cannot be closed.

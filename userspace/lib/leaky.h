@@ -156,6 +156,17 @@ int leaky_finish(int fd, uint64_t lease);
 int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost);
 
 /**
+ * leaky_finish_output() - end a lease, and give its true cost and output
+ * @fd: the descriptor that has the lease
+ * @lease: its id
+ * @cost: as for leaky_finish_cost()
+ * @output: charged in place of the output that the lease has reserved
+ *
+ * Return: As leaky_finish_cost().
+ */
+int leaky_finish_output(int fd, uint64_t lease, uint32_t cost, uint32_t output);
+
+/**
  * leaky_give_back() - end a lease whose turn was not used, as when it is stale
  * @fd: the descriptor that got the lease
  * @lease: its id
@@ -401,6 +412,35 @@ static inline int leaky_change_key(int fd, const struct leaky_key_change *change
  * taken all of it, and each rate as much as blocks it for max_stall.
  */
 int leaky_charge(int fd, const void *key, size_t len, uint32_t cost, uint32_t requests);
+
+/**
+ * leaky_charge_output() - leaky_charge() for use that has an output of its own
+ * @fd: a bucket, open for writing
+ * @key: the bytes of a key to charge as well, or NULL
+ * @len: their number, or zero
+ * @cost: charged to every limit that counts cost
+ * @requests: charged to every rate and quota that counts requests
+ * @output: charged to every limit that counts output
+ *
+ * Return: As leaky_charge().
+ */
+int leaky_charge_output(int fd, const void *key, size_t len, uint32_t cost, uint32_t requests,
+			uint32_t output);
+
+int leaky_follow_sized(int fd, const struct leaky_follow *reply, size_t size);
+
+/**
+ * leaky_follow() - report what a server's reply said
+ * @fd: a bucket, open for writing; with a lease, the descriptor that has it
+ * @reply: the refusal and the allowances, and the lease or the key that they are for
+ *
+ * Return: 0, -EINVAL, -ENOENT if there is no such lease, -ECANCELED if a reset has revoked
+ * it, -EBUSY if the key is new and max_keys are in use, or -ENOTTY from an older module.
+ */
+static inline int leaky_follow(int fd, const struct leaky_follow *reply)
+{
+	return leaky_follow_sized(fd, reply, sizeof(*reply));
+}
 
 /**
  * leaky_hold() - stop all turns for a time, as after an HTTP 429

@@ -121,6 +121,16 @@ int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost)
 	return send_ioctl(fd, LEAKY_IOC_FINISH, &finish);
 }
 
+int leaky_finish_output(int fd, uint64_t lease, uint32_t cost, uint32_t output)
+{
+	struct leaky_finish finish = {
+		.id = lease, .flags = LEAKY_FINISH_COST | LEAKY_FINISH_OUTPUT, .cost = cost,
+		.output = output,
+	};
+
+	return send_ioctl(fd, LEAKY_IOC_FINISH, &finish);
+}
+
 int leaky_give_back(int fd, uint64_t lease)
 {
 	struct leaky_finish finish = { .id = lease, .flags = LEAKY_FINISH_UNUSED };

@@ -12,7 +12,7 @@ struct leaky_key_name {
 
 /*
  * One key of a bucket: its limiter and its own short queue. It cannot be forgotten
- * while a request that points to it is in the line's hands. With a name of up to 24
+ * while a request that points to it is in the line's hands. With a name of up to 16
  * bytes it takes 192, so think twice before adding to it.
  */
 struct leaky_key {

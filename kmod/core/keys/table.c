@@ -49,6 +49,7 @@ static void key_free(struct leaky_key *key)
 {
 	leaky_own_free(leaky_own_of(key));
 	leaky_pace_free(key->limiter.pace);
+	kfree(key->limiter.follow);
 	kfree(key);
 }
 
@@ -72,15 +73,23 @@ void leaky_new_key_free(struct leaky_new_key *new)
 {
 	kfree(new->key);
 	kfree(new->pace);
+	kfree(new->follow);
 }
 
 /* Allocates what the last leaky_keys_get() lacked, if anything, for a name of @len bytes. */
 int leaky_new_key_alloc(struct leaky_new_key *new, u32 len, gfp_t gfp)
 {
+	if (new->follow_wanted) {
+		new->follow_wanted = false;
+		new->follow = kzalloc(sizeof(*new->follow), gfp | __GFP_ACCOUNT);
+		if (!new->follow)
+			return -ENOMEM;
+	}
 	if (!new->wanted)
 		return 0;
 
-	leaky_new_key_free(new);
+	kfree(new->key);
+	kfree(new->pace);
 	new->wanted = false;
 	new->key = kzalloc(offsetof(struct leaky_key, name) + max(len, 8U), gfp | __GFP_ACCOUNT);
 	new->pace = leaky_pace_alloc_blank(new->usage_size, gfp);
@@ -136,15 +145,18 @@ static void unplace(struct leaky_keys *keys, struct leaky_key *key)
 	}
 }
 
-/* Puts a key where it now belongs. Call this after changing it, and before another is placed. */
-void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key)
+/*
+ * Puts a key where it belongs. Call this after changing it, and before another is placed.
+ * A moment before @now does as well, since it can only make the key seem due too early.
+ */
+void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 {
 	const struct leaky_waiter *head = leaky_key_head(key);
 
 	unplace(keys, key);
 	key->queued = head;
 	if (head) {
-		key->moment = leaky_limiter_due(&key->limiter, leaky_need_of(head));
+		key->moment = leaky_limiter_due(&key->limiter, leaky_need_of(head), now);
 		leaky_fair_add(&keys->fair, key);
 	} else {
 		key->moment = key_rested(key);
@@ -159,8 +171,8 @@ void __leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key, u64 
 
 	/* The last key leaves the list too, or one large debt would keep all others off it. */
 	if (!list_empty(&keys->passed) && last->moment > moment) {
-		leaky_keys_place(keys, last);
-		leaky_keys_place(keys, key);
+		leaky_keys_place(keys, last, 0);
+		leaky_keys_place(keys, key, 0);
 		return;
 	}
 
@@ -213,7 +225,7 @@ void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 		leaky_pace_skip_moments(key->limiter.pace, keys->latest_time);
 	}
 	key->version = keys->version;
-	leaky_keys_place(keys, key);
+	leaky_keys_place(keys, key, now);
 }
 
 /* Returns the key that a listing asks for with its @flags, up to date. @keys may be NULL. */
@@ -283,7 +295,8 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 	struct leaky_key *key = new->key;
 
 	key->limiter.pace = new->pace;
-	*new = (struct leaky_new_key){};
+	new->key = NULL;
+	new->pace = NULL;
 	leaky_pace_init(key->limiter.pace, keys->rules);
 	leaky_pace_skip_moments(key->limiter.pace, keys->latest_time);
 	key->version = keys->version;
@@ -294,6 +307,20 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 	rb_add(&key->by_name, &keys->by_name, name_before);
 	rb_add_cached(&key->node, &keys->idle, idle_before);
 	WRITE_ONCE(keys->count, keys->count + 1);
+	return key;
+}
+
+/* Returns @key once it has a follow state, if it needs one. */
+static struct leaky_key *with_follow(struct leaky_key *key, struct leaky_new_key *new, u64 now)
+{
+	if (key->limiter.follow || !(new->follows || leaky_rules_of(&key->limiter)->follow))
+		return key;
+
+	new->follow_wanted = !new->follow;
+	if (!new->follow)
+		return ERR_PTR(-EAGAIN);
+	leaky_follow_attach(&key->limiter, new->follow, now);
+	new->follow = NULL;
 	return key;
 }
 
@@ -310,7 +337,7 @@ struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name 
 
 	if (key) {
 		leaky_keys_update(keys, key, now);
-		return key;
+		return with_follow(key, new, now);
 	}
 
 	err = keys->count < keys->max ? 0 : find_room(keys, now);
@@ -319,13 +346,14 @@ struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name 
 	if (!new->key || new->usage_size != keys->rules->usage_size) {
 		new->usage_size = keys->rules->usage_size;
 		new->wanted = true;
+		new->follow_wanted = !new->follow && (new->follows || keys->rules->follow);
 		return ERR_PTR(-EAGAIN);
 	}
 
 	/* A table whose max_keys was lowered shrinks by one key for each that is added. */
 	for (i = 0; i < 2 && keys->count >= keys->max && !find_room(keys, now); i++)
 		forget_first_idle(keys);
-	return add_key(keys, name, new, now);
+	return with_follow(add_key(keys, name, new, now), new, now);
 }
 
 /* Returns a lower bound on when one of the keys that are idle now can be forgotten. */

@@ -71,12 +71,14 @@ struct leaky_keys {
 	struct list_head passed;
 };
 
-/* The memory for a new key, which is allocated without the lock. It starts zeroed. */
+/* The memory for a new key or follow state, which is allocated without the lock. */
 struct leaky_new_key {
 	struct leaky_key *key;
 	struct leaky_pace *pace;
 	u32 usage_size;
-	bool wanted;			/* The last leaky_keys_get() lacked it. */
+	struct leaky_follow_state *follow;
+	bool follows;			/* The caller needs the key to have a follow state. */
+	bool wanted, follow_wanted;	/* The last leaky_keys_get() lacked that memory. */
 };
 
 /* fair.c */
@@ -106,7 +108,7 @@ struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name 
 				 struct leaky_new_key *new, u64 now);
 struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct leaky_key_name name,
 				    u64 now);
-void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key);
+void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key, u64 now);
 void __leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key, u64 moment);
 void leaky_keys_replace_pace(struct leaky_keys *keys, struct leaky_key *key,
 			     struct leaky_pace *pace, u64 now);

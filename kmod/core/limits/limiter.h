@@ -6,10 +6,11 @@
 #ifndef LEAKY_LIMITER_H
 #define LEAKY_LIMITER_H
 
-#include "pace.h"
+#include "follow.h"
 
 struct leaky_limiter {
 	struct leaky_pace *pace;
+	struct leaky_follow_state *follow;	/* This is NULL until it is needed. */
 	u64 held_until;
 	u64 turns, cost;	/* These count all its turns. True costs correct the second. */
 	u32 active;		/* The number of leases out, or 1 during a handler call. */
@@ -29,20 +30,38 @@ static inline bool leaky_limiter_busy(const struct leaky_limiter *limiter, struc
 	return max_active && limiter->active >= max_active;
 }
 
-/* Returns when it allows a request that is first in line, or LEAKY_NEVER if time alone will not. */
+/* Returns until when its hold, or what it has learnt from the server, blocks a request. */
+static __always_inline u64 leaky_limiter_paused(const struct leaky_limiter *limiter,
+						struct leaky_need need, u64 now)
+{
+	if (likely(!limiter->follow))
+		return limiter->held_until;
+	return max(limiter->held_until, leaky_follow_obstacle(limiter, need, now).until);
+}
+
+/*
+ * Returns when it allows a request that is first in line, or LEAKY_NEVER if time alone
+ * will not. If it follows a server, the result may prove too early when it comes.
+ */
 static __always_inline u64 leaky_limiter_due(const struct leaky_limiter *limiter,
-					     struct leaky_need need)
+					     struct leaky_need need, u64 now)
 {
 	if (leaky_limiter_busy(limiter, need))
 		return LEAKY_NEVER;
-	return max(limiter->held_until, leaky_pace_due(limiter->pace, need));
+	return max(leaky_limiter_paused(limiter, need, now), leaky_pace_due(limiter->pace, need));
 }
 
-/* Returns the moment since which its limits and its hold have allowed that request. */
+/* Returns the moment since which it has allowed that request, as far as time is concerned. */
 static __always_inline u64 leaky_limiter_plan(const struct leaky_limiter *limiter,
-					      struct leaky_need need)
+					      struct leaky_need need, u64 now)
 {
-	return max(limiter->held_until, leaky_pace_plan(limiter->pace, need));
+	return max(leaky_limiter_paused(limiter, need, now), leaky_pace_plan(limiter->pace, need));
+}
+
+/* Whether a turn needs no more than leaky_limiter_allows() and leaky_limiter_charge(). */
+static inline bool leaky_limiter_simple(const struct leaky_limiter *limiter)
+{
+	return leaky_rules_of(limiter)->simple && !limiter->follow;
 }
 
 /* Whether its limits and its hold allow a request of normal priority at @now. */
@@ -53,10 +72,10 @@ static __always_inline bool leaky_limiter_allows(const struct leaky_limiter *lim
 }
 
 /* Charges a turn that nothing blocked from @plan on, and that was given at @now. */
-static __always_inline void leaky_limiter_charge(struct leaky_limiter *limiter, u32 cost, u64 turn,
-						 u64 plan, u64 now)
+static __always_inline void leaky_limiter_charge(struct leaky_limiter *limiter, u32 cost,
+						 u32 output, u64 turn, u64 plan, u64 now)
 {
-	leaky_pace_charge(limiter->pace, cost, turn, plan, now);
+	leaky_pace_charge(limiter->pace, cost, output, turn, plan, now);
 	limiter->turns++;
 	limiter->cost += cost;
 }
@@ -65,17 +84,35 @@ static __always_inline void leaky_limiter_charge(struct leaky_limiter *limiter, 
 static inline struct leaky_pace *leaky_limiter_change(struct leaky_limiter *limiter,
 						      struct leaky_pace *pace, u64 now)
 {
+	u64 max_stall = pace->rules->max_stall;
+
 	if (limiter->pace)
 		leaky_pace_inherit(pace, limiter->pace, now);
 	swap(limiter->pace, pace);
-	limiter->held_until = min(limiter->held_until, now + leaky_rules_of(limiter)->max_stall);
+	limiter->held_until = min(limiter->held_until, now + max_stall);
+	if (limiter->follow)
+		leaky_follow_shorten(limiter->follow, max_stall, now);
 	return pace;
+}
+
+static inline void leaky_limiter_resume(struct leaky_limiter *limiter)
+{
+	limiter->held_until = 0;
+	if (limiter->follow)
+		leaky_follow_clear(limiter);
 }
 
 static inline void leaky_limiter_reset(struct leaky_limiter *limiter)
 {
 	leaky_pace_reset(limiter->pace);
-	limiter->held_until = 0;
+	leaky_limiter_resume(limiter);
+}
+
+/* Returns until when it has something on record, owed, or learnt from the server. */
+static inline u64 leaky_limiter_remembers(const struct leaky_limiter *limiter)
+{
+	return max(leaky_pace_rested(limiter->pace),
+		   limiter->follow ? leaky_follow_rested(limiter->follow) : 0);
 }
 
 /* Returns the moment from which it is as good as new. */
@@ -83,7 +120,7 @@ static inline u64 leaky_limiter_rested(const struct leaky_limiter *limiter)
 {
 	if (limiter->active || limiter->expired)
 		return LEAKY_NEVER;
-	return max(limiter->held_until, leaky_pace_rested(limiter->pace));
+	return max(limiter->held_until, leaky_limiter_remembers(limiter));
 }
 
 #endif /* LEAKY_LIMITER_H */

@@ -16,10 +16,23 @@ struct leaky_pace *leaky_pace_alloc_blank(u32 usage_size, gfp_t gfp)
 	return kmalloc(sizeof(struct leaky_pace) + usage_size, gfp | __GFP_ACCOUNT);
 }
 
+/* Some limit must count output. */
+static struct leaky_reservation *reservation_of(const struct leaky_pace *pace)
+{
+	return (void *)pace->usage + pace->rules->usage_size - sizeof(struct leaky_reservation);
+}
+
+u64 leaky_pace_reserved(const struct leaky_pace *pace)
+{
+	return pace->rules->counts_output ? reservation_of(pace)->output : 0;
+}
+
 void leaky_pace_reset(struct leaky_pace *pace)
 {
 	const struct leaky_rule *rule;
 
+	if (pace->rules->counts_output)
+		*reservation_of(pace) = (struct leaky_reservation){};
 	for_each_rule(rule, pace->rules) {
 		void *usage = leaky_usage_of(pace, rule);
 
@@ -74,6 +87,9 @@ void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now
 	const struct leaky_rule *matches[LEAKY_LIMITS_MAX], *rule;
 	const struct leaky_rules *rules = pace->rules;
 
+	if (rules->counts_output && old->rules->counts_output)
+		*reservation_of(pace) = *reservation_of(old);
+
 	leaky_rules_match(rules, old->rules, matches);
 	for_each_rule(rule, rules) {
 		const struct leaky_rule *was = matches[rule - rules->rule];
@@ -91,20 +107,20 @@ void leaky_pace_inherit(struct leaky_pace *pace, struct leaky_pace *old, u64 now
 		leaky_quota_inherit(&rule->quota, usage, &was->quota, leaky_usage_of(old, was),
 				    now);
 		/* The leases that are out were charged in the old unit. */
-		if (was->counts_cost != rule->counts_cost)
+		if (was->unit != rule->unit)
 			leaky_quota_forbid_refunds(&rule->quota, usage);
 	}
 }
 
-static u32 units_charged(const struct leaky_rule *rule, u32 cost)
+static u32 units_charged(const struct leaky_rule *rule, u32 cost, u32 output)
 {
-	return rule->counts_cost ? cost : 1;
+	return leaky_in_unit((struct leaky_units){ cost, 1, output }, rule->unit);
 }
 
 /* To fit beside the reserve is to fit as a request that is larger by the reserve. */
 static u64 units_needed(const struct leaky_rule *rule, struct leaky_need need)
 {
-	return units_charged(rule, need.cost) + (need.high ? 0 : rule->reserved);
+	return units_charged(rule, need.cost, need.output) + (need.high ? 0 : rule->kept_back);
 }
 
 static __always_inline struct leaky_exact rule_due(const struct leaky_pace *pace,
@@ -113,6 +129,12 @@ static __always_inline struct leaky_exact rule_due(const struct leaky_pace *pace
 {
 	u64 units = units_needed(rule, need);
 
+	if (unlikely(rule->unit == LEAKY_LIMIT_OUTPUT) && reservation_of(pace)->output) {
+		units += reservation_of(pace)->output;
+		/* Only the end of a lease can make room then. */
+		if (units > (is_quota(rule) ? rule->quota.amount : rule->rate.burst))
+			return exact_int(LEAKY_NEVER);
+	}
 	if (is_quota(rule))
 		return exact_int(leaky_quota_due(&rule->quota, leaky_usage_of(pace, rule), units));
 	return leaky_rate_due(&rule->rate, leaky_usage_of(pace, rule), units);
@@ -143,26 +165,55 @@ static __always_inline void rule_charge(struct leaky_pace *pace, const struct le
 {
 	void *usage = leaky_usage_of(pace, rule);
 
+	if (!units)
+		return;
 	if (is_quota(rule))
 		leaky_quota_charge(&rule->quota, usage, units, turn, plan, now);
 	else
 		leaky_rate_charge(&rule->rate, usage, units, plan, now);
 }
 
-void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now)
+void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u32 output, u64 turn, u64 plan, u64 now)
 {
 	const struct leaky_rule *rule;
 
 	for_each_rule(rule, pace->rules)
-		rule_charge(pace, rule, units_charged(rule, cost), turn, plan, now);
+		rule_charge(pace, rule, units_charged(rule, cost, output), turn, plan, now);
+}
+
+/* Reserves the @output of a lease, or returns false if that must be charged at its turn. */
+bool leaky_pace_reserve(struct leaky_pace *pace, u32 output, u64 turn)
+{
+	struct leaky_reservation *reservation;
+
+	if (!pace->rules->counts_output || output > pace->rules->max_reserved)
+		return false;
+
+	reservation = reservation_of(pace);
+	if (!reservation->output)
+		reservation->first_turn = turn;
+	reservation->output += output;
+	return true;
+}
+
+/* Charges the output that the lease of @turn has @used, in place of what it had @reserved. */
+void leaky_pace_settle(struct leaky_pace *pace, u32 reserved, u32 used, u64 turn, u64 next_turn,
+		       u64 now)
+{
+	const struct leaky_rule *rule;
+
+	/* A reset, or a change that left no limit of output, has dropped older reservations. */
+	if (leaky_pace_reserved(pace) && turn >= reservation_of(pace)->first_turn)
+		reservation_of(pace)->output -= reserved;
+	for_each_rule(rule, pace->rules)
+		if (rule->unit == LEAKY_LIMIT_OUTPUT)
+			rule_charge(pace, rule, used, next_turn, now, now);
 }
 
 /* A gap counts only requests that have a turn. */
-static u64 units_in(const struct leaky_rule *rule, struct leaky_load load)
+static u64 units_in(const struct leaky_rule *rule, struct leaky_units units)
 {
-	if (rule->kind == LEAKY_GAP)
-		return 0;
-	return rule->counts_cost ? load.cost : load.count;
+	return rule->kind == LEAKY_GAP ? 0 : leaky_in_unit(units, rule->unit);
 }
 
 /*
@@ -170,8 +221,8 @@ static u64 units_in(const struct leaky_rule *rule, struct leaky_load load)
  * costs to @whole. Returns false if that is past max_stall at some limit. A quota then
  * takes all of it even so, and a rate takes as much as blocks it for max_stall.
  */
-bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, struct leaky_load whole,
-			  u64 next_turn, u64 now)
+bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_units extra,
+			  struct leaky_units whole, u64 next_turn, u64 now)
 {
 	u64 longest = pace->rules->max_stall;
 	const struct leaky_rule *rule;
@@ -197,7 +248,7 @@ bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, stru
 }
 
 /* A rate gets no refund, since those behind have already waited for that time. */
-void leaky_pace_refund(struct leaky_pace *pace, struct leaky_load unused, u64 turn)
+void leaky_pace_refund(struct leaky_pace *pace, struct leaky_units unused, u64 turn)
 {
 	const struct leaky_rule *rule;
 
@@ -220,8 +271,8 @@ void leaky_pace_start_gap(struct leaky_pace *pace, u64 now)
 
 /*
  * Returns a lower bound on a turn that comes after those @ahead, the first of
- * which is planned for @plan or later. If there may be @refunds, a quota of cost
- * bounds nothing.
+ * which is planned for @plan or later. If there may be @refunds, only a quota
+ * of requests bounds it. The output of those ahead may turn out to be none.
  */
 u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
 		      struct leaky_need need, bool refunds, u64 plan, u64 now)
@@ -230,13 +281,14 @@ u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
 	u64 turn = 0;
 
 	for_each_rule(rule, pace->rules) {
-		u64 before = rule->counts_cost ? ahead.cost : ahead.count;
+		u64 before = leaky_in_unit((struct leaky_units){ ahead.cost, ahead.count },
+					   rule->unit);
 		u64 units = units_needed(rule, need), bound = 0;
 		const void *usage = leaky_usage_of(pace, rule);
 
 		if (!is_quota(rule))
 			bound = leaky_rate_expect(&rule->rate, usage, before, units, plan, now);
-		else if (!refunds || !rule->counts_cost)
+		else if (before + units && (!refunds || rule->unit == LEAKY_LIMIT_REQUESTS))
 			bound = leaky_quota_expect(&rule->quota, usage, before + units,
 						   max(plan, now));
 		turn = max(turn, bound);

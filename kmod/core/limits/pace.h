@@ -7,10 +7,12 @@
 /* What one request needs of the limits. */
 struct leaky_need {
 	u32 cost;
+	u32 output;		/* This is its cost again, unless it is @stated. */
+	bool stated;
 	bool high;		/* It has high priority, and so may use the reserve. */
 };
 
-/* Some requests, in both of the units that a limit may count. */
+/* Some requests that wait, or are out. */
 struct leaky_load {
 	u64 cost;
 	u32 count;
@@ -35,10 +37,15 @@ void leaky_pace_skip_moments(struct leaky_pace *pace, u64 time);
 
 u64 __leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
 u64 __leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);
-void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan, u64 now);
-bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_load extra, struct leaky_load whole,
-			  u64 next_turn, u64 now);
-void leaky_pace_refund(struct leaky_pace *pace, struct leaky_load unused, u64 turn);
+void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u32 output, u64 turn, u64 plan,
+			 u64 now);
+bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_units extra,
+			  struct leaky_units whole, u64 next_turn, u64 now);
+void leaky_pace_refund(struct leaky_pace *pace, struct leaky_units unused, u64 turn);
+bool leaky_pace_reserve(struct leaky_pace *pace, u32 output, u64 turn);
+void leaky_pace_settle(struct leaky_pace *pace, u32 reserved, u32 used, u64 turn, u64 next_turn,
+		       u64 now);
+u64 leaky_pace_reserved(const struct leaky_pace *pace);
 void leaky_pace_start_gap(struct leaky_pace *pace, u64 now);
 
 u64 leaky_pace_expect(const struct leaky_pace *pace, struct leaky_load ahead,
@@ -80,7 +87,7 @@ static __always_inline u64 leaky_pace_plan(const struct leaky_pace *pace, struct
 	return __leaky_pace_plan(pace, need);
 }
 
-/* Whether a request that is not of high priority can have its turn at @now. */
+/* Whether a request of normal priority can have its turn at @now. No limit may count output. */
 static __always_inline bool leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now)
 {
 	const struct leaky_debt *debt = (const void *)pace->usage;
@@ -97,13 +104,13 @@ static __always_inline bool leaky_pace_allows(const struct leaky_pace *pace, u32
 }
 
 /* Charges turn number @turn, which nothing blocked from @plan on and was given at @now. */
-static __always_inline void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u64 turn, u64 plan,
-					      u64 now)
+static __always_inline void leaky_pace_charge(struct leaky_pace *pace, u32 cost, u32 output,
+					      u64 turn, u64 plan, u64 now)
 {
 	if (likely(pace->rules->plain))
 		leaky_rate_charge(&pace->rules->rule[0].rate, (void *)pace->usage, cost, plan, now);
 	else
-		__leaky_pace_charge(pace, cost, turn, plan, now);
+		__leaky_pace_charge(pace, cost, output, turn, plan, now);
 }
 
 /* Returns the moment from which nothing is owed and nothing is on record. */

@@ -25,6 +25,7 @@ void leaky_rate_init(struct leaky_rate *rate, const struct leaky_limit *limit, u
 	*rate = (struct leaky_rate){
 		.amount = limit->amount,
 		.window = limit->window_ns,
+		.burst = max(limit->burst, 1ULL),
 		.slack = slack,
 		.period = period,
 		.burst_time = exact_mul(period, max(limit->burst, 1ULL) - 1, limit->amount),

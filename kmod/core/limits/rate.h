@@ -10,6 +10,7 @@
 struct leaky_rate {
 	u64 amount;
 	u64 window;
+	u64 burst;
 	u64 slack;
 	struct leaky_exact period;
 	struct leaky_exact burst_time;	/* This is the period times the burst less one. */

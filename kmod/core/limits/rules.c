@@ -14,7 +14,7 @@
 
 static_assert(BUCKET_GRAINS + 2 <= LEAKY_SLOTS_MAX);
 static_assert(LEAKY_LIMITS_MAX * LEAKY_SLOTS_MAX <= LEAKY_USES_MAX);
-static_assert(LEAKY_LIMITS_MAX * (KEY_GRAINS + 2) <= LEAKY_KEY_USES_MAX && KEY_GRAINS + 2 <= 16);
+static_assert(LEAKY_LIMITS_MAX * (KEY_GRAINS + 3) <= LEAKY_KEY_USES_MAX && KEY_GRAINS + 2 <= 16);
 
 /* Returns what is left of @amount when @reserve percent are kept back, rounded down. */
 u64 leaky_unreserved(u64 amount, u32 reserve)
@@ -22,10 +22,17 @@ u64 leaky_unreserved(u64 amount, u32 reserve)
 	return mul_u64_u32_div(amount, 100 - reserve, 100);
 }
 
-static void lower_max_cost(struct leaky_rules *rules, u64 for_most, u64 for_high)
+/* Notes the most that one request can have of what @rule counts. */
+static void bound_size(struct leaky_rules *rules, const struct leaky_rule *rule, u64 for_most,
+		       u64 for_high)
 {
-	rules->max_cost[false] = min_t(u64, rules->max_cost[false], for_most);
-	rules->max_cost[true] = min_t(u64, rules->max_cost[true], for_high);
+	u32 *most = rule->unit == LEAKY_LIMIT_OUTPUT ? rules->max_output : rules->max_cost;
+
+	if (rule->unit == LEAKY_LIMIT_REQUESTS)
+		return;
+
+	most[false] = min_t(u64, most[false], for_most);
+	most[true] = min_t(u64, most[true], for_high);
 }
 
 static void init_quota(struct leaky_rules *rules, struct leaky_rule *rule,
@@ -34,24 +41,24 @@ static void init_quota(struct leaky_rules *rules, struct leaky_rule *rule,
 	u64 rest = leaky_unreserved(limit->amount, reserve);
 
 	leaky_quota_init(&rule->quota, limit, grains, rules->calendars);
-	rule->reserved = limit->amount - rest;
+	rule->kept_back = limit->amount - rest;
 	rules->usage_size += sizeof(struct leaky_record) +
 			     rule->quota.slots * sizeof(struct leaky_slot);
-	if (rule->counts_cost)
-		lower_max_cost(rules, rest, limit->amount);
+	bound_size(rules, rule, rest, limit->amount);
 }
 
 static void init_rate(struct leaky_rules *rules, struct leaky_rule *rule,
 		      const struct leaky_limit *limit, u32 reserve, u64 slack)
 {
-	u64 burst = max(limit->burst, 1ULL), max_cost;
+	u64 burst = max(limit->burst, 1ULL), most;
 
 	leaky_rate_init(&rule->rate, limit, slack);
-	rule->reserved = burst - max(leaky_unreserved(burst, reserve), 1ULL);
+	rule->kept_back = burst - max(leaky_unreserved(burst, reserve), 1ULL);
 	rules->usage_size += sizeof(struct leaky_debt);
-	max_cost = max(leaky_rate_units(&rule->rate, rules->max_stall), 1ULL);
-	if (rule->counts_cost)
-		lower_max_cost(rules, max_cost, max_cost);
+	most = max(leaky_rate_units(&rule->rate, rules->max_stall), 1ULL);
+	bound_size(rules, rule, most, most);
+	if (rule->unit == LEAKY_LIMIT_OUTPUT)
+		rules->max_reserved = min_t(u64, rules->max_reserved, burst);
 }
 
 /* A rate remembers for as long as it takes to pay for its burst, or for a larger cost. */
@@ -61,13 +68,14 @@ static void note_memory(struct leaky_rules *rules, const struct leaky_rule *rule
 	u64 memory = rule->kind == LEAKY_QUOTA ? rule->quota.window :
 		     exact_ceil(exact_add(rate->burst_time, rate->period, rate->amount));
 
-	if (memory > LEAKY_BRIEF_NS && rule->counts_cost)
-		rules->cost_lasts = true;
-	else if (memory > LEAKY_BRIEF_NS)
-		rules->requests_last = true;
-	else if (rule->kind == LEAKY_RATE && rule->counts_cost)
+	if (memory > LEAKY_BRIEF_NS) {
+		rules->lasting.cost |= !rule->unit;
+		rules->lasting.requests |= rule->unit == LEAKY_LIMIT_REQUESTS;
+		rules->lasting.output |= rule->unit == LEAKY_LIMIT_OUTPUT;
+	} else if (rule->kind == LEAKY_RATE && rule->unit != LEAKY_LIMIT_REQUESTS) {
 		rules->brief_cost = min_t(u64, rules->brief_cost,
 					  leaky_rate_units(rate, LEAKY_BRIEF_NS));
+	}
 }
 
 static void set_caps(struct leaky_rules *rules, const struct leaky_settings *settings, u32 reserve)
@@ -100,11 +108,13 @@ static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
 	rules->max_stall = bucket->max_stall_ns;
 	rules->brief_cost = U32_MAX;
 	memset32(rules->max_cost, U32_MAX, ARRAY_SIZE(rules->max_cost));
+	memset32(rules->max_output, U32_MAX, ARRAY_SIZE(rules->max_output));
+	rules->max_reserved = U32_MAX;
 	for_each_rule(rule, rules) {
 		bool gap = limit->kind == LEAKY_GAP;
 
 		rule->kind = limit->kind;
-		rule->counts_cost = !gap && !(limit->flags & LEAKY_LIMIT_REQUESTS);
+		rule->unit = gap ? LEAKY_LIMIT_REQUESTS : limit->flags;
 		rule->offset = rules->usage_size;
 		if (limit->kind == LEAKY_QUOTA)
 			init_quota(rules, rule, limit, reserve, grains);
@@ -112,36 +122,55 @@ static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
 			init_rate(rules, rule, limit, reserve, gap ? 0 : bucket->slack_ns);
 		note_memory(rules, rule);
 		rules->gap = gap ? rule : NULL;
-		rules->plain = count == 1 && rule->kind == LEAKY_RATE && rule->counts_cost &&
-			       !rule->reserved;
+		rules->plain = count == 1 && rule->kind == LEAKY_RATE && !rule->unit &&
+			       !rule->kept_back;
+		rules->counts_output |= rule->unit == LEAKY_LIMIT_OUTPUT;
 		limit++;
 	}
+	if (rules->counts_output)
+		rules->usage_size += sizeof(struct leaky_reservation);
 	set_caps(rules, settings, reserve);
 	return rules;
 }
 
-/* These two return rules with one user, or NULL. */
-struct leaky_rules *leaky_rules_for_bucket(const struct leaky_settings *settings, u32 reserve,
-					   bool gate, struct leaky_calendar_set *calendars)
+/* Each named key is taken to have a server of its own. Otherwise the bucket has one. */
+static void set_follow(struct leaky_rules *rules, const struct leaky_extras *extras, bool of_key)
 {
-	struct leaky_rules *rules;
+	rules->follow = extras->follow && of_key == (extras->key_by == LEAKY_KEY_BY_REQUEST);
+	rules->simple = !rules->max_active[false] && !rules->counts_output && !rules->follow;
+}
 
-	rules = rules_alloc(settings, settings, reserve, BUCKET_GRAINS, calendars);
+/* These two return rules with one user, or NULL. */
+struct leaky_rules *leaky_rules_for_bucket(const struct leaky_change *config, bool gate,
+					   struct leaky_calendar_set *calendars)
+{
+	struct leaky_rules *rules = rules_alloc(&config->settings, &config->settings,
+						config->extras.reserve, BUCKET_GRAINS, calendars);
+
+	if (!rules)
+		return NULL;
+
 	/* A handler takes one call at a time. */
-	if (rules && !gate)
+	if (!gate)
 		memset32(rules->max_active, 1, ARRAY_SIZE(rules->max_active));
+	set_follow(rules, &config->extras, false);
 	return rules;
 }
 
 struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
-					const struct leaky_settings *bucket,
+					const struct leaky_change *config,
 					struct leaky_calendar_set *calendars)
 {
-	struct leaky_rules *rules = rules_alloc(settings, bucket, 0, KEY_GRAINS, calendars);
+	struct leaky_rules *rules = rules_alloc(settings, &config->settings, 0, KEY_GRAINS,
+						calendars);
+
+	if (!rules)
+		return NULL;
 
 	/* A key has no margin. */
-	if (rules && leaky_rules_last(rules))
+	if (leaky_rules_last(rules))
 		rules->brief_cost = 0;
+	set_follow(rules, &config->extras, true);
 	return rules;
 }
 
@@ -154,14 +183,15 @@ void leaky_rules_put(struct leaky_rules *rules)
 	kfree(rules);
 }
 
-/* Raises @paid to the longest that a rate takes to pay @cost, and lowers @window to a quota's. */
-static void find_times(const struct leaky_rules *rules, u32 cost, u64 *paid, u64 *window)
+/* Raises @paid to the longest that a rate takes to pay @size, and lowers @window to a quota's. */
+static void find_times(const struct leaky_rules *rules, struct leaky_units size, u64 *paid,
+		       u64 *window)
 {
 	const struct leaky_rule *rule;
 
 	for_each_rule(rule, rules) {
 		const struct leaky_rate *rate = &rule->rate;
-		u32 units = rule->counts_cost ? cost : 1;
+		u64 units = leaky_in_unit(size, rule->unit);
 
 		if (rule->kind == LEAKY_RATE)
 			*paid = max(*paid,
@@ -172,13 +202,14 @@ static void find_times(const struct leaky_rules *rules, u32 cost, u64 *paid, u64
 }
 
 /* Returns the age past which a turn is stale, or zero if it never is. @key may be NULL. */
-u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key, u32 cost)
+u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key,
+		      struct leaky_units size)
 {
 	u64 paid = 0, window = LEAKY_NEVER;
 
-	find_times(bucket, cost, &paid, &window);
+	find_times(bucket, size, &paid, &window);
 	if (key)
-		find_times(key, cost, &paid, &window);
+		find_times(key, size, &paid, &window);
 	if (!paid && window == LEAKY_NEVER)
 		return 0;
 	return max_t(u64, paid ? paid / 2 : div_u64(window, 100), FRESH_MIN_NS);
@@ -196,7 +227,7 @@ static u64 amount_of(const struct leaky_rule *rule)
 
 static bool same_unit(const struct leaky_rule *a, const struct leaky_rule *b)
 {
-	return a->kind == b->kind && a->counts_cost == b->counts_cost;
+	return a->kind == b->kind && a->unit == b->unit;
 }
 
 static bool same_window(const struct leaky_rule *a, const struct leaky_rule *b)

@@ -15,10 +15,10 @@ struct leaky_own;
 /* One limit, ready for use. A gap is a rate that counts requests and has no slack. */
 struct leaky_rule {
 	u8 kind;
-	bool counts_cost;
+	u8 unit;		/* This is LEAKY_LIMIT_REQUESTS, LEAKY_LIMIT_OUTPUT or zero. */
 	u16 offset;		/* Its debt or its record begins at this byte of a pace's usage. */
 	/* A request that is not of high priority must also leave room for this many units. */
-	u64 reserved;
+	u64 kept_back;
 	union {
 		struct leaky_rate rate;
 		struct leaky_quota quota;
@@ -34,12 +34,17 @@ struct leaky_rules {
 	u32 users;		/* They are freed when this falls to zero. */
 	u32 count;
 	u32 usage_size;		/* A pace needs this many bytes for all the rules. */
-	bool plain;		/* The only limit is a rate of cost, with nothing reserved. */
-	/* Some limit that counts in this unit remembers for longer than LEAKY_BRIEF_NS. */
-	bool cost_lasts, requests_last;
-	/* A turn that costs more than this is news to the watcher, as no margin covers it. */
+	bool plain;		/* The only limit is a rate of cost, with nothing kept back. */
+	bool simple;		/* They need no lease, count no output and are not set to follow. */
+	bool follow;		/* They start slowly wherever nothing is known of the server. */
+	bool counts_output;	/* If so, a pace's usage ends with a struct leaky_reservation. */
+	/* This is 1 in each unit in which some limit remembers for longer than LEAKY_BRIEF_NS. */
+	struct leaky_units lasting;
+	/* A turn with more cost or output than this is news to the watcher: no margin covers it. */
 	u32 brief_cost;
 	u32 max_cost[2];	/* A higher cost can never have a turn. */
+	u32 max_output[2];	/* Nor can a higher output. */
+	u32 max_reserved;	/* A higher output is past a burst, and is charged at its turn. */
 	u32 max_active[2];	/* This is zero if there is no cap. */
 	u32 capacity[2];
 	u64 max_stall;
@@ -49,23 +54,38 @@ struct leaky_rules {
 	struct leaky_rule rule[];	/* They are in the order of the settings. */
 };
 
+/* The output that the leases of a bucket or a key have stated, and are yet to be charged. */
+struct leaky_reservation {
+	u64 output;
+	u64 first_turn;		/* Leases from before this turn have no part in it. */
+};
+
+/* Returns the one of @units that a limit or an allowance with this @unit counts. */
+static inline u64 leaky_in_unit(struct leaky_units units, u32 unit)
+{
+	if (unit == LEAKY_LIMIT_REQUESTS)
+		return units.requests;
+	return unit == LEAKY_LIMIT_OUTPUT ? units.output : units.cost;
+}
+
 #define for_each_rule(r, rules) \
 	for ((r) = (rules)->rule; (r) < (rules)->rule + (rules)->count; (r)++)
 
 static inline bool leaky_rules_last(const struct leaky_rules *rules)
 {
-	return rules->cost_lasts || rules->requests_last;
+	return rules->lasting.cost || rules->lasting.requests || rules->lasting.output;
 }
 
 u64 leaky_unreserved(u64 amount, u32 reserve);
-struct leaky_rules *leaky_rules_for_bucket(const struct leaky_settings *settings, u32 reserve,
-					   bool gate, struct leaky_calendar_set *calendars);
+struct leaky_rules *leaky_rules_for_bucket(const struct leaky_change *config, bool gate,
+					   struct leaky_calendar_set *calendars);
 struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
-					const struct leaky_settings *bucket,
+					const struct leaky_change *config,
 					struct leaky_calendar_set *calendars);
 void leaky_rules_match(const struct leaky_rules *rules, const struct leaky_rules *old,
 		       const struct leaky_rule **matches);
-u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key, u32 cost);
+u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key,
+		      struct leaky_units size);
 void leaky_rules_put(struct leaky_rules *rules);
 
 #endif /* LEAKY_RULES_H */

@@ -76,7 +76,7 @@ struct leaky_entry {
 
 /**
  * struct leaky_request - a driver's request for a turn
- * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE
+ * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE, LEAKY_OUTPUT
  * @cost: units to charge; zero means 1
  * @priority: which requests it goes before
  * @key_len: bytes at @key, 1 to LEAKY_KEY_MAX; zero for none
@@ -86,6 +86,7 @@ struct leaky_entry {
  * @complete: for leaky_submit(), called once when the request has ended or has
  *	its lease. It may sleep, and may free or resubmit the request.
  * @outcome: how it ended; its id is not used
+ * @output: with LEAKY_OUTPUT an estimate of its output, and otherwise zero
  *
  * Start from a zeroed request. It and its buffers belong to leaky from the call
  * that takes it until that call returns or, once submitted, until @complete is
@@ -100,6 +101,7 @@ struct leaky_request {
 	struct leaky_message msg;
 	void (*complete)(struct leaky_request *req);
 	struct leaky_outcome outcome;
+	u32 output;
 
 	/* private: */
 	struct leaky_entry entry;
@@ -165,10 +167,18 @@ int leaky_submit(struct leaky_bucket *bucket, struct leaky_request *req, ktime_t
 bool leaky_cancel(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_release(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_release_cost(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost);
+int leaky_release_output(struct leaky_bucket *bucket, struct leaky_request *req, u32 cost,
+			 u32 output);
 int leaky_give_back(struct leaky_bucket *bucket, struct leaky_request *req);
 int leaky_hold(struct leaky_bucket *bucket, ktime_t duration);
 int leaky_hold_key(struct leaky_bucket *bucket, const void *key, u32 len, ktime_t duration);
 int leaky_charge(struct leaky_bucket *bucket, const void *key, u32 len, u32 cost, u32 requests);
+int leaky_charge_output(struct leaky_bucket *bucket, const void *key, u32 len,
+			const struct leaky_units *used);
+int leaky_follow(struct leaky_bucket *bucket, struct leaky_request *req,
+		 const struct leaky_follow *reply);
+int leaky_follow_key(struct leaky_bucket *bucket, const void *key, u32 len,
+		     const struct leaky_follow *reply);
 int leaky_resume(struct leaky_bucket *bucket);
 int leaky_resume_key(struct leaky_bucket *bucket, const void *key, u32 len);
 int leaky_reset(struct leaky_bucket *bucket);

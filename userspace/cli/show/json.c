@@ -108,7 +108,7 @@ static void print_sharing(const struct leaky_info *info)
 
 static void print_saving(const struct leaky_info *info)
 {
-	const struct leaky_amount *margin = &info->margin;
+	const struct leaky_units *margin = &info->margin;
 
 	printf("  \"unsaved\": %s,\n  \"margin\": {\"cost\": %s, \"requests\": %s},\n",
 	       truth(is_unsaved(info)), number_if(is_margin(info, margin->cost), margin->cost).s,

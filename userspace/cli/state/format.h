@@ -71,7 +71,7 @@ struct entry {
 	struct definition *definition;
 	/* With a margin, the bucket may have used that much more before the moment of a crash. */
 	bool has_margin;
-	struct leaky_amount margin;
+	struct leaky_units margin;
 	__u64 crash_ns;		/* This is zero in the watcher's file, which is written before. */
 	struct section own, keys, total;
 	bool remade;		/* This process has made its bucket again. */
@@ -139,9 +139,9 @@ bool still_matters(const struct entry *entry, uint64_t now_ns);
 
 /* margin.c */
 /* Returns the margin that a bucket should have, if it used @lately in the last minute. */
-struct leaky_amount choose_margin(const struct leaky_info *info, struct leaky_amount lately);
+struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_amount lately);
 /* Adds to a bucket's @usage all that it may have used before a crash, which was @age_ns ago. */
-void add_margin(struct usage *usage, struct leaky_amount margin, uint64_t age_ns);
+void add_margin(struct usage *usage, struct leaky_units margin, uint64_t age_ns);
 
 static inline bool is_total(const struct usage *usage)
 {

@@ -48,9 +48,9 @@ static uint64_t choose_in_unit(const struct leaky_settings *settings, bool reque
 	return MAX(MIN(wanted, size / 10), MAX(one_request, left));
 }
 
-struct leaky_amount choose_margin(const struct leaky_info *info, struct leaky_amount lately)
+struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_amount lately)
 {
-	return (struct leaky_amount){
+	return (struct leaky_units){
 		.cost = choose_in_unit(&info->settings, false, lately.cost,
 				       MAX(info->margin_need, 1), info->margin.cost),
 		.requests = choose_in_unit(&info->settings, true, lately.requests, 1,
@@ -76,7 +76,7 @@ static uint64_t owed_at_crash(const struct leaky_limit *limit, const struct leak
 }
 
 /* A limit that lasts is charged the margin, and any other counts as used up. */
-void add_margin(struct usage *usage, struct leaky_amount margin, uint64_t age_ns)
+void add_margin(struct usage *usage, struct leaky_units margin, uint64_t age_ns)
 {
 	struct leaky_use *next = usage->uses;
 

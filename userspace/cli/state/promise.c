@@ -13,8 +13,8 @@
 struct promise {
 	struct leaky_margin margin;	/* It starts with the instance, by which these are sorted. */
 	char name[LEAKY_NAME_SIZE];
-	struct leaky_amount spent;
-	struct leaky_amount lately;	/* It used about this much in the minute before. */
+	struct leaky_units spent;
+	struct leaky_units lately;	/* It used about this much in the minute before. */
 	/* If the bucket was found gone at this moment, the main file has yet to take its entry. */
 	uint64_t gone_at;
 };
@@ -61,14 +61,14 @@ static void sort_promises(struct writing *writing)
 		qsort(writing->promises, writing->count, sizeof(struct promise), compare_instances);
 }
 
-static struct leaky_amount used_lately(const struct writing *writing, const struct leaky_info *info)
+static struct leaky_units used_lately(const struct writing *writing, const struct leaky_info *info)
 {
 	const struct margins *margins = writing->margins;
 	const struct promise *last = find_promise(margins->promises, margins->count, info->instance);
 
 	if (!last)
-		return (struct leaky_amount){};
-	return (struct leaky_amount){
+		return (struct leaky_units){};
+	return (struct leaky_units){
 		.cost = in_last_minute(last->lately.cost, info->spent.cost - last->spent.cost,
 				       writing->elapsed_ns),
 		.requests = in_last_minute(last->lately.requests,
@@ -82,7 +82,7 @@ static int write_bucket(int fd, const struct leaky_info *info, void *context)
 {
 	struct writing *writing = context;
 	struct promise promise = { .spent = info->spent, .lately = used_lately(writing, info) };
-	struct leaky_amount margin = choose_margin(info, promise.lately);
+	struct leaky_units margin = choose_margin(info, promise.lately);
 
 	promise.margin = (struct leaky_margin){
 		.instance = info->instance,

@@ -95,7 +95,7 @@ static bool needs_definition(const struct leaky_info *info, enum keep keep)
 }
 
 int print_bucket(FILE *out, int fd, const struct leaky_info *info, const struct state *head,
-		 enum keep keep, const struct leaky_amount *margin)
+		 enum keep keep, const struct leaky_units *margin)
 {
 	struct definition def = { .load = head->load, .keep = keep };
 	struct entry entry = {
@@ -104,7 +104,7 @@ int print_bucket(FILE *out, int fd, const struct leaky_info *info, const struct 
 		.instance = info->instance,
 		.definition = needs_definition(info, keep) ? &def : NULL,
 		.has_margin = margin,
-		.margin = margin ? *margin : (struct leaky_amount){},
+		.margin = margin ? *margin : (struct leaky_units){},
 	};
 	bool keys = info->extras.key_by && !margin;
 	struct usage total;

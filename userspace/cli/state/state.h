@@ -80,7 +80,7 @@ int compare_instances(const void *a, const void *b);
 bool was_open(const struct closed_for_reload *reload, const struct leaky_info *info);
 /* Prints the entry of an open bucket with its @margin, or with its keys if that is NULL. */
 int print_bucket(FILE *out, int fd, const struct leaky_info *info, const struct state *head,
-		 enum keep keep, const struct leaky_amount *margin);
+		 enum keep keep, const struct leaky_units *margin);
 /* Writes the main file. @reload is NULL unless every bucket is to be made again. */
 int save_buckets(struct saved *saved, const struct closed_for_reload *reload);
 /* Does the same for the last time before a shutdown or a swap, which cancels the margins. */
