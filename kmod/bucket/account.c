@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The bounds on what the buckets of one user may hold in all. */
+/* The bounds on how many buckets and keys one user may have in all. */
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
@@ -14,7 +14,7 @@ static unsigned int max_keys = 2 * LEAKY_MAX_KEYS_MAX;
 module_param(max_keys, uint, 0644);
 MODULE_PARM_DESC(max_keys, "keys that one user's buckets may have room for (default 8388608)");
 
-/* An account exists while it holds anything. */
+/* An account exists while any bucket or key counts against it. */
 struct leaky_account {
 	u64 buckets, keys;
 };
@@ -64,7 +64,7 @@ static int charge_locked(unsigned long uid, s64 buckets, s64 keys)
 	return err;
 }
 
-/* Adds to what the maker of @bucket holds. A negative amount gives back, and cannot fail. */
+/* Adds to the account of @bucket's maker. A negative amount subtracts, and cannot fail. */
 static int charge(const struct leaky_bucket *bucket, s64 buckets, s64 keys)
 {
 	int err;

@@ -60,7 +60,7 @@ struct leaky_bucket *leaky_bucket_create(const struct leaky_plan *plan)
 	return bucket;
 }
 
-/* The first phase of the end stops arrivals and turns, and does not wait. */
+/* This is the first phase of a bucket's end. It stops arrivals and turns, and does not wait. */
 void leaky_bucket_remove(struct leaky_bucket *bucket)
 {
 	struct leaky_locked locked;
@@ -70,7 +70,7 @@ void leaky_bucket_remove(struct leaky_bucket *bucket)
 	leaky_advance_and_unlock(bucket, &locked);
 }
 
-/* An open file may keep a bucket for long after its removal, but not the memory of its keys. */
+/* An open file may keep a removed bucket for a long time, so its keys are freed early. */
 static void free_keys(struct leaky_bucket *bucket)
 {
 	struct leaky_keys *keys;

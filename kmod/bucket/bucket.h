@@ -2,8 +2,8 @@
 /*
  * A bucket is a line with a lock, a timer and workers.
  *
- * Its maker holds one reference, or the list of names does for the maker. Each
- * open file, leaky_lookup() and leaky_get() holds another. A bucket ends in three
+ * Its maker has one reference, or the list of names does for the maker. Each
+ * open file, leaky_lookup() and leaky_get() has another. A bucket ends in three
  * phases, which have these names everywhere:
  *
  *	remove	It takes no more requests and gives no more turns, and its name is
@@ -90,8 +90,9 @@ struct leaky_bucket {
 	struct work_struct catch_up;	/* This takes the steps that did not fit in a batch. */
 	struct work_struct call_back;	/* This empties @completed. */
 
-	struct mutex change_lock;	/* A change holds this from start to end. */
-	u32 keys_charged;		/* Its account counts so many. change_lock guards it. */
+	struct mutex change_lock;	/* A change runs under this from start to end. */
+	/* The number of keys that it has charged to its account. change_lock guards it. */
+	u32 keys_charged;
 	bool drained;			/* This is set once, when every request has ended. */
 	wait_queue_head_t drain_wait;
 	wait_queue_head_t agent_wait;	/* This is also woken when a report becomes due. */
@@ -157,7 +158,7 @@ long leaky_bucket_pass(struct leaky_bucket *bucket, u32 cost);
 long leaky_bucket_pass_one(struct leaky_bucket *bucket);
 long leaky_bucket_pass_key(struct leaky_bucket *bucket, struct leaky_key_name name, u32 cost);
 
-/* change.c; calendars are NULL if those that there are stay. */
+/* change.c. If the calendars are NULL, the present ones stay. */
 int leaky_bucket_change(struct leaky_bucket *bucket, const struct leaky_change *change,
 			struct leaky_calendar_sets calendars);
 int leaky_bucket_change_key(struct leaky_bucket *bucket, struct leaky_key_name name,

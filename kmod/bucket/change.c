@@ -23,7 +23,10 @@ static int commit(struct leaky_bucket *bucket, struct leaky_ready_change *ready)
 	return err;
 }
 
-/* Brings the change to every waiter, and then to every idle key. Turns go on during the latter. */
+/*
+ * Applies the change to every waiter, and then to every idle key. Turns go on while the idle keys
+ * are updated.
+ */
 static void complete_change(struct leaky_bucket *bucket, struct leaky_ready_change *ready)
 {
 	struct leaky_locked locked;
@@ -55,7 +58,7 @@ static int change_locked(struct leaky_bucket *bucket, const struct leaky_change 
 		complete_change(bucket, &ready);
 	leaky_change_free(&ready, line);
 
-	/* A lower max_keys evicts no key, so those above it still count. */
+	/* Lowering max_keys evicts no key, so the account still counts the keys above it. */
 	if (line->keys)
 		leaky_account_set_keys(bucket, max(line->keys->max, READ_ONCE(line->keys->count)));
 	return err;
@@ -112,7 +115,7 @@ int leaky_configure(struct leaky_bucket *bucket, const struct leaky_settings *ch
 }
 EXPORT_SYMBOL_GPL(leaky_configure);
 
-/* Only a holder of change_lock changes the result, or lets its key be forgotten. */
+/* The result is stable under change_lock: nothing else changes it or forgets its key. */
 static const struct leaky_own *own_settings(struct leaky_bucket *bucket, struct leaky_key_name name)
 {
 	const struct leaky_own *own;

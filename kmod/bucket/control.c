@@ -5,7 +5,7 @@
 
 #include "dispatch.h"
 
-/* Notes whose hold stands, and returns the reference to the last such process. */
+/* Records which process's hold is in force. Returns the previous one, for the caller to put. */
 static struct pid *replace_holder(struct leaky_bucket *bucket, struct pid *holder)
 {
 	lockdep_assert_held(&bucket->lock);

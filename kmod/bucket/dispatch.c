@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Runs a line in real time. Whoever takes the bucket's lock takes the steps that are due,
- * both first and last, so a late timer costs nobody their place. It then leaves the timer
- * or a worker set for whatever comes next.
+ * Runs a line in real time.
+ *
+ * Whoever takes the bucket's lock takes the steps that are due, before its own work and again after
+ * it, so a late timer costs nobody their place. Before unlocking, it sets the timer or queues a
+ * worker for whatever comes next.
  */
 #include <linux/percpu.h>
 #include <linux/poll.h>
@@ -48,7 +50,7 @@ void leaky_entry_outcome(const struct leaky_entry *entry, struct leaky_outcome *
 		outcome->flags |= LEAKY_OUTCOME_TRUNCATED;
 }
 
-/* Traces how @entry came by its state, where no handler or finish was involved. */
+/* Traces the change of state of @entry, unless a handler or a finish caused it. */
 static void trace_move(const struct leaky_bucket *bucket, const struct leaky_entry *entry)
 {
 	const struct leaky_waiter *w = &entry->waiter;
@@ -101,7 +103,7 @@ static void set_timer(struct leaky_bucket *bucket, u64 moment)
 			      HRTIMER_MODE_ABS);
 }
 
-/* The bucket need not be shared any more, since its agent must hear of that too. */
+/* This runs even if the bucket is no longer shared, since its agent must be told of that too. */
 static void wake_agent(struct leaky_bucket *bucket)
 {
 	if (!leaky_credit_report_due(&bucket->line.credit))
@@ -165,7 +167,7 @@ void leaky_advance_and_unlock(struct leaky_bucket *bucket, struct leaky_locked *
 	spin_unlock_irqrestore(&bucket->lock, locked->flags);
 }
 
-/* Unlocks after only bringing @entry to the line, which seldom changes what comes next. */
+/* Unlocks for a caller that only added @entry to the line, which seldom changes the next step. */
 void leaky_unlock_after_arrival(struct leaky_bucket *bucket, const struct leaky_entry *entry,
 				struct leaky_locked *locked)
 	__releases(&bucket->lock)
@@ -195,7 +197,7 @@ void leaky_dispatch_catch_up(struct leaky_bucket *bucket)
 	} while (!settled);
 }
 
-/* Brings a prepared @entry to the line. This does not notify, even of a turn at once. */
+/* Adds a prepared @entry to the line. This never calls notify(), even if the turn is free. */
 int leaky_dispatch_arrive(struct leaky_bucket *bucket, struct leaky_entry *entry, u64 now)
 {
 	int err;
@@ -239,7 +241,7 @@ int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry
 	return err;
 }
 
-/* Buckets wait here without a reference, since each one's drain waits for it to leave. */
+/* The list needs no reference to a bucket, since a drain waits for the bucket to leave it. */
 static LLIST_HEAD(deferred_buckets);
 
 static void deferred_fn(struct work_struct *work)
@@ -387,7 +389,7 @@ void leaky_dispatch_init_bucket(struct leaky_bucket *bucket)
 	INIT_WORK(&bucket->call_back, call_back_fn);
 }
 
-/* The line has been removed. Once it is also empty, nothing starts the timer or a worker. */
+/* The line must have been removed. Once it is also empty, nothing starts the timer or a worker. */
 void leaky_dispatch_drain(struct leaky_bucket *bucket)
 {
 	leaky_dispatch_catch_up(bucket);

@@ -19,13 +19,13 @@ struct leaky_terms {
 	const struct leaky_key_name *key;
 };
 
-/* Everything between taking a bucket's lock and dropping it happens at the one moment @now. */
+/* A locked bucket. The clock is read once, and @now serves until the lock is dropped. */
 struct leaky_locked {
 	unsigned long flags;
 	u64 now;
 };
 
-/* This ends a lease that used what it asked for. */
+/* Pass this to finish a lease that used just what it asked for. */
 #define LEAKY_AS_ASKED	(&(const struct leaky_finish){})
 
 /* dispatch.c */
@@ -63,7 +63,7 @@ int leaky_dispatch_finish(struct leaky_bucket *bucket, struct leaky_entry *entry
 void leaky_dispatch_callback(struct leaky_bucket *bucket, struct leaky_entry *entry);
 
 /* key.c */
-/* A caller who cannot sleep gets -ENOMEM for a new key, which needs no warning too. */
+/* A caller who cannot sleep is told of a failed allocation by -ENOMEM, so it need not warn. */
 #define LEAKY_GFP_ATOMIC	(GFP_ATOMIC | __GFP_NOWARN)
 
 /* Whether a caller may name this key of this bucket. */

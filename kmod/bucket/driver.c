@@ -28,7 +28,7 @@ EXPORT_SYMBOL_GPL(leaky_create);
  *
  * Waiters end with -ENODEV and leases are revoked. When this returns, no handler
  * or callback of the bucket is running or will run. Only the bucket's callbacks,
- * and holders of a reference of their own, may make calls that overlap this one.
+ * and owners of a reference of their own, may make calls that overlap this one.
  *
  * Context: Process context.
  */
@@ -44,7 +44,7 @@ void leaky_destroy(struct leaky_bucket *bucket)
 EXPORT_SYMBOL_GPL(leaky_destroy);
 
 /**
- * leaky_lookup() - find a published bucket, to share its pace
+ * leaky_lookup() - find a published bucket, to take turns from it
  * @name: its name under /dev/leaky.d, or "default"
  *
  * The bucket may be removed at any time, and then answers -ENODEV.
@@ -231,7 +231,7 @@ static void tell_nobody(struct leaky_bucket *bucket, struct leaky_entry *entry)
  * Context: Wherever a spinlock_t may be taken.
  * Return: 0, -EAGAIN, -ERANGE, -ENODEV, or -EINVAL if the bucket has a handler or
  * requires a lease. If it has keys, this uses the one that requests without a key
- * share, and may also give -EBUSY or -ENOMEM.
+ * have, and may also give -EBUSY or -ENOMEM.
  */
 int leaky_try(struct leaky_bucket *bucket, u32 cost, u64 *retry_ns)
 {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An entry as its owner sees it: submitting, waiting, and letting go.
+ * What the owner of an entry does with it: submitting it, waiting for it, and abandoning it.
  *
- * A caller may have to leave while the handler runs. So an entry that can be
- * left, with its payload and reply, is a clone in one allocation, which the end
- * of the handler call frees if it was abandoned.
+ * A caller may have to leave while the handler runs. Such a caller submits a clone of its entry,
+ * with the payload and the reply in the same allocation. If the caller has left, the clone is freed
+ * when the handler returns.
  */
 #include <linux/jiffies.h>
 #include <linux/sched/signal.h>
@@ -84,7 +84,7 @@ static int lock_and_arrive(struct leaky_bucket *bucket, struct leaky_entry *entr
 		entry->waiter.result = PTR_ERR(key);
 		return PTR_ERR(key);
 	}
-	/* The line itself refuses a request that has no key for any other reason. */
+	/* If the key is missing for any other reason, the line refuses the request. */
 	entry->waiter.key = IS_ERR(key) ? NULL : key;
 	return leaky_dispatch_arrive(bucket, entry, locked->now);
 }
@@ -132,7 +132,7 @@ static void unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *en
 			     wait_queue_head_t *sleeper, struct leaky_locked *locked)
 	__releases(&bucket->lock)
 {
-	/* The call of a handler cannot be restarted, so then only death interrupts. */
+	/* A handler call cannot be restarted, so only a fatal signal interrupts it. */
 	bool started = entry->waiter.state == LEAKY_RUNNING;
 	u64 deadline = entry->waiter.deadline;
 	long timeout = MAX_SCHEDULE_TIMEOUT;
@@ -163,7 +163,7 @@ static bool wait_for(struct leaky_bucket *bucket, struct leaky_entry *entry,
 	while (keep_waiting(bucket, entry, locked.now)) {
 		unlock_and_sleep(bucket, entry, &sleeper, &locked);
 		if (!pending(entry)) {
-			/* Whoever ended it has planned ahead, and need only be waited out. */
+			/* Whoever ended it has set the timer. Wait until they unlock. */
 			spin_lock_irq(&bucket->lock);
 			entry->sleeper = NULL;
 			spin_unlock_irq(&bucket->lock);

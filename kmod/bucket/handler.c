@@ -6,7 +6,7 @@
 
 #include "bucket.h"
 
-/* This is held while a bucket is made, so a handler that is off the list gains no more. */
+/* Buckets are made under this lock, so a handler that is off the list gains no more of them. */
 static DEFINE_MUTEX(handlers_lock);
 static LIST_HEAD(handlers);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The published buckets, which have a name and a node. The table holds the maker's reference. */
+/* The published buckets, which have a name and a node. The table owns the maker's reference. */
 #include <linux/hashtable.h>
 #include <linux/stringhash.h>
 
@@ -160,7 +160,7 @@ int leaky_names_set_watched(bool on)
 	return 0;
 }
 
-/* The watcher is about to read every bucket. One that has told it any news has its node by now. */
+/* The watcher is about to read every bucket. Any bucket that has sent news has its node by now. */
 void leaky_names_begin_write(void)
 {
 	struct leaky_bucket *bucket;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Each of these takes an empty gate's free turn, or returns -EAGAIN for the caller to make
- * a request. They stand aside for tracing, since only a request is traced.
+ * Each of these takes an empty gate's free turn, or returns -EAGAIN for the caller to make a
+ * request. They return -EAGAIN while tracing is on, since only a request is traced.
  */
 #include "core/short_path.h"
 #include "trace.h"

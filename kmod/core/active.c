@@ -3,8 +3,9 @@
 #include "line.h"
 
 /*
- * Any lease may bring the server's first word. Without a follow state only the number of
- * the other leases is known, so each is taken to be young, and to have this @cost.
+ * Estimates what the server will have counted when it replies to a new lease, for a limiter with no
+ * follow state yet. Only the number of the other leases is known then, so each is taken to be young
+ * and to have this @cost.
  */
 static struct leaky_units guess_counted(const struct leaky_limiter *limiter, u32 cost)
 {
@@ -60,7 +61,7 @@ static void start_gaps(struct leaky_line *line, const struct leaky_waiter *w, u6
 		if (!leaky_rules_of(limiter)->gap)
 			continue;
 		leaky_pace_start_gap(limiter->pace, moment);
-		/* A key has no margin that would cover this. */
+		/* Keys have no margin, so the watcher must be told of this use. */
 		if (limiter != &line->limiter && leaky_rules_last(leaky_rules_of(limiter)))
 			leaky_line_raise(line, limiter, now);
 	}
@@ -72,7 +73,7 @@ void leaky_call_end(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	start_gaps(line, w, now, now);
 	if (line->follows)
 		leaky_lease_replied(line, w, false);
-	/* Had the call started on time it would have ended that much sooner. */
+	/* Date the end as if the call had started on time, so that lateness does not add up. */
 	end_active(line, w, now - line->lateness);
 }
 
@@ -140,7 +141,7 @@ bool leaky_lease_revoke_if_due(struct leaky_line *line, struct leaky_waiter *w, 
 	return true;
 }
 
-/* A max_lease that was lowered ends no lease before the change. */
+/* After max_lease is lowered, no lease expires earlier than the moment of that change. */
 static u64 expiry_of(const struct leaky_line *line, const struct leaky_waiter *w)
 {
 	u64 longest = line->config.extras.max_lease_ns;
@@ -198,7 +199,7 @@ static void count_true_cost(struct leaky_line *line, const struct leaky_waiter *
 
 	for_each_limiter(limiter, line, w->key) {
 		limiter->cost += (s64)cost - w->cost;
-		/* Its totals take an excess as a charge, and no refund. */
+		/* The follow state's totals never go down: they count an excess, but no refund. */
 		if (limiter->follow)
 			limiter->follow->more.cost -= (s64)cost - w->cost;
 	}
@@ -284,7 +285,7 @@ static int finish_expired(struct leaky_line *line, struct leaky_waiter *w, struc
 	return 0;
 }
 
-/* The steps may not have come to this lease yet. */
+/* Applies a reset or an expiry that the steps have not yet applied to this lease. */
 static void catch_up(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
 	if (w->state != LEAKY_LEASED)

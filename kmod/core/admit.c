@@ -40,7 +40,10 @@ void leaky_set_hint(struct leaky_waiter *w, struct leaky_forecast forecast, u64 
 		w->refusal |= LEAKY_OUTCOME_UNKNOWN;
 }
 
-/* Returns the request whose turn has come and that waits only for the worker. It takes no place. */
+/*
+ * Returns the request whose turn is due and that waits only for the handler's worker. It does not
+ * count against the capacity.
+ */
 static const struct leaky_waiter *about_to_start(const struct leaky_line *line,
 						 const struct leaky_waiter *w, bool free, u64 now)
 {

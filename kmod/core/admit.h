@@ -13,8 +13,8 @@ struct leaky_forecast {
 /* Where a request that is arriving would stand. */
 struct leaky_position {
 	struct leaky_load ahead;	/* With keys, these are only those of its own key. */
-	bool first;			/* It would be the head of the line. */
-	bool free;			/* It would be, and its turn is due. */
+	bool first;			/* It would be first in the line. */
+	bool free;			/* It would be first, and its turn is due. */
 };
 
 /* Returns when the bucket's own limiter would allow a request that is first in line. */
@@ -44,7 +44,7 @@ static inline bool leaky_lacks_only_margin(const struct leaky_line *line, struct
 	       leaky_limits_due(line, need, now) <= now && !leaky_lacks_credit(line, need, now);
 }
 
-/* This adds credit and the margin, which are looked at only once the limits allow the turn. */
+/* Does the same with credit and the margin, which count only once the limits allow the turn. */
 static __always_inline u64 leaky_line_due_for(const struct leaky_line *line, struct leaky_need need,
 					      u64 now)
 {
@@ -57,7 +57,7 @@ static __always_inline u64 leaky_line_due_for(const struct leaky_line *line, str
 	return leaky_margin_blocks(&line->margin, need, now) ? line->margin.late_at : due;
 }
 
-/* Whether the bucket or the key counts active requests, and so must see this one end. */
+/* Whether @w asks for no lease, although the bucket or the key must know when it ends. */
 static inline bool leaky_lacks_lease(const struct leaky_line *line, const struct leaky_waiter *w)
 {
 	if (!line->gate || w->flags & LEAKY_LEASE)
@@ -86,7 +86,7 @@ static __always_inline int leaky_never_fits(const struct leaky_line *line,
 		return -ECANCELED;
 	if (leaky_too_large(&line->limiter, need) || leaky_lacks_lease(line, w))
 		return -ERANGE;
-	/* A fleet's record counts cost at a limit of output, so it cannot bound a stated one. */
+	/* A shared record charges cost to a limit of output, so it cannot bound stated output. */
 	if (unlikely(need.stated) && line->shared && leaky_rules_of(&line->limiter)->counts_output)
 		return -ERANGE;
 	return w->key && leaky_too_large(&w->key->limiter, need) ? -ERANGE : 0;

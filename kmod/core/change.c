@@ -141,7 +141,7 @@ static void commit_keys(struct leaky_ready_change *ready, struct leaky_keys *key
  */
 bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *line, u64 now)
 {
-	/* An empty change is news too, since that is how a change of the node is made known. */
+	/* Even an empty change is news: that is how the watcher learns of a chmod or chown. */
 	leaky_line_raise(line, &line->limiter, now);
 	if (!ready->pace)
 		return true;
@@ -193,7 +193,7 @@ void leaky_change_free(struct leaky_ready_change *ready, struct leaky_line *line
 	struct leaky_pace *blank;
 	struct leaky_own *own;
 
-	/* The ready keeps the keys' rules only if it was not committed. */
+	/* A commit takes the keys' rules, so they are still here only if there was none. */
 	if (ready->key_rules) {
 		list_for_each_entry(own, &line->keys->owns, link) {
 			leaky_pace_free(own->next);
@@ -271,7 +271,7 @@ void leaky_key_change_commit(struct leaky_ready_key_change *ready, struct leaky_
 		list_del(&old->link);
 	leaky_own_free(old);
 
-	/* The old rules may be shared, so their count of users needs the lock. */
+	/* Other keys may use the old rules, so their count of users needs the lock. */
 	leaky_keys_replace_pace(line->keys, key, ready->pace, now);
 	*ready = (struct leaky_ready_key_change){};
 

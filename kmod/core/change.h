@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A change of settings is made ready without the lock and committed under it, so
- * that it either fails with no effect or applies at one moment. Changes to one
- * line must take turns, from the first call to the last.
+ * A change of settings is prepared without the lock and committed under it, so that it either fails
+ * with no effect or applies at one moment. The caller must finish one change to a line before it
+ * prepares the next.
  */
 #ifndef LEAKY_CHANGE_H
 #define LEAKY_CHANGE_H
@@ -63,7 +63,7 @@ bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *li
 bool leaky_change_sweep(struct leaky_ready_change *ready, struct leaky_line *line, u64 now);
 void leaky_change_free(struct leaky_ready_change *ready, struct leaky_line *line);
 
-/* Of these, commit and recheck do. */
+/* Of these, commit and recheck need the lock. */
 int leaky_key_change_prepare(struct leaky_ready_key_change *ready, const struct leaky_line *line,
 			    const struct leaky_own *old, const struct leaky_settings *change,
 			    struct leaky_calendar_set *calendars);

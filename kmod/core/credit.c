@@ -23,7 +23,7 @@ void leaky_line_report(struct leaky_line *line, struct leaky_report *report, u64
 {
 	unsigned int i;
 
-	/* The need is that of a line with no credit. */
+	/* Take the credit back first, so that the need is worked out without it. */
 	leaky_credit_take_back(&line->credit);
 	report->need = head_need(line, now);
 	leaky_credit_report(&line->credit, report, now);

@@ -7,13 +7,13 @@
 
 #include "line.h"
 
-/* A lease moves on from each of its first two ages when it is this old. */
+/* A lease stops being young, and later becomes old, at these ages. */
 static const u64 age_ends[LEAKY_OLD] = {
 	[LEAKY_YOUNG] = LEAKY_YOUNG_NS,
 	[LEAKY_MIDDLE] = LEAKY_OUT_NS,
 };
 
-/* This does not look at its lease and its key. */
+/* Checks all of @reply but its id and its key. */
 bool leaky_reply_valid(const struct leaky_follow *reply)
 {
 	u32 i;
@@ -104,7 +104,7 @@ static bool end_out(struct leaky_follow_state *follow, const struct leaky_waiter
 	return true;
 }
 
-/* The lease @w is out no more, if it still was. The caller must then place its key. */
+/* Stops counting the lease @w as out, if it still was. The caller must then place its key. */
 void leaky_lease_replied(struct leaky_line *line, struct leaky_waiter *w, bool accepted)
 {
 	struct leaky_limiter *limiter;
@@ -155,7 +155,7 @@ static bool age_lease(struct leaky_line *line, enum leaky_age age, u64 now)
 	return true;
 }
 
-/* A key may have come to wait for replies since it was placed, as its allowance has ended. */
+/* A key's allowance may have ended since it was placed, so that it now waits for replies. */
 static bool recheck_head(struct leaky_line *line, u64 now)
 {
 	const struct leaky_waiter *head = leaky_line_head(line, now);
@@ -209,7 +209,7 @@ static void learn(struct leaky_line *line, const struct leaky_waiter *w, struct 
 
 		leaky_line_hold(line, key, pause, now);
 	} else if (!w || w->turn >= follow->next_turn) {
-		/* The server's word is better than any guess. */
+		/* What the server says replaces the guesses: slow start and spacing. */
 		follow->slow_start = 0;
 		follow->spacing = 0;
 		if (w && w->key && w->key->limiter.follow)

@@ -5,7 +5,7 @@
  */
 #include "admit.h"
 
-/* Any reply may change what the server allows, so that bounds a turn only if none can come. */
+/* Any reply may change the allowances, so they bound the forecast only if no reply can come. */
 static void add_follow(struct leaky_forecast *forecast, const struct leaky_limiter *by,
 		       struct leaky_need first, struct leaky_load ahead, u64 now)
 {
@@ -32,7 +32,7 @@ static struct leaky_forecast forecast_for(const struct leaky_line *line,
 		u64 due = leaky_pace_expect(by->pace, (struct leaky_load){}, leaky_need_of(first),
 					    refunds, plan, now);
 
-		/* A plan is rounded down. */
+		/* A plan is a due moment rounded down, so it may be 1 ns earlier. */
 		plan = max(plan + 1, due) - 1;
 		turn = max(turn, due);
 		refunds |= !!line->want_lease;

@@ -5,7 +5,7 @@
 #include "admit.h"
 #include "change.h"
 
-/* With no @head, a blocker is what would block a new request of cost 1. */
+/* Returns what @head needs or, if there is none, what a new request of cost 1 would. */
 static struct leaky_need need_of(const struct leaky_waiter *head)
 {
 	return head ? leaky_need_of(head) : (struct leaky_need){ .cost = 1, .output = 1 };
@@ -151,7 +151,7 @@ static void describe_key(const struct leaky_line *line, const struct leaky_key *
 	info->own = own ? own->settings.mask : 0;
 }
 
-/* Answers the question in @info. */
+/* Fills in @info for the key that its flags and its name select. */
 int leaky_line_key_info(struct leaky_line *line, struct leaky_key_info *info, u64 now)
 {
 	const struct leaky_key_name name = { info->name, info->len };

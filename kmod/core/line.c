@@ -44,7 +44,7 @@ static inline void count_waiter(struct leaky_line *line, const struct leaky_wait
 	}
 }
 
-/* Returns the list for a waiter or a lease that no change has yet to reach. */
+/* Returns the list for a waiter or a lease that has been checked against the last change. */
 static struct list_head *list_for(struct leaky_line *line, const struct leaky_waiter *w)
 {
 	return w->flags & LEAKY_TRY && !w->turn_ns ? &line->tries : &line->checked;
@@ -72,7 +72,7 @@ static void dequeue(struct leaky_line *line, struct leaky_waiter *w)
 	count_waiter(line, w, -1);
 }
 
-/* Ends a waiting request, which stopped holding up those behind it at @now. */
+/* Ends a waiting request. Those behind it are unblocked as of @now. */
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_waiter *w, int result, u64 now)
 {
 	bool first = w == (w->key ? leaky_key_head(w->key) : line->queue.head);
@@ -165,7 +165,7 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 		leaky_line_follow_turn(line, w, now);
 	if (line->gate && !(w->flags & LEAKY_LEASE))
 		end_request(line, w, 0);
-	/* The next key has been waiting for this one, whatever the limits say. */
+	/* The next key was waiting behind this one, so its turn is not dated earlier. */
 	if (w->key)
 		leaky_line_unblock(line, w->key, plan);
 }
@@ -277,7 +277,7 @@ static __always_inline bool drop_if_unfit(struct leaky_line *line, struct leaky_
 	return err;
 }
 
-/* Whether the try @w can still have a turn as soon as the watcher and the worker allow. */
+/* Whether the try @w waits for nothing but the watcher's write and the handler's worker. */
 static bool try_stands(const struct leaky_line *line, const struct leaky_waiter *w, u64 now)
 {
 	const struct leaky_waiter *head = leaky_line_head(line, now);
@@ -287,7 +287,7 @@ static bool try_stands(const struct leaky_line *line, const struct leaky_waiter 
 	return head && leaky_lacks_only_margin(line, leaky_need_of(head), now);
 }
 
-/* Ends a try-only request that would now have to wait for more than that, and returns it. */
+/* Ends a try that now has anything else to wait for, and returns it. */
 static struct leaky_waiter *refuse_overtaken_try(struct leaky_line *line, u64 now)
 {
 	struct leaky_waiter *w = list_first_entry_or_null(&line->tries, typeof(*w), link);
@@ -390,7 +390,7 @@ void leaky_line_done(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	end_request(line, w, w->state == LEAKY_ABANDONED ? -EINPROGRESS : 0);
 }
 
-/* The client's requests are withdrawn one by one, and none may take the turn of another. */
+/* Stops a client's turns. Otherwise withdrawing one of its requests could give the next a turn. */
 void leaky_line_close(struct leaky_line_client *client)
 {
 	client->closed = true;

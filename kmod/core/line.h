@@ -144,7 +144,7 @@ static inline void leaky_line_recheck(struct leaky_line *line)
 	list_splice_tail_init(&line->tries, &line->unchecked);
 }
 
-/* Tells the watcher that the disk lacks something of @limiter. */
+/* Tells the watcher that @limiter has state that is not on the disk yet. */
 static inline void leaky_line_raise(struct leaky_line *line, const struct leaky_limiter *limiter,
 				    u64 now)
 {
@@ -152,13 +152,13 @@ static inline void leaky_line_raise(struct leaky_line *line, const struct leaky_
 			   limiter == &line->limiter ? LEAKY_NEWS_BUCKET : LEAKY_NEWS_KEYS, now);
 }
 
-/* Whether @w waits behind the head, so that only its deadline can bear on the next step. */
+/* Whether @w waits behind the head, so that only its deadline can affect the next step. */
 static inline bool leaky_line_is_behind(const struct leaky_line *line, const struct leaky_waiter *w)
 {
 	return w->state == LEAKY_WAITING && !w->key && w != line->queue.head;
 }
 
-/* Whether a lease has ended without its owner, who has yet to finish it. */
+/* Whether a lease was revoked or has expired, and its owner has yet to finish it. */
 static inline bool leaky_lease_lost(const struct leaky_waiter *w)
 {
 	return w->state == LEAKY_REVOKED || w->state == LEAKY_EXPIRED;

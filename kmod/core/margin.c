@@ -9,7 +9,7 @@
 
 #include "admit.h"
 
-/* Notes that the disk lacks something, and starts the time that the watcher has to answer. */
+/* Notes @news for the watcher, and starts the time within which it must answer. */
 void leaky_margin_raise(struct leaky_margin_state *margin, u8 news, u64 now)
 {
 	if (!margin->watched)
@@ -30,7 +30,7 @@ void leaky_margin_want(struct leaky_margin_state *margin, struct leaky_need need
 	leaky_margin_raise(margin, LEAKY_NEWS_MARGIN, now);
 }
 
-/* Counts a turn, or a charge. A charge may pass the ceiling, since it has happened. */
+/* Counts a turn or a charge. A charge may pass the ceiling, since the use has already happened. */
 void leaky_margin_spend(struct leaky_margin_state *margin, struct leaky_units used, u64 now)
 {
 	struct leaky_units *spent = &margin->spent, *low = &margin->low;

@@ -19,7 +19,7 @@ struct leaky_margin_state {
 	struct leaky_units ceiling;
 	struct leaky_units low;	/* Spending past this asks for more. */
 	u64 serial;			/* This rises when the ceiling is taken away. */
-	/* From this moment the watcher is late, and holds nobody up. It may be LEAKY_NEVER. */
+	/* From this moment the watcher is late, and no turn waits for it. It may be LEAKY_NEVER. */
 	u64 late_at;
 };
 

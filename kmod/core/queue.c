@@ -2,7 +2,7 @@
 /*
  * The queue has a kfifo for each priority, and a tree of deadlines.
  *
- * A kfifo cannot remove from its middle, so it holds the numbers of places, and a request
+ * A kfifo cannot remove from its middle, so it stores the numbers of places, and a request
  * that leaves early only empties its place. A full kfifo makes room by moving its first
  * request to a tree, so its size does not bound the depth, and nothing here allocates.
  */

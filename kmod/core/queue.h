@@ -12,7 +12,7 @@
 /* The waiters of one priority. */
 struct leaky_subqueue {
 	struct leaky_load load;
-	/* Those that are back from a signal, or were pushed out of @fifo, go by first arrival. */
+	/* Waiters that are back from a signal, or were pushed out of @fifo, by first arrival. */
 	struct rb_root_cached older;
 	/* The rest have a place, and @fifo has the numbers of those places in order of arrival. */
 	DECLARE_KFIFO(fifo, u8, LEAKY_FIFO_PLACES);
@@ -26,7 +26,7 @@ struct leaky_subqueue {
  * are only counted and timed here, since their order is for the keys to decide.
  */
 struct leaky_queue {
-	struct leaky_waiter *head;	/* Of those without a key, its turn is next. */
+	struct leaky_waiter *head;	/* The first of the waiters that have no key. */
 	u32 depth;
 	struct rb_root_cached deadlines;
 	struct leaky_subqueue subqueues[LEAKY_PRIORITIES];

@@ -220,7 +220,9 @@ int leaky_settings_merge(struct leaky_change *result, const struct leaky_change 
 	return -EINVAL;
 }
 
-/* Sets zeroed @settings to the defaults, which a new bucket's are a change of. */
+/*
+ * Sets zeroed @settings to the defaults. A new bucket's settings are applied as a change to them.
+ */
 void leaky_settings_init(struct leaky_change *settings, u32 key_by)
 {
 	settings->settings.mask = SET_ALL;

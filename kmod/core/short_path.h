@@ -14,7 +14,7 @@ static __always_inline bool leaky_pay_quietly(struct leaky_line *line, u32 cost,
 {
 	struct leaky_margin_state *margin = &line->margin;
 
-	/* One test for both costs a bucket that has neither the least. */
+	/* Testing both at once is quickest for a bucket that has neither. */
 	if (likely(!(line->shared | margin->watched)))
 		return true;
 	if (margin->watched &&
@@ -31,7 +31,7 @@ static __always_inline bool leaky_pay_quietly(struct leaky_line *line, u32 cost,
 	return true;
 }
 
-/* This is the whole of it for a line without keys, and is not for any other. */
+/* Takes the free turn of a line without keys. Do not call it for a line with keys. */
 static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now)
 {
 	struct leaky_limiter *limiter = &line->limiter;
@@ -47,7 +47,7 @@ static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u
 	return true;
 }
 
-/* It serves only a key that is known and up to date. */
+/* Does the same for a key, which must be known already and up to date. */
 static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct leaky_key_name name,
 						u32 cost, u64 now)
 {

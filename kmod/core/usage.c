@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Giving out what a bucket or a key has used, and adding such usage to another.
- * Times go out as ages, since they may be from before the other's clock began.
+ * Saving what a bucket or a key has used, and adding saved usage to another. Times are saved as
+ * ages, since they may be from before the clock of the restoring boot began.
  */
 #include <linux/hash.h>
 #include <linux/slab.h>
@@ -69,7 +69,7 @@ static void save_limiter(const struct leaky_limiter *limiter, struct leaky_usage
 	usage->hold_ns = max(limiter->held_until, now) - now;
 }
 
-/* Answers the question in @usage. @uses has room for as many as the bucket or a key can have. */
+/* Fills in @usage for the bucket or key that it names. @uses has room for the most there can be. */
 int leaky_line_save(struct leaky_line *line, struct leaky_usage *usage, struct leaky_use *uses,
 		    u64 now)
 {
@@ -148,7 +148,7 @@ void leaky_restore_free(struct leaky_restore *restore)
 	kfree(restore->scratch);
 }
 
-/* What was owed is timed anew as a change would, and then paid after what is owed already. */
+/* Converts a saved debt to this rate as a change would, and adds it to the present debt. */
 static void restore_rate(const struct leaky_rules *rules, const struct leaky_rate *rate,
 			 struct leaky_debt *debt, const struct leaky_rate *old,
 			 const struct leaky_use *use, u64 now)

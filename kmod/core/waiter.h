@@ -54,7 +54,7 @@ static inline struct leaky_units leaky_size_of(const struct leaky_waiter *w)
 	return (struct leaky_units){ w->cost, 1, w->output };
 }
 
-/* Gives the idle waiter @to the ending of one that went through the line in its place. */
+/* Copies the ending of a clone, which went through the line, to the idle waiter @to. */
 static inline void leaky_waiter_copy_ending(struct leaky_waiter *to,
 					    const struct leaky_waiter *from, int result)
 {

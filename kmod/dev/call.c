@@ -100,7 +100,7 @@ static int prepare_call(struct leaky_client *client, struct leaky_entry *entry,
 	return user_iter(payload, WRITE, call->payload, call->payload_len);
 }
 
-/* Writes a result that holds only an id. That is a new one for a @job, and otherwise zero. */
+/* Writes a result that has only an id. That is a new one for a @job, and otherwise zero. */
 static int put_id(struct leaky_client *client, bool job, u64 *id, struct leaky_call __user *ucall)
 {
 	if (job && leaky_client_use(client, LEAKY_USES_IOCTLS))

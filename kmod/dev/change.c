@@ -116,7 +116,7 @@ static int choose_group(const struct leaky_create *create, kgid_t *gid)
 	return in_egroup_p(*gid) || ns_capable(current_user_ns(), CAP_CHOWN) ? 0 : -EPERM;
 }
 
-/* All the uids in a user's namespaces share that user's limits, unless the user is root. */
+/* All the uids in a user's namespaces count against that user, unless the user is root. */
 static kuid_t current_account(void)
 {
 	const struct user_namespace *ns;

@@ -9,7 +9,7 @@
 
 #include "bucket/dispatch.h"
 
-/* The ids of a client's jobs are all the module's choice, or all the caller's in text. */
+/* A client uses either the ioctls, where the module chooses ids, or text, where the caller does. */
 enum leaky_client_use {
 	LEAKY_USES_NEITHER,
 	LEAKY_USES_IOCTLS,
@@ -17,7 +17,7 @@ enum leaky_client_use {
 };
 
 struct leaky_client {
-	struct leaky_bucket *bucket;	/* This is constant, and holds a reference. */
+	struct leaky_bucket *bucket;	/* This is constant, and is a reference. */
 	unsigned int minor;		/* This is constant too. */
 	atomic_t requests;		/* The number of its jobs and blocked calls. */
 	atomic_t use;			/* This is an enum leaky_client_use, and is set once. */
@@ -34,7 +34,7 @@ struct leaky_client {
 
 	/* This is woken for completions. Its lock guards the fields below. */
 	wait_queue_head_t wait;
-	/* The jobs whose completion is unread. Only the holder of @lock removes one. */
+	/* The jobs whose completion is unread. Removing one needs @lock as well. */
 	struct list_head done;
 	u32 unread;			/* Their number, which may be read without the lock. */
 	/* The thread whose write() a signal ended last. It may be read without the lock. */
@@ -93,7 +93,7 @@ static inline bool leaky_client_is_service(const struct leaky_client *client)
 	return READ_ONCE(client->agent) || READ_ONCE(client->watcher);
 }
 
-/* Settles the client's use, or returns -EINVAL if it already has the other. */
+/* Fixes whether the client uses ioctls or text, or returns -EINVAL if it uses the other. */
 static inline int leaky_client_use(struct leaky_client *client, enum leaky_client_use use)
 {
 	int before = atomic_read(&client->use) ?: atomic_cmpxchg(&client->use, 0, use);

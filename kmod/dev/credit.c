@@ -6,7 +6,7 @@ int leaky_ioctl_report(struct leaky_client *client, struct leaky_arg arg)
 {
 	struct leaky_report report = {};
 
-	/* Some of a report is told only once, so a bad address must be found first. */
+	/* Parts of a report are given only once, so check the address before taking it. */
 	if (clear_user(arg.user, arg.size))
 		return -EFAULT;
 

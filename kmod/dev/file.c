@@ -41,7 +41,9 @@ static int leaky_close(struct inode *inode, struct file *file)
 	struct leaky_client *client = file->private_data;
 	struct leaky_bucket *bucket = client->bucket;
 
-	/* Taking the lock also waits out the notify() of a job that was already read. */
+	/*
+	 * Taking the lock also waits for a notify() that is still running for a job already read.
+	 */
 	spin_lock_irq(&bucket->lock);
 	leaky_line_close(&client->in_line);
 	spin_unlock_irq(&bucket->lock);

@@ -20,7 +20,7 @@ int leaky_ioctl_info(struct leaky_client *client, struct leaky_arg arg)
 	info->now_ns = leaky_moment_to_user(info->now_ns);
 	if (leaky_minor_displaced(client->bucket, client->minor))
 		info->flags |= LEAKY_INFO_OTHER_MINOR;
-	/* The caller may pass the extras back, and must not clear a field that it has not seen. */
+	/* If the extras are cut short, passing them back must not clear the missing fields. */
 	if (arg.size < offsetofend(struct leaky_info, extras.follow))
 		info->extras.mask &= ~LEAKY_EXTRA_FOLLOW;
 	err = err ?: leaky_arg_put(arg, info, sizeof(*info));

@@ -129,7 +129,7 @@ enum {
 	AUTHORITY	= BIT(2),
 	/* It is refused on a driver's bucket, whose settings are the driver's alone. */
 	NO_DRIVER	= BIT(3),
-	/* The line tells it of a removal, so that its outcome does too. */
+	/* It runs even on a removed bucket, so that its outcome says ENODEV too. */
 	IS_REQUEST	= BIT(4),
 	MANAGES		= WRITES | AUTHORITY,
 };

@@ -15,7 +15,7 @@ struct leaky_arg {
 
 #define leaky_arg_get(arg, to) copy_struct_from_user(to, sizeof(*(to)), (arg).user, (arg).size)
 
-/* Writes as much of @from as the caller's struct holds, and zeroes the rest of that. */
+/* Writes as much of @from as fits in the caller's struct, and zeroes the rest of that. */
 static inline int leaky_arg_put(struct leaky_arg arg, const void *from, size_t size)
 {
 	size = min(size, arg.size);

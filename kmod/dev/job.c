@@ -11,7 +11,7 @@
 
 #include "client.h"
 
-/* A full client is still owed an answer to each line, and has room for this many more. */
+/* A client that is full must still answer each line, so it has room for this many refusals. */
 #define EXTRA_ANSWERS	LEAKY_CLIENT_MAX
 
 struct leaky_job {
@@ -247,8 +247,8 @@ static int finish_locked(struct leaky_client *client, struct leaky_job *job,
 }
 
 /*
- * Ends a lease, as leaky_entry_finish() does. Unless the caller @can_tell its own caller
- * of -ECANCELED or -ERANGE, the next call for @id gives that again.
+ * Ends a lease, as leaky_entry_finish() does. @can_tell is false if the error cannot reach the
+ * user. Then -ECANCELED or -ERANGE is kept, and the next call for @id returns it.
  */
 int leaky_job_finish(struct leaky_client *client, u64 id, const struct leaky_finish *how,
 		     bool can_tell)
@@ -329,7 +329,7 @@ ssize_t leaky_job_read(struct leaky_client *client, char __user *buf, size_t siz
 			break;
 
 		mark_read(client, job);
-		/* A lease becomes idle only under the lock that we hold. */
+		/* The state is stable, since a lease becomes idle only under client->lock. */
 		if (READ_ONCE(job->entry.waiter.state) == LEAKY_IDLE && !job->untold)
 			job_forget(client, job);
 		cond_resched();

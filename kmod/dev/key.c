@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The key of a call from userspace: the one that it brings, or the one that its caller is. */
+/* The key of a call from userspace: the one that it brings, or the caller's uid or cgroup. */
 #include <linux/cgroup.h>
 #include <linux/cred.h>
 #include <linux/uaccess.h>
@@ -49,8 +49,8 @@ static void name_cgroup(struct leaky_key_copy *key)
 }
 
 /*
- * Does what leaky_entry_prepare() does, for a request that brings @key. If the
- * bucket names its callers, that is done in @key too. Either way @entry points to it.
+ * Does what leaky_entry_prepare() does, for a request that brings @key. If the bucket's keys are
+ * uids or cgroups, the caller's is written to @key. Either way @entry points to @key.
  */
 int leaky_prepare_with_key(const struct leaky_bucket *bucket, struct leaky_entry *entry,
 			   struct leaky_terms *terms, struct leaky_key_copy *key)

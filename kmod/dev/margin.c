@@ -33,7 +33,7 @@ int leaky_ioctl_watch(struct leaky_client *client, struct leaky_arg arg)
 	if (watch.flags & ~LEAKY_WATCH_BEGIN)
 		return -EINVAL;
 
-	/* News is told only once, so a bad address must be found first. */
+	/* News is given only once, so check the address before taking it. */
 	err = leaky_arg_put(arg, &watch, sizeof(watch)) ?: become_watcher(client);
 	if (err)
 		return err;

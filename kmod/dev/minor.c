@@ -25,7 +25,7 @@
 /* All the uids of one account together keep this many, and then get no new minor. */
 #define ACCOUNT_UNUSED_MAX	(8 * UNUSED_MAX)
 
-/* Minors are claimed and released one at a time, since names.c holds its lock for both. */
+/* Minors are claimed and released one at a time, since both happen under names_lock. */
 struct leaky_minor {
 	/*
 	 * This is NULL while the minor is unused. It is set under the xarray's lock

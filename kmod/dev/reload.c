@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Keeps all other processes out while one replaces the module, so that nothing is accepted
- * after its save or before its restore. It is a parameter and not an ioctl, since it must
- * last while no file is open, and must hold from the moment that the new module is loaded.
+ * Keeps all other processes out while one replaces the module, so that nothing is accepted after
+ * its save or before its restore. It is a parameter and not an ioctl, since it must last while no
+ * file is open, and must apply from the moment that the new module is loaded.
  */
 #include <linux/moduleparam.h>
 #include <linux/pid.h>

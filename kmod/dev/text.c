@@ -79,7 +79,7 @@ static const char *const priority_names[LEAKY_PRIORITIES] = {
 
 /* What one line says after its verb. */
 struct words {
-	bool first;		/* Only the first line of a write can give its error. */
+	bool first;		/* It is the first line of its write, so its error is returned. */
 	u64 id;
 	unsigned long given;	/* This has the bit of each word that was there. */
 	bool too_costly;	/* A size was past 32 bits, and is kept as the most that fits. */
@@ -298,7 +298,7 @@ static int run_ask(struct leaky_client *client, struct words *said)
 		if (entry.waiter.since > ktime_get_boottime_ns())
 			return -EINVAL;
 	}
-	/* The use is settled first, since it decides how the answer is read. */
+	/* Mark the client as using text first, since that decides how the answer is read. */
 	return leaky_client_use(client, LEAKY_USES_TEXT) ?:
 	       leaky_job_ask(client, &entry, said->id, said->given & BIT(WORD_TIMED));
 }
@@ -310,7 +310,7 @@ static int give_up(struct leaky_client *client, u64 id, bool can_tell)
 
 	if (err == -EALREADY)
 		err = leaky_job_finish(client, id, LEAKY_AS_ASKED, can_tell);
-	/* These mean that the id holds nothing any more. */
+	/* These mean that the id has no place or lease any more. */
 	return err == -ENOENT || err == -ENODEV ? 0 : err;
 }
 
@@ -318,7 +318,7 @@ static int run_cancel(struct leaky_client *client, struct words *said)
 {
 	int err = give_up(client, said->id, true);
 
-	/* An untold -ERANGE has kept the lease. */
+	/* An earlier finish failed with -ERANGE, unreported, and so kept the lease. */
 	if (err == -ERANGE)
 		err = give_up(client, said->id, true);
 	return err == -ECANCELED ? 0 : err;
@@ -408,7 +408,7 @@ static int run_line(struct file *file, char *line, bool first)
 	if (leaky_client_uses_ioctls(client))
 		return -EINVAL;
 
-	/* Only a line that is accepted settles the file's use. */
+	/* Only a line that is accepted marks the client as using text. */
 	err = verb->run(client, &said);
 	if (!err)
 		leaky_client_use(client, LEAKY_USES_TEXT);

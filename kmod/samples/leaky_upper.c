@@ -40,7 +40,7 @@ static int __init say(struct leaky_bucket *bucket, const char *word)
 	};
 	int err;
 
-	/* Whether it had a turn is one question, and what the handler made of it another. */
+	/* The result says whether it had a turn, and the status is the handler's answer. */
 	err = leaky_do(bucket, &req, ms_to_ktime(10000)) ?: req.outcome.status;
 	if (!err)
 		pr_info("%.*s, after %llu ns\n", req.outcome.reply_len, reply,

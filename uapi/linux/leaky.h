@@ -7,7 +7,7 @@
  *
  * An ioctl's struct may grow at its end, and the ioctl's number carries the size
  * that the caller knows. The module accepts any size from LEAKY_*_SIZE_VER0 up.
- * It takes what a shorter struct lacks as zero, and writes nothing past its end.
+ * Fields missing from a shorter struct count as zero, and nothing is written past its end.
  * It accepts a longer one than it knows if the excess is zero (E2BIG otherwise),
  * and zeroes the excess of one that it fills. A struct in the middle of another
  * keeps its size: new fields take reserved ones, or go at the end of the outer.
@@ -49,7 +49,7 @@
 #define LEAKY_SLACK_AUTO	(~0ULL)
 
 /**
- * enum leaky_kind - how a limit holds requests back
+ * enum leaky_kind - how a limit delays requests
  * @LEAKY_RATE: spaces turns evenly, one unit a period (window / amount)
  * @LEAKY_QUOTA: lets at most the amount into any window, with no spacing
  * @LEAKY_GAP: one request at a time, and a window of rest after each lease or
@@ -69,7 +69,7 @@ enum leaky_kind {
 /**
  * struct leaky_limit - an amount per window
  * @kind: an &enum leaky_kind
- * @flags: at most one of LEAKY_LIMIT_*; zero counts cost, and is all that a gap takes
+ * @flags: at most one of LEAKY_LIMIT_*; zero counts cost. A gap takes no flag.
  * @amount: 1 to LEAKY_AMOUNT_MAX
  * @window_ns: 1 to LEAKY_WINDOW_MAX
  * @burst: for a rate, a request passes when its units and those still owed are at
@@ -125,13 +125,13 @@ struct leaky_settings {
 };
 
 #define LEAKY_SET_LIMITS	(LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP)
-/* What a key has of a struct leaky_settings. Its slack and max_stall are the bucket's. */
+/* The settings that a key can have. Its slack and max_stall are the bucket's. */
 #define LEAKY_SET_KEY_ALL	(LEAKY_SET_LIMITS | LEAKY_SET_CAPACITY | LEAKY_SET_MAX_ACTIVE)
 
 /**
  * enum leaky_key_by - whether a bucket has keys, and who names them
  * @LEAKY_KEY_BY_NONE: it has none, and a key in any call is EINVAL
- * @LEAKY_KEY_BY_REQUEST: each request brings its key; those without share one
+ * @LEAKY_KEY_BY_REQUEST: each request brings its key; those without use the empty one
  * @LEAKY_KEY_BY_USER: the key is the caller's effective uid on the host, in
  *	decimal, and a request that brings one is EINVAL
  * @LEAKY_KEY_BY_CGROUP: likewise, the first LEAKY_KEY_MAX bytes of the path of
@@ -168,12 +168,13 @@ struct leaky_run {
  * @count: entries in @runs, from 1
  * @text: what the moments were worked out from, in printable ASCII, padded with
  *	zeroes. The module only reports it, and compares it with the one before.
- * @runs: begin them a window in the past. After the last, nothing comes back.
+ * @runs: the moments. They should begin a window in the past. After the last of them
+ *	the quota never resets.
  *
- * The module notes how the wall clock stands to its own when it is given the
- * calendar, and follows no later step of it. Giving the same @text again brings it
- * up to date: a moment that has passed then does not reset the quota again, and
- * what was used counts until the first moment after it by the clock as it now is.
+ * The module reads the wall clock when it is given the calendar, and ignores any
+ * later step of that clock. To follow a step, give the calendar again with the same
+ * @text. A moment that has already reset the quota does not reset it again. Each
+ * use then counts until the first moment after it, by the new time.
  */
 struct leaky_calendar {
 	__aligned_u64 window_ns;
@@ -189,8 +190,8 @@ struct leaky_calendar {
  * @count: its length, up to LEAKY_LIMITS_MAX; zero for none
  * @reserved: zero
  *
- * Calendars stay through any change that does not replace them. One that would be
- * left without its quota makes the change EINVAL.
+ * Calendars stay through any change that does not replace them. A change that would
+ * leave a calendar without its quota gives EINVAL.
  */
 struct leaky_calendars {
 	__aligned_u64 list;
@@ -276,13 +277,13 @@ struct leaky_key_ref {
 #define LEAKY_KEY_CALENDARS	(1U << 1)
 
 /**
- * struct leaky_key_change - settings of one key's own
+ * struct leaky_key_change - the settings that one key has of its own
  * @key: the key
  * @flags: LEAKY_KEY_REPLACE, LEAKY_KEY_CALENDARS
  * @reserved: zero
  * @settings: with a mask within LEAKY_SET_KEY_ALL. What it names becomes the key's
  *	own, and all else follows &leaky_extras.keys as before.
- * @calendars: those of its own quotas, which have no others
+ * @calendars: those of its own quotas, to which the keys' common calendars do not apply
  */
 struct leaky_key_change {
 	struct leaky_key_ref key;
@@ -354,7 +355,7 @@ enum leaky_priority {
  *	could be accepted, if nobody ahead leaves: a lower bound, at least 1.
  *	Otherwise zero.
  * @result: zero if it had its turn, or a negative errno:
- *	EBUSY, the bucket, this file's share of it or the key is full;
+ *	EBUSY, the bucket, this file's part of it or the key is full;
  *	EAGAIN, try-only, and the turn is not free;
  *	ETIME, fail-fast, and the expected wait is past the deadline;
  *	ETIMEDOUT, the deadline passed in the queue, so a retry is safe;
@@ -379,7 +380,7 @@ struct leaky_outcome {
 	__u32 flags;
 };
 
-/* EAGAIN unless the turn is free now. Only the watcher's next write is waited for. */
+/* EAGAIN unless the turn is free now. A try may still wait for the watcher's next write. */
 #define LEAKY_TRY		(1U << 0)
 /* ETIME at once if the expected wait is past the deadline. */
 #define LEAKY_FAIL_FAST		(1U << 1)
@@ -404,11 +405,11 @@ struct leaky_outcome {
  * @tag: the caller's own, repeated in the completion
  * @since_ns: zero for a new request. When a signal interrupts LEAKY_IOC_DO it
  *	is set to the arrival, so the same struct, passed again, keeps its
- *	seniority. Every other ending clears it. After giving a turn back, ask
- *	again in the same order with its turn_ns less its waited_ns here.
+ *	place in the order. Every other ending clears it. To keep that place after
+ *	giving a turn back, set this to the outcome's turn_ns less its waited_ns.
  * @outcome: ignored on entry. Filled in whenever the request got as far as
  *	the bucket, refusals included.
- * @key: whose limits it must also pass, and whose share it uses
+ * @key: the key whose limits it must also pass, and whose fair share it uses
  * @fresh_ns: ignored on entry. When LEAKY_IOC_DO gives a lease, this is the age past
  *	which its turn is stale, or zero if it never is. Work that starts on a stale
  *	turn may come too close to that of later turns, so give such a turn back.
@@ -455,7 +456,7 @@ struct leaky_pass {
  *	records lack it, as @reply_offset shows.
  *
  * read() returns as many whole records as fit, or EMSGSIZE if the first does
- * not; LEAKY_COMPLETION_MAX bytes always hold one. With none ready it waits, or
+ * not; LEAKY_COMPLETION_MAX bytes always have room for one. With none ready it waits, or
  * gives EAGAIN under O_NONBLOCK. poll() reports POLLIN while one is ready.
  * When the bucket is removed the last records can still be read; after them
  * read() gives ENODEV. poll() reports POLLOUT until then, and POLLHUP after.
@@ -535,11 +536,11 @@ struct leaky_charge {
 #define LEAKY_ALLOWANCE_NAME_SIZE	20
 
 /**
- * struct leaky_allowance - a server's word that only so much more may be used for a time
- * @left: how much more
- * @of: the whole that it is left of, or zero if that is not known
- * @ends_ns: for how long. After that at most @of may be out, and always one turn, until
- *	a turn that began later has had its reply.
+ * struct leaky_allowance - how much more a server allows, and for how long
+ * @left: the units that may still be used
+ * @of: the server's whole limit, such as 100 in "7 of 100"; zero if it is not known
+ * @ends_ns: how long it lasts. After that the turns that await a reply may add up to @of,
+ *	or to one turn if that is more, until a turn given after the end has had its reply.
  * @steady_ns: zero if no room comes back before the end. Otherwise room comes back
  *	evenly, and would be @of after this long.
  * @unit: LEAKY_LIMIT_REQUESTS, LEAKY_LIMIT_OUTPUT, or zero for cost
@@ -563,8 +564,8 @@ struct leaky_allowance {
  * @id: the lease whose reply it was, which must not be finished yet, or zero for none.
  *	A lease's reply is for the key that its request brought, or else for the bucket.
  *	Turns that the server may not have counted yet come off each allowance, and the
- *	word of a later turn replaces that of an earlier one. With no lease an allowance
- *	counts from now, less the leases that are out, and only lowers one that stands.
+ *	reply to a later turn replaces the reply to an earlier one. With no lease, an
+ *	allowance counts from now, less the leases that are out, and cannot raise an old one.
  * @key: with no @id, the key that it is for, or none for the whole bucket
  * @flags: LEAKY_FOLLOW_REFUSED, or zero if the request was accepted
  * @count: entries in @allowances
@@ -586,9 +587,9 @@ struct leaky_follow {
 
 /**
  * struct leaky_following - what a bucket or a key has learnt from its server
- * @refusals: how many it has been told of
- * @held_ns: the time by which they have held it, in all
- * @spacing_ns: the least time between turns that they have taught it, or zero
+ * @refusals: how many refusals have been reported
+ * @held_ns: the total time for which those refusals have held it
+ * @spacing_ns: the least time between turns, as learnt from refusals, or zero
  * @spacing_ends_ns: how much longer that lasts, unless another refusal comes
  * @out: the leases whose reply has not been reported, and that are under a minute old
  * @slow_start: how many of those there may be, or zero outside a slow start
@@ -698,13 +699,13 @@ enum leaky_blocker {
 
 /* It has no handler. */
 #define LEAKY_INFO_GATE		(1U << 0)
-/* Authority over it needs CAP_SYS_ADMIN, as its maker had or was the kernel. */
+/* Authority over it needs CAP_SYS_ADMIN, because its maker had that or was the kernel. */
 #define LEAKY_INFO_ADMIN	(1U << 1)
 /* A driver made it: userspace cannot configure or remove it. */
 #define LEAKY_INFO_DRIVER	(1U << 2)
 /* &leaky_info.expected_ns depends on a lease or on credit, so may be much too short. */
 #define LEAKY_INFO_UNKNOWN	(1U << 3)
-/* Another name had the minor that its name hashes to, so a reload may change its own. */
+/* The minor that its name hashes to was taken, so its minor may change at a reload. */
 #define LEAKY_INFO_OTHER_MINOR	(1U << 4)
 /* A limit of it or its keys remembers for over a minute, and the watcher is absent or late. */
 #define LEAKY_INFO_UNSAVED	(1U << 5)
@@ -784,7 +785,7 @@ struct leaky_units {
  * @report_age_ns: how long ago an agent took a shared bucket's report, or ~0 if
  *	none has; zero if it is not shared
  * @margin: what it may still use before the watcher must write again; ~0 in a unit
- *	that has no such bound, as all have without a watcher
+ *	with no such bound, and in every unit if there is no watcher
  * @spent: the running total that &leaky_margin.ceiling bounds; zero without a watcher
  * @margin_serial: for &leaky_margin.serial; zero without a watcher
  * @margin_need: the cost of the last request that asked for more margin
@@ -845,7 +846,7 @@ struct leaky_info {
  *	are the question, and the others are ignored on entry. It comes back as
  *	LEAKY_KEY_NEXT, so passing the same struct again and again lists each key
  *	that exists throughout exactly once, in no useful order.
- * @len: bytes in @name; zero for the key that requests without one share
+ * @len: bytes in @name; zero for the empty key, which requests without a key use
  * @name: the key, padded with zeroes on return
  * @now_ns: the moment of this snapshot
  * @waiting: requests in the queue, indexed by &enum leaky_priority
@@ -905,7 +906,7 @@ struct leaky_use {
 	__aligned_u64 until_ns;
 };
 
-/* It is that of the bucket itself, and names no key. */
+/* The usage is that of the bucket itself, and names no key. */
 #define LEAKY_USAGE_BUCKET	(1U << 2)
 
 /**
@@ -950,9 +951,9 @@ struct leaky_usage {
  * @serial: rises with each report. Credit must name the latest.
  * @instance: as in &struct leaky_info
  * @flags: LEAKY_REPORT_*
- * @need: the cost of the head of the line, if it lacks only credit; or else the
- *	highest of any request that has since the last report, such as a try, if no
- *	credit for it has come; or else zero
+ * @need: the cost of the head of the line, if it lacks only credit. Otherwise it is
+ *	the highest cost of any request, such as a try, that lacked only credit since the
+ *	last report and for which no credit has come. It is zero if there is none.
  * @waiting: all that is in the queue
  * @used: all turns, charges and excess costs while it was shared, modulo 2^64
  * @refund: by how much true costs were lower, since the last report, for turns
@@ -1002,7 +1003,7 @@ struct leaky_credit {
 	__aligned_u64 wait_ns;
 };
 
-/* A watcher that leaves news unanswered for this long is late, and holds no turn up. */
+/* A watcher that leaves news unanswered for this long is late, and no turn waits for it. */
 #define LEAKY_WATCHER_LATE_NS	2000000000ULL
 
 /* A bucket has used half of its margin, or a request waits for more. */
@@ -1012,7 +1013,7 @@ struct leaky_credit {
 /* The same happened to keys. */
 #define LEAKY_NEWS_KEYS		(1U << 2)
 
-/* The watcher is about to read every bucket, so from now on each tells its news anew. */
+/* The watcher is about to read every bucket, so only what happens from now on is news. */
 #define LEAKY_WATCH_BEGIN	(1U << 0)
 
 /**
@@ -1070,12 +1071,13 @@ struct leaky_margin {
  * of text, which leaky(4) describes. A file that has used them gets EINVAL for
  * SUBMIT and for a lease.
  *
- * FINISH gives ENOENT for no such lease, and ECANCELED for one that was revoked. That
- * is gone all the same, and if max_lease revoked it an excess is still charged.
+ * FINISH gives ENOENT for no such lease, and ECANCELED for one that was revoked. A revoked
+ * lease is finished all the same, and if max_lease revoked it an excess is still charged.
  *
- * A true cost, a HOLD or a CHARGE that would stall the bucket past its max_stall takes
- * effect up to that bound, a quota taking all of it, and gives ERANGE. FINISH then keeps
- * the lease; finishing it again charges only a further excess, and refunds nothing.
+ * A true cost, a HOLD or a CHARGE that would stall the bucket past its max_stall gives
+ * ERANGE. A hold or a rate still takes it up to that bound, and a quota takes all of it.
+ * FINISH then keeps the lease. Finishing it again charges only a further excess, and
+ * refunds nothing.
  * HOLD, CHARGE and FOLLOW give EBUSY for a new key while max_keys are in use.
  *
  * FOLLOW gives ENOENT for no such lease, and ECANCELED for one that a reset revoked.
@@ -1099,7 +1101,7 @@ struct leaky_margin {
 #define LEAKY_IOC_CANCEL	_IOW(LEAKY_IOC_TYPE, 4, struct leaky_cancel)
 
 /*
- * These need a file open for either, and take no turn. KEY_INFO and SAVE give
+ * These need a file open for reading or writing, and take no turn. KEY_INFO and SAVE give
  * ENOENT for a key that the bucket does not remember, and after the last.
  */
 #define LEAKY_IOC_INFO		_IOR(LEAKY_IOC_TYPE, 5, struct leaky_info)
@@ -1123,8 +1125,9 @@ struct leaky_margin {
  *
  * RESTORE adds saved usage to what has been used, matching limits as a change does.
  * Restore the keys first and the bucket last, which notes the instance. From then on
- * that instance gets EALREADY, as the bucket's own always does. Until then a key
- * that is given the same instance twice in a row takes it once. A key may get EBUSY.
+ * usage from that instance gets EALREADY, as usage from the bucket's own always does.
+ * Before that, a key ignores usage from the instance that it was last given, so a
+ * restore that was cut short can be repeated. A new key may get EBUSY.
  */
 #define LEAKY_IOC_CONFIGURE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_settings)
 #define LEAKY_IOC_CHANGE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_change)
@@ -1138,12 +1141,13 @@ struct leaky_margin {
 #define LEAKY_IOC_REMOVE	_IO(LEAKY_IOC_TYPE, 9)
 
 /*
- * These are for the agent of a shared bucket, and need the same.
+ * These are for the agent of a shared bucket, and need authority too.
  *
  * REPORT takes back the credit that is left. From then on poll() gives that file
  * POLLPRI while another report is due: credit is needed, there was use or a refund
- * that left none, or there was a hold or a change. An expiry as such brings none.
- * Nor does any need while a reported one is unmet: the agent must try again by itself.
+ * that left none, or there was a hold or a change. Credit that merely expires makes no
+ * report due. Nor does a new need while a reported one is unmet, so the agent must try
+ * again by itself.
  *
  * CREDIT answers the latest report, once. It gives ESTALE for any other, if the
  * bucket has been changed, closed or opened since, and if it is not shared. A change,
@@ -1153,7 +1157,7 @@ struct leaky_margin {
 #define LEAKY_IOC_CREDIT	_IOW(LEAKY_IOC_TYPE, 22, struct leaky_credit)
 
 /*
- * These are for the watcher, which saves usage, and need the same.
+ * These are for the watcher, which saves usage, and need authority too.
  *
  * WATCH needs /dev/leaky, and makes that file the watcher until it is closed. It gives
  * EBUSY if another is. From then on poll() gives the file POLLPRI while there is news.

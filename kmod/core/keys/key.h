@@ -4,16 +4,16 @@
 
 #include "core/waiter.h"
 
-/* The bytes of a key, wherever they are. Requests without a key share the empty one. */
+/* The bytes of a key, wherever they are. Requests without a key all use the empty one. */
 struct leaky_key_name {
 	const void *bytes;
 	u32 len;
 };
 
 /*
- * One key of a bucket: its limiter and its own short queue. It cannot be forgotten
- * while a request that points to it is in the line's hands. With a name of up to 16
- * bytes it takes 192, so think twice before adding to it.
+ * One key of a bucket: its limiter and its own short queue. It cannot be forgotten while a waiter,
+ * a lease or a handler call points to it. With a name of up to 16 bytes it takes 192 bytes, and a
+ * bucket may have millions, so think twice before adding to it.
  */
 struct leaky_key {
 	struct rb_node by_name;
@@ -30,12 +30,13 @@ struct leaky_key {
 	u64 subtree_moment;		/* The earliest @moment at or below a queued key. */
 
 	struct leaky_limiter limiter;
-	/* The cost that it counts as having had, at each priority; see fair.c. */
+	/* Its fair share at each priority: the cost that it counts as having had. See fair.c. */
 	u64 share[LEAKY_PRIORITIES];
 
 	struct rb_root waiters;		/* They go by priority, and then by arrival. */
 	u64 waiting_cost;
-	u64 version;			/* It is up to date if this is that of table.h. */
+	/* The key is up to date if this equals leaky_keys.version. */
+	u64 version;
 	u32 restored;			/* A hash of the instance that it last had usage from. */
 	u32 hash;
 	u16 waiting[LEAKY_PRIORITIES];

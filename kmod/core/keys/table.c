@@ -146,8 +146,8 @@ static void unplace(struct leaky_keys *keys, struct leaky_key *key)
 }
 
 /*
- * Puts a key where it belongs. Call this after changing it, and before another is placed.
- * A moment before @now does as well, since it can only make the key seem due too early.
+ * Puts a key in the tree where it now belongs. Call this after changing a key, and before placing
+ * another. @now may be in the past, which can only make the key seem due too early.
  */
 void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 {

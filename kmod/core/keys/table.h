@@ -38,9 +38,9 @@ struct leaky_own {
 /*
  * All the keys of a bucket.
  *
- * A reset, or a change to the keys' settings, touches no key. It only counts up
- * @version, and each key is brought up to date when it is next looked at. A change
- * also sweeps until no key has the old rules, so there are never three sets.
+ * A reset, or a change to the keys' settings, touches no key. It only raises @version, and each key
+ * is brought up to date when it is next looked at. A change then sweeps the keys until none has the
+ * old rules, so at most two sets of common rules exist at once.
  */
 struct leaky_keys {
 	/* This is a tree and not a hash table, so no choice of names makes it slow. */
@@ -58,7 +58,8 @@ struct leaky_keys {
 	/* During a change there is one of these for each key that has the old rules. */
 	struct leaky_pace *blanks;
 	struct list_head owns;
-	u32 lasting_owns;		/* So many of those have a limit that lasts. */
+	/* The number of keys whose own limits remember for over a minute. */
+	u32 lasting_owns;
 
 	struct leaky_fair fair;
 	/* The keys with no waiter. Those that are out of date come first, then the most rested. */
@@ -91,7 +92,7 @@ bool leaky_fair_before(const struct leaky_waiter *a, const struct leaky_waiter *
 void leaky_fair_charge(struct leaky_fair *fair, const struct leaky_waiter *w);
 void leaky_fair_correct(struct leaky_fair *fair, const struct leaky_waiter *w, u32 true_cost);
 
-/* A turn that was free while nobody waited took nothing from anyone, so all keys are even. */
+/* Makes all shares equal after a turn that was free, since no other key was waiting for it. */
 static inline void leaky_fair_even(struct leaky_fair *fair, enum leaky_priority priority)
 {
 	fair->served[priority] = fair->highest[priority];

@@ -17,7 +17,7 @@ bool leaky_allowance_valid(const struct leaky_allowance *given)
 	       given->unit == LEAKY_LIMIT_OUTPUT;
 }
 
-/* A server may say anything, so what is too large is cut down and not refused. */
+/* A server may send any numbers, so those that are too large are clamped and not refused. */
 void leaky_allowance_init(struct leaky_allowance_state *allowance,
 			  const struct leaky_allowance *given, u64 longest, u64 now)
 {

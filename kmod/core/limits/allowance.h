@@ -6,14 +6,16 @@
 
 #include "exact.h"
 
-/* A server's word, kept as a ceiling on the running total of a bucket or a key in its unit. */
+/* An allowance from a server, kept as a ceiling on the running total of a bucket or a key. */
 struct leaky_allowance_state {
-	u64 from;		/* What the total has grown by since it was this comes off @left. */
+	/* The running total to count from. Growth past it comes off @left. */
+	u64 from;
 	u64 left, of;
 	u64 given_at, ends_at;
 	u64 steady_ns;		/* This is zero unless room comes back before the end. */
-	u64 next_turn;		/* Turns from this number on are later than the word. */
-	u64 uncounted_since;	/* Earlier turns that were out, and began since this, came off. */
+	u64 next_turn;		/* Turns from this number on came after the reply. */
+	/* Earlier turns came off too, if they were out and began after this. */
+	u64 uncounted_since;
 	u32 unit;
 	char name[LEAKY_ALLOWANCE_NAME_SIZE];
 };

@@ -17,7 +17,7 @@ struct leaky_calendar_set {
 	struct leaky_calendar list[];
 };
 
-/* The calendars that come with a change. Each is NULL if those that there are stay. */
+/* The calendars that come with a change. Each is NULL if the present ones stay. */
 struct leaky_calendar_sets {
 	struct leaky_calendar_set *bucket, *keys;
 };

@@ -17,7 +17,7 @@ static bool any_left(const struct leaky_credit_state *credit, u64 now)
 	return covers_turn(credit, 1, now);
 }
 
-/* Counts a turn, or a charge. A charge may be more than is left, since it has happened. */
+/* Counts a turn or a charge. A charge may exceed the credit, since the use has already happened. */
 void leaky_credit_spend(struct leaky_credit_state *credit, struct leaky_load load, u64 now)
 {
 	credit->used.cost += load.cost;
@@ -25,7 +25,7 @@ void leaky_credit_spend(struct leaky_credit_state *credit, struct leaky_load loa
 	credit->left.cost -= min(credit->left.cost, load.cost);
 	credit->left.requests -= min_t(u64, credit->left.requests, load.count);
 
-	/* Other hosts wait for this use to be reported. While credit lasts it will be anyway. */
+	/* Other hosts must hear of this use. If credit is left, a report will come anyway. */
 	credit->run_out |= !any_left(credit, now);
 }
 
@@ -45,7 +45,7 @@ void leaky_credit_hold(struct leaky_credit_state *credit)
 	credit->news = true;
 }
 
-/* Call this when the last report no longer describes the bucket that credit would go to. */
+/* Refuses credit for the last report. Call this when that no longer describes the bucket. */
 void leaky_credit_void(struct leaky_credit_state *credit)
 {
 	credit->until = 0;

@@ -14,16 +14,17 @@ struct leaky_credit_state {
 	u64 none_until;		/* The agent expects no credit before this moment. */
 	u64 serial;		/* The number of the last report. */
 	u64 reported_at;	/* This is zero until the first report. */
-	u64 earlier_turns;	/* Turns up to this number did not count in today's record. */
+	u64 earlier_turns;	/* Turns up to this number were charged to another record. */
 
-	/* These two are totals, so that a report may be lost. */
+	/* These two are running totals, so losing a report loses nothing. */
 	struct leaky_amount used;
 	u64 holds;
 
 	/* These three are reported once. */
 	struct leaky_amount refund;
 	u64 refund_turn;	/* The moment of the oldest turn that has a part in the refund. */
-	u32 wanted;		/* The highest cost that lacked only credit, and still would. */
+	/* The highest cost that lacked only credit, and for which none has come since. */
+	u32 wanted;
 
 	u32 asked;		/* The need in the last report, until credit has met it. */
 	bool answerable;	/* The last report has had no credit, and is not void. */

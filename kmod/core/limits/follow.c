@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Following a server, for one bucket or key. Three things can hold a turn back besides its
- * own limits: the server's allowances, a slow start while nothing is known, and a spacing
- * that is learnt from refusals. None of them lets anything past those limits.
+ * Following a server, for one bucket or key.
+ *
+ * Three things can delay a turn besides its own limits: the server's allowances, a slow start while
+ * nothing is known, and a spacing that is learnt from refusals. They only ever delay a turn, and
+ * never allow one that the limits would not.
  */
 #include <linux/string.h>
 
 #include "limiter.h"
 
-/* After so long with no turn, or with no refusal, what was learnt says nothing any more. */
+/* What was learnt is forgotten after this long with no turn, or with no refusal. */
 #define FORGET_NS	(600ULL * NSEC_PER_SEC)
 #define PAUSE_MIN_NS	(250ULL * NSEC_PER_MSEC)
 #define PAUSE_MAX_NS	(60ULL * NSEC_PER_SEC)
@@ -69,7 +71,7 @@ static u64 total_for(const struct leaky_limiter *limiter,
 	return leaky_in_unit(totals, allowance->unit);
 }
 
-/* Returns how many leases from before this state may be out, and under @age old. */
+/* Returns how many leases that predate the follow state may be out and younger than @age. */
 static u32 unknown_under(const struct leaky_follow_state *follow, u64 age, u64 now)
 {
 	return now < follow->started_at + age ? follow->unknown : 0;
@@ -156,8 +158,8 @@ u64 leaky_follow_rested(const struct leaky_follow_state *follow)
 }
 
 /*
- * Returns the totals that the server has surely counted: when it replies to a turn that is
- * @leased at @now and has been charged, or else by now. A turn whose size is not known
+ * Returns the running totals that the server has surely counted. If @leased, that is as of its
+ * reply to a turn that was charged at @now, and otherwise as of now. A turn whose size is not known
  * is taken to have this @cost.
  */
 struct leaky_units leaky_follow_counted(const struct leaky_limiter *limiter, bool leased, u32 cost,
@@ -192,7 +194,7 @@ static void drop_ended(struct leaky_follow_state *follow, u64 turn_ns)
 	while (allowance-- > follow->allowances) {
 		if (allowance->ends_at > turn_ns)
 			continue;
-		/* Its slow start began at its end, and goes on. */
+		/* An allowance with no known whole began a slow start when it ended. Keep that. */
 		if (!allowance->of && !follow->slow_start)
 			follow->slow_start = 1;
 		*allowance = follow->allowances[--follow->count];
@@ -213,8 +215,9 @@ void leaky_follow_accept(struct leaky_follow_state *follow, u64 turn, u64 turn_n
 }
 
 /*
- * Gives what a @turn did not use back to each allowance that it came off. The server has
- * counted it in any other. @out_since is the turn's moment if it is still out, or else zero.
+ * Gives the unused part of a @turn back to each allowance that the turn was taken from. The other
+ * allowances came from replies that had already counted the turn. @out_since is the turn's moment
+ * if it is still out, or else zero.
  */
 void leaky_follow_refund(struct leaky_follow_state *follow, struct leaky_units unused, u64 turn,
 			 u64 out_since)
@@ -277,7 +280,7 @@ static u64 turns_allowed(const struct leaky_limiter *limiter,
 	return div64_u64(leaky_allowance_room(allowance, total, now), max(size, 1ULL));
 }
 
-/* Returns the place for an allowance that is like no other, or NULL if all those are tighter. */
+/* Returns a slot for a new allowance, or NULL if every slot has a tighter one. */
 static struct leaky_allowance_state *place_for(struct leaky_limiter *limiter,
 					       const struct leaky_allowance_state *new, u64 now)
 {
@@ -331,7 +334,7 @@ void leaky_follow_allow(struct leaky_limiter *limiter, const struct leaky_replie
 	for_each_allowance(old, follow) {
 		if (!leaky_allowance_same(old, &new))
 			continue;
-		/* Two words of the same turn, like one with no lease, cannot be put in order. */
+		/* Two replies to one turn cannot be put in order, nor can a reply with no lease. */
 		if (replied->turn_ns && new.next_turn != old->next_turn ?
 		    new.next_turn > old->next_turn : lowers(limiter, &new, old, now))
 			*old = new;

@@ -21,7 +21,7 @@ struct leaky_limiter;
 struct leaky_follow_state {
 	struct leaky_units out;
 	struct leaky_load young;	/* This part of @out is under LEAKY_YOUNG_NS old. */
-	/* So many leases are older than this state, and their sizes are not known. */
+	/* The number of leases that predate this state, whose sizes are not known. */
 	u32 unknown;
 	u32 slow_start;			/* If this is not zero, only so many turns may be out. */
 	u64 started_at;
@@ -32,7 +32,7 @@ struct leaky_follow_state {
 
 	u64 last_turn;
 	u32 interval;			/* The recent time between turns. */
-	u8 run;				/* So many refusals have come in a row. */
+	u8 run;				/* The number of refusals in a row. */
 	u8 count;
 	u64 spacing;
 	u64 refused_at;			/* The moment of the last refusal that counted. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A limiter is all that can hold back the turns of a bucket, or of one of its keys.
- * A request with a key has its turn when both limiters allow it, and is charged to both.
+ * A limiter is all that can delay the turns of a bucket, or of one of its keys. A request with a
+ * key has its turn when both limiters allow it, and is charged to both.
  */
 #ifndef LEAKY_LIMITER_H
 #define LEAKY_LIMITER_H
@@ -12,7 +12,8 @@ struct leaky_limiter {
 	struct leaky_pace *pace;
 	struct leaky_follow_state *follow;	/* This is NULL until it is needed. */
 	u64 held_until;
-	u64 turns, cost;	/* These count all its turns. True costs correct the second. */
+	/* The number of its turns, and their cost as corrected by true costs. */
+	u64 turns, cost;
 	u32 active;		/* The number of leases out, or 1 during a handler call. */
 	u32 expired;		/* The leases that lasted too long, and are not yet finished. */
 };

@@ -61,7 +61,7 @@ void leaky_pace_init(struct leaky_pace *pace, struct leaky_rules *rules)
 	leaky_pace_reset(pace);
 }
 
-/* Takes the place of the only user of @rules, even if it fails. They may be NULL. */
+/* The pace takes over the only reference to @rules, even on failure. @rules may be NULL. */
 struct leaky_pace *leaky_pace_alloc(struct leaky_rules *rules)
 {
 	struct leaky_pace *pace = NULL;
@@ -117,7 +117,7 @@ static u32 units_charged(const struct leaky_rule *rule, u32 cost, u32 output)
 	return leaky_in_unit((struct leaky_units){ cost, 1, output }, rule->unit);
 }
 
-/* To fit beside the reserve is to fit as a request that is larger by the reserve. */
+/* A request that must leave the reserve free needs room for itself and for the reserve. */
 static u64 units_needed(const struct leaky_rule *rule, struct leaky_need need)
 {
 	return units_charged(rule, need.cost, need.output) + (need.high ? 0 : rule->kept_back);

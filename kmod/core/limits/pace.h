@@ -7,7 +7,7 @@
 /* What one request needs of the limits. */
 struct leaky_need {
 	u32 cost;
-	u32 output;		/* This is its cost again, unless it is @stated. */
+	u32 output;		/* This equals the cost, unless it is @stated. */
 	bool stated;
 	bool high;		/* It has high priority, and so may use the reserve. */
 };
@@ -21,7 +21,7 @@ struct leaky_load {
 /* What a bucket or a key has used of each of its limits. A change makes a new pace. */
 struct leaky_pace {
 	union {
-		struct leaky_rules *rules;	/* The pace is one of their users. */
+		struct leaky_rules *rules;	/* The pace has a reference to them. */
 		struct leaky_pace *next_blank;	/* A blank pace has no rules yet. */
 	};
 	u64 usage[];
@@ -63,8 +63,8 @@ static inline void *leaky_usage_of(const struct leaky_pace *pace, const struct l
 }
 
 /*
- * The functions below spare one plain rate the loops. The first two have many callers,
- * and so stay small by doing that only for the usual cost.
+ * The functions below skip the loop over the rules if there is just one plain rate. The first two
+ * are inlined in many places, so to stay small they skip it only for a cost of 1.
  */
 static __always_inline struct leaky_exact leaky_plain_due(const struct leaky_pace *pace, u32 cost)
 {

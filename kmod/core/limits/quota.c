@@ -67,7 +67,7 @@ static void forget_expired(const struct leaky_quota *quota, struct leaky_record 
 		forget_oldest(quota, record);
 }
 
-/* Returns the Unix time until which use at @moment would count. No moment serves twice. */
+/* Returns the Unix time until which use at @moment counts. No moment resets a quota twice. */
 u64 leaky_quota_period_end(const struct leaky_quota *quota, const struct leaky_record *record,
 			   u64 moment)
 {
@@ -84,7 +84,7 @@ static u64 just_before(u64 until)
 	return until && until != LEAKY_NEVER ? until - 1 : 0;
 }
 
-/* Has the newest slot count until at least the first moment from the Unix time @until on. */
+/* Makes the newest slot count at least until the first reset at or after the Unix time @until. */
 static void keep_until(const struct leaky_quota *quota, struct leaky_record *record, u64 until)
 {
 	if (just_before(until) >= record->until)
@@ -135,14 +135,14 @@ static void record_use(const struct leaky_quota *quota, struct leaky_record *rec
 	}
 
 	slot = slot_at(quota, record, record->next - 1);
-	/* Charges and restores have no bound. A slot stops above any amount, so no sum wraps. */
+	/* Charges and restores have no bound. A cap above any amount keeps sums from wrapping. */
 	units = min(units, LEAKY_USE_MAX - 1 - slot->used);
 	slot->used += units;
 	slot->latest = moment;
 	record->used += units;
 }
 
-/* Slots that expired after @plan stay, as they tell when the next request came to fit. */
+/* Slots that expired after @plan are kept, since they show when the next request first fitted. */
 void leaky_quota_charge(const struct leaky_quota *quota, struct leaky_record *record, u64 units,
 			u64 turn, u64 plan, u64 now)
 {
@@ -201,7 +201,7 @@ static void inherit_moment(const struct leaky_quota *quota, struct leaky_record 
 		keep_until(quota, record, old_record->until);
 }
 
-/* Fills an empty @record with what the quota @old, of as many slots, still held at @now. */
+/* Fills an empty @record with what still counts at @now in @old, which has as many slots. */
 void leaky_quota_inherit(const struct leaky_quota *quota, struct leaky_record *record,
 			 const struct leaky_quota *old, struct leaky_record *old_record, u64 now)
 {
@@ -209,7 +209,7 @@ void leaky_quota_inherit(const struct leaky_quota *quota, struct leaky_record *r
 
 	forget_expired(old, old_record, now);
 
-	/* Recording anew may join neighbours, which would delay them at every change. */
+	/* Copy if possible. Recording anew may merge slots, and so delay their expiry each time. */
 	if (quota->window == old->window && !quota->calendar && !old->calendar) {
 		copy_record(quota, record, old_record);
 		return;
@@ -304,7 +304,7 @@ u32 leaky_quota_save(const struct leaky_quota *quota, const struct leaky_record 
 	return count;
 }
 
-/* It counts if its own quota would still have held it. @turn is that of the next slot. */
+/* Records a saved use, unless its own quota would have forgotten it. @turn is the next slot's. */
 static void restore_use(const struct leaky_quota *quota, struct leaky_record *record,
 			const struct leaky_use *use, u64 window, u64 turn, u64 now)
 {

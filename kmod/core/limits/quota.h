@@ -11,7 +11,7 @@ struct leaky_quota {
 	u64 amount;
 	u64 window;
 	u64 grain;		/* A slot stays open for this long. */
-	u32 slots;		/* This many outlast a window. It is a power of two. */
+	u32 slots;		/* Enough to cover more than a window, as a power of two. */
 	/* If this is not NULL, the next two are its set's offset and its shortest period. */
 	const struct leaky_calendar *calendar;
 	u64 offset, shortest;

@@ -13,7 +13,7 @@ struct leaky_rate {
 	u64 burst;
 	u64 slack;
 	struct leaky_exact period;
-	struct leaky_exact burst_time;	/* This is the period times the burst less one. */
+	struct leaky_exact burst_time;	/* This is the period times (burst - 1). */
 };
 
 /* What one bucket or key owes to a rate. All zero means nothing. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* From valid and complete settings to the rules that a pace follows. */
+/* Turns valid and complete settings into the rules that a pace follows. */
 #include <linux/bitops.h>
 #include <linux/limits.h>
 #include <linux/slab.h>

@@ -26,9 +26,9 @@ struct leaky_rule {
 };
 
 /*
- * Settings in the form that turns are decided by. The keys of a bucket share one
- * set of rules, and a change makes a new one, so only @users ever changes. Each
- * array of two is indexed by whether the request has high priority.
+ * Settings in the form that turns are decided by. The keys of a bucket all point to one set of
+ * rules. A change makes a new set, so only @users ever changes. Each array of two is indexed by
+ * whether the request has high priority.
  */
 struct leaky_rules {
 	u32 users;		/* They are freed when this falls to zero. */
@@ -49,7 +49,7 @@ struct leaky_rules {
 	u32 capacity[2];
 	u64 max_stall;
 	const struct leaky_rule *gap;	/* This is NULL if there is none. */
-	struct leaky_calendar_set *calendars;	/* The rules are one of its users. */
+	struct leaky_calendar_set *calendars;	/* The rules have a reference to it. */
 	struct leaky_own *own;		/* This is NULL unless they are one key's own. */
 	struct leaky_rule rule[];	/* They are in the order of the settings. */
 };

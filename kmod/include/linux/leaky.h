@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * leaky: a leaky bucket that drivers and programs share.
+ * leaky: a leaky bucket that drivers and programs use together.
  *
  * Each function is documented where it is defined. Settings, flags and results
  * are those of the ioctls.
@@ -46,7 +46,7 @@ struct leaky_message {
  * @context: as given with the function
  * @msg: valid for this call only; answer with leaky_reply()
  *
- * Context: Process context, no lock held, one call at a time for each bucket.
+ * Context: Process context, no lock taken, one call at a time for each bucket.
  * None runs while the system is frozen for suspend, so a driver's PM callbacks
  * have the device to themselves, and must not wait for the handler.
  * Return: The caller's &leaky_outcome.status; negative for a failure.
@@ -54,13 +54,13 @@ struct leaky_message {
 typedef int (*leaky_handler_fn)(void *context, struct leaky_message *msg);
 
 /*
- * A request as a bucket holds it, whoever made it. Drivers must not touch it. From
- * its arrival until it is idle again, the bucket's lock guards it.
+ * A request as a bucket keeps it, whoever made it. Drivers must not touch it. From its arrival
+ * until it is idle again, the bucket's lock guards it.
  */
 struct leaky_entry {
 	struct leaky_waiter waiter;
 	struct leaky_message msg;
-	/* This tells the owner of an ending or a lease, with the lock held. */
+	/* This tells the owner of an ending or a lease. It runs under the bucket's lock. */
 	void (*notify)(struct leaky_bucket *bucket, struct leaky_entry *entry);
 	union {
 		struct {

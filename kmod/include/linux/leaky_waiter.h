@@ -19,7 +19,7 @@ struct leaky_line_client;
  */
 struct leaky_waiter {
 	u32 cost;
-	u32 output;			/* This is its cost again, unless it is stated. */
+	u32 output;			/* This equals the cost, unless it is stated. */
 	struct leaky_line_client *client;	/* This is NULL for the kernel's requests. */
 	/* This is NULL if the bucket has no keys or no room for one, and stale once it ends. */
 	struct leaky_key *key;
