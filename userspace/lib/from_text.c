@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "call.h"
+#include "reply/reply.h"
 #include "spec/bucket.h"
 
 /* @option is "NAME=VALUE", or only a name. */
@@ -80,5 +81,18 @@ int leaky_parse_delay(const char *text, uint64_t *delay_ns, char *message, size_
 	bool valid = parse_delay(text, wall_clock_ns(), delay_ns, &why);
 
 	snprintf(message, size, "%s", valid ? "" : why.s);
+	return valid ? 0 : -EINVAL;
+}
+
+int leaky_parse_reply_sized(struct leaky_follow *reply, size_t size, unsigned int status,
+			    const char *headers, size_t len, uint64_t now_ns, char *message)
+{
+	bool valid = reply && size >= LEAKY_FOLLOW_SIZE_VER0 && status <= 999 && (headers || !len);
+	struct text said = {};
+
+	if (valid)
+		said = http_parse(reply, status, headers, len, now_ns);
+	if (message)
+		snprintf(message, LEAKY_MESSAGE_SIZE, "%s", said.s);
 	return valid ? 0 : -EINVAL;
 }

@@ -691,6 +691,48 @@ int leaky_check_options(const char *name, const char *const *options, char *mess
  */
 int leaky_parse_delay(const char *text, uint64_t *delay_ns, char *message, size_t size);
 
+/**
+ * leaky_parse_reply_sized() - leaky_parse_reply() for bindings
+ * @reply: receives what the reply says
+ * @size: the size of @reply as the caller knows it
+ * @status: the HTTP status, or zero
+ * @headers: the header lines
+ * @len: their length in bytes
+ * @now_ns: the Unix time
+ * @message: NULL, or room for LEAKY_MESSAGE_SIZE bytes
+ *
+ * Return: as leaky_parse_reply().
+ */
+int leaky_parse_reply_sized(struct leaky_follow *reply, size_t size, unsigned int status,
+			    const char *headers, size_t len, uint64_t now_ns, char *message);
+
+/**
+ * leaky_parse_reply() - read what an HTTP reply says about limits, for leaky_follow()
+ * @reply: receives flags, retry_ns, count and allowances; the rest is left alone
+ * @status: the HTTP status, or zero for that of the last status line in @headers
+ * @headers: lines as on the wire, or as "curl -D" or "wget -S" writes them. Of several
+ *	blocks, each with its status line, the last counts.
+ * @len: their length in bytes
+ * @now_ns: the Unix time, from which moments are measured if the reply has no Date
+ * @message: NULL, or room for LEAKY_MESSAGE_SIZE bytes. It receives one sentence, in
+ *	printable ASCII, about the first header that could not be read, or is left empty.
+ *
+ * A refusal is a 429, a 503, or a 403 or 418 that has a Retry-After or says that nothing
+ * is left. Its hint is retry-after-ms, or else Retry-After, or else the latest reset of
+ * the limits that have nothing left. A reply from a cache says nothing.
+ *
+ * It needs no module. It ignores what it cannot read, a value of over 510 bytes, all but
+ * the first 48 headers about limits, and all of @headers if @len is over 1 MiB.
+ *
+ * Return: 0, whatever the headers hold, or -EINVAL for a missing pointer or a status
+ * above 999.
+ */
+static inline int leaky_parse_reply(struct leaky_follow *reply, unsigned int status,
+				    const char *headers, size_t len, uint64_t now_ns, char *message)
+{
+	return leaky_parse_reply_sized(reply, sizeof(*reply), status, headers, len, now_ns, message);
+}
+
 #ifdef __cplusplus
 }
 #endif
