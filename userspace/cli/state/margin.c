@@ -48,7 +48,7 @@ static uint64_t choose_in_unit(const struct leaky_settings *settings, bool reque
 	return MAX(MIN(wanted, size / 10), MAX(one_request, left));
 }
 
-struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_amount lately)
+struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_units lately)
 {
 	return (struct leaky_units){
 		.cost = choose_in_unit(&info->settings, false, lately.cost,
