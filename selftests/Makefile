@@ -73,8 +73,8 @@ parts = $(patsubst %.c,$(O)/%.o,$(wildcard $1/*.c))
 $(O)/smp/torture_test: $(call parts,torture)
 $(O)/slow/fuzz: $(call parts,fuzz)
 
-# The assembler includes this table, so the compiler does not list it.
-$(O)/library/lib_reply_test.o: ../userspace/lib/reply/cases
+$(O)/library/lib_reply_test.o: override CPPFLAGS += \
+	-DREPLY_CASES='"$(abspath ../userspace/lib/reply/cases)"'
 
 # The command's parsers are called directly.
 $(O)/library/cli_parse_test: $(USERSPACE)/obj/command.a

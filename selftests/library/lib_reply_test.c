@@ -5,13 +5,7 @@
 
 #define NOW_NS		(1800000000 * LEAKY_SEC)
 #define FACTS_MAX	(LEAKY_ALLOWANCES_MAX + 2)
-#define FACT_SIZE	128
-
-asm(".pushsection .rodata\n"
-	"cases: .incbin \"../userspace/lib/reply/cases\"\n"
-	".byte 0\n"
-	".popsection");
-extern const char cases[] __attribute__((visibility("hidden")));
+#define FACT_SIZE	256
 
 struct facts {
 	int count;
@@ -19,7 +13,7 @@ struct facts {
 };
 
 struct reply_case {
-	const char *title;
+	char title[256];
 	char headers[4096];
 	struct facts wanted;
 };
@@ -89,17 +83,21 @@ static void check_case(struct __test_metadata *_metadata, const struct reply_cas
 
 static void check_table(struct __test_metadata *_metadata, const char *line_end)
 {
-	char *table = strdup(cases), *rest = table, *line;
+	FILE *table = fopen(REPLY_CASES, "r");
 	struct reply_case one = {};
+	char line[256];
 	int count = 0;
 
-	while ((line = strsep(&rest, "\n"))) {
+	ASSERT_NE(NULL, table);
+	while (fgets(line, sizeof(line), table)) {
 		size_t len = strlen(one.headers);
 
+		line[strcspn(line, "\n")] = '\0';
 		if (!strncmp(line, "case ", 5)) {
 			if (count++)
 				check_case(_metadata, &one);
-			one = (struct reply_case){ .title = line + 5 };
+			one = (struct reply_case){};
+			snprintf(one.title, sizeof(one.title), "%s", line + 5);
 		} else if (line[0] == '>') {
 			snprintf(one.headers + len, sizeof(one.headers) - len, "%s%s",
 				 line[1] ? line + 2 : "", line_end);
@@ -111,7 +109,7 @@ static void check_table(struct __test_metadata *_metadata, const char *line_end)
 	ASSERT_GT(count, 0);
 	check_case(_metadata, &one);
 	printf("# %d cases\n", count);
-	free(table);
+	fclose(table);
 }
 
 TEST(the_table_with_lf)
@@ -129,7 +127,7 @@ TEST(only_what_the_reply_says_is_written)
 	struct leaky_follow wanted;
 
 	memset(&reply, 0xff, sizeof(reply));
-	wanted = (struct leaky_follow){ .id = reply.id, .key = reply.key, .longest_ns = UINT64_MAX };
+	wanted = (struct leaky_follow){ .id = reply.id, .key = reply.key, .longest_ns = ~0ULL };
 	message[0] = 'x';
 	ASSERT_EQ(0, leaky_parse_reply(&reply, 200, NULL, 0, NOW_NS, message));
 	EXPECT_EQ(0, memcmp(&wanted, &reply, sizeof(reply)));

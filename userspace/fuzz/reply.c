@@ -44,7 +44,7 @@ int fuzz_one(const uint8_t *data, size_t size)
 		check_allowance(one);
 		for (const struct leaky_allowance *other = reply.allowances; other < one; other++)
 			assert(one->unit != other->unit || one->of != other->of ||
-			       strcmp(one->name, other->name));
+			       strcmp(one->name, other->name) != 0);
 	}
 
 	swap_case(text);

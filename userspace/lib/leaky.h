@@ -730,7 +730,8 @@ int leaky_parse_reply_sized(struct leaky_follow *reply, size_t size, unsigned in
 static inline int leaky_parse_reply(struct leaky_follow *reply, unsigned int status,
 				    const char *headers, size_t len, uint64_t now_ns, char *message)
 {
-	return leaky_parse_reply_sized(reply, sizeof(*reply), status, headers, len, now_ns, message);
+	return leaky_parse_reply_sized(reply, sizeof(*reply), status, headers, len, now_ns,
+				       message);
 }
 
 #ifdef __cplusplus

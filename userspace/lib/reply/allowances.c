@@ -69,7 +69,7 @@ static void keep(struct http_reply *reply, const struct leaky_allowance *allowan
 		struct leaky_allowance *twin = &reply->allowances[i];
 
 		if (twin->unit != allowance->unit || twin->of != allowance->of ||
-		    strcmp(twin->name, allowance->name))
+		    strcmp(twin->name, allowance->name) != 0)
 			continue;
 		if (is_looser(reply, twin, allowance))
 			*twin = *allowance;

@@ -51,7 +51,7 @@ static unsigned int status_in(struct line line)
 	const char *code;
 
 	copy_lower(start, line.start, line.len < sizeof(start) ? line.len : sizeof(start) - 1);
-	if (strncmp(start, "http/", 5))
+	if (strncmp(start, "http/", 5) != 0)
 		return 0;
 	code = skip_blanks(start + 5 + strspn(start + 5, DIGITS "."));
 	return strspn(code, DIGITS) == 3 ? strtoul(code, NULL, 10) : 0;

@@ -99,7 +99,7 @@ void http_read_ietf(struct http_reply *reply, const struct http_header *header)
 	const char *list = header->value;
 	struct text part;
 
-	if (strcmp(header->name, "ratelimit") && strcmp(header->name, "beta-ratelimit"))
+	if (strcmp(header->name, "ratelimit") != 0 && strcmp(header->name, "beta-ratelimit") != 0)
 		return;
 	if (http_parameter(list, "remaining", &part)) {
 		read_dictionary(reply, header, part.s);

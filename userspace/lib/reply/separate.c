@@ -106,8 +106,8 @@ static bool is_openai_form(const struct family *family, const char *reset)
 static uint64_t tokens_limit(const struct family *family, const char *kind)
 {
 	const char *name = family->header->name;
-	struct text wanted = textf("%.*s-%s-tokens-limit", (int)(family->middle - name), name, kind);
-	const struct http_header *header = http_find(family->reply, wanted.s);
+	struct text key = textf("%.*s-%s-tokens-limit", (int)(family->middle - name), name, kind);
+	const struct http_header *header = http_find(family->reply, key.s);
 	const char *list = value_of(header);
 	struct text first;
 	uint64_t of;
@@ -124,7 +124,7 @@ static bool repeats_others(const struct family *family, uint64_t of)
 {
 	uint64_t input, output;
 
-	if (strcmp(family->middle, "-tokens" REMAINING) || !of)
+	if (strcmp(family->middle, "-tokens" REMAINING) != 0 || !of)
 		return false;
 	input = tokens_limit(family, "input");
 	output = tokens_limit(family, "output");
@@ -148,7 +148,7 @@ void http_read_separate(struct http_reply *reply, const struct http_header *head
 	const char *lefts = header->value, *wholes, *resets;
 	const struct http_header *whole, *reset;
 	struct http_limit common = {};
-	struct text left, part;
+	struct text left, until, part;
 
 	if (!find_family(&family))
 		return;
@@ -168,20 +168,21 @@ void http_read_separate(struct http_reply *reply, const struct http_header *head
 
 	while (http_next(&lefts, ",", &left)) {
 		struct http_limit limit = common;
+		bool anthropic;
 
 		if (http_next(&wholes, ",", &part))
 			limit.has_of = http_count(reply, whole, part.s, &limit.of);
 		if (http_parameter(left.s, "w", &part))
 			http_delay(reply, header, part.s, &limit.window_ns);
-		if (http_next(&resets, ",", &part))
-			limit.has_reset = http_delay(reply, reset, part.s, &limit.reset_ns);
+		if (http_next(&resets, ",", &until))
+			limit.has_reset = http_delay(reply, reset, until.s, &limit.reset_ns);
 		if (!http_count(reply, header, left.s, &limit.left) ||
 		    repeats_others(&family, limit.of))
 			continue;
-		limit.steady = is_anthropic_form(&family, part.s) || is_openai_form(&family, part.s);
+		anthropic = is_anthropic_form(&family, until.s);
+		limit.steady = anthropic || is_openai_form(&family, until.s);
 		/* Anthropic rounds tokens to the nearest thousand. */
-		if (is_anthropic_form(&family, part.s) && limit.unit != HTTP_REQUESTS &&
-		    limit.left % 1000 == 0)
+		if (anthropic && limit.unit != HTTP_REQUESTS && limit.left % 1000 == 0)
 			limit.doubt = 500;
 		http_add_limit(reply, &limit);
 	}
