@@ -13,12 +13,12 @@ import subprocess
 import tempfile
 import threading
 import tracemalloc
-import unittest
 from unittest import mock
 
 from urllib3 import Retry
 
 import leaky.testing
+from leaky._follow import Verdict
 from http_rig import (BODY, Handler, Quiet, Requests, httpx, loop, paced, serve, tests_in, url,
                       watch)
 from python_ktap import PATIENCE, expect_eq, expect_within, raises, run_tests
@@ -290,6 +290,43 @@ def test_requests_follows_a_redirect_whose_body_is_damaged():
     expect_eq((BODY, [1, 1]), (response.content, [turn.true_cost for turn in bucket.turns]))
 
 
+@for_each_client
+def reports_each_reply_before_its_body_is_read(new_client):
+    bucket = watch(leaky.testing.Bucket())
+    response = new_client(bucket, key="k").fetch(
+        url(status=302, Location=url(RateLimit="r=1")), stream=True)
+    expect_eq([(302, None, "k"), (200, "r=1", "k")],
+              [(each.status, dict(each.headers).get("ratelimit"), each.key)
+               for each in bucket.reports])
+    expect_eq((200, None), (response.status_code, bucket.turns[1].true_cost))
+    for arguments in {"follow": False}, {"max_hold": 0}:
+        new_client(bucket, **arguments).fetch(url(status=429))
+    expect_eq(2, len(bucket.reports))
+
+
+@for_each_client
+def bounds_a_hold_once_hosts_share_a_bucket(new_client):
+    for wanted, arguments in [([None, None, 300, 300], {}), ([900] * 4, {"max_hold": 900}),
+                              ([None] * 4, {"key": new_client.host})]:
+        bucket = watch(leaky.testing.Bucket())
+        client = new_client(bucket, **arguments)
+        for address in url(), url(), url().replace("127.0.0.1", "localhost"), url():
+            client.fetch(address)
+        expect_eq(wanted, [each.at_most for each in bucket.reports])
+
+
+@for_each_client
+def reserves_and_charges_output(new_client):
+    bucket = watch(leaky.testing.Bucket())
+    client = new_client(bucket, output=lambda request: 500,
+                        true_output=lambda response: len(response.content))
+    client.fetch(url())
+    client.read(client.fetch(url(), stream=True))
+    new_client(bucket, output=0).fetch(url())
+    expect_eq([(500, len(BODY))] * 2 + [(0, 0)],
+              [(turn.output, turn.true_output) for turn in bucket.turns])
+
+
 def sleeps_of_urllib3(bucket, status, retry_after, **arguments):
     retry = Retry(total=3, backoff_factor=4)
     with mock.patch("urllib3.util.retry.time.sleep") as sleep:
@@ -308,10 +345,10 @@ def test_urllib3_does_not_read_retry_after_again():
 def test_urllib3_waits_as_usual_where_nothing_was_held():
     expect_eq([30, 30], sleeps_of_urllib3(leaky.testing.Bucket(), 413, 30))
     expect_eq([30, 30], sleeps_of_urllib3(leaky.testing.Bucket(), 429, 30, max_hold=0))
+    expect_eq([30, 30], sleeps_of_urllib3(leaky.testing.Bucket(), 429, 30, follow=False))
     bucket = leaky.testing.Bucket()
-    with mock.patch.object(bucket, "hold", side_effect=ValueError):
-        with unittest.TestCase().assertLogs("leaky"):
-            expect_eq([8], sleeps_of_urllib3(bucket, 429, "soon"))
+    with mock.patch.object(bucket, "_note_report", return_value=Verdict(refused=True)):
+        expect_eq([8], sleeps_of_urllib3(bucket, 429, "soon"))
 
 
 run_tests(globals())

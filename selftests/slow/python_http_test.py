@@ -106,15 +106,35 @@ def holds_the_bucket_for_retry_after(new_client):
     expect_within(150, 200, held_for(429, "200"))
     expect_within(150, 200, held_for(503, "200.0"))
     expect_within(150, 200, held_for(429, formatdate(time.time() + 200, usegmt=True)))
-    expect_within(250, 300, held_for(429, "86400"))
-    expect_within(250, 300, held_for(429, "9" * 30))
+    expect_within(3500, 3600, held_for(429, "86400"))
+    expect_within(3500, 3600, held_for(429, "9" * 30))
     expect_within(50, 100, held_for(429, "200", max_hold=100))
     expect_within(3500, 3600, held_for(429, "9000", max_hold=8000))
-    expect_eq([0] * 4, [held_for(200, "200"), held_for(429, ""), held_for(429, "0"),
+    expect_within(150, 200, held_for(403, "200"))
+    expect_eq([0] * 3, [held_for(200, "200"), held_for(429, "200", follow=False),
                         held_for(429, "200", max_hold=0)])
+
+
+@for_each_client
+def pauses_for_a_refusal_whose_hint_cannot_be_read(new_client):
+    bucket = bucket_with(FREE)
     with unittest.TestCase().assertLogs("leaky") as logs:
-        expect_eq(0, held_for(429, "soon"))
+        new_client(bucket).fetch(url(status=429, Retry_After="soon"))
     assert "soon" in logs.output[0], logs.output
+    expect_eq(0.25, bucket.info().following.held)
+
+
+@for_each_client
+def follows_a_stream_from_its_headers_on(new_client):
+    bucket = bucket_with("--follow")
+    client = new_client(bucket, timeout=0, max_hold=500)
+    streams = [client.fetch(url(), stream=True),
+               client.fetch(url(RateLimit="limit=9, remaining=1, reset=9000"), stream=True),
+               client.fetch(url(), stream=True)]
+    raises(leaky.NotFree, "", client.fetch, url())
+    info = bucket.info()
+    expect_eq((len(streams), "allowance"), (info.active, info.blocked_by))
+    expect_within(400, 500, info.blocked_for)
 
 
 @for_each_client

@@ -14,6 +14,9 @@ SEC = 10**9
 FOREVER = 2**64 - 1
 NAME_SIZE = 32
 LIMITS_MAX = 4
+ALLOWANCES_MAX = 4
+ALLOWANCE_NAME_SIZE = 20
+AMOUNT_MAX = 2**48
 KEY_MAX = 255
 DATA_MAX = 4096
 CLIENT_MAX = 8192
@@ -25,9 +28,11 @@ WINDOW_MAX = 366 * 86400 * SEC
 CALENDAR_TEXT_SIZE = 64
 MESSAGE_SIZE = 1024
 
-TRY, FAIL_FAST, LEASE = 1, 2, 4
+TRY, FAIL_FAST, LEASE, OUTPUT = 1, 2, 4, 8
 OUTCOME_UNKNOWN, OUTCOME_KEY_FULL = 1, 4
-LIMIT_REQUESTS = 1
+LIMIT_REQUESTS, LIMIT_OUTPUT = 1, 2
+EXTRA_FOLLOW = 128
+FOLLOW_REFUSED = 1
 INFO_GATE, INFO_ADMIN, INFO_UNKNOWN, INFO_UNSAVED = 1, 2, 8, 32
 REPORT_CLOSED = 1
 USAGE_BUCKET = 4
@@ -37,7 +42,7 @@ KEY_BY_REQUEST = 1
 PRIORITIES: Final = ("normal", "high", "low")
 KINDS = {1: "rate", 2: "quota", 3: "gap"}
 BLOCKERS = {1: "limit", 2: "hold", 3: "leases", 4: "handler", 5: "keys", 6: "closed",
-            7: "credit", 8: "margin"}
+            7: "credit", 8: "margin", 9: "allowance", 10: "spacing", 11: "replies"}
 KEY_SOURCES = {1: "request", 2: "user", 3: "cgroup"}
 
 
@@ -55,7 +60,7 @@ class KeyRef(Structure):
 
 
 class Call(Structure):
-    _fields_ = fields((c_uint32, "flags cost priority payload_len reply_size reserved"),
+    _fields_ = fields((c_uint32, "flags cost priority payload_len reply_size output"),
                       (c_uint64, "deadline_ns payload reply tag since_ns"), (Outcome, "outcome"),
                       (KeyRef, "key"), (c_uint64, "fresh_ns"))
 
@@ -82,7 +87,24 @@ class Calendars(Structure):
 class Extras(Structure):
     _fields_ = fields((c_uint32, "mask key_by max_keys reserve"), (Settings, "keys"),
                       (c_uint64, "max_lease_ns"), (Calendars, "calendars key_calendars"),
-                      (c_char * NAME_SIZE, "shared"))
+                      (c_char * NAME_SIZE, "shared"), (c_uint32, "follow"),
+                      (c_uint32 * 7, "reserved"))
+
+
+class Allowance(Structure):
+    _fields_ = fields((c_uint64, "left of ends_ns steady_ns"), (c_uint32, "unit"),
+                      (c_char * ALLOWANCE_NAME_SIZE, "name"))
+
+
+class Follow(Structure):
+    _fields_ = fields((c_uint64, "id"), (KeyRef, "key"), (c_uint32, "flags count"),
+                      (c_uint64, "retry_ns longest_ns"), (Allowance * ALLOWANCES_MAX, "allowances"))
+
+
+class Following(Structure):
+    _fields_ = fields((c_uint64, "refusals held_ns spacing_ns spacing_ends_ns"),
+                      (c_uint32, "out slow_start count reserved"),
+                      (Allowance * ALLOWANCES_MAX, "allowances"))
 
 
 class Counters(Structure):
@@ -103,6 +125,10 @@ class Amount(Structure):
     _fields_ = fields((c_uint64, "cost requests"))
 
 
+class Units(Structure):
+    _fields_ = fields((c_uint64, "cost requests output"))
+
+
 class Info(Structure):
     _fields_ = fields((c_char * NAME_SIZE, "name handler"), (c_uint64, "id now_ns"),
                       (c_uint32, "flags uid"), (c_uint32 * len(PRIORITIES), "waiting"),
@@ -115,8 +141,9 @@ class Info(Structure):
                       (c_uint64 * RESTORED_MAX, "restored"), (Refill * LIMITS_MAX, "refills"),
                       (c_char * CALENDAR_TEXT_SIZE * LIMITS_MAX, "key_calendars"),
                       (Amount, "credit"), (c_uint64, "credit_ns report_age_ns"),
-                      (Amount, "margin spent"), (c_uint64, "margin_serial margin_need"),
-                      (c_uint64 * 2, "reserved3"), (Extras, "extras"))
+                      (Units, "margin spent"), (c_uint64, "margin_serial"),
+                      (c_uint32, "margin_need margin_need_output"), (Extras, "extras"),
+                      (Following, "following"))
 
 
 class KeyInfo(Structure):
@@ -125,7 +152,7 @@ class KeyInfo(Structure):
                       (c_uint32, "active blocked_by blocked_limit"),
                       (c_uint64, "blocked_ns turns cost"), (c_uint64 * LIMITS_MAX, "used"),
                       (c_uint32, "own reserved"), (Settings, "settings"),
-                      (Refill * LIMITS_MAX, "refills"))
+                      (Refill * LIMITS_MAX, "refills"), (Following, "following"))
 
 
 class Use(Structure):

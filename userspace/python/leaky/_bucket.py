@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from . import _abi
 from ._client import Client, open_lock
 from ._errors import CHARGED_TO_BOUND, HELD_TO_BOUND, NO_NEW_KEY, Full, OutOfRange, failure
+from ._follow import Headers, Report, Unit, Verdict, as_pairs, follow
 from ._info import Info, KeyInfo, describe, describe_key
 from ._library import library, parse_delay
 from ._request import KernelRequest, Request
 from ._settings import Setting, as_options
 from ._turn import KeyFunction, TurnContext
-from ._values import (Delay, Key, Priority, Terms, check_cost, check_key, check_payload,
-                      check_terms, nanoseconds)
+from ._values import (Delay, Key, Priority, Terms, check_cost, check_key, check_output,
+                      check_payload, check_terms, key_as_text, nanoseconds)
 from ._wakeup import Answer
 
 
@@ -62,22 +63,24 @@ class Bucket:
         return self._name
 
     def turn(self, cost: int = 1, *, timeout: float | None = None, priority: Priority = "normal",
-             fail_fast: bool = False, key: Key | KeyFunction | None = None) -> TurnContext:
+             fail_fast: bool = False, key: Key | KeyFunction | None = None,
+             output: int | None = None) -> TurnContext:
         """Wait for a turn at a gate, and hold a lease for a block or a decorated function.
 
         A timeout of zero only tries. fail_fast gives up at once if the bucket is
         full, or the expected wait is past the timeout. In a decorator, key may be
-        a function, which is given the arguments of each call.
+        a function, which is given the arguments of each call. output is an estimate,
+        which is reserved until the lease ends.
         """
         function, fixed = (key, None) if callable(key) else (None, key)
-        return TurnContext(self._request, check_terms(cost, timeout, priority, fail_fast, fixed),
-                           function)
+        terms = check_terms(cost, timeout, priority, fail_fast, fixed, output)
+        return TurnContext(self._request, terms, function)
 
     def do(self, payload: bytes | bytearray | memoryview = b"", *, cost: int = 1,
            timeout: float | None = None, priority: Priority = "normal",
-           fail_fast: bool = False, key: Key | None = None) -> Reply:
+           fail_fast: bool = False, key: Key | None = None, output: int | None = None) -> Reply:
         """Wait for a turn, and return what the bucket's handler makes of payload."""
-        request = self._request(check_terms(cost, timeout, priority, fail_fast, key),
+        request = self._request(check_terms(cost, timeout, priority, fail_fast, key, output),
                                 check_payload(payload))
         try:
             return reply_of(request.run())
@@ -86,9 +89,10 @@ class Bucket:
 
     async def do_async(self, payload: bytes | bytearray | memoryview = b"", *, cost: int = 1,
                        timeout: float | None = None, priority: Priority = "normal",
-                       fail_fast: bool = False, key: Key | None = None) -> Reply:
+                       fail_fast: bool = False, key: Key | None = None,
+                       output: int | None = None) -> Reply:
         """As do(), but once the handler has started the timeout no longer applies."""
-        request = self._request(check_terms(cost, timeout, priority, fail_fast, key),
+        request = self._request(check_terms(cost, timeout, priority, fail_fast, key, output),
                                 check_payload(payload))
         try:
             return reply_of(await request.run_async())
@@ -108,9 +112,31 @@ class Bucket:
         self._hold(seconds, None if at_most is None else nanoseconds("at_most", at_most),
                    check_key(key))
 
-    def charge(self, cost: int, *, requests: int = 0, key: Key | None = None) -> None:
-        """Record use that took no turn here. requests goes to the limits that count those."""
-        self._charge(check_cost(cost, 0), check_cost(requests, 0, "requests"), check_key(key))
+    def charge(self, cost: int = 0, *, requests: int = 0, key: Key | None = None,
+               output: int | None = None) -> None:
+        """Record use that took no turn here.
+
+        requests and output go to the limits that count those. With no output, the cost
+        is counted in its place.
+        """
+        self._charge(check_cost(cost, 0), check_cost(requests, 0, "requests"), check_key(key),
+                     check_output(output))
+
+    def follow(self, status: int | None = None, headers: Headers = (), *, refused: bool = False,
+               left: int | None = None, of: int | None = None, until: Delay | None = None,
+               steady: bool = False, unit: Unit = "requests", name: str = "",
+               at_most: float | None = None, key: Key | None = None) -> bool:
+        """Report what a server said, and return whether it was a refusal. Prefer Turn.follow().
+
+        Give a reply's status and its headers, as a mapping or pairs. Or say that it
+        refused, or that so much is left until a moment: a number of seconds, a Unix time,
+        or text as for hold(). Nothing that it causes lasts longer than at_most.
+        """
+        data = check_key(key)
+        return self._follow(Report(
+            status=status, headers=as_pairs(headers), refused=refused, left=left, of=of,
+            until=until, steady=steady, unit=unit, name=name, at_most=at_most,
+            key=key_as_text(data)), data).refused
 
     def info(self) -> Info:
         """Take a snapshot, using no turn."""
@@ -168,12 +194,24 @@ class Bucket:
         else:
             self._check(library().leaky_hold(client.fd, ns), HELD_TO_BOUND)
 
-    def _charge(self, cost: int, requests: int, key: bytes | None) -> None:
+    def _charge(self, cost: int, requests: int, key: bytes | None, output: int | None) -> None:
         client = self._open()
         if key:
             client.require_keys()
-        self._check(library().leaky_charge(client.fd, key, len(key or b""), cost, requests),
-                    CHARGED_TO_BOUND)
+        use = client.fd, key, len(key or b""), cost, requests
+        if output is None:
+            self._check(library().leaky_charge(*use), CHARGED_TO_BOUND)
+        else:
+            client.require_following()
+            self._check(library().leaky_charge_output(*use, output), CHARGED_TO_BOUND)
+
+    def _follow(self, report: Report, key: bytes | None) -> Verdict:
+        client = self._open()
+        if key:
+            client.require_keys()
+        result, verdict = follow(client, report, 0, key)
+        self._check(result, HELD_TO_BOUND)
+        return verdict
 
     def _check(self, result: int, out_of_range: str) -> None:
         """Raises the failure of a call that needs no place in the line."""

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from . import _abi
-from ._errors import Error, failure
+from ._errors import OLDER_MODULE, Error, failure
 from ._library import library, open_bucket
 from ._room import RoomQueues
 from ._wakeup import Action, Answer, LoopWakeup
@@ -44,6 +44,7 @@ class Client:
 
     fd = -1
     kept_stale_ns = 0  # the moment at which a request last started on a stale turn
+    has_logged_reply = False  # it has logged that a server's reply could not be read
 
     def __init__(self, name: str, options: Sequence[str] = ()) -> None:
         self.name = name
@@ -58,6 +59,8 @@ class Client:
         # These two are fixed when the bucket is made.
         self.key_by: int = self.info_at_open.extras.key_by
         self.is_gate = bool(self.info_at_open.flags & _abi.INFO_GATE)
+        # Module 1.1 neither follows a server nor counts output.
+        self.can_follow = bool(self.info_at_open.extras.mask & _abi.EXTRA_FOLLOW)
 
     def close(self) -> None:
         fd, self.fd = self.fd, -1
@@ -105,6 +108,10 @@ class Client:
         if in_request and self.key_by != _abi.KEY_BY_REQUEST:
             raise Error(errno.EINVAL, "the bucket has --key-by, so the kernel names each "
                         "request's key; leave the key out", self.name)
+
+    def require_following(self) -> None:
+        if not self.can_follow:
+            raise Error(errno.ENOTTY, OLDER_MODULE, self.name)
 
     def completions(self) -> Iterator[tuple[int, Answer]]:
         # The records of module 1.1 end before fresh_ns, so copying one may pass the last.

@@ -47,7 +47,7 @@ class Abandoned(Error):
 
 
 class OutOfRange(Error):
-    """ERANGE: the cost or the hold is more than the bucket's settings allow.
+    """ERANGE: the cost, the output or the hold is more than the bucket's settings allow.
 
     A request had no turn. A true cost, a charge or a hold took effect up to the bound.
     """

@@ -3,22 +3,21 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from http import HTTPStatus
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
 from . import _abi
 from ._bucket import Bucket
-from ._errors import log
+from ._follow import Headers, Report, Verdict, as_pairs
 from ._turn import Turn
 from ._values import Key, Priority, check_terms, nanoseconds
 
 RequestT = TypeVar("RequestT")
 ResponseT = TypeVar("ResponseT")
 
-# A server's mistake, or its malice, stops the bucket for no longer than this by default.
-MAX_HOLD = 300.0
+# By default, one of many sites that share a bucket can stop the others for no longer than this.
+MANY_HOSTS_MAX_HOLD = 300.0
 
 
 def host_key(authority: str) -> str | None:
@@ -28,39 +27,61 @@ def host_key(authority: str) -> str | None:
     return host[-_abi.KEY_MAX:] or None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pacing(Generic[RequestT, ResponseT]):
-    """The arguments of a transport or an adapter."""
+    """The arguments of a client, a transport or an adapter, and the hosts that it has met."""
 
     bucket: Bucket
     cost: int | Callable[[RequestT], int]
     true_cost: Callable[[ResponseT], int | None] | None
+    output: int | Callable[[RequestT], int | None] | None
+    true_output: Callable[[ResponseT], int | None] | None
     timeout: float | None
     priority: Priority
-    max_hold: float
+    follow: bool
+    max_hold: float | None
     key: Key | Callable[[RequestT], Key | None] | None
+    hosts: set[str | None] = field(default_factory=set)  # the first two of requests with no key
 
     def __post_init__(self) -> None:
         if not isinstance(self.bucket, Bucket):
             raise TypeError(f"bucket must be a leaky.Bucket, not {self.bucket!r}")
         check_terms(1 if callable(self.cost) else self.cost, self.timeout, self.priority, False,
-                    None if callable(self.key) else self.key)
-        nanoseconds("max_hold", self.max_hold)
+                    None if callable(self.key) else self.key,
+                    None if callable(self.output) else self.output)
+        if self.max_hold is not None:
+            nanoseconds("max_hold", self.max_hold)
+
+    def max_hold_for(self, key: Key | None, host: Callable[[], str | None]) -> float | None:
+        """Notes a request's host, and returns the bound on its reply. None leaves max-stall."""
+        if self.max_hold is not None or key is not None:
+            return self.max_hold
+        if len(self.hosts) < 2:
+            self.hosts.add(host())
+        return MANY_HOSTS_MAX_HOLD if len(self.hosts) > 1 else None
 
 
 class Attempt(Generic[RequestT, ResponseT]):
     """One sending of a request. If it is dropped without end(), its lease still ends."""
 
     turn: Turn | None = None  # set while the lease is held
-    has_read_retry_after = False
-    has_held = False  # stays false if Retry-After could not be understood
+    verdict: Verdict | None = None  # set once its reply has been reported
 
-    def __init__(self, pacing: Pacing[RequestT, ResponseT], request: RequestT) -> None:
-        cost = pacing.cost(request) if callable(pacing.cost) else pacing.cost
-        self.key = pacing.key(request) if callable(pacing.key) else pacing.key
+    def __init__(self, pacing: Pacing[RequestT, ResponseT], request: RequestT,
+                 host: Callable[[RequestT], str | None]) -> None:
         self.pacing = pacing
+        self.wants_body = bool(pacing.true_cost or pacing.true_output)  # for settle()
+        cost, output = self.estimate(request)
+        key = pacing.key(request) if callable(pacing.key) else pacing.key
+        self.max_hold = pacing.max_hold_for(key, lambda: host(request))
         self.context = pacing.bucket.turn(cost, timeout=pacing.timeout, priority=pacing.priority,
-                                          key=self.key)
+                                          key=key, output=output)
+
+    def estimate(self, request: RequestT) -> tuple[int, int | None]:
+        """Returns the cost and the output."""
+        cost, output = self.pacing.cost, self.pacing.output
+        return (cost(request) if callable(cost) else cost,
+                output(request) if callable(output) else output)
 
     def begin(self) -> None:
         self.turn = self.context.__enter__()
@@ -68,29 +89,33 @@ class Attempt(Generic[RequestT, ResponseT]):
     async def begin_async(self) -> None:
         self.turn = await self.context.__aenter__()
 
-    def hold_if_asked(self, status: int, retry_after: str | None) -> None:
-        """Call this before end(), which may give the next request its turn."""
-        if status not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+    def follow(self, status: int, headers: Headers) -> None:
+        """Call this as soon as the headers are there. Only the first call counts."""
+        if self.turn and self.verdict is None and self.pacing.follow and self.max_hold != 0:
+            self.verdict = self.turn._request.follow(
+                Report(status=status, headers=as_pairs(headers), at_most=self.max_hold))
+
+    def see(self, chunk: bytes) -> None:
+        """Under httpx a subclass may look here at each piece of the body, before it is decoded."""
+
+    def settle(self, turn: Turn, response: Callable[[], Any]) -> None:
+        """Gives the turn its true figures."""
+        if not self.wants_body:
             return
-        if retry_after is None or self.has_read_retry_after or not self.pacing.max_hold:
-            return
-        self.has_read_retry_after = True
-        try:
-            self.pacing.bucket.hold(retry_after, at_most=self.pacing.max_hold, key=self.key)
-            self.has_held = True
-        except ValueError as error:
-            log.warning("%r is not held for the Retry-After of a %d: %s",
-                        self.pacing.bucket, status, error)
+        reply, true_cost, true_output = response(), self.pacing.true_cost, self.pacing.true_output
+        if true_cost and (cost := true_cost(reply)) is not None:
+            turn.cost = cost
+        if true_output and (output := true_output(reply)) is not None:
+            turn.output = output
 
     def finish(self, response: Callable[[], ResponseT], *, whole: bool) -> None:
-        """Ends the lease at the response's true cost. whole says that all of its body came."""
+        """Ends the lease at the response's true figures. whole says that all of its body came."""
         # A hook may well fail on half a body, and must not hide the error that cut it short.
         ignored = () if whole else (Exception,)
         try:
-            if self.turn and self.pacing.true_cost:
+            if self.turn:
                 with contextlib.suppress(*ignored):
-                    if (cost := self.pacing.true_cost(response())) is not None:
-                        self.turn.cost = cost
+                    self.settle(self.turn, response)
         finally:
             self.end()
 

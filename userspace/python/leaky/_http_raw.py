@@ -25,7 +25,7 @@ class _Body:
     def __init__(self, attempt: Attempt[PreparedRequest, Response], response: Response) -> None:
         self.attempt = attempt
         self.fields = {**vars(response), "raw": None}
-        self.recording = Recording() if attempt.pacing.true_cost else None
+        self.recording = Recording() if attempt.wants_body else None
         self.is_decoded = False
         self.is_reading = False
 

@@ -12,7 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import anyio
 
 from ._bucket import Bucket
-from ._http import MAX_HOLD, Attempt, Pacing, host_key
+from ._http import Attempt, Pacing, host_key
 from ._httpx_body import end_with_body
 from ._httpx_library import WrongLibrary, other_library
 from ._values import Key, Priority
@@ -51,14 +51,19 @@ class _Paced(Generic[RequestT, ResponseT, InnerT]):
 
     _library: ModuleType
     _prefix: str  # of the names of the classes of this kind
+    _attempt_class: type[Attempt[Any, Any]] = Attempt
 
     def __init__(self, bucket: Bucket, transport: InnerT | None = None, *,
                  cost: int | Callable[[RequestT], int] = 1,
                  true_cost: Callable[[ResponseT], int | None] | None = None,
+                 output: int | Callable[[RequestT], int | None] | None = None,
+                 true_output: Callable[[ResponseT], int | None] | None = None,
                  timeout: float | None = None, priority: Priority = "normal",
-                 max_hold: float = MAX_HOLD,
+                 follow: bool = True, max_hold: float | None = None,
                  key: Key | Callable[[RequestT], Key | None] | None = None) -> None:
-        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold, key)
+        self._pacing = Pacing(bucket=bucket, cost=cost, true_cost=true_cost, output=output,
+                              true_output=true_output, timeout=timeout, priority=priority,
+                              follow=follow, max_hold=max_hold, key=key)
         if other := other_library(self._library, transport):
             raise TypeError(f"leaky.{self._library.__name__} cannot send through a transport of "
                             f"{other}; use leaky.{other}, or a transport of "
@@ -81,11 +86,11 @@ class _Paced(Generic[RequestT, ResponseT, InnerT]):
         # A redirected request has its body in memory, but no content for a hook until it is read.
         if isinstance(request.stream, self._library.ByteStream):
             request.read()
-        return Attempt(self._pacing, request)
+        return self._attempt_class(self._pacing, request, host)
 
     def _take_response(self, attempt: Attempt[RequestT, ResponseT], request: RequestT,
                        response: Any) -> None:
-        attempt.hold_if_asked(response.status_code, response.headers.get("Retry-After"))
+        attempt.follow(response.status_code, response.headers.raw)
         end_with_body(self._library, attempt, request, response)
 
 
@@ -150,28 +155,37 @@ class AsyncTransport(_Paced[RequestT, ResponseT, InnerT]):
             await inner.__aexit__(*exception, **named)
 
 
+def pace_transports(client: Any, paced_class: type[_Paced[Any, Any, Any]], pacing: Pacing[Any, Any],
+                    attempt_class: type[Attempt[Any, Any]] = Attempt) -> None:
+    """Puts a paced transport before each of a client's. They share the hosts that they meet."""
+    def paced(inner: Any) -> Any:
+        transport = paced_class(pacing.bucket, inner)
+        transport._pacing, transport._attempt_class = pacing, attempt_class
+        return transport
+
+    client._transport = paced(client._transport)
+    # A mount of None, as NO_PROXY makes, leads to client._transport.
+    client._mounts = {pattern: None if inner is None else paced(inner)
+                      for pattern, inner in client._mounts.items()}
+
+
 class Client(Generic[RequestT, ResponseT]):
     """Lets the library make its transports as usual, and then paces each of them."""
 
     _paced_class: type[_Paced[RequestT, ResponseT, Any]]
-    _transport: Any
-    _mounts: dict[Any, Any]
 
     def __init__(self, bucket: Bucket, *,
                  cost: int | Callable[[RequestT], int] = 1,
                  true_cost: Callable[[ResponseT], int | None] | None = None,
+                 output: int | Callable[[RequestT], int | None] | None = None,
+                 true_output: Callable[[ResponseT], int | None] | None = None,
                  turn_timeout: float | None = None, priority: Priority = "normal",
-                 max_hold: float = MAX_HOLD,
+                 follow: bool = True, max_hold: float | None = None,
                  key: Key | Callable[[RequestT], Key | None] | None = None,
                  **arguments: Any) -> None:
-        def paced(inner: Any) -> Any:
-            return self._paced_class(bucket, inner, cost=cost, true_cost=true_cost,
-                                     timeout=turn_timeout, priority=priority, max_hold=max_hold,
-                                     key=key)
-
+        pacing = Pacing(bucket=bucket, cost=cost, true_cost=true_cost, output=output,
+                        true_output=true_output, timeout=turn_timeout, priority=priority,
+                        follow=follow, max_hold=max_hold, key=key)
         arguments.setdefault("limits", _default_limits(self._paced_class._library))
         super().__init__(**arguments)
-        self._transport = paced(self._transport)
-        # A mount of None, as NO_PROXY makes, leads to self._transport.
-        self._mounts = {pattern: None if inner is None else paced(inner)
-                        for pattern, inner in self._mounts.items()}
+        pace_transports(self, self._paced_class, pacing)

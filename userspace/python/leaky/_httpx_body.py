@@ -47,6 +47,7 @@ class _Body:
         self.whole = True
 
     def record(self, chunk: bytes) -> bytes:
+        self.attempt.see(chunk)
         if self.copy:
             self.copy.recording.write(chunk)
         return chunk
@@ -103,6 +104,6 @@ def end_with_body(library: ModuleType, attempt: Attempt[Any, Any], request: Any,
     if response.is_closed:  # the inner transport has read it, as a mock or a cache does
         attempt.finish(lambda: response, whole=True)
         return
-    copy = _empty_copy(library, response) if attempt.pacing.true_cost else None
+    copy = _empty_copy(library, response) if attempt.wants_body else None
     body_class = _class_of(_Body, library.SyncByteStream, library.AsyncByteStream)
     response.stream = body_class(attempt, response.stream, copy)

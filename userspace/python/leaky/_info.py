@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from . import _abi
+from ._follow import UNITS
 from ._values import key_as_text
 
 
@@ -25,6 +26,32 @@ class Limit:
     used: int
     resets: str = field(default="", compare=False)  # a quota's calendar
     refill_in: float | None = field(default=None, compare=False)  # until a quota gets room back
+    counts_output: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allowance:
+    """A server's word that only so much more may be used, as it stands now."""
+
+    left: int
+    of: int | None
+    ends_in: float  # zero once it has ended
+    steady: bool
+    unit: str  # "requests", "cost" or "output"
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Following:
+    """What a bucket or a key has learnt from its server."""
+
+    allowances: tuple[Allowance, ...] = ()
+    spacing: float = 0.0  # the least time between turns that refusals have taught,
+    spacing_for: float = 0.0  # and how much longer that lasts
+    out: int = 0  # the turns whose reply has not been reported,
+    slow_start: int | None = None  # and how many of them there may be
+    refusals: int = 0
+    held: float = 0.0  # the time by which refusals have held it, in all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +92,9 @@ class Info:
     unsaved: bool = False  # a limit remembers for over a minute, and no watcher saves its use
     margin: int | None = None  # the cost that it may use before the watcher's next write,
     margin_requests: int | None = None  # and the turns; None sets no bound
+    margin_output: int | None = None
+    follow: bool = False  # it starts slowly wherever nothing is known of the server
+    following: Following = Following()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +112,7 @@ class KeyInfo:
     blocked_for: float
     turns: int  # since the bucket last came to know it
     cost: int
+    following: Following = Following()
 
 
 def seconds(ns: int) -> float:
@@ -96,7 +127,21 @@ def describe_limit(raw: _abi.Limit, used: int, refill: _abi.Refill) -> Limit:
     return Limit(kind=_abi.KINDS.get(raw.kind, "unknown"), amount=raw.amount,
                  window=raw.window_ns / _abi.SEC, burst=raw.burst,
                  counts_requests=bool(raw.flags & _abi.LIMIT_REQUESTS), used=used,
-                 resets=refill.calendar.decode(), refill_in=seconds(refill.in_ns) or None)
+                 resets=refill.calendar.decode(), refill_in=seconds(refill.in_ns) or None,
+                 counts_output=bool(raw.flags & _abi.LIMIT_OUTPUT))
+
+
+def describe_allowance(raw: _abi.Allowance) -> Allowance:
+    unit = next((name for name, flags in UNITS.items() if flags == raw.unit), "unknown")
+    return Allowance(left=raw.left, of=raw.of or None, ends_in=seconds(raw.ends_ns),
+                     steady=bool(raw.steady_ns), unit=unit, name=raw.name.decode())
+
+
+def describe_following(raw: _abi.Following) -> Following:
+    return Following(allowances=tuple(map(describe_allowance, raw.allowances[:raw.count])),
+                     spacing=seconds(raw.spacing_ns), spacing_for=seconds(raw.spacing_ends_ns),
+                     out=raw.out, slow_start=raw.slow_start or None, refusals=raw.refusals,
+                     held=seconds(raw.held_ns))
 
 
 def describe_limits(settings: _abi.Settings, used: Iterable[int],
@@ -144,7 +189,10 @@ def describe(raw: _abi.Info) -> Info:
         report_age=seconds(raw.report_age_ns) if extras.shared else None,
         unsaved=bool(raw.flags & _abi.INFO_UNSAVED),
         margin=margin(raw, raw.margin.cost),
-        margin_requests=margin(raw, raw.margin.requests))
+        margin_requests=margin(raw, raw.margin.requests),
+        margin_output=margin(raw, raw.margin.output),
+        follow=bool(extras.follow),
+        following=describe_following(raw.following))
 
 
 def describe_key(raw: _abi.KeyInfo) -> KeyInfo:
@@ -159,4 +207,5 @@ def describe_key(raw: _abi.KeyInfo) -> KeyInfo:
         blocked_by=_abi.BLOCKERS.get(raw.blocked_by),
         blocked_for=raw.blocked_ns / _abi.SEC,
         turns=raw.turns,
-        cost=raw.cost)
+        cost=raw.cost,
+        following=describe_following(raw.following))

@@ -9,21 +9,25 @@ import errno
 import functools
 import os
 from collections.abc import Sequence
-from ctypes import (CDLL, POINTER, c_char_p, c_int, c_size_t, c_ssize_t, c_uint32, c_uint64,
-                    c_void_p, create_string_buffer)
+from ctypes import (CDLL, POINTER, c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_uint32,
+                    c_uint64, c_void_p, create_string_buffer)
 
-from ._abi import MESSAGE_SIZE, Call, Credit, Info, KeyInfo, Report, Usage
+from ._abi import MESSAGE_SIZE, Call, Credit, Follow, Info, KeyInfo, Report, Usage
 
 
 def declare(lib: CDLL) -> CDLL:
     lib.leaky_open_with.argtypes = c_char_p, c_int, POINTER(c_char_p), c_char_p, c_size_t
     lib.leaky_parse_delay.argtypes = c_char_p, POINTER(c_uint64), c_char_p, c_size_t
+    lib.leaky_parse_reply_sized.argtypes = (POINTER(Follow), c_size_t, c_uint, c_char_p, c_size_t,
+                                            c_uint64, c_char_p)
+    lib.leaky_follow_sized.argtypes = c_int, POINTER(Follow), c_size_t
     lib.leaky_set_timeout.argtypes = POINTER(Call), c_uint64
     lib.leaky_set_timeout.restype = None
     lib.leaky_do_sized.argtypes = c_int, POINTER(Call), c_size_t
     lib.leaky_submit_sized.argtypes = c_int, POINTER(Call), c_size_t
     lib.leaky_cancel.argtypes = c_int, c_uint64
     lib.leaky_finish_cost.argtypes = c_int, c_uint64, c_uint32
+    lib.leaky_finish_output.argtypes = c_int, c_uint64, c_uint32, c_uint32
     lib.leaky_give_back.argtypes = c_int, c_uint64
     lib.leaky_read.argtypes = c_int, c_void_p, c_size_t
     lib.leaky_read.restype = c_ssize_t
@@ -31,6 +35,7 @@ def declare(lib: CDLL) -> CDLL:
     lib.leaky_info_sized.argtypes = c_int, POINTER(Info), c_size_t
     lib.leaky_hold_key.argtypes = c_int, c_char_p, c_size_t, c_uint64
     lib.leaky_charge.argtypes = c_int, c_char_p, c_size_t, c_uint32, c_uint32
+    lib.leaky_charge_output.argtypes = c_int, c_char_p, c_size_t, c_uint32, c_uint32, c_uint32
     lib.leaky_key_info_sized.argtypes = c_int, POINTER(KeyInfo), c_size_t
     lib.leaky_save_sized.argtypes = c_int, POINTER(Usage), c_size_t
     lib.leaky_report_sized.argtypes = c_int, POINTER(Report), c_size_t
@@ -71,9 +76,9 @@ def open_bucket(name: str, options: Sequence[str]) -> tuple[int, str]:
     return fd, from_c(message.value)
 
 
-def parse_delay(text: str) -> int:
+def parse_delay(text: str, complaint: str = "cannot hold for") -> int:
     """Returns nanoseconds from now."""
     delay, message = c_uint64(), create_string_buffer(MESSAGE_SIZE)
     if library().leaky_parse_delay(to_c(text), delay, message, MESSAGE_SIZE):
-        raise ValueError(f"cannot hold for {text[:80]!r}: {from_c(message.value)}")
+        raise ValueError(f"{complaint} {text[:80]!r}: {from_c(message.value)}")
     return delay.value

@@ -20,7 +20,8 @@ from typing import Protocol
 
 from . import _abi
 from ._client import Client
-from ._errors import CHARGED_TO_BOUND, OutOfRange
+from ._errors import CHARGED_TO_BOUND, OutOfRange, failure
+from ._follow import Report, Verdict, follow
 from ._leases import caps_leases, warn_if_loop_may_hang, warn_of_revoked_lease
 from ._library import library
 from ._places import most_places
@@ -39,12 +40,17 @@ class Request(Protocol):
 
     cost: int
     true_cost: int
+    true_output: int | None
     ended: bool
     revoked: bool  # known once it has ended
 
     def run(self) -> Answer: ...
 
     async def run_async(self) -> Answer: ...
+
+    def set_output(self, output: int) -> None: ...
+
+    def follow(self, report: Report) -> Verdict: ...
 
     def end(self) -> None: ...
 
@@ -54,6 +60,7 @@ class KernelRequest:
 
     ended = True  # so that the finalizer does nothing if __init__() fails
     revoked = False
+    true_output: int | None = None
     started = False  # the caller has been given its turn
     given_back = 0  # how many stale turns it has had
     since_ns = 0  # its first arrival in the line, once it has given a turn back
@@ -69,6 +76,10 @@ class KernelRequest:
         self.room: RoomWaiter | None = None
         self.call = _abi.Call(flags=terms.flags, cost=terms.cost, priority=terms.priority,
                               tag=self.tag)
+        if terms.output is not None:
+            self.set_output(terms.output)
+            self.call.flags |= _abi.OUTPUT
+            self.call.output = terms.output
         if terms.key:
             self.key_buffer = ctypes.create_string_buffer(terms.key)
             self.call.key = _abi.KeyRef(name=ctypes.addressof(self.key_buffer), len=len(terms.key))
@@ -233,6 +244,22 @@ class KernelRequest:
             self.room.leave()
         self.room = None
 
+    def set_output(self, output: int) -> None:
+        self.client.require_following()
+        self.true_output = output
+
+    def follow(self, report: Report) -> Verdict:
+        result, verdict = follow(self.client, report, self.call.outcome.id, self.key)
+        # The lease went with its bucket, or stayed with the parent of a fork. Neither stops work.
+        if result not in (0, -errno.ENODEV, -errno.EBADF):
+            raise failure(self.client.name, result)
+        return verdict
+
+    def finish(self, fd: int, job: int) -> int:
+        if self.true_output is None:
+            return int(library().leaky_finish_cost(fd, job, self.true_cost))
+        return int(library().leaky_finish_output(fd, job, self.true_cost, self.true_output))
+
     def end(self) -> None:
         """Gives back whatever the request has: a place in either queue, or a lease."""
         if self.ended:
@@ -240,7 +267,7 @@ class KernelRequest:
         name, fd, job = self.client.name, self.client.fd, self.call.outcome.id
         result = last = 0
         if job and self.started:
-            result = last = library().leaky_finish_cost(fd, job, self.true_cost)
+            result = last = self.finish(fd, job)
             if result == -errno.ERANGE:  # which keeps the lease
                 last = library().leaky_finish_cost(fd, job, self.cost)
         elif job:

@@ -7,8 +7,9 @@ from typing import Any, TypeVar, cast
 
 from . import _abi
 from ._decorator import pace
+from ._follow import Headers, Report, Unit, as_pairs
 from ._request import Request
-from ._values import Key, Terms, check_cost, check_key
+from ._values import Delay, Key, Terms, check_cost, check_key
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Takes the arguments of a decorated call.
@@ -35,14 +36,38 @@ class Turn:
 
     @cost.setter
     def cost(self, cost: int) -> None:
-        if self._request.ended:
-            raise RuntimeError("the turn has ended; set its cost inside the block")
-        self._request.true_cost = check_cost(cost, 0)
+        self._held("set its cost").true_cost = check_cost(cost, 0)
+
+    @property
+    def output(self) -> int | None:
+        """The output that is reserved, if any. Set it to the true one inside the block."""
+        return self._request.true_output
+
+    @output.setter
+    def output(self, output: int) -> None:
+        self._held("set its output").set_output(check_cost(output, 0, "output"))
+
+    def follow(self, status: int | None = None, headers: Headers = (), *, refused: bool = False,
+               left: int | None = None, of: int | None = None, until: Delay | None = None,
+               steady: bool = False, unit: Unit = "requests", name: str = "",
+               at_most: float | None = None) -> bool:
+        """Report the server's reply to this turn, and return whether it was a refusal.
+
+        Call it as soon as the headers are there. The arguments are those of Bucket.follow().
+        """
+        return self._held("report its reply").follow(Report(
+            status=status, headers=as_pairs(headers), refused=refused, left=left, of=of,
+            until=until, steady=steady, unit=unit, name=name, at_most=at_most)).refused
 
     @property
     def revoked(self) -> bool:
         """Once the block is left: whether max-lease, a reset or a removal ended the lease first."""
         return self._request.revoked
+
+    def _held(self, action: str) -> Request:
+        if self._request.ended:
+            raise RuntimeError(f"the turn has ended; {action} inside the block")
+        return self._request
 
 
 class TurnContext:

@@ -17,12 +17,17 @@ COST_MAX = 2**32 - 1
 SECONDS_MAX = 2**63 // _abi.SEC
 
 
-def check_cost(cost: object, least: int, what: str = "cost") -> int:
+def check_cost(cost: object, least: int, what: str = "cost", most: int = COST_MAX) -> int:
     if not isinstance(cost, Integral):
         raise TypeError(f"{what} must be an integer, not {cost!r}")
-    if not least <= int(cost) <= COST_MAX:
-        raise ValueError(f"{what} must be from {least} to {COST_MAX}, not {cost}")
+    if not least <= int(cost) <= most:
+        raise ValueError(f"{what} must be from {least} to {most}, not {cost}")
     return int(cost)
+
+
+def check_output(output: object) -> int | None:
+    """Zero is a statement, and None is none."""
+    return None if output is None else check_cost(output, 0, "output")
 
 
 def nanoseconds(what: str, seconds: object) -> int:
@@ -62,6 +67,7 @@ class Terms:
     """What a request asks for, in the kernel's units."""
 
     cost: int
+    output: int | None
     timeout_ns: int
     priority: int
     flags: int
@@ -69,11 +75,12 @@ class Terms:
 
 
 def check_terms(cost: int, timeout: float | None, priority: Priority, fail_fast: bool,
-                key: Key | None) -> Terms:
+                key: Key | None, output: int | None) -> Terms:
     if priority not in _abi.PRIORITIES:
         raise ValueError(f"priority must be 'high', 'normal' or 'low', not {priority!r}")
     return Terms(
         cost=check_cost(cost, 1),
+        output=check_output(output),
         timeout_ns=_abi.FOREVER if timeout in (None, math.inf) else nanoseconds("timeout", timeout),
         priority=_abi.PRIORITIES.index(priority),
         flags=_abi.FAIL_FAST if fail_fast else 0,

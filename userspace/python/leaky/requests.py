@@ -15,7 +15,7 @@ from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 
 from ._bucket import Bucket
-from ._http import MAX_HOLD, Attempt, Pacing, host_key
+from ._http import Attempt, Pacing, host_key
 from ._http_raw import end_with_body
 from ._values import Key, Priority
 
@@ -41,7 +41,7 @@ class _Attempts:
         self.begin()
 
     def begin(self) -> None:
-        self.current = Attempt(self.pacing, self.request)
+        self.current = Attempt(self.pacing, self.request, host)
         self.current.begin()
 
     def end(self) -> None:
@@ -61,8 +61,7 @@ class _PacedRetry:
                   *args: Any, **kwargs: Any) -> Any:
         if response is not None:
             try:
-                self.attempts.current.hold_if_asked(response.status,
-                                                    response.headers.get("Retry-After"))
+                self.attempts.current.follow(response.status, response.headers)
             except OSError as error:
                 response.close()
                 raise _NoTurn from error
@@ -72,8 +71,9 @@ class _PacedRetry:
 
     def sleep_for_retry(self, response: Any) -> Any:
         """Returns whether Retry-After has been waited for. If not, urllib3 backs off."""
-        if self.attempts.current.has_read_retry_after:
-            return self.attempts.current.has_held  # the next turn comes after the hold
+        verdict = self.attempts.current.verdict
+        if verdict and verdict.refused:
+            return verdict.held  # the next turn comes after the hold
         return super().sleep_for_retry(response)  # type: ignore[misc]
 
     def sleep(self, *args: Any, **kwargs: Any) -> None:
@@ -105,14 +105,18 @@ class Adapter(HTTPAdapter):
     def __init__(self, bucket: Bucket, *,
                  cost: int | Callable[[PreparedRequest], int] = 1,
                  true_cost: Callable[[Response], int | None] | None = None,
+                 output: int | Callable[[PreparedRequest], int | None] | None = None,
+                 true_output: Callable[[Response], int | None] | None = None,
                  timeout: float | None = None, priority: Priority = "normal",
-                 max_hold: float = MAX_HOLD,
+                 follow: bool = True, max_hold: float | None = None,
                  key: Key | Callable[[PreparedRequest], Key | None] | None = None,
                  **arguments: Any) -> None:
         if arguments.get("pool_block"):
             raise ValueError("with pool_block a request would wait for a connection after its "
                              "turn; give the bucket --max-active instead")
-        self._pacing = Pacing(bucket, cost, true_cost, timeout, priority, max_hold, key)
+        self._pacing = Pacing(bucket=bucket, cost=cost, true_cost=true_cost, output=output,
+                              true_output=true_output, timeout=timeout, priority=priority,
+                              follow=follow, max_hold=max_hold, key=key)
         super().__init__(**arguments)
 
     def send(self, request: PreparedRequest, stream: bool = False,
@@ -124,7 +128,7 @@ class Adapter(HTTPAdapter):
             attempt = attempts.current
             setattr(response, "leaky_turn", attempt.turn)
             try:
-                attempt.hold_if_asked(response.status_code, response.headers.get("Retry-After"))
+                attempt.follow(response.status_code, response.headers)
                 # The session reads a redirect's body itself, and goes on if that is damaged.
                 if not (stream or response.is_redirect):
                     response.content  # reads the body, as the session is about to

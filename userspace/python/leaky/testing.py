@@ -11,16 +11,18 @@ It paces nothing, so leaky never uses it unless a test does.
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from http import HTTPStatus
 from typing import Any
 
 from . import _abi, _bucket
 from ._errors import RESULTS, Error, NotFree, Refused, failure
+from ._follow import Report, Verdict
 from ._info import Info, KeyInfo, describe
 from ._values import Delay, Key, Priority, Terms, check_key, key_as_text, nanoseconds
 from ._wakeup import Answer
 
-__all__ = ["Bucket", "Record"]
+__all__ = ["Bucket", "Record", "Report"]
 
 
 @dataclass(kw_only=True)
@@ -34,6 +36,8 @@ class Record:
     payload: bytes | None  # None for turn()
     key: str | None = None  # as text, even if it was given as bytes
     revoked: bool = False
+    output: int | None = None  # as asked for
+    true_output: int | None = None  # None until the turn has ended, or if it had none
 
 
 def _active(turns: list[Record]) -> int:
@@ -49,9 +53,12 @@ class _Request:
         timeout = None if terms.timeout_ns == _abi.FOREVER else terms.timeout_ns / _abi.SEC
         self.bucket = bucket
         self.cost = self.true_cost = terms.cost
+        self.true_output = terms.output
+        self.key = terms.key
         self.ended = self.revoked = False
         self.record = Record(cost=terms.cost, true_cost=None, timeout=timeout, payload=payload,
-                             priority=_abi.PRIORITIES[terms.priority], key=key_as_text(terms.key))
+                             priority=_abi.PRIORITIES[terms.priority], key=key_as_text(terms.key),
+                             output=terms.output)
 
     def run(self) -> Answer:
         self.bucket._give_turn(self.record)
@@ -60,18 +67,25 @@ class _Request:
     async def run_async(self) -> Answer:
         return self.run()
 
+    def set_output(self, output: int) -> None:
+        self.true_output = output
+
+    def follow(self, report: Report) -> Verdict:
+        return self.bucket._note_report(replace(report, key=self.record.key), self.key)
+
     def end(self) -> None:
         self.ended, self.revoked = True, self.record.revoked
-        self.record.true_cost = self.true_cost
+        self.record.true_cost, self.record.true_output = self.true_cost, self.true_output
 
 
 class Bucket(_bucket.Bucket):
     """Gives every turn at once. It takes the arguments of leaky.Bucket, and ignores settings.
 
     turns has a Record of each turn, and refusals has each exception that refuse()
-    made it raise. holds has what each hold() without a key was given, and key_holds
+    made it raise. reports has a Report of each follow(), which the HTTP adapters
+    call for each reply. holds has the time of each hold without a key, and key_holds
     has the key and the time of the others. charges has the cost, the requests and
-    the key of each charge().
+    the key of each charge(), and charged_outputs has its output.
     """
 
     def __init__(self, name: str = "default", **arguments: Any) -> None:
@@ -79,6 +93,8 @@ class Bucket(_bucket.Bucket):
         self.holds: list[Delay] = []
         self.key_holds: list[tuple[str, Delay]] = []
         self.charges: list[tuple[int, int, str | None]] = []
+        self.charged_outputs: list[int | None] = []
+        self.reports: list[Report] = []
         self.refusals: list[Error] = []
         self._lock = threading.Lock()
         self._closed = False
@@ -153,14 +169,32 @@ class Bucket(_bucket.Bucket):
 
     def _hold(self, delay: Delay, most_ns: int | None, key: bytes | None) -> None:
         self._check_open()
+        self._note_hold(delay, key)
+
+    def _note_hold(self, delay: Delay, key: bytes | None) -> None:
         if text := key_as_text(key):
             self.key_holds.append((text, delay))
         else:
             self.holds.append(delay)
 
-    def _charge(self, cost: int, requests: int, key: bytes | None) -> None:
+    def _charge(self, cost: int, requests: int, key: bytes | None, output: int | None) -> None:
         self._check_open()
-        self.charges.append((cost, requests, key_as_text(key)))
+        with self._lock:
+            self.charges.append((cost, requests, key_as_text(key)))
+            self.charged_outputs.append(output)
+
+    def _follow(self, report: Report, key: bytes | None) -> Verdict:
+        self._check_open()
+        return self._note_report(report, key)
+
+    def _note_report(self, report: Report, key: bytes | None) -> Verdict:
+        """Without the library's parser it knows only the plainest refusals, and their holds."""
+        self.reports.append(report)
+        if report.status not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+            return Verdict(refused=report.refused)
+        if delay := dict(report.headers).get("retry-after"):
+            self._note_hold(delay, key)
+        return Verdict(refused=True, held=bool(delay))
 
     def _request(self, terms: Terms, payload: bytes | None = None) -> _Request:
         self._check_open()
