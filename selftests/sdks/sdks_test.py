@@ -14,6 +14,7 @@ import openai
 
 import leaky.httpx
 import leaky.httpx2
+import leaky.llm
 import leaky.testing
 from http_rig import Quiet, loop, serve, tests_in
 from python_ktap import expect_eq, raises, run_tests
@@ -29,8 +30,9 @@ class Anthropic:
     events = [
         *({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}}
           for text in ("Hel", "lo")),
-        {"type": "message_delta", "delta": {}, "usage": reply["usage"]}]
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": reply["usage"]}]
     ending = ""
+    estimate, charged = (5, 9), (3, 4)  # a cost and an output
 
     def endpoint(self, client):
         return client.messages
@@ -47,10 +49,12 @@ class Anthropic:
 
 class OpenAI:
     sdk, name = openai, "OpenAI"
-    reply = {"choices": [{"message": {"content": "Hello"}}], "usage": {"total_tokens": 7}}
+    reply = {"choices": [{"message": {"content": "Hello"}}],
+             "usage": {"prompt_tokens": 3, "completion_tokens": 4}}
     events = [*({"choices": [{"delta": {"content": text}}]} for text in ("Hel", "lo")),
               {"choices": [], "usage": reply["usage"]}]
     ending = "data: [DONE]\n\n"
+    estimate, charged = (9, 9), (9, 4)
 
     def endpoint(self, client):
         return client.chat.completions
@@ -116,6 +120,16 @@ class Trial:
                                base_url=self.url, http_client=http_client)
         return done(self.vendor.endpoint(self.client).create(**QUESTION, **arguments))
 
+    def ask_in_one_line(self, **arguments):
+        sdk = self.new(self.vendor.sdk, self.vendor.name, api_key="none", base_url=self.url)
+        # A copy, as with_options() makes, must be paced too.
+        self.client = leaky.llm.pace(sdk, self.bucket).with_options(max_retries=1)
+        return done(self.vendor.endpoint(self.client).create(**QUESTION, **arguments))
+
+    def figures(self):
+        return [((turn.cost, turn.output), (turn.true_cost, turn.true_output))
+                for turn in self.bucket.turns]
+
     def costs(self):
         return [turn.true_cost for turn in self.bucket.turns]
 
@@ -152,6 +166,36 @@ def takes_a_turn_for_its_retry_and_holds(kind):
     trial = Trial(*kind, refusals=1)
     expect_eq("Hello", trial.vendor.text(trial.ask(trial.paced(trial.library, "Client"))))
     expect_eq(([99, 7], ["0.01"], 2), (trial.costs(), trial.bucket.holds, trial.requests))
+
+
+@for_each_sdk
+def is_paced_in_one_line_and_followed(kind):
+    trial = Trial(*kind, refusals=1)
+    vendor = trial.vendor
+    expect_eq("Hello", vendor.text(trial.ask_in_one_line()))
+    expect_eq([(vendor.estimate, (vendor.estimate[0], 0)), (vendor.estimate, vendor.charged)],
+              trial.figures())
+    expect_eq([429, 200], [report.status for report in trial.bucket.reports])
+
+
+@for_each_sdk
+def has_the_tokens_of_its_stream_counted(kind):
+    trial = Trial(*kind)
+    vendor, stream = trial.vendor, trial.ask_in_one_line(stream=True)
+    events = iter(lambda: done(anext(stream, None)), None) if trial.prefix else stream
+    expect_eq(("Hel", [None], 1),
+              (vendor.piece(next(events)), trial.costs(), len(trial.bucket.reports)))
+    trial.first_event_seen.set()
+    expect_eq("lo", "".join(map(vendor.piece, events)))
+    expect_eq(([(vendor.estimate, vendor.charged)], False), (trial.figures(), trial.was_delayed))
+
+
+@for_each_sdk
+def is_charged_the_estimate_for_a_stream_that_it_closes(kind):
+    trial = Trial(*kind)
+    done(trial.ask_in_one_line(stream=True).close())
+    trial.first_event_seen.set()
+    expect_eq([(trial.vendor.estimate,) * 2], trial.figures())
 
 
 @for_each_sdk

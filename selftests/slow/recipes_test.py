@@ -3,7 +3,6 @@
 """The files of docs/recipes, each with the bucket that its own heading creates."""
 
 import contextlib
-import json
 import os
 import re
 import ssl
@@ -12,7 +11,6 @@ import sys
 import tempfile
 import threading
 import time
-from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -86,103 +84,15 @@ def test_the_page_links_to_the_recipes_that_run_here():
         assert re.search(f'["/]{recipe.name}"', tests), f"{recipe.name} has no test"
 
 
-def check_backoff(retry_after):
-    """The server asks for an hour's peace, which the test cuts short once all keep it."""
-    paths = []
-
-    def respond(path, _):
-        paths.append(path)
-        if path == "/0" and paths.count(path) == 1:
-            return 429, {"Retry-After": retry_after}, ""
-        # So that no worker runs out of URLs before the hold.
-        held.wait()
-        return 404 if path == "/5" else 200, {}, ""
-
-    held = threading.Event()
-    with bucket_of("backoff.py") as bucket, serving(respond) as url:
-        pool = start(RECIPES / "backoff.py", lines=[f"{url}/{n}" for n in range(10)])
-        until(lambda: bucket.info().blocked_by == "hold")
-        held.set()
-        until(lambda: bucket.info().waiting == 4)
-        expect_within(3000, 3600, bucket.info().blocked_for)
-        expect_within(1, 4, len(paths))
-        command("resume", bucket.name)
-        expect_eq([f"{404 if n == 5 else 200} {url}/{n}" for n in range(10)], output(pool))
-        expect_eq((11, 11), (len(paths), used_turns(bucket)))
-
-
-def test_one_429_holds_every_worker():
-    check_backoff("3600")
-
-
-def test_retry_after_may_have_a_fraction():
-    check_backoff("3600.0")
-
-
-def test_too_long_a_retry_after_is_cut_short():
-    check_backoff("999999")
-
-
-def test_retry_after_may_be_a_date():
-    check_backoff(formatdate(time.time() + 3600, usegmt=True))
-
-
-def test_a_429_with_no_readable_hint_pauses_too():
-    for headers in {}, {"Retry-After": "soon"}:
-        answers = iter([(429, headers, ""), (200, {}, "")])
-        arrivals = []
-
-        def respond(*_):
-            arrivals.append(time.monotonic())
-            return next(answers)
-
-        with bucket_of("backoff.py"), serving(respond) as url:
-            expect_eq([f"200 {url}"], output(start(RECIPES / "backoff.py", lines=[url])))
-        expect_within(10, float("inf"), arrivals[1] - arrivals[0])
-
-
-def test_no_recipe_follows_a_redirect_without_a_turn():
+def test_go_follows_no_redirect_without_a_turn():
     def respond(path, _):
         paths.append(path)
         return (302, {"Location": "/new"}, "") if path == "/old" else (200, {}, "")
 
-    for recipe, program, wanted in [
-            ("backoff.py", RECIPES / "backoff.py", ["/old", "/new"]),
-            ("fetch.go", Path(__file__).with_name("recipe_fetch").absolute(), ["/old"])]:
-        paths = []
-        with bucket_of(recipe) as bucket, serving(respond) as url:
-            output(start(program, lines=[f"{url}/old"]))
-            expect_eq((wanted, len(wanted)), (paths, used_turns(bucket)))
-
-
-def model(tokens):
-    def respond(_, body):
-        prompt = json.loads(body)["messages"][0]["content"]
-        return 200, {}, json.dumps({"usage": {"total_tokens": tokens},
-                                    "choices": [{"message": {"content": prompt.upper()}}]})
-    return serving(respond)
-
-
-def test_the_budget_is_charged_what_the_model_reports():
-    """The estimates alone would overrun it."""
-    with bucket_of("budget.py") as bucket, model(tokens=123) as url:
-        client = start(RECIPES / "budget.py", url, "m", lines=[f"é{n}" for n in range(12)])
-        expect_eq([f'"É{n}"' for n in range(12)], output(client))
-        expect_eq(12 * 123, bucket.info().counters["cost"])
-
-
-def test_a_spent_budget_stops_the_prompts():
-    def stopped():
-        info = bucket.info()
-        return info.blocked_by == "limit" and info.blocked_for > 1 and not info.active
-
-    with bucket_of("budget.py") as bucket, model(tokens=4000) as url:
-        client = start(RECIPES / "budget.py", url, "m", lines=["hello"] * 9)
-        until(stopped)
-        info = bucket.info()
-        expect_eq((7, 28000, 2), (used_turns(bucket), info.limits[1].used, info.waiting))
-        command("reset", bucket.name)
-        expect_eq(['"HELLO"'] * 9, output(client))
+    paths = []
+    with bucket_of("fetch.go") as bucket, serving(respond) as url:
+        output(start(Path(__file__).with_name("recipe_fetch").absolute(), lines=[f"{url}/old"]))
+        expect_eq((["/old"], 1), (paths, used_turns(bucket)))
 
 
 def test_programs_share_a_serial_line_and_let_it_rest():
