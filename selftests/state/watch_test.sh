@@ -23,27 +23,27 @@ tries() {
 }
 
 test_three_power_cuts_never_let_a_quota_be_passed() {
-	local turns=0 stop
+	local given=0 stop
 
 	leaky create web --quota 100/d
 	for stop in 7 23 41; do
 		start_watcher
-		while ((turns < stop)); do
+		while ((given < stop)); do
 			echo >/dev/leaky.d/web
-			((++turns))
+			((++given))
 		done
 		# The disk gets no more, but the callers go on for as long as they can.
 		kill -STOP "$watcher"
 		while leaky wait web -q -w 20ms; do
-			((++turns))
+			((++given))
 		done
 		cut_power
 		leaky restore
 	done
 	while leaky wait web -nq; do
-		((++turns))
+		((++given))
 	done
-	((turns >= 70 && turns <= 100)) || fail "$turns turns"
+	((given >= 70 && given <= 100)) || fail "$given turns"
 }
 
 test_a_crash_counts_the_margin_once_and_uses_up_short_limits() {
@@ -92,7 +92,7 @@ test_tries_wait_for_the_disk_but_not_for_a_full_one() {
 	expect_status 1 is_unsaved web
 
 	sleep 1
-	! busybox cp /dev/zero "${state%/*}/filler" 2>/dev/null
+	expect_status 1 busybox cp /dev/zero "${state%/*}/filler" 2>/dev/null
 	expect_eq 1 "$(tries web 300)"
 	is_unsaved web
 	expect_match 'leaky_unsaved.*"web".* 1' "$(leaky stat web --prometheus)"
