@@ -3,8 +3,7 @@
 #include <kselftest_harness.h>
 #include <sys/ioctl.h>
 
-#include "../../userspace/cli/cli.h"
-#include "../../userspace/cli/manage/conf.h"
+#include "../../userspace/cli/manage/manage.h"
 
 #define SEC	LEAKY_SEC
 /* This is Sunday, 6 November 2033, 08:49:07 UTC, which is 30 s before the moments below. */
@@ -315,7 +314,7 @@ static bool parse(const struct syntax *syntax, const char *line)
 	char *rest = copy.s;
 	int count = 0;
 
-	copy = textf("%s", line);
+	copy = textf("verb %s", line);
 	while (rest)
 		words[count++] = strsep(&rest, " ");
 	words[count] = NULL;
@@ -525,7 +524,7 @@ TEST(a_host_is_given_the_adapters_spelling_and_other_keys_none)
 	}
 }
 
-/* The options of 1.0, each with a value that it takes. These tables must never change. */
+/* The options that may be shortened, each with a value. Stored files and scripts rely on them. */
 #define REQUEST	"nonblock", "timeout=1", "fail-fast", "cost=1", "priority=low", "quiet"
 #define SET	"rate=1/s", "period=1", "burst=1", "slack=1", "quota=1/s", "gap=1", "capacity=1", \
 		"per-client=1", "max-active=1", "max-stall=1", "mode=600", "group=g"
@@ -568,8 +567,8 @@ static struct text options_taken(const struct syntax *syntax, const char *line)
 	parse(syntax, line);
 	for (enum option_id id = 0; id < OPTION_COUNT; id++)
 		append(&names, "%s", opts.given[id] ? command_options[id].usage.name : "");
-	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++)
-		append(&names, "%s", opts.bucket.given[id] ? bucket_options[id].usage.name : "");
+	for (const struct setting *row = setting_table; row->usage.name; row++)
+		append(&names, "%s", is_given(&opts.bucket, row) ? row->usage.name : "");
 	return names;
 }
 
@@ -599,17 +598,22 @@ TEST(every_prefix_that_was_unique_keeps_its_meaning)
 	EXPECT_LE(4, count_prefixes(&old_conf, &conf_syntax));
 }
 
-/* Here create gains --quiet, for one, and its --q must still mean --quota. */
-TEST(a_prefix_keeps_its_meaning_when_a_verb_gains_options)
+/* Each is a prefix of one option that came later, and of none that may be shortened. */
+TEST(a_newer_option_must_be_spelled_in_full)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(old_verbs); i++) {
-		struct syntax grown = *syntax_of(old_verbs[i].name);
+	EXPECT_TRUE(bad_run("b --reser 20% x", "unknown option '--reser'"));
+	EXPECT_TRUE(bad_run("b --max-l 1 x", "unknown option '--max-l'"));
+	EXPECT_TRUE(bad_run("b --key-r 1/s x", "unknown option '--key-r'"));
+}
 
-		memset(grown.accepts, true, sizeof(grown.accepts));
-		grown.scopes = SCOPE_ALL;
-		EXPECT_LE(4, count_prefixes(&old_verbs[i], &grown));
-		EXPECT_STREQ("quiet", options_taken(&grown, "--quiet").s);
-	}
+TEST(every_number_that_the_module_keeps_has_a_place_of_its_own_in_the_saved_file)
+{
+	unsigned int count = 0;
+
+	for (const struct setting *row = setting_table; row->usage.name; row++)
+		if (row->type && row->bit)
+			EXPECT_NE(NULL, saved_setting(++count));
+	EXPECT_EQ(NULL, saved_setting(count + 1));
 }
 
 /* A field or an ioctl that this module does not know is what an older one sees in ours. */

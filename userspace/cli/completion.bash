@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 #
-# Completion for leaky(1). Verbs and options come from the command's own help.
+# Completion for leaky(1). Verbs, options and their values come from the command itself.
 
 _leaky_offer() {
 	mapfile -t COMPREPLY < <(compgen "$@" -- "$current")
@@ -15,17 +15,6 @@ _leaky_buckets() {
 		# compgen expands its words, so it must see nothing but valid names.
 		[[ ! -c $node || ${node##*/} == *[^A-Za-z0-9_.-]* ]] || echo "${node##*/}"
 	done
-}
-
-_leaky_value() {
-	case $1 in
-	--priority) _leaky_offer -W 'high normal low' ;;
-	--group) _leaky_offer -g ;;
-	--handler) _leaky_offer -W echo ;;
-	--key-by) _leaky_offer -W 'user cgroup' ;;
-	--slack) _leaky_offer -W auto ;;
-	--shared) _leaky_offer -W none ;;
-	esac
 }
 
 # The command of "leaky run", which starts at word $1.
@@ -68,8 +57,10 @@ _leaky() {
 		fi
 	done
 
-	if [[ $option ]]; then
-		_leaky_value "$option"
+	if [[ $option == --group ]]; then
+		_leaky_offer -g
+	elif [[ $option ]]; then
+		_leaky_offer -W "$(leaky --values "$option")"
 	elif [[ $current == -* ]]; then
 		_leaky_offer -W "$(grep -o -- '--[a-z-]*' <<<"$help" | sort -u)"
 	elif [[ $verb == apply || $verb == save || $verb == restore ]]; then

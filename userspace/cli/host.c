@@ -174,8 +174,8 @@ static char *host_of(char *authority)
 	return authority + bracketed;
 }
 
-/* This spares nearly every key the loading of a locale. */
-static bool needs_no_look(const char *text)
+/* Most keys are plainly spelled right, and this saves loading a locale for them. */
+static bool is_plain(const char *text)
 {
 	size_t len = strspn(text, "abcdefghijklmnopqrstuvwxyz" DIGITS ".-_");
 
@@ -187,7 +187,7 @@ struct text adapters_spelling(const struct key *key)
 	struct text text = textf("%s", key->name), name = {};
 	char *in_url, *host;
 
-	if (strlen(text.s) != key->len || needs_no_look(text.s))
+	if (strlen(text.s) != key->len || is_plain(text.s))
 		return name;
 	in_url = authority_of(text.s);
 	host = host_of(in_url ?: text.s);

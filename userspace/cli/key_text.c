@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
+/* Keys from text and to text. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "key.h"
+#include "options.h"
 
 static const char hex_digits[] = "0123456789ABCDEFabcdef";
 

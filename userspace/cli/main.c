@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli.h"
@@ -33,7 +32,7 @@ static int run_verb(char **words)
 
 	if (!verb)
 		return EXIT_USAGE;
-	if (!parse_options(words + 1, &verb->syntax, &opts, &why)) {
+	if (!parse_options(words, &verb->syntax, &opts, &why)) {
 		say("%s", why.s);
 		return misuse("usage: leaky %s %s; see 'leaky %s --help'", verb->name, verb->usage,
 			      verb->name);
@@ -54,6 +53,11 @@ static int dispatch(int argc, char **argv)
 		return help(argv[2]);
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
 		printf("leaky %s\n", leaky_version());
+		return EXIT_SUCCESS;
+	}
+	/* Only completion.bash uses this. */
+	if (argc == 3 && !strcmp(argv[1], "--values")) {
+		print_values(argv[2]);
 		return EXIT_SUCCESS;
 	}
 	return run_verb(argv + 1);

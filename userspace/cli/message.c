@@ -2,12 +2,11 @@
 /* Messages. They quote text from outside, which must never drive the terminal. */
 #include <locale.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>
 
-#include "message.h"
+#include "cli.h"
 
 #define PLACED_MESSAGES_MAX 20
 
@@ -81,4 +80,12 @@ void *allocated(void *memory)
 	if (!memory)
 		exit(fail("out of memory"));
 	return memory;
+}
+
+/* The array is full whenever its count is a power of two, and is then doubled. */
+void *grown(void *array, size_t count, size_t size)
+{
+	if (count && count & (count - 1))
+		return array;
+	return allocated(reallocarray(array, count ? 2 * count : 1, size));
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* getopt_long() is not used, since it would let a new option take an old one's prefix. */
+/* The command's own options, and the reading of a verb's words. */
+#include <getopt.h>
 #include <string.h>
 
 #include "options.h"
@@ -44,182 +45,151 @@ static bool take_updates(struct options *opts, const char *text, struct text *wh
 }
 
 const struct command_option command_options[OPTION_COUNT] = {
-	[OPT_NONBLOCK] = {
-		{ "nonblock", 'n', NULL, .help = "give up unless the turn is free now" },
-		.of_request = true },
-	[OPT_TIMEOUT] = {
-		{ "timeout", 'w', "TIME", .help = "give up after this long" },
-		.take = take_timeout, .of_request = true },
-	[OPT_FAIL_FAST] = {
-		{ "fail-fast", 0, NULL, .help = "with -w, give up now if the wait is longer" },
-		.of_request = true },
-	[OPT_KEY] = {
-		{ "key", 0, "KEY", .help = "which key, such as a site; %XX is any byte" },
-		.take = take_key, .of_request = true },
-	[OPT_COST] = {
-		{ "cost", 0, "N", .help = "units to charge (default 1)" },
-		.take = take_cost, .of_request = true },
-	[OPT_PRIORITY] = {
-		{ "priority", 0, "P", .help = "high, normal or low" },
-		.take = take_priority, .of_request = true },
-	[OPT_QUIET] = {
-		{ "quiet", 'q', NULL, .help = "say nothing of a long wait or of giving up" },
-		.of_request = true },
-	[OPT_CHECK] = { .usage = { "check", 0, NULL,
-				   .help = "only check the file; needs no module" } },
-	[OPT_CLOSED] = {
-		.usage = { "closed", 0, NULL, .help = "as at boot: no turn until restored" } },
-	[OPT_WATCH] = { .usage = { "watch", 0, NULL, .help = "keep saving, as the service does" } },
-	[OPT_JSON] = { .usage = { "json", 0, NULL, .help = "print JSON" } },
-	[OPT_PROMETHEUS] = { .usage = { "prometheus", 0, NULL,
-					.help = "print Prometheus metrics" } },
-	[OPT_INTERVAL] = {
-		{ "interval", 'd', "TIME", .help = "time between updates (default 1s)" },
-		.take = take_interval },
-	[OPT_UPDATES] = {
-		{ "count", 0, "N", .help = "stop after this many updates" },
-		.take = take_updates },
-	[OPT_HELP] = { .usage = { "help", 'h', NULL, .help = "show this help" } },
+	[OPT_NONBLOCK] = { { "nonblock", NULL, "give up unless the turn is free now",
+			     .letter = 'n', .shortens = true }, .of_request = true },
+	[OPT_TIMEOUT] = { { "timeout", "TIME", "give up after this long",
+			    .letter = 'w', .shortens = true }, take_timeout, .of_request = true },
+	[OPT_FAIL_FAST] = { { "fail-fast", NULL, "with -w, give up now if the wait is longer",
+			      .shortens = true }, .of_request = true },
+	[OPT_KEY] = { { "key", "KEY", .help = "which key, such as a site; %XX is any byte" },
+		      take_key, .of_request = true },
+	[OPT_COST] = { { "cost", "N", "units to charge (default 1)", .shortens = true },
+		       take_cost, .of_request = true },
+	[OPT_PRIORITY] = { { "priority", "P", "high, normal or low", .words = "high normal low",
+			     .shortens = true }, take_priority, .of_request = true },
+	[OPT_QUIET] = { { "quiet", NULL, "say nothing of a long wait or of giving up",
+			  .letter = 'q', .shortens = true }, .of_request = true },
+	[OPT_CHECK] = { .usage = { "check", NULL, "only check the file; needs no module",
+				   .shortens = true } },
+	[OPT_CLOSED] = { .usage = { "closed", .help = "as at boot: no turn until restored" } },
+	[OPT_WATCH] = { .usage = { "watch", .help = "keep saving, as the service does" } },
+	[OPT_JSON] = { .usage = { "json", NULL, "print JSON", .shortens = true } },
+	[OPT_PROMETHEUS] = { .usage = { "prometheus", NULL, "print Prometheus metrics",
+					.shortens = true } },
+	[OPT_INTERVAL] = { { "interval", "TIME", "time between updates (default 1s)",
+			     .letter = 'd', .shortens = true }, .take = take_interval },
+	[OPT_UPDATES] = { { "count", "N", "stop after this many updates", .shortens = true },
+			  .take = take_updates },
+	[OPT_HELP] = { .usage = { "help", NULL, "show this help",
+				  .letter = 'h', .shortens = true } },
 };
 
 bool accepts_option(const struct syntax *syntax, enum option_id id)
 {
-	return syntax->accepts[id] || (syntax->makes_request && command_options[id].of_request);
+	return syntax->accepts[id] || (syntax->makes_request && command_options[id].of_request) ||
+	       (id == OPT_HELP && !syntax->in_file);
 }
 
-struct parser {
-	const struct syntax *syntax;
-	struct options *opts;
-	char **next;		/* This is the first word that has not been read. */
-	struct text *why;
+/* getopt_long() returns a letter, or one of these plus an index into that table. */
+#define COMMAND_CODE	0x100
+#define SETTING_CODE	0x200
+
+/* The options that one word may mean, as getopt_long() takes them. */
+struct choices {
+	const char *word;
+	struct text letters;
+	struct option list[OPTION_COUNT + SETTINGS_MAX];
+	int count;
 };
 
-/* Returns @text, or else the next word if the option needs a value. */
-static const char *value_for(struct parser *parser, const struct option_usage *usage,
-			     const char *text)
+/* getopt_long() accepts any unique prefix, so options that may not be shortened are hidden. */
+static void add_choice(struct choices *choices, const struct option_usage *usage, int code)
 {
-	return !text && usage->value && !usage->optional && *parser->next ? *parser->next++ : text;
+	const char *name = choices->word + strlen("--");
+	size_t len = strcspn(name, "=");
+
+	if (usage->letter)
+		append(&choices->letters, "%c%s", usage->letter, usage->value ? ":" : "");
+	if (choices->word[1] != '-' || !len || strncmp(usage->name, name, len) != 0 ||
+	    !(usage->shortens || option_is_named(usage, name)))
+		return;
+	/* A value that is not wanted is let through, for check_option_use() to refuse. */
+	choices->list[choices->count++] = (struct option){
+		.name = usage->name,
+		.has_arg = usage->value && !usage->optional ? required_argument : optional_argument,
+		.val = code,
+	};
 }
 
-/* The word after a bare --shared may be meant for its value, and must not be run as a command. */
-static bool check_next_word(const struct parser *parser, const struct option_usage *usage)
+/* Returns the code of the next option, with its value in optarg, or zero if it is bad. */
+static int next_option(int argc, char **argv, const struct syntax *syntax, struct text *why)
 {
-	const char *next = *parser->next;
+	struct choices choices = { .word = argv[optind], .letters = { "+:" } };
+	int code;
 
-	return !next || next[0] == '-' ||
-	       refuse(parser->why, "write --%s=%.80s, with no space; %s", usage->name, next,
-		      "if that word is not its value, move it, or put '--' before it");
+	for (int id = 0; id < OPTION_COUNT; id++)
+		if (accepts_option(syntax, id))
+			add_choice(&choices, &command_options[id].usage, COMMAND_CODE + id);
+	for (int i = 0; setting_table[i].usage.name; i++)
+		if (syntax->scopes & setting_table[i].scope)
+			add_choice(&choices, &setting_table[i].usage, SETTING_CODE + i);
+
+	optarg = NULL;
+	code = getopt_long(argc, argv, choices.letters.s, choices.list, NULL);
+	if (code == '?' && choices.count)
+		return refuse(why, "'%.80s' may mean several options; spell it out", choices.word);
+	if (code == '?')
+		return refuse(why, "unknown option '%.80s'", choices.word);
+	if (code == ':')
+		return optopt < COMMAND_CODE ? refuse(why, "-%c needs a value", optopt) : optopt;
+	for (int id = 0; id < OPTION_COUNT; id++)
+		if (command_options[id].usage.letter == code)
+			return COMMAND_CODE + id;
+	return code;
 }
 
-static bool take_option_of_bucket(struct parser *parser, enum bucket_option_id id, const char *text)
+/* Takes the option with this @code. The word after it is @next, or NULL. */
+static bool take_option(struct options *opts, int code, const char *next, struct text *why)
 {
-	const struct option_usage *usage = &bucket_options[id].usage;
+	const struct command_option *option;
 
-	if (usage->optional && !text && !check_next_word(parser, usage))
+	if (code >= SETTING_CODE) {
+		const struct setting *row = &setting_table[code - SETTING_CODE];
+
+		/* The word after a bare --shared may be meant as its value, and must not be run. */
+		if (row->usage.optional && !optarg && next && next[0] != '-')
+			return refuse(why, "write --%s=%.80s, with no space; %s, %s",
+				      row->usage.name, next, "if that word is not its value",
+				      "move it, or put '--' before it");
+		return take_setting(&opts->bucket, row, optarg, why);
+	}
+	option = &command_options[code - COMMAND_CODE];
+	if (!check_option_use(&option->usage, optarg, opts->given[code - COMMAND_CODE], why))
 		return false;
-	return take_bucket_option(&parser->opts->bucket, id, value_for(parser, usage, text),
-				  parser->why);
+	opts->given[code - COMMAND_CODE] = true;
+	return !optarg || option->take(opts, optarg, why) ||
+	       blame_option(&option->usage, optarg, why);
 }
 
-static bool take_command_option(struct parser *parser, enum option_id id, const char *text)
+/* Takes the options, and gathers the operands at the start of @argv. */
+static bool take_words(char **argv, const struct syntax *syntax, struct options *opts,
+		       struct text *why)
 {
-	const struct command_option *option = &command_options[id];
+	int argc = 1, count = 0, code;
 
-	if (!check_option_use(&option->usage, text, parser->opts->given[id], parser->why))
-		return false;
-	parser->opts->given[id] = true;
-	return !text || option->take(parser->opts, text, parser->why) ||
-	       blame_option(&option->usage, text, parser->why);
-}
+	while (argv[argc])
+		argc++;
+	/* This makes getopt_long() forget the last line, and leaves optind at 1. */
+	optind = 0;
+	getopt_long(1, argv, "+", NULL, NULL);
 
-/* Returns how many of @names start with @word. If just one does, @word becomes that name. */
-static int complete(struct word *word, const char *names)
-{
-	struct word found = *word;
-	int count = 0;
-
-	while (*names) {
-		struct word name = { names, (int)strcspn(names, " ") };
-
-		if (word->len && !strncmp(name.start, word->start, word->len) &&
-		    word->len <= name.len) {
-			found = name;
-			count++;
-		}
-		names += name.len + (names[name.len] == ' ');
-	}
-	if (count == 1)
-		*word = found;
-	return count;
-}
-
-/* @word is "--NAME" or "--NAME=VALUE". */
-static bool take_long_option(struct parser *parser, const char *word)
-{
-	const struct syntax *syntax = parser->syntax;
-	struct word name = { word + 2, (int)strcspn(word + 2, "=") };
-	const char *text = name.start[name.len] ? name.start + name.len + 1 : NULL;
-	int matches = complete(&name, syntax->may_shorten ?: "");
-
-	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-		const struct option_usage *usage = &command_options[id].usage;
-
-		if (accepts_option(syntax, id) && option_is_named(usage, name.start, name.len))
-			return take_command_option(parser, id, value_for(parser, usage, text));
-	}
-	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++) {
-		if (syntax->scopes & bucket_options[id].scope &&
-		    option_is_named(&bucket_options[id].usage, name.start, name.len))
-			return take_option_of_bucket(parser, id, text);
-	}
-	if (matches > 1)
-		return refuse(parser->why, "'%.80s' may mean several options; spell it out", word);
-	return refuse(parser->why, "unknown option '%.80s'", word);
-}
-
-/* @word is a dash and letters, of which the last may be followed by its value, as in "-qw5". */
-static bool take_short_options(struct parser *parser, const char *word)
-{
-	for (const char *letter = word + 1; *letter; letter++) {
-		enum option_id id = 0;
-		const char *text;
-
-		while (id < OPTION_COUNT && command_options[id].usage.letter != *letter)
-			id++;
-		if (id == OPTION_COUNT || !accepts_option(parser->syntax, id))
-			return refuse(parser->why, "unknown option '%.80s'", word);
-		if (command_options[id].usage.value) {
-			text = value_for(parser, &command_options[id].usage,
-					 letter[1] ? letter + 1 : NULL);
-			return text ? take_command_option(parser, id, text) :
-				      refuse(parser->why, "-%c needs a value", *letter);
-		}
-		parser->opts->given[id] = true;
-	}
-	return true;
-}
-
-/* Takes the options, and gathers the operands. */
-static bool take_words(struct parser *parser)
-{
-	char **operands = parser->opts->operands;
-	bool command = parser->syntax->command;
-	int count = 0;
-
-	while (*parser->next && !(command && count == 2)) {
-		char *word = *parser->next++;
-
-		if (!strcmp(word, "--"))
+	while (optind < argc && !(syntax->command && count == 2)) {
+		if (!strcmp(argv[optind], "--")) {
+			optind++;
 			break;
-		if (word[0] != '-' || !word[1])
-			operands[count++] = word;
-		else if (!(word[1] == '-' ? take_long_option : take_short_options)(parser, word))
+		}
+		if (argv[optind][0] != '-' || !argv[optind][1]) {
+			argv[count++] = argv[optind++];
+			continue;
+		}
+		code = next_option(argc, argv, syntax, why);
+		if (!code || !take_option(opts, code, optind < argc ? argv[optind] : NULL, why))
 			return false;
 	}
 	/* If the name is missing, the command's first word must not be taken for it. */
-	while (*parser->next && (count || !command))
-		operands[count++] = *parser->next++;
-	operands[count] = NULL;
+	while (optind < argc && (count || !syntax->command))
+		argv[count++] = argv[optind++];
+	argv[count] = NULL;
 	return true;
 }
 
@@ -246,17 +216,15 @@ static bool check_together(const struct options *opts, struct text *why)
 	return true;
 }
 
-bool parse_options(char **words, const struct syntax *syntax, struct options *opts,
+bool parse_options(char **argv, const struct syntax *syntax, struct options *opts,
 		   struct text *why)
 {
-	struct parser parser = { syntax, opts, words, why };
-
 	*opts = (struct options){
-		.operands = words,
+		.operands = argv,
 		.timeout_ns = LEAKY_FOREVER,
 		.interval_ns = LEAKY_SEC,
 	};
-	if (!take_words(&parser))
+	if (!take_words(argv, syntax, opts, why))
 		return false;
 	return opts->given[OPT_HELP] ||
 	       (check_operands(syntax, opts, why) && check_together(opts, why) &&

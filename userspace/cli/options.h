@@ -3,10 +3,30 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "key.h"
 #include "spec/bucket.h"
 
-/* The command's own options. Those that describe a bucket are in common/spec.h. */
+/*
+ * key_text.c: As in the module's own text, %XX stands for any byte of a key. So a key prints
+ * as ASCII without blanks, which reads back as the same key.
+ */
+struct key {
+	uint32_t len;	/* It is zero for no key. */
+	uint8_t name[LEAKY_KEY_MAX + 1];	/* Zeroes follow it, so memcmp() compares keys. */
+};
+
+/* A % that two hexadecimal digits do not follow stands for itself. */
+bool parse_key(const char *text, struct key *key, struct text *why);
+struct text key_text(const struct key *key);
+/* Escapes up to LEAKY_KEY_MAX bytes as those of a key. It can leave spaces as they are. */
+struct text escape_bytes(const void *bytes, size_t len, bool keep_spaces);
+/* Puts printable ASCII in double quotes, for JSON or a label of Prometheus's. */
+struct text quoted(const char *text);
+
+/* Returns the key's bytes, or NULL for no key, as the library takes them. */
+const void *key_bytes(const struct key *key);
+struct leaky_key_ref key_ref(const struct key *key);
+
+/* options.c: These are the command's own options. A bucket's are in the table of settings. */
 enum option_id {
 	OPT_NONBLOCK,
 	OPT_TIMEOUT,
@@ -26,22 +46,12 @@ enum option_id {
 	OPTION_COUNT
 };
 
-/*
- * Only the options that a verb had in 1.0 may be shortened, and a prefix is
- * compared with those alone. So no option added later can change what a prefix
- * means. These lists, and each syntax's use of them, must never change.
- */
-#define REQUEST_NAMES_1_0	"nonblock timeout fail-fast cost priority quiet "
-#define SET_NAMES_1_0		"rate period burst slack quota gap capacity per-client " \
-				"max-active max-stall mode group "
-#define CREATE_NAMES_1_0	SET_NAMES_1_0 "handler if-missing "
-
 /* What a verb accepts. */
 struct syntax {
 	bool accepts[OPTION_COUNT];
 	bool makes_request;		/* It also accepts every option of a request. */
-	unsigned int scopes;		/* It accepts the bucket options with these SCOPE_*. */
-	const char *may_shorten;	/* These names are separated by spaces. */
+	unsigned int scopes;		/* It accepts the settings with these SCOPE_*. */
+	bool in_file;			/* It is that of leaky.conf, and so has no --help. */
 	const char *operands[2];	/* These are their names, and "NAME" is a bucket's. */
 	bool optional;			/* The operands may be left out. */
 	bool command;			/* The second starts a command, which takes the rest. */
@@ -69,8 +79,8 @@ struct command_option {
 extern const struct command_option command_options[OPTION_COUNT];
 
 bool accepts_option(const struct syntax *syntax, enum option_id id);
-/* @words ends with NULL. The operands are moved to its start. */
-bool parse_options(char **words, const struct syntax *syntax, struct options *opts,
+/* As for getopt(), the first of @argv is skipped. The operands are moved to its start. */
+bool parse_options(char **argv, const struct syntax *syntax, struct options *opts,
 		   struct text *why);
 
 #endif

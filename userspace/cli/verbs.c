@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The verbs: what each accepts, and its help. */
+#include <string.h>
+
 #include "cli.h"
 
 #define CREATES	"Given a limit, it first creates the bucket, as 'leaky create' would.\n"
@@ -10,9 +12,7 @@ const struct verb verbs[] = {
 		.run = verb_wait,
 		.syntax = {
 			.makes_request = true,
-			.accepts = { [OPT_HELP] = true },
 			.scopes = SCOPE_ALL,
-			.may_shorten = REQUEST_NAMES_1_0 CREATE_NAMES_1_0 "help",
 			.operands = { "NAME" },
 		},
 		.usage = "NAME [OPTION...]",
@@ -27,9 +27,7 @@ const struct verb verbs[] = {
 		.run = verb_run,
 		.syntax = {
 			.makes_request = true,
-			.accepts = { [OPT_HELP] = true },
 			.scopes = SCOPE_ALL,
-			.may_shorten = REQUEST_NAMES_1_0 CREATE_NAMES_1_0 "help",
 			.operands = { "NAME", "COMMAND" },
 			.command = true,
 		},
@@ -46,12 +44,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "do",
 		.run = verb_do,
-		.syntax = {
-			.makes_request = true,
-			.accepts = { [OPT_HELP] = true },
-			.may_shorten = REQUEST_NAMES_1_0 "help",
-			.operands = { "NAME", "PAYLOAD" },
-		},
+		.syntax = { .makes_request = true, .operands = { "NAME", "PAYLOAD" } },
 		.usage = "NAME [OPTION...] PAYLOAD",
 		.summary = "Send a payload to a bucket's handler and print the reply",
 		.details = "A PAYLOAD of - is read from standard input.\n",
@@ -60,12 +53,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "create",
 		.run = verb_create,
-		.syntax = {
-			.accepts = { [OPT_HELP] = true },
-			.scopes = SCOPE_ALL,
-			.may_shorten = CREATE_NAMES_1_0 "help",
-			.operands = { "NAME" },
-		},
+		.syntax = { .scopes = SCOPE_ALL, .operands = { "NAME" } },
 		.usage = "NAME OPTION...",
 		.summary = "Make a bucket, with up to four limits, and as many for each key",
 		.details = "If you or root already made it with these settings, nothing changes.\n"
@@ -82,9 +70,8 @@ const struct verb verbs[] = {
 		.name = "set",
 		.run = verb_set,
 		.syntax = {
-			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
+			.accepts = { [OPT_KEY] = true },
 			.scopes = SCOPE_SETTINGS | SCOPE_NODE,
-			.may_shorten = SET_NAMES_1_0 "help",
 			.operands = { "NAME" },
 		},
 		.usage = "NAME OPTION...",
@@ -100,11 +87,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "rm",
 		.run = verb_rm,
-		.syntax = {
-			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
-			.may_shorten = "help",
-			.operands = { "NAME" },
-		},
+		.syntax = { .accepts = { [OPT_KEY] = true }, .operands = { "NAME" } },
 		.usage = "NAME [--key KEY]",
 		.summary = "Remove a bucket, or a key's own settings",
 		.details = "Those who wait at a bucket that is removed fail, with no turn.\n"
@@ -116,8 +99,7 @@ const struct verb verbs[] = {
 		.name = "apply",
 		.run = verb_apply,
 		.syntax = {
-			.accepts = { [OPT_CHECK] = true, [OPT_CLOSED] = true, [OPT_HELP] = true },
-			.may_shorten = "check help",
+			.accepts = { [OPT_CHECK] = true, [OPT_CLOSED] = true },
 			.operands = { "FILE" },
 			.optional = true,
 		},
@@ -132,11 +114,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "hold",
 		.run = verb_hold,
-		.syntax = {
-			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
-			.may_shorten = "help",
-			.operands = { "NAME", "TIME" },
-		},
+		.syntax = { .accepts = { [OPT_KEY] = true }, .operands = { "NAME", "TIME" } },
 		.usage = "NAME TIME [--key KEY]",
 		.summary = "Stop all turns for a time, or until a moment",
 		.details = "A moment is an HTTP date, an RFC 3339 time or a Unix time.\n"
@@ -150,10 +128,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "charge",
 		.run = verb_charge,
-		.syntax = {
-			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
-			.operands = { "NAME", "COST" },
-		},
+		.syntax = { .accepts = { [OPT_KEY] = true }, .operands = { "NAME", "COST" } },
 		.usage = "NAME COST [--key KEY]",
 		.summary = "Record use that took no turn here",
 		.details = "A COST such as 400req is for the limits that count requests.\n",
@@ -162,11 +137,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "resume",
 		.run = verb_resume,
-		.syntax = {
-			.accepts = { [OPT_KEY] = true, [OPT_HELP] = true },
-			.may_shorten = "help",
-			.operands = { "NAME" },
-		},
+		.syntax = { .accepts = { [OPT_KEY] = true }, .operands = { "NAME" } },
 		.usage = "NAME [--key KEY]",
 		.summary = "Lift a hold, and open a closed bucket",
 		.details = "The limits still apply. A key's hold is lifted only with --key.\n",
@@ -174,11 +145,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "reset",
 		.run = verb_reset,
-		.syntax = {
-			.accepts = { [OPT_HELP] = true },
-			.may_shorten = "help",
-			.operands = { "NAME" },
-		},
+		.syntax = { .operands = { "NAME" } },
 		.usage = "NAME",
 		.summary = "Lift a hold, forget past use and revoke leases",
 		.details = "Those who wait stay in line.\n",
@@ -187,7 +154,7 @@ const struct verb verbs[] = {
 		.name = "save",
 		.run = verb_save,
 		.syntax = {
-			.accepts = { [OPT_WATCH] = true, [OPT_HELP] = true },
+			.accepts = { [OPT_WATCH] = true },
 			.operands = { "FILE" },
 			.optional = true,
 		},
@@ -201,11 +168,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "restore",
 		.run = verb_restore,
-		.syntax = {
-			.accepts = { [OPT_HELP] = true },
-			.operands = { "FILE" },
-			.optional = true,
-		},
+		.syntax = { .operands = { "FILE" }, .optional = true },
 		.usage = "[FILE]",
 		.summary = "Bring back saved buckets and their usage, and open them",
 		.details = "FILE is by default /var/lib/leaky/state. Nothing is added twice.\n"
@@ -216,7 +179,6 @@ const struct verb verbs[] = {
 	}, {
 		.name = "retime",
 		.run = verb_retime,
-		.syntax = { .accepts = { [OPT_HELP] = true } },
 		.usage = "[--help]",
 		.summary = "Work out again when each quota resets",
 		.details = "'leaky save --watch' does this when the clock is set, and daily.\n",
@@ -224,7 +186,6 @@ const struct verb verbs[] = {
 	}, {
 		.name = "reload",
 		.run = verb_reload,
-		.syntax = { .accepts = { [OPT_HELP] = true } },
 		.usage = "[--help]",
 		.summary = "Swap in the installed module, and keep the buckets",
 		.details = "It closes, saves and restores them. leaky's services may run on.\n"
@@ -233,10 +194,6 @@ const struct verb verbs[] = {
 	}, {
 		.name = "ls",
 		.run = verb_ls,
-		.syntax = {
-			.accepts = { [OPT_HELP] = true },
-			.may_shorten = "help",
-		},
 		.usage = "[--help]",
 		.summary = "List the buckets",
 		.details = "It also points out files in " LEAKY_DIR " that are not buckets.\n",
@@ -245,9 +202,7 @@ const struct verb verbs[] = {
 		.name = "stat",
 		.run = verb_stat,
 		.syntax = {
-			.accepts = { [OPT_JSON] = true, [OPT_PROMETHEUS] = true,
-				     [OPT_HELP] = true },
-			.may_shorten = "json prometheus help",
+			.accepts = { [OPT_JSON] = true, [OPT_PROMETHEUS] = true },
 			.operands = { "NAME" },
 			.optional = true,
 		},
@@ -261,8 +216,7 @@ const struct verb verbs[] = {
 		.name = "keys",
 		.run = verb_keys,
 		.syntax = {
-			.accepts = { [OPT_KEY] = true, [OPT_JSON] = true, [OPT_PROMETHEUS] = true,
-				     [OPT_HELP] = true },
+			.accepts = { [OPT_KEY] = true, [OPT_JSON] = true, [OPT_PROMETHEUS] = true },
 			.operands = { "NAME" },
 		},
 		.usage = "NAME [--key KEY] [--json | --prometheus]",
@@ -273,11 +227,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "who",
 		.run = verb_who,
-		.syntax = {
-			.accepts = { [OPT_JSON] = true, [OPT_HELP] = true },
-			.may_shorten = "help",
-			.operands = { "NAME" },
-		},
+		.syntax = { .accepts = { [OPT_JSON] = true }, .operands = { "NAME" } },
 		.usage = "NAME [--json]",
 		.summary = "List the processes that wait or hold a lease",
 		.details = "Each line is one descriptor. Only root sees other users' processes.\n",
@@ -285,11 +235,7 @@ const struct verb verbs[] = {
 	}, {
 		.name = "top",
 		.run = verb_top,
-		.syntax = {
-			.accepts = { [OPT_INTERVAL] = true, [OPT_UPDATES] = true,
-				     [OPT_HELP] = true },
-			.may_shorten = "interval count help",
-		},
+		.syntax = { .accepts = { [OPT_INTERVAL] = true, [OPT_UPDATES] = true } },
 		.usage = "[OPTION...]",
 		.summary = "Watch the depth and rate of every bucket",
 		.details = "q quits. Into a pipe it prints one table after another.\n",
@@ -325,9 +271,23 @@ void print_help(const struct verb *verb)
 	for (enum option_id id = 0; id < OPTION_COUNT; id++)
 		if (accepts_option(&verb->syntax, id) && id != OPT_HELP)
 			print_option(&command_options[id].usage);
-	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++)
-		if (verb->syntax.scopes & bucket_options[id].scope)
-			print_option(&bucket_options[id].usage);
+	for (const struct setting *row = setting_table; row->usage.name; row++)
+		if (verb->syntax.scopes & row->scope)
+			print_option(&row->usage);
 	print_option(&command_options[OPT_HELP].usage);
 	printf("\nExamples:\n%s", verb->examples);
+}
+
+void print_values(const char *option)
+{
+	option += strspn(option, "-");
+	for (enum option_id id = 0; id < OPTION_COUNT; id++)
+		if (option_is_named(&command_options[id].usage, option))
+			puts(command_options[id].usage.words ?: "");
+	for (const struct setting *row = setting_table; row->usage.name; row++) {
+		const char *words = row->usage.words ?: row->type ? row->type->unset : NULL;
+
+		if (words && option_is_named(&row->usage, option))
+			puts(words);
+	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the libFuzzer targets share. Each checks its parser's results as well as its memory. */
+/* What the libFuzzer targets have in common. Each checks its parser's results as well as its memory. */
 #ifndef FUZZ_FUZZ_H
 #define FUZZ_FUZZ_H
 
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../cli/manage/conf.h"
+#include "../cli/manage/manage.h"
 
 int fuzz_one(const uint8_t *data, size_t size) __asm__("LLVMFuzzerTestOneInput");
 

@@ -3,7 +3,6 @@
  * A file of saved buckets gives an error, or entries that can be read to their end, and
  * that mean the same when they are written and read again.
  */
-#include "../cli/message.h"
 #include "../cli/state/format.h"
 #include "fuzz.h"
 

@@ -22,7 +22,7 @@ static inline int send_ioctl(int fd, unsigned int cmd, const void *arg)
 	return ioctl(fd, cmd, arg) ? -errno : 0;
 }
 
-/* Returns whether the shortcut gave a turn. libc's ioctl() takes twice as long to get there. */
+/* Returns whether a PASS ioctl gave a turn. syscall() has half the overhead of libc's ioctl(). */
 static inline bool send_pass(int fd, unsigned long cmd, unsigned long arg)
 {
 	return !syscall(SYS_ioctl, (long)fd, cmd, arg);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* What the agent of a shared bucket calls. */
-#include <leaky.h>
-
 #include "call.h"
 
 int leaky_report_sized(int fd, struct leaky_report *report, size_t size)

@@ -12,10 +12,9 @@ static bool take_option(struct bucket_spec *spec, const char *option, struct tex
 {
 	size_t len = strcspn(option, "=");
 
-	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++)
-		if (option_is_named(&bucket_options[id].usage, option, len))
-			return take_bucket_option(spec, id, option[len] ? option + len + 1 : NULL,
-						  why);
+	for (const struct setting *row = setting_table; row->usage.name; row++)
+		if (option_is_named(&row->usage, option))
+			return take_setting(spec, row, option[len] ? option + len + 1 : NULL, why);
 	return refuse(why, "unknown option '%.*s'; see 'leaky create --help'",
 		      len < 80 ? (int)len : 80, option);
 }

@@ -48,7 +48,7 @@ extern "C" {
 /**
  * leaky_version() - tell which library is running
  *
- * Return: its version, such as "1.0.0".
+ * Return: its version, such as "1.2.0".
  */
 const char *leaky_version(void);
 

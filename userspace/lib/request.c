@@ -46,8 +46,9 @@ static int wait_through_signals(int fd, struct leaky_call *call, uint64_t timeou
 }
 
 /*
- * The descriptor whose last turn was not free. Its next is unlikely to be, so the shortcut
- * would be a wasted system call. A wrong guess costs time and changes no result.
+ * A wait first tries the shortcut, a PASS ioctl, which gives only a turn that is free now.
+ * This is the last descriptor that had to wait. It will probably have to wait again, so it
+ * skips the shortcut. A wrong guess costs time and changes no result.
  */
 static atomic_int busy_fd = -1;
 
@@ -56,13 +57,13 @@ static bool is_busy(int fd)
 	return atomic_load_explicit(&busy_fd, memory_order_relaxed) == fd;
 }
 
-/* The shortcut ignores the timeout, so without it a very short one would miss a free turn. */
+/* A very short timeout could expire before a free turn is taken, so it needs the shortcut. */
 static bool skips_shortcut(int fd, uint64_t timeout_ns)
 {
 	return is_busy(fd) && (timeout_ns == LEAKY_FOREVER || !timeout_ns);
 }
 
-/* Inlined, its large struct would cost every free turn a larger stack frame. */
+/* If this were inlined, every free turn would pay for the large struct on the stack. */
 __attribute__((noinline)) static int wait_in_line(int fd, uint32_t cost, uint64_t timeout_ns,
 						  const struct leaky_key_ref *key)
 {

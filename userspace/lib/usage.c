@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Carrying what a bucket has used over to another, which stays closed meanwhile. */
-#include <leaky.h>
-
 #include "call.h"
 
 int leaky_save_sized(int fd, struct leaky_usage *usage, size_t size)
@@ -17,14 +15,4 @@ int leaky_restore_sized(int fd, const struct leaky_usage *usage, size_t size)
 int leaky_set_closed(int fd, int closed)
 {
 	return send_ioctl(fd, closed ? LEAKY_IOC_CLOSE : LEAKY_IOC_OPEN, NULL);
-}
-
-int leaky_watch_sized(int fd, struct leaky_watch *watch, size_t size)
-{
-	return send_sized(fd, LEAKY_IOC_WATCH, watch, size, LEAKY_WATCH_SIZE_VER0);
-}
-
-int leaky_give_margin_sized(int fd, const struct leaky_margin *margin, size_t size)
-{
-	return send_sized(fd, LEAKY_IOC_MARGIN, margin, size, LEAKY_MARGIN_SIZE_VER0);
 }

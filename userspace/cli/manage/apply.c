@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The verb apply, which makes the buckets agree with a configuration file. */
 #include <errno.h>
+#include <search.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "../cli.h"
-#include "conf.h"
+#include "manage.h"
 
 enum action { KEEP, CREATE, CREATED, UPDATE, UPDATE_KEY, FAILED };
 
@@ -21,15 +20,11 @@ struct file {
 	bool closed;	/* The buckets that it creates are made closed. */
 	struct line *lines;
 	size_t count;
-	size_t room;
 };
 
 static void add_line(struct file *file, const struct conf_entry *entry, enum action action)
 {
-	if (file->count == file->room) {
-		file->room = 2 * file->room + 16;
-		file->lines = allocated(reallocarray(file->lines, file->room, sizeof(struct line)));
-	}
+	file->lines = grown(file->lines, file->count, sizeof(*file->lines));
 	file->lines[file->count] = (struct line){ .entry = *entry, .action = action };
 	if (file->closed)
 		file->lines[file->count].entry.spec.create.flags |= LEAKY_CREATE_CLOSED;
@@ -50,7 +45,7 @@ static int read_lines(struct file *file, struct conf_reader *reader)
 			continue;
 		}
 		status = fail("%s", why.s);
-		/* A boot holds the key of a bad line. */
+		/* A bad line for a key is kept, so that --closed can put a hold on that key. */
 		if (entry.key.len && entry.spec.create.name[0])
 			add_line(file, &entry, FAILED);
 	}
@@ -58,7 +53,7 @@ static int read_lines(struct file *file, struct conf_reader *reader)
 	return status;
 }
 
-/* A line that fails a step takes no later one. */
+/* Runs @step on each line that has not failed an earlier step. */
 static int each_line(struct file *file, int (*step)(struct line *line))
 {
 	int status = 0;
@@ -76,38 +71,29 @@ static int each_line(struct file *file, int (*step)(struct line *line))
 	return status;
 }
 
-/* An entry of the sorted index of the buckets' lines. */
-struct named_line {
-	const char *name;
-	const struct line *line;
-};
-
-static int compare_names(const void *a, const void *b)
+static int compare_names(const void *first, const void *second)
 {
-	return strcmp(((const struct named_line *)a)->name, ((const struct named_line *)b)->name);
+	const struct line *a = first, *b = second;
+
+	return strcmp(a->entry.spec.create.name, b->entry.spec.create.name);
 }
 
-/* A key's line may come before its bucket's. */
+/* Finds the line of each key's bucket, which may come later in the file. */
 static void link_keys(struct file *file)
 {
-	struct named_line *index = allocated(calloc(file->count + 1, sizeof(*index)));
-	size_t count = 0;
+	void *buckets = NULL;
 
 	for (size_t i = 0; i < file->count; i++)
 		if (!file->lines[i].entry.key.len)
-			index[count++] = (struct named_line){ file->lines[i].entry.spec.create.name,
-							      &file->lines[i] };
-	qsort(index, count, sizeof(*index), compare_names);
+			allocated(tsearch(&file->lines[i], &buckets, compare_names));
 	for (size_t i = 0; i < file->count; i++) {
-		struct line *line = &file->lines[i];
-		struct named_line wanted = { .name = line->entry.spec.create.name };
-		struct named_line *found = bsearch(&wanted, index, count, sizeof(*index),
-						   compare_names);
+		struct line **found = tfind(&file->lines[i], &buckets, compare_names);
 
-		if (found && line->entry.key.len)
-			line->of_bucket = found->line;
+		if (found && file->lines[i].entry.key.len)
+			file->lines[i].of_bucket = *found;
 	}
-	free(index);
+	for (size_t i = 0; i < file->count; i++)
+		tdelete(&file->lines[i], &buckets, compare_names);
 }
 
 static int check_key_against_file(struct line *line)
@@ -185,13 +171,9 @@ static int check_update(const struct bucket *bucket, const struct leaky_create *
 
 static int check_authority_over(const char *name)
 {
-	int fd = open_bucket(name), status;
+	scoped_fd fd = open_bucket(name);
 
-	if (fd < 0)
-		return EXIT_FAILURE;
-	status = check_authority(fd);
-	close(fd);
-	return status;
+	return fd < 0 ? EXIT_FAILURE : check_authority(fd);
 }
 
 static int plan(struct line *line)
@@ -211,7 +193,7 @@ static int plan(struct line *line)
 	}
 	if (err)
 		return fail_to_open(name, err);
-	if (spec->given[BUCKET_IF_MISSING])
+	if (spec->if_missing)
 		return 0;
 	if (check_update(&bucket, &wanted.create))
 		return EXIT_FAILURE;
@@ -240,14 +222,15 @@ static int plan_key(struct line *line)
 	enum action of_bucket = line->of_bucket ? line->of_bucket->action : KEEP;
 	const struct conf_entry *entry = &line->entry;
 	struct bucket bucket;
-	int fd, status = 0;
+	scoped_fd fd = -1;
+	int status = 0;
 
 	if (!entry->key.len)
 		return 0;
 	line->action = UPDATE_KEY;
 	if (of_bucket == CREATE)
 		return 0;
-	fd = open_for_key(entry->spec.create.name, &entry->key, &bucket);
+	fd = open_and_look(entry->spec.create.name, &entry->key, &bucket);
 	if (fd < 0)
 		return EXIT_FAILURE;
 	if (of_bucket == KEEP || of_bucket == FAILED)
@@ -256,7 +239,6 @@ static int plan_key(struct line *line)
 		line->action = KEEP;
 	else if (!status)
 		status = check_authority(fd);
-	close(fd);
 	return status;
 }
 
@@ -278,46 +260,37 @@ static int create(struct line *line)
 
 static int undo_create(struct line *line)
 {
-	const struct bucket_spec *spec = &line->entry.spec;
-	int fd, err;
+	const char *name = line->entry.spec.create.name;
+	scoped_fd fd = -1;
+	int err;
 
 	if (line->action != CREATED)
 		return 0;
-	fd = try_open(spec->create.name, O_WRONLY);
+	fd = try_open(name, O_WRONLY);
 	err = fd < 0 ? fd : leaky_remove(fd);
-	if (fd >= 0)
-		close(fd);
-	return err ? fail("cannot take back '%s': %s", spec->create.name, strerror(-err)) : 0;
+	return err ? fail("cannot take back '%s': %s", name, strerror(-err)) : 0;
+}
+
+static int carry_out_update(const struct conf_entry *entry)
+{
+	struct bucket_spec wanted = whole_bucket(&entry->spec, getegid());
+	scoped_fd fd = open_bucket(entry->spec.create.name);
+
+	if (fd < 0)
+		return EXIT_FAILURE;
+	if (entry->key.len)
+		return change_key(fd, &entry->key, &entry->spec, LEAKY_KEY_REPLACE);
+	return change_bucket(fd, &wanted);
 }
 
 static int update(struct line *line)
 {
-	const struct bucket_spec *spec = &line->entry.spec;
-	struct bucket_spec wanted = whole_bucket(spec, getegid());
-	int fd, status;
-
-	if (line->action != UPDATE)
-		return 0;
-	fd = open_bucket(spec->create.name);
-	if (fd < 0)
-		return EXIT_FAILURE;
-	status = change_bucket(fd, &wanted);
-	close(fd);
-	return status;
+	return line->action == UPDATE ? carry_out_update(&line->entry) : 0;
 }
 
 static int update_key(struct line *line)
 {
-	int fd, status;
-
-	if (line->action != UPDATE_KEY)
-		return 0;
-	fd = open_bucket(line->entry.spec.create.name);
-	if (fd < 0)
-		return EXIT_FAILURE;
-	status = change_key(fd, &line->entry.key, &line->entry.spec, LEAKY_KEY_REPLACE);
-	close(fd);
-	return status;
+	return line->action == UPDATE_KEY ? carry_out_update(&line->entry) : 0;
 }
 
 /*
@@ -343,11 +316,11 @@ static int clear_way(struct line *line)
 	return 0;
 }
 
-/* Without its line a key has the limits of every other key, which may be looser. */
+/* A key whose line is bad would get the common limits, which may be looser, so it is held. */
 static void hold_key(const struct conf_entry *entry)
 {
 	const char *name = entry->spec.create.name;
-	int fd = try_open(name, O_WRONLY);
+	scoped_fd fd = try_open(name, O_WRONLY);
 	struct leaky_info info;
 
 	if (fd < 0)
@@ -358,7 +331,6 @@ static void hold_key(const struct conf_entry *entry)
 		say("its key is held for %s; mend the line, then run %s %s --key %s'",
 		    time_text(info.settings.max_stall_ns).s, "'leaky apply' and 'leaky resume",
 		    name, key_text(&entry->key).s);
-	close(fd);
 }
 
 /*

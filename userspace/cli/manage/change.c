@@ -1,28 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Changing a bucket that exists, for the verbs that do so, and saying why that failed. */
+/* Changing a bucket that exists, for the verbs that do so. */
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "../cli.h"
-
-int report_control(int fd, const char *action, int err)
-{
-	struct leaky_info info;
-
-	if (!err)
-		return 0;
-	if (leaky_info(fd, &info))
-		return fail("the bucket was removed meanwhile");
-	if (err == -EBUSY && info.extras.key_by)
-		return fail("%s: %s", info.name, describe_keys_full(&info).s);
-	if (err != -EPERM)
-		return fail("cannot %s '%s': %s", action, info.name, explain_ioctl(err).s);
-	if (info.flags & LEAKY_INFO_ADMIN)
-		return fail("only an administrator may %s '%s'; use sudo", action, info.name);
-	return fail("only its creator, %s, or an administrator may %s '%s'; use sudo",
-		    user_text(info.uid).s, action, info.name);
-}
+#include "manage.h"
 
 int check_configurable(const struct leaky_info *info)
 {
@@ -66,7 +47,7 @@ static int change_settings(int fd, const struct leaky_change *change, const char
 /* The node is changed first, because that is the likelier step to be refused. */
 int change_bucket(int fd, const struct bucket_spec *wanted)
 {
-	struct leaky_change change = { .settings = wanted->create.settings };
+	struct leaky_change change = { wanted->create.settings, wanted->create.extras };
 	struct calendar_room rooms[LEVELS] = {};
 	struct leaky_info info, after;
 	struct text why;
@@ -74,7 +55,12 @@ int change_bucket(int fd, const struct bucket_spec *wanted)
 
 	if (status)
 		return status;
-	if (!prepare_extras(wanted, &info, rooms, &change.extras, &why))
+	/* A bucket that has keys keeps its own way of naming them. */
+	if (info.extras.key_by) {
+		change.extras.mask &= ~LEAKY_EXTRA_KEY_BY;
+		change.extras.key_by = 0;
+	}
+	if (!add_calendars(wanted, &info, rooms, &change.extras, &why))
 		return fail("%s", why.s);
 	status = change_node(fd, &wanted->create);
 	if (status)

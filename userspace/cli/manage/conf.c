@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* Reading the configuration file. */
 #include <errno.h>
 #include <search.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "conf.h"
-#include "../message.h"
+#include "manage.h"
 
 #define CONF_SIZE_MAX	(16 << 20)
 #define WORDS_MAX	128
@@ -13,7 +12,7 @@
 const struct syntax conf_syntax = {
 	.accepts = { [OPT_KEY] = true },
 	.scopes = SCOPE_ALL,
-	.may_shorten = CREATE_NAMES_1_0,
+	.in_file = true,
 	.operands = { "NAME" },
 };
 
@@ -119,7 +118,7 @@ static void find_subject(char *const *word, struct conf_entry *entry)
 static bool parse_line(struct conf_reader *reader, char *line, struct conf_entry *entry,
 		       struct text *why)
 {
-	char *words[WORDS_MAX + 1] = {};
+	char *argv[WORDS_MAX + 2] = { "leaky.conf" }, **words = argv + 1;
 	bool typographic = has_typographic_mark(line);
 	bool whole = split(line, words, why);
 	bool has_verb = words[1] && !strcmp(words[0], "leaky") && is_word(words[1], "create set");
@@ -130,18 +129,17 @@ static bool parse_line(struct conf_reader *reader, char *line, struct conf_entry
 		return false;
 	if (has_verb)
 		return refuse(why, "leave out 'leaky %s'; start with the bucket's name", words[1]);
-	if (!parse_options(words, &conf_syntax, &opts, why)) {
+	if (!parse_options(argv, &conf_syntax, &opts, why)) {
 		if (typographic)
 			append(why, "; retype curly quotes and long dashes as plain ones");
 		return false;
 	}
 	entry->spec = opts.bucket;
 	entry->key = opts.key;
-	if (opts.key.len ? !check_key_spec(&opts.bucket, why) ||
-	    !check_bursts_placed(&opts.bucket, why) :
-			   !check_new_bucket(&opts.bucket, why))
-		return false;
-	return check_unique(reader, entry, why);
+	if (!opts.key.len)
+		return check_new_bucket(&opts.bucket, why) && check_unique(reader, entry, why);
+	return check_key_spec(&opts.bucket, why) && check_bursts_placed(&opts.bucket, why) &&
+	       check_unique(reader, entry, why);
 }
 
 bool next_entry(struct conf_reader *reader, struct conf_entry *entry, struct text *why)
@@ -204,7 +202,7 @@ struct bucket_spec whole_bucket(const struct bucket_spec *spec, gid_t default_gi
 	struct bucket_spec whole = *spec;
 	struct leaky_create *create = &whole.create;
 
-	fill_defaults(create);
+	fill_defaults(&whole);
 	create->mode = create->mode ?: DEFAULT_MODE;
 	create->gid = spec->group ? create->gid : default_gid;
 	create->flags |= LEAKY_CREATE_GID;

@@ -2,8 +2,7 @@
 /* The verb set. */
 #include <string.h>
 
-#include "../cli.h"
-#include "conf.h"
+#include "manage.h"
 
 /* Returns the calendar of the quota in @old that @quota replaces, or an empty text. */
 static const char *calendar_before(const struct leaky_limit *quota, const struct rules *old)
@@ -47,8 +46,6 @@ static bool complete_change(struct bucket_spec *spec, const struct rules *old, s
 static bool find_result(struct bucket_spec *spec, const struct leaky_info *info,
 			struct bucket_spec *result, struct text *why)
 {
-	struct leaky_extras *extras = &result->create.extras;
-
 	*result = *spec;
 	for (enum level level = 0; level < LEVELS; level++) {
 		struct rules old = rules_of_bucket(info, level), rules;
@@ -60,10 +57,7 @@ static bool find_result(struct bucket_spec *spec, const struct leaky_info *info,
 			return false;
 		set_rules(result, &rules);
 	}
-	if (!(extras->mask & LEAKY_EXTRA_RESERVE))
-		extras->reserve = info->extras.reserve;
-	if (!(extras->mask & LEAKY_EXTRA_SHARED))
-		memcpy(extras->shared, info->extras.shared, sizeof(extras->shared));
+	keep_extras(result, &info->extras);
 	return true;
 }
 
@@ -104,8 +98,7 @@ void warn_if_undone(int fd, const struct key *key)
 		return;
 	while (next_entry(&reader, &entry, &ignored)) {
 		if (!entry.valid || strcmp(entry.spec.create.name, bucket.info.name) != 0 ||
-		    memcmp(&entry.key, key, sizeof(*key)) != 0 ||
-		    entry.spec.given[BUCKET_IF_MISSING])
+		    memcmp(&entry.key, key, sizeof(*key)) != 0 || entry.spec.if_missing)
 			continue;
 		set_place(CONF_PATH, entry.line);
 		if (line_differs(&entry, fd, &bucket))
@@ -164,11 +157,11 @@ int verb_set(struct options *opts)
 		return misuse("nothing to set; see 'leaky set --help'");
 	if (!resolve_group(spec, &why))
 		return fail("%s", why.s);
-	fd = open_for_key(spec->create.name, &opts->key, &bucket);
+	fd = open_and_look(spec->create.name, &opts->key, &bucket);
 	if (fd < 0 || (spec->scopes & SCOPE_SETTINGS && check_configurable(&bucket.info)))
 		return EXIT_FAILURE;
-	status = opts->key.len ? set_key(fd, &bucket.info, opts) : set_bucket(fd, &bucket.info,
-									      spec);
+	status = opts->key.len ? set_key(fd, &bucket.info, opts) :
+				 set_bucket(fd, &bucket.info, spec);
 	if (!status)
 		warn_if_undone(fd, &opts->key);
 	return status;

@@ -2,7 +2,7 @@
 /* Advice for whoever makes, changes or resumes a shared bucket. */
 #include <string.h>
 
-#include "../cli.h"
+#include "manage.h"
 
 static struct text describe_unshared(const struct leaky_settings *settings,
 				     const struct leaky_extras *extras)

@@ -1,19 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* A snapshot in words and figures, for every kind of output. */
-#include "../cli.h"
+#include "show.h"
 
-#define ENDING(field) { #field, offsetof(struct leaky_counters, field) }
+#define ENDING(name) { #name, FIELD(struct leaky_info, counters.name) }
 
 const struct ending endings[] = {
 	ENDING(served), ENDING(full), ENDING(not_free), ENDING(too_late), ENDING(timed_out),
 	ENDING(abandoned), ENDING(cancelled), ENDING(interrupted), ENDING(unfit), ENDING(removed),
 	ENDING(revoked), {}
 };
-
-unsigned long long ended(const struct leaky_info *info, const struct ending *ending)
-{
-	return *(const __u64 *)((const char *)&info->counters + ending->offset);
-}
 
 /* A newer module may report what this command has no word for. */
 static const char *name_in(const char *const *names, size_t count, size_t i)
@@ -47,16 +42,6 @@ const char *blocker_name(enum leaky_blocker blocker)
 	};
 
 	return name_in(names, ARRAY_SIZE(names), blocker);
-}
-
-unsigned int depth(const struct leaky_info *info)
-{
-	return info->waiting[0] + info->waiting[1] + info->waiting[2];
-}
-
-unsigned int key_depth(const struct leaky_key_info *key)
-{
-	return key->waiting[0] + key->waiting[1] + key->waiting[2];
 }
 
 /* A true cost, a charge or a lower amount can leave more on record than the quota allows. */
@@ -109,11 +94,6 @@ unsigned long long percentile(const struct leaky_waits *waits, unsigned int perc
 	return waits->max_ns;
 }
 
-void add_item(struct text *list, const char *item)
-{
-	append(list, "%s%s", list->s[0] ? ", " : "", item);
-}
-
 static void add_rules(struct text *list, const struct rules *rules)
 {
 	for (unsigned int i = 0; i < count_limits(&rules->settings); i++)
@@ -142,10 +122,10 @@ struct text describe_limits(const struct leaky_info *info)
 	return list;
 }
 
-/* Words the blockers that a bucket and a key have in common. */
+/* Describes the blockers that a bucket and a key have in common. */
 static struct text describe_blocker(enum leaky_blocker blocker, uint64_t ns,
-				    const struct rules *rules,
-				    unsigned int limit, unsigned int active)
+				    const struct rules *rules, unsigned int limit,
+				    unsigned int active)
 {
 	switch (blocker) {
 	case LEAKY_BLOCKED_NONE:
@@ -174,7 +154,7 @@ struct text describe_state(const struct leaky_info *info)
 		return textf("closed until 'leaky restore' gives back its saved usage, %s%s' %s",
 			     "or 'leaky resume ", info->name, "opens it without");
 	if (blocker == LEAKY_BLOCKED_CREDIT)
-		return describe_lack_of_credit(info, depth(info));
+		return describe_lack_of_credit(info);
 	if (blocker == LEAKY_BLOCKED_MARGIN)
 		return textf("its margin is used up, so turns wait until its use is saved");
 	if (blocker == LEAKY_BLOCKED_KEYS && !info->blocked_ns)
@@ -195,9 +175,4 @@ struct text describe_key_state(const struct leaky_key_info *key)
 
 	return describe_blocker(key->blocked_by, key->blocked_ns, &rules, key->blocked_limit,
 				key->active);
-}
-
-struct text describe_keys_full(const struct leaky_info *info)
-{
-	return textf("no room for a new key, with all %u in use; raise --max-keys", info->keys);
 }

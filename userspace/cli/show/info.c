@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The verbs ls and stat. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "../cli.h"
+#include "show.h"
 
 int name_width(const struct bucket *buckets, size_t count)
 {
@@ -50,7 +49,7 @@ static void print_row(const struct bucket *bucket, int width)
 	if (agent_is_missing(info))
 		printf(" (%s)", describe_agent(info).s);
 	else if (info->blocker == LEAKY_BLOCKED_CREDIT)
-		printf(" (%s)", describe_lack_of_credit(info, depth(info)).s);
+		printf(" (%s)", describe_lack_of_credit(info).s);
 	else if (info->credit_ns)
 		printf(" (%s)", describe_credit(info).s);
 	if (is_unsaved(info))
@@ -73,26 +72,28 @@ int verb_ls(struct options *opts __always_unused)
 	return count ? 0 : fail_to_open(LEAKY_DEFAULT_NAME, -ENOENT);
 }
 
+/* Lists the numbers of the bucket or of its keys. One whose default is zero shows only if set. */
+static struct text describe_numbers(const struct leaky_info *info, bool of_keys)
+{
+	struct bucket_spec spec = spec_of_bucket(info);
+	struct text list = {};
+
+	for (const struct setting *row = setting_table; row->usage.name; row++)
+		if (row->type && row->json && is_for_keys(row) == of_keys &&
+		    (row->initial || get_value(&spec, row)))
+			add_item(&list, describe_setting(row, get_value(&spec, row)).s);
+	return list;
+}
+
 static void print_settings(const struct leaky_info *info)
 {
-	const struct leaky_settings *s = &info->settings;
 	struct rules rules = rules_of_bucket(info, OF_BUCKET);
 
-	for (unsigned int i = 0; i < count_limits(s); i++)
+	for (unsigned int i = 0; i < count_limits(&rules.settings); i++)
 		printf("  limit     %s%s\n", describe_rule(&rules, i).s,
-		       describe_room(&s->limits[i], info->used[i], &info->refills[i]).s);
-	printf("  settings  capacity %u", s->capacity);
-	if (s->per_client)
-		printf(", per-client %u", s->per_client);
-	if (s->max_active)
-		printf(", max-active %u", s->max_active);
-	if (info->extras.max_lease_ns)
-		printf(", max-lease %s", time_text(info->extras.max_lease_ns).s);
-	if (info->extras.reserve)
-		printf(", reserve %u%%", info->extras.reserve);
-	printf(", slack %s, max-stall %s\n",
-	       s->slack_ns == LEAKY_SLACK_AUTO ? "auto" : time_text(s->slack_ns).s,
-	       time_text(s->max_stall_ns).s);
+		       describe_room(&rules.settings.limits[i], info->used[i],
+				     &info->refills[i]).s);
+	printf("  settings  %s\n", describe_numbers(info, false).s);
 }
 
 static void print_keys(const struct leaky_info *info)
@@ -103,14 +104,11 @@ static void print_keys(const struct leaky_info *info)
 	       info->keys, info->extras.max_keys, info->keys_waiting);
 	if (info->keys_full)
 		printf("; no room for a new one %llu times", info->keys_full);
-	printf("\n  each key  %s, key-capacity %u", describe_rules(&rules, 0).s,
-	       rules.settings.capacity);
-	if (rules.settings.max_active)
-		printf(", key-max-active %u", rules.settings.max_active);
-	putchar('\n');
+	printf("\n  each key  %s, %s\n", describe_rules(&rules, 0).s,
+	       describe_numbers(info, true).s);
 }
 
-static void print_sharing(const struct leaky_info *info)
+static void print_credit(const struct leaky_info *info)
 {
 	printf("  shared    as %s, with %s", info->extras.shared, describe_credit(info).s);
 	if (info->credit_ns)
@@ -118,7 +116,7 @@ static void print_sharing(const struct leaky_info *info)
 	printf("; %s\n", describe_agent(info).s);
 }
 
-static void print_saving(const struct leaky_info *info)
+static void print_margin(const struct leaky_info *info)
 {
 	struct text margin = describe_margin(info);
 
@@ -156,13 +154,14 @@ static void print_history(const struct leaky_info *info)
 
 	printf("  requests  %llu submitted", info->counters.submitted);
 	for (const struct ending *ending = endings; ending->name; ending++) {
+		unsigned long long count = read_field(info, ending->field);
 		struct text words = textf("%s", ending->name);
 		char *joint = strchr(words.s, '_');
 
 		if (joint)
 			*joint = ' ';
-		if (ended(info, ending))
-			printf(", %llu %s", ended(info, ending), words.s);
+		if (count)
+			printf(", %llu %s", count, words.s);
 	}
 	if (info->expired)
 		printf(" (%llu for max-lease)", info->expired);
@@ -190,8 +189,8 @@ static void print_words(const struct bucket *bucket)
 	if (info->extras.key_by)
 		print_keys(info);
 	if (is_shared(info))
-		print_sharing(info);
-	print_saving(info);
+		print_credit(info);
+	print_margin(info);
 	print_line(info);
 	print_history(info);
 }

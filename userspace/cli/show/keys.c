@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The verb keys. There may be millions, so only the table keeps them, and only as text. */
-#include <errno.h>
+/* The verb keys. There may be millions of keys, so only the table, which sorts, stores them. */
 #include <string.h>
 
-#include "../cli.h"
+#include "show.h"
 
-/* No key prints with a space in it. */
-#define SHARED_KEY	"(no key)"
+/* This stands for the requests that name no key. No real key prints with a space in it. */
+#define NO_KEY		"(no key)"
 #define KEY_WIDTH_MAX	40
 
 struct row {
@@ -19,7 +18,6 @@ struct row {
 struct table {
 	struct row *rows;
 	size_t count;
-	size_t room;
 	int key_width;
 };
 
@@ -40,10 +38,10 @@ static struct text state_text(const struct leaky_key_info *key)
 	for (enum leaky_kind kind = LEAKY_RATE; kind <= LEAKY_GAP; kind++)
 		if (key->own & kind_mask(kind) && !has_kind(s, kind))
 			append(&text, "; its own key-%s none", kind_name(kind));
-	if (key->own & LEAKY_SET_CAPACITY)
-		append(&text, "; its own key-capacity %u", s->capacity);
-	if (key->own & LEAKY_SET_MAX_ACTIVE)
-		append(&text, "; its own key-max-active %s", cap_text(s->max_active).s);
+	for (const struct setting *row = setting_table; row->usage.name; row++)
+		if (row->type && row->home == IN_KEY_SETTINGS && key->own & row->bit)
+			append(&text, "; its own %s",
+			       describe_setting(row, read_field(s, row->field)).s);
 	return text;
 }
 
@@ -53,16 +51,13 @@ static void add_row(struct table *table, const struct leaky_key_info *key)
 	int width;
 
 	row.key = allocated(strdup(key->len ? escape_bytes(key->name, key->len, false).s :
-					      SHARED_KEY));
+					      NO_KEY));
 	row.figures = allocated(strdup(textf("%7u  %6u  %8llu  %8llu  %s", row.waiting, key->active,
 					     key->turns, key->cost, state_text(key).s).s));
 	width = (int)strlen(row.key);
 	if (width > table->key_width && width <= KEY_WIDTH_MAX)
 		table->key_width = width;
-	if (table->count == table->room) {
-		table->room = 2 * table->room + 16;
-		table->rows = allocated(reallocarray(table->rows, table->room, sizeof(row)));
-	}
+	table->rows = grown(table->rows, table->count, sizeof(row));
 	table->rows[table->count++] = row;
 }
 
@@ -97,11 +92,9 @@ static void print_table(struct key_walk *walk)
 int verb_keys(struct options *opts)
 {
 	const char *name = opts->bucket.create.name;
-	struct key_walk walk = { .fd = try_open(name, O_RDONLY), .only = &opts->key };
+	struct key_walk walk = { .fd = open_to_look(name), .only = &opts->key };
 	struct bucket bucket;
 
-	if (walk.fd == -EACCES || walk.fd == -EPERM)
-		walk.fd = try_open(name, O_WRONLY);
 	if (walk.fd < 0 || snapshot(walk.fd, &bucket))
 		return fail_to_open(name, walk.fd < 0 ? walk.fd : bucket.err);
 	if (check_has_keys(&bucket.info))

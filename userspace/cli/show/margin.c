@@ -1,30 +1,23 @@
 // SPDX-License-Identifier: MIT
 /* What the command shows of how far a bucket's use is on the disk. */
-#include "../cli.h"
+#include "show.h"
 
 bool is_unsaved(const struct leaky_info *info)
 {
 	return info->flags & LEAKY_INFO_UNSAVED;
 }
 
-/* A later module has either a watcher, and so a serial, or a margin with no bound. */
-bool predates_margins(const struct leaky_info *info)
+bool has_margin_in(const struct leaky_info *info, enum unit unit)
 {
-	return !info->margin_serial && !info->margin.cost;
-}
-
-bool is_margin(const struct leaky_info *info, uint64_t left)
-{
-	return info->margin_serial && left != UINT64_MAX;
+	return info->margin_serial && amount_in(&info->margin, unit) != UINT64_MAX;
 }
 
 struct text describe_margin(const struct leaky_info *info)
 {
 	struct text text = {};
 
-	if (is_margin(info, info->margin.cost))
-		append(&text, "%llu", info->margin.cost);
-	if (is_margin(info, info->margin.requests))
-		append(&text, "%s%llureq", text.s[0] ? " and " : "", info->margin.requests);
+	for (enum unit unit = 0; unit < UNITS; unit++)
+		if (has_margin_in(info, unit))
+			add_amount(&text, &info->margin, unit);
 	return text;
 }

@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <termios.h>
-#include <unistd.h>
 
-#include "../cli.h"
+#include "show.h"
 
 /* These switch to the terminal's alternate screen and hide the cursor, and undo that. */
 #define ENTER_SCREEN	"\033[?1049h\033[?25l"

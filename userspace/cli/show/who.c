@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The verb who, which reads the fdinfo of every process that the user may see. */
 #include <glob.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "../turn/turn.h"
+#include "show.h"
 
 #define FDINFO_SIZE	1024
 #define COMMAND_SIZE	256
 
-static unsigned long long field(const char *fdinfo, const char *name)
+static unsigned long long number_in(const char *fdinfo, const char *name)
 {
 	struct text key = textf("\nleaky-%s:", name);
 	const char *found = strstr(fdinfo, key.s);
@@ -34,9 +32,9 @@ static struct text command_of(long pid)
 static void print_row(long pid, const char *fd, uid_t uid, const char *fdinfo)
 {
 	printf("%7ld %4s  %-8s  %7llu %5llu %5llu %7llu  %6llu  ", pid, fd, user_text(uid).s,
-	       field(fdinfo, "waiting"), field(fdinfo, "waiting-high"),
-	       field(fdinfo, "waiting-low"),
-	       field(fdinfo, "waiting-cost"), field(fdinfo, "leases"));
+	       number_in(fdinfo, "waiting"), number_in(fdinfo, "waiting-high"),
+	       number_in(fdinfo, "waiting-low"),
+	       number_in(fdinfo, "waiting-cost"), number_in(fdinfo, "leases"));
 	put_text(command_of(pid).s, stdout);
 	putchar('\n');
 }
@@ -44,21 +42,25 @@ static void print_row(long pid, const char *fd, uid_t uid, const char *fdinfo)
 static void print_object(long pid, const char *fd, uid_t uid, const char *fdinfo)
 {
 	const __u32 waiting[LEAKY_PRIORITIES] = {
-		[LEAKY_PRIORITY_NORMAL] = field(fdinfo, "waiting-normal"),
-		[LEAKY_PRIORITY_HIGH] = field(fdinfo, "waiting-high"),
-		[LEAKY_PRIORITY_LOW] = field(fdinfo, "waiting-low"),
+		[LEAKY_PRIORITY_NORMAL] = number_in(fdinfo, "waiting-normal"),
+		[LEAKY_PRIORITY_HIGH] = number_in(fdinfo, "waiting-high"),
+		[LEAKY_PRIORITY_LOW] = number_in(fdinfo, "waiting-low"),
 	};
 	struct text command = command_of(pid);
 
-	printf("{\"pid\": %ld, \"fd\": %s, \"uid\": %u, \"waiting\": %llu, ", pid, fd, uid,
-	       field(fdinfo, "waiting"));
+	json_object(NULL);
+	json_number("pid", pid);
+	json_number("fd", strtoull(fd, NULL, 10));
+	json_number("uid", uid);
+	json_number("waiting", number_in(fdinfo, "waiting"));
 	print_priorities_json(waiting);
-	printf(", \"waiting_cost\": %llu, \"leases\": %llu, \"command\": %s}",
-	       field(fdinfo, "waiting-cost"), field(fdinfo, "leases"),
-	       quoted(escape_bytes(command.s, strlen(command.s), true).s).s);
+	json_number("waiting_cost", number_in(fdinfo, "waiting-cost"));
+	json_number("leases", number_in(fdinfo, "leases"));
+	json_string("command", escape_bytes(command.s, strlen(command.s), true).s);
+	json_end();
 }
 
-/* The keeper of a "leaky run" shares its wrapper's lease, which is listed only once. */
+/* The keeper of a "leaky run" has the same lease as its wrapper, and that is listed only once. */
 static bool is_keeper_with_wrapper(long pid, const char *fd, const char *fdinfo)
 {
 	static const char name[] = " (" KEEPER_NAME ") ";
@@ -86,8 +88,8 @@ static unsigned long long print_client(const char *path, unsigned long long id, 
 	char fdinfo[FDINFO_SIZE];
 
 	read_text(path, fdinfo, sizeof(fdinfo));
-	requests = field(fdinfo, "waiting") + field(fdinfo, "leases");
-	if (!requests || field(fdinfo, "id") != id || stat(textf("/proc/%ld", pid).s, &process))
+	requests = number_in(fdinfo, "waiting") + number_in(fdinfo, "leases");
+	if (!requests || number_in(fdinfo, "id") != id || stat(textf("/proc/%ld", pid).s, &process))
 		return 0;
 	if (is_keeper_with_wrapper(pid, fd, fdinfo))
 		return 0;

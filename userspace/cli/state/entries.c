@@ -2,18 +2,13 @@
 /* The list of saved buckets. */
 #include <string.h>
 
-#include "../message.h"
 #include "format.h"
 
 #define HASH_PRIME UINT64_C(0x100000001b3)
 
 void add_entry(struct state *state, const struct entry *entry)
 {
-	if (state->count == state->room) {
-		state->room = 2 * state->room + 16;
-		state->entries = allocated(reallocarray(state->entries, state->room,
-							sizeof(*entry)));
-	}
+	state->entries = grown(state->entries, state->count, sizeof(*entry));
 	state->entries[state->count++] = *entry;
 }
 

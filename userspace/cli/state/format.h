@@ -6,10 +6,7 @@
 #ifndef CLI_STATE_FORMAT_H
 #define CLI_STATE_FORMAT_H
 
-#include <stdio.h>
-#include <sys/types.h>
-
-#include "spec/spec.h"
+#include "../cli.h"
 
 #define STATE_MAGIC	"leaky-state "
 #define STATE_VERSION	2
@@ -36,23 +33,14 @@ enum keep { KEEP_IF_USED, KEEP_OPEN, KEEP_CLOSED };
 struct definition {
 	__u64 load;		/* This names the loading of the module that had the bucket. */
 	__u32 account;
-	__u32 keys;		/* It had so many, which a lowered max_keys does not bound. */
+	__u32 keys;		/* This counts its keys if they outnumber a lowered max_keys. */
 	__u32 uid, gid, mode;	/* These three and the ACL are its node's. */
 	__u8 *acl;
 	size_t acl_len;
-	struct leaky_create create;	/* Only its handler, settings and extras are used. */
-	struct resets resets[LEVELS];
+	struct bucket_spec spec;	/* Its masks are not saved, and are zero once it is read. */
 	enum keep keep;
 	__u64 restored[LEAKY_RESTORED_MAX];	/* Only a reload saves these. */
 };
-
-/* A setting of a definition that is one number. The table ends with an empty row. */
-struct saved_setting {
-	const char *name;
-	size_t offset, size;	/* This is its place in a struct leaky_create. */
-};
-
-extern const struct saved_setting saved_settings[];
 
 /* Some whole lines of an open file. Keys are many, so they stay there until they are needed. */
 struct section {
@@ -72,7 +60,7 @@ struct entry {
 	/* With a margin, the bucket may have used that much more before the moment of a crash. */
 	bool has_margin;
 	struct leaky_amount margin;
-	__u64 crash_ns;		/* This is zero in the watcher's file, which is written before. */
+	__u64 crash_ns;		/* The watcher's file is written before a crash, so has zero. */
 	struct section own, keys, total;
 	bool remade;		/* This process has made its bucket again. */
 };
@@ -85,7 +73,6 @@ struct state {
 	bool lost;		/* An earlier file was damaged, so usage may be missing. */
 	struct entry *entries;
 	size_t count;
-	size_t room;
 };
 
 /* Goes through a file, or a section of it, one line at a time. */
@@ -105,7 +92,7 @@ void drop_definition(struct entry *entry);
 void free_state(struct state *state);
 /* Sorts them by name, and then from old to new. */
 void sort_entries(struct state *state);
-/* Returns the part of a sorted state that has this name, which shares its array. */
+/* Returns the part of a sorted state that has this name, as a view into its array. */
 struct state entries_named(const struct state *state, const char *name);
 /* Continues an FNV-1a hash that began as HASH_START. */
 #define HASH_START	UINT64_C(0xcbf29ce484222325)

@@ -10,26 +10,18 @@ bool is_closed(const struct leaky_info *info)
 	return info->blocker == LEAKY_BLOCKED_CLOSED;
 }
 
-static bool lists_quota(const struct leaky_settings *settings)
-{
-	for (unsigned int i = 0; i < count_limits(settings); i++)
-		if (settings->limits[i].kind == LEAKY_QUOTA)
-			return true;
-	return false;
-}
-
 bool has_quota(int fd, const struct leaky_info *info)
 {
 	struct leaky_key_info key = { .flags = LEAKY_KEY_FIRST };
 	int err;
 
-	if (lists_quota(&info->settings) || lists_quota(&info->extras.keys))
+	if (has_kind(&info->settings, LEAKY_QUOTA) || has_kind(&info->extras.keys, LEAKY_QUOTA))
 		return true;
 	if (!info->extras.key_by)
 		return false;
 	do {
 		err = leaky_key_info(fd, &key);
-	} while (!err && !lists_quota(&key.settings));
+	} while (!err && !has_kind(&key.settings, LEAKY_QUOTA));
 	return err != -ENOENT;
 }
 
@@ -72,7 +64,7 @@ bool has_usage_of(const struct leaky_info *info, const struct state *named,
 	if (!info->restored[LEAKY_RESTORED_MAX - 1] || !same_owner(entry, info))
 		return false;
 
-	/* The list is full. Entries are restored in order, so a later one shows that this was. */
+	/* A full list drops the oldest, so the entry was restored if a later one is listed. */
 	for (const struct entry *later = named->entries + named->count - 1; later > entry; later--)
 		if (lists_as_restored(info, later))
 			return true;

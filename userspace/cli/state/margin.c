@@ -14,9 +14,9 @@ static uint64_t size_of(const struct leaky_limit *limit)
 	return limit->kind == LEAKY_QUOTA ? limit->amount : MAX(limit->burst, 1);
 }
 
-static long double time_to_pay(const struct leaky_limit *limit, uint64_t units)
+static long double time_to_pay(const struct leaky_limit *limit, uint64_t amount)
 {
-	return (long double)units * limit->window_ns / limit->amount;
+	return (long double)amount * limit->window_ns / limit->amount;
 }
 
 static bool lasts(const struct leaky_limit *limit)
@@ -24,16 +24,11 @@ static bool lasts(const struct leaky_limit *limit)
 	return time_to_pay(limit, size_of(limit)) > BRIEF_NS;
 }
 
-static bool counts_requests(const struct leaky_limit *limit)
-{
-	return limit->kind == LEAKY_GAP || limit->flags & LEAKY_LIMIT_REQUESTS;
-}
-
 /*
  * The bucket asks for more when half is gone, so twice a minute's use means about one write
- * a minute. It may already have been promised what is @left, which therefore stays.
+ * a minute. A new margin is never less than what is @left of the last, as that may be in use.
  */
-static uint64_t choose_in_unit(const struct leaky_settings *settings, bool requests,
+static uint64_t choose_in_unit(const struct leaky_settings *settings, enum unit unit,
 			       uint64_t lately, uint64_t one_request, uint64_t left)
 {
 	uint64_t size = LEAKY_AMOUNT_MAX, wanted;
@@ -41,7 +36,7 @@ static uint64_t choose_in_unit(const struct leaky_settings *settings, bool reque
 	if (left == UINT64_MAX)
 		return 0;
 	for (unsigned int i = 0; i < count_limits(settings); i++)
-		if (lasts(&settings->limits[i]) && counts_requests(&settings->limits[i]) == requests)
+		if (lasts(&settings->limits[i]) && unit_counted_by(&settings->limits[i]) == unit)
 			size = MIN(size, size_of(&settings->limits[i]));
 
 	wanted = MAX(2 * MAX(lately, one_request), size / 100);
@@ -51,9 +46,9 @@ static uint64_t choose_in_unit(const struct leaky_settings *settings, bool reque
 struct leaky_amount choose_margin(const struct leaky_info *info, struct leaky_amount lately)
 {
 	return (struct leaky_amount){
-		.cost = choose_in_unit(&info->settings, false, lately.cost,
+		.cost = choose_in_unit(&info->settings, UNIT_COST, lately.cost,
 				       MAX(info->margin_need, 1), info->margin.cost),
-		.requests = choose_in_unit(&info->settings, true, lately.requests, 1,
+		.requests = choose_in_unit(&info->settings, UNIT_REQUESTS, lately.requests, 1,
 					   info->margin.requests),
 	};
 }
@@ -64,7 +59,7 @@ static void insert_use(struct usage *usage, struct leaky_use *place, struct leak
 	*place = use;
 }
 
-/* A rate has one use, so what was still owed at the crash joins what may have been added. */
+/* A rate keeps a single debt, so this adds the margin to what was still owed at the crash. */
 static uint64_t owed_at_crash(const struct leaky_limit *limit, const struct leaky_use *before,
 			      struct leaky_use added)
 {
@@ -75,7 +70,7 @@ static uint64_t owed_at_crash(const struct leaky_limit *limit, const struct leak
 	return (uint64_t)MIN(lasts(limit) ? owed + time : MAX(owed, time), INT64_MAX / 4);
 }
 
-/* A limit that lasts is charged the margin, and any other counts as used up. */
+/* A limit that remembers for over a minute is charged the margin. Any other is used up. */
 void add_margin(struct usage *usage, struct leaky_amount margin, uint64_t age_ns)
 {
 	struct leaky_use *next = usage->uses;
@@ -90,7 +85,7 @@ void add_margin(struct usage *usage, struct leaky_amount margin, uint64_t age_ns
 		if (newest)
 			use.age_ns = MIN(age_ns, newest->age_ns);
 		if (lasts(limit))
-			use.amount = counts_requests(limit) ? margin.requests : margin.cost;
+			use.amount = amount_in(&margin, unit_counted_by(limit));
 		if (limit->kind != LEAKY_QUOTA)
 			use.amount = owed_at_crash(limit, newest, use);
 

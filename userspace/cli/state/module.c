@@ -8,9 +8,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "module.h"
+#include "state.h"
 
 #define MODULE_DIR	"/sys/module/leaky/"
 #define MODPROBE	"/sbin/modprobe"
@@ -35,7 +34,7 @@ static const char *last_part(const char *path)
 	return strrchr(path, '/') + 1;
 }
 
-/* Returns whether the descriptor with this fdinfo is a bucket's, and of the kind wanted. */
+/* Names the process and returns true if this fdinfo is a bucket's, and of the kind wanted. */
 static bool name_client(const char *path, bool services)
 {
 	static const char key[] = "\nleaky-bucket:\t";
@@ -91,7 +90,7 @@ static int fail_in_use(void)
 		    shown ? "stop its users" : "wait a moment");
 }
 
-/* Returns whether it succeeded. It says itself why not. */
+/* Returns whether modprobe succeeded. If it did not, it has printed the reason. */
 static bool run_modprobe(char *const *words)
 {
 	posix_spawn_file_actions_t actions;
@@ -227,7 +226,7 @@ int unload_module(void)
 	return 0;
 }
 
-/* Such a parameter may have been lowered to less than a user already has. */
+/* Whether it bounds an account. A bound may have been lowered below what a user already has. */
 static bool is_bound(const char *parameter)
 {
 	return !strncmp(parameter, "max_", strlen("max_"));

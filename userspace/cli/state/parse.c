@@ -3,11 +3,9 @@
  * Reading saved buckets. Each take_*() moves the reader past what it reads, and returns false
  * if that is not there. The module checks the settings, limits and uses themselves.
  */
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "../message.h"
 #include "format.h"
 
 /* After the last line comes an empty one, which nothing matches. */
@@ -120,11 +118,15 @@ static enum leaky_kind take_kind(struct reader *reader)
 /* Reads what follows a limit's kind. */
 static bool take_limit(struct reader *reader, struct leaky_limit *limit, char after)
 {
-	if (take(reader, " requests "))
-		limit->flags = LEAKY_LIMIT_REQUESTS;
-	else if (!take(reader, " cost "))
+	enum unit unit = 0;
+
+	if (!take(reader, " "))
 		return false;
-	return take_number(reader, &limit->amount, ' ') && limit->amount &&
+	while (!take(reader, units[unit].name))
+		if (++unit == UNITS)
+			return false;
+	limit->flags = units[unit].flags;
+	return take(reader, " ") && take_number(reader, &limit->amount, ' ') && limit->amount &&
 	       take_number(reader, &limit->window_ns, ' ') &&
 	       take_number(reader, &limit->burst, after);
 }
@@ -144,21 +146,28 @@ static bool take_limits(struct reader *reader, const char *word, struct leaky_se
 	return true;
 }
 
-static bool take_settings(struct reader *reader, struct leaky_create *create)
+static bool take_settings(struct reader *reader, struct bucket_spec *spec)
 {
-	if ((take(reader, "handler ") && !take_name(reader, create->handler, "\n")) ||
-	    (take(reader, "shared ") && !take_name(reader, create->extras.shared, "\n")))
-		return false;
-	for (const struct saved_setting *setting = saved_settings; setting->name; setting++) {
-		void *field = (char *)create + setting->offset;
+	const struct setting *row;
+	__u64 value;
 
-		if (!take(reader, textf("set %s ", setting->name).s))
+	if ((take(reader, "handler ") && !take_name(reader, spec->create.handler, "\n")) ||
+	    (take(reader, "shared ") && !take_name(reader, spec->create.extras.shared, "\n")))
+		return false;
+	for (unsigned int place = 1; (row = saved_setting(place)); place++) {
+		if (!take(reader, textf("set %s ", row->usage.name).s))
 			continue;
-		if (!(setting->size == sizeof(__u32) ? take_u32(reader, field, '\n') :
-						       take_number(reader, field, '\n')))
+		if (!take_number(reader, &value, '\n'))
+			return false;
+		set_value(spec, row, value);
+		/* A number that is too large for its field would not read back. */
+		if (get_value(spec, row) != value)
 			return false;
 	}
-	return true;
+	return take_limits(reader, "limit ", &spec->create.settings,
+			   &spec->notes[OF_BUCKET].resets) &&
+	       take_limits(reader, "key-limit ", &spec->create.extras.keys,
+			   &spec->notes[OF_KEYS].resets);
 }
 
 static bool take_node(struct reader *reader, struct definition *def)
@@ -182,9 +191,7 @@ static bool take_definition(struct reader *reader, struct definition *def)
 {
 	if (!take_number(reader, &def->load, ' ') || !take_u32(reader, &def->account, ' ') ||
 	    !take_u32(reader, &def->keys, '\n') || !take_node(reader, def) ||
-	    !take_settings(reader, &def->create) ||
-	    !take_limits(reader, "limit ", &def->create.settings, &def->resets[OF_BUCKET]) ||
-	    !take_limits(reader, "key-limit ", &def->create.extras.keys, &def->resets[OF_KEYS]))
+	    !take_settings(reader, &def->spec))
 		return false;
 	if (take(reader, "keep open\n"))
 		def->keep = KEEP_OPEN;
@@ -216,7 +223,7 @@ static bool still_counts(const struct leaky_use *use, const struct leaky_limit *
 	return use->age_ns < (limit->kind == LEAKY_QUOTA ? limit->window_ns : use->amount);
 }
 
-/* A clock that went back ages nothing. */
+/* If the clock has gone back since the save, no time counts as having passed. */
 static uint64_t aged_to(const struct entry *entry, uint64_t now_ns)
 {
 	return MAX(now_ns, entry->saved_ns);

@@ -1,28 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Writing saved buckets as text. */
-#include <stddef.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "format.h"
-
-#define SETTING(name, field) \
-	{ name, offsetof(struct leaky_create, field), sizeof(((struct leaky_create *)0)->field) }
-
-const struct saved_setting saved_settings[] = {
-	SETTING("capacity", settings.capacity),
-	SETTING("per-client", settings.per_client),
-	SETTING("max-active", settings.max_active),
-	SETTING("slack", settings.slack_ns),
-	SETTING("max-stall", settings.max_stall_ns),
-	SETTING("reserve", extras.reserve),
-	SETTING("max-lease", extras.max_lease_ns),
-	SETTING("key-by", extras.key_by),
-	SETTING("max-keys", extras.max_keys),
-	SETTING("key-capacity", extras.keys.capacity),
-	SETTING("key-max-active", extras.keys.max_active),
-	{}
-};
 
 /* Ends a line with some bytes in quotes. */
 static void print_bytes(FILE *out, const void *bytes, size_t len)
@@ -39,34 +20,32 @@ static void print_bytes(FILE *out, const void *bytes, size_t len)
 
 static void print_limit(FILE *out, const struct leaky_limit *limit, char after)
 {
-	fprintf(out, "%s %s %llu %llu %llu%c", kind_name(limit->kind),
-		limit->flags & LEAKY_LIMIT_REQUESTS ? "requests" : "cost", limit->amount,
-		limit->window_ns, limit->burst, after);
+	fprintf(out, "%s %s %llu %llu %llu%c", kind_name(limit->kind), units[unit_of(limit)].name,
+		limit->amount, limit->window_ns, limit->burst, after);
 }
 
-static void print_limits(FILE *out, const char *word, const struct leaky_settings *settings,
-			 const struct resets *resets)
+static void print_limits(FILE *out, const char *word, struct rules rules)
 {
-	for (unsigned int i = 0; i < count_limits(settings); i++) {
+	for (unsigned int i = 0; i < count_limits(&rules.settings); i++) {
 		fputs(word, out);
-		print_limit(out, &settings->limits[i], ' ');
-		print_bytes(out, resets->text[i], strlen(resets->text[i]));
+		print_limit(out, &rules.settings.limits[i], ' ');
+		print_bytes(out, rules.resets.text[i], strlen(rules.resets.text[i]));
 	}
 }
 
-static void print_settings(FILE *out, const struct leaky_create *create)
+static void print_settings(FILE *out, const struct bucket_spec *spec)
 {
-	if (create->handler[0])
-		fprintf(out, "handler %s\n", create->handler);
-	if (create->extras.shared[0])
-		fprintf(out, "shared %s\n", create->extras.shared);
-	for (const struct saved_setting *setting = saved_settings; setting->name; setting++) {
-		const void *field = (const char *)create + setting->offset;
-		__u64 value = setting->size == sizeof(__u32) ? *(__u32 *)field : *(__u64 *)field;
+	const struct setting *row;
 
-		if (value)
-			fprintf(out, "set %s %llu\n", setting->name, value);
-	}
+	if (spec->create.handler[0])
+		fprintf(out, "handler %s\n", spec->create.handler);
+	if (spec->create.extras.shared[0])
+		fprintf(out, "shared %s\n", spec->create.extras.shared);
+	for (unsigned int place = 1; (row = saved_setting(place)); place++)
+		if (get_value(spec, row))
+			fprintf(out, "set %s %llu\n", row->usage.name, (__u64)get_value(spec, row));
+	print_limits(out, "limit ", rules_of_spec(spec, OF_BUCKET));
+	print_limits(out, "key-limit ", rules_of_spec(spec, OF_KEYS));
 }
 
 static void print_definition(FILE *out, const struct definition *def)
@@ -77,9 +56,7 @@ static void print_definition(FILE *out, const struct definition *def)
 		fputs("acl ", out);
 		print_bytes(out, def->acl + done, MIN(def->acl_len - done, LEAKY_KEY_MAX));
 	}
-	print_settings(out, &def->create);
-	print_limits(out, "limit ", &def->create.settings, &def->resets[OF_BUCKET]);
-	print_limits(out, "key-limit ", &def->create.extras.keys, &def->resets[OF_KEYS]);
+	print_settings(out, &def->spec);
 	if (def->keep)
 		fputs(def->keep == KEEP_OPEN ? "keep open\n" : "keep closed\n", out);
 	for (unsigned int i = 0; i < LEAKY_RESTORED_MAX && def->restored[i]; i++)
@@ -109,7 +86,7 @@ void print_own_settings(FILE *out, const struct own_settings *own)
 
 	fprintf(out, "own %u %u %u ", settings->mask, settings->capacity, settings->max_active);
 	print_bytes(out, own->name, own->len);
-	print_limits(out, "limit ", settings, &own->rules.resets);
+	print_limits(out, "limit ", own->rules);
 }
 
 /* Ages become moments, which stay the same from one save to the next. */

@@ -3,11 +3,8 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "state.h"
-
-#define MINUTE_NS (60 * LEAKY_SEC)
 
 /* What the file says that one bucket may use. */
 struct promise {
@@ -25,7 +22,6 @@ struct writing {
 	uint64_t elapsed_ns;		/* The last write was this long ago. */
 	struct promise *promises;
 	size_t count;
-	size_t room;
 	bool failed;
 };
 
@@ -47,11 +43,7 @@ static struct promise *find_promise(struct promise *promises, size_t count, __u6
 
 static void add_promise(struct writing *writing, const struct promise *promise)
 {
-	if (writing->count == writing->room) {
-		writing->room = 2 * writing->room + 16;
-		writing->promises = allocated(reallocarray(writing->promises, writing->room,
-							   sizeof(*promise)));
-	}
+	writing->promises = grown(writing->promises, writing->count, sizeof(*promise));
 	writing->promises[writing->count++] = *promise;
 }
 
@@ -77,7 +69,7 @@ static struct leaky_amount used_lately(const struct writing *writing, const stru
 	};
 }
 
-/* @info is older than the usage that is read here, so the disk counts at least the ceiling. */
+/* The usage is read after @info, so it and the margin together cover at least the ceiling. */
 static int write_bucket(int fd, const struct leaky_info *info, void *context)
 {
 	struct writing *writing = context;
@@ -147,11 +139,9 @@ bool forget_gone(struct margins *margins, uint64_t began)
 /* A bucket that has gone or changed meanwhile has raised news, so another write follows. */
 static int keep_promise(const struct promise *promise)
 {
-	int fd = try_open(promise->name, O_WRONLY);
+	scoped_fd fd = try_open(promise->name, O_WRONLY);
 	int err = fd < 0 ? fd : leaky_give_margin(fd, &promise->margin);
 
-	if (fd >= 0)
-		close(fd);
 	if (!err || err == -ESTALE || is_out_of_reach(err))
 		return 0;
 	return fail("cannot give '%s' its margin: %s", promise->name, strerror(-err));

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The verb reload, which closes and saves the buckets, swaps the module and restores them. */
 #include <signal.h>
-#include <unistd.h>
 
-#include "module.h"
 #include "state.h"
 
 struct reload {
@@ -20,8 +18,7 @@ static int close_bucket(int fd, const struct leaky_info *info, void *context)
 	reload->buckets++;
 	if (is_closed(info))
 		return 0;
-	closed->instances = allocated(reallocarray(closed->instances, closed->count + 1,
-						   sizeof(*closed->instances)));
+	closed->instances = grown(closed->instances, closed->count, sizeof(*closed->instances));
 	closed->instances[closed->count++] = info->instance;
 	return report_control(fd, "close", leaky_set_closed(fd, true));
 }
@@ -83,7 +80,7 @@ int verb_reload(struct options *opts __always_unused)
 	if (geteuid())
 		return fail("only root may reload the module; use sudo");
 	signal(SIGCHLD, SIG_DFL);
-	/* The files come first: their lock waits for a save, which has buckets open. */
+	/* The files are locked first, so that a save in progress can end and close its buckets. */
 	status = open_saved(&reload.saved, NULL) ?: check_module_replaceable() ?: keep_others_out();
 
 	/* From here on, an early end would leave buckets closed or missing until a restore. */

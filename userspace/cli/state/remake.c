@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 #include "state.h"
 
@@ -35,19 +34,11 @@ static int create_as_owner(const struct leaky_create *create, const struct entry
 /* Fills in all the settings that @entry's definition has, with its calendars. */
 static int define(const struct entry *entry, struct leaky_create *create)
 {
-	const struct definition *def = entry->definition;
-	const struct rules rules[LEVELS] = {
-		[OF_BUCKET] = { OF_BUCKET, def->create.settings, def->resets[OF_BUCKET] },
-		[OF_KEYS] = { OF_KEYS, def->create.extras.keys, def->resets[OF_KEYS] },
-	};
+	struct bucket_spec spec = entry->definition->spec;
 
-	*create = def->create;
-	create->settings.mask = LEAKY_SET_KEY_ALL | LEAKY_SET_PER_CLIENT | LEAKY_SET_SLACK |
-				LEAKY_SET_MAX_STALL;
-	create->extras.mask = LEAKY_EXTRA_KEY_BY | LEAKY_EXTRA_MAX_KEYS | LEAKY_EXTRA_RESERVE |
-			      LEAKY_EXTRA_MAX_LEASE | LEAKY_EXTRA_SHARED;
-	create->extras.keys.mask = create->extras.key_by ? LEAKY_SET_KEY_ALL : 0;
-	return time_bucket(entry->name, rules, &create->extras);
+	mask_all_settings(&spec);
+	*create = spec.create;
+	return time_bucket(entry->name, &spec, &create->extras);
 }
 
 static int remake_node(int fd, const struct entry *entry)
@@ -61,7 +52,7 @@ static int remake_node(int fd, const struct entry *entry)
 	return 0;
 }
 
-/* The new bucket lists them too, so that an old copy of the file is not counted twice. */
+/* Tells the new bucket whose usage the old one was given, so that none is added twice. */
 static int note_restored(int fd, const struct definition *def)
 {
 	struct leaky_usage none = { .flags = LEAKY_USAGE_BUCKET };
@@ -98,7 +89,8 @@ static int create_closed(const struct entry *entry, struct leaky_create *create)
 int remake_bucket(struct entry *entry)
 {
 	struct leaky_create create;
-	int fd, err, status;
+	scoped_fd fd = -1;
+	int err;
 
 	if (define(entry, &create))
 		return EXIT_FAILURE;
@@ -121,9 +113,7 @@ int remake_bucket(struct entry *entry)
 	fd = open_bucket(entry->name);
 	if (fd < 0)
 		return EXIT_FAILURE;
-	status = remake_node(fd, entry) | note_restored(fd, entry->definition);
-	close(fd);
-	return status;
+	return remake_node(fd, entry) | note_restored(fd, entry->definition);
 }
 
 int redefine_bucket(int fd, const struct entry *entry)
@@ -175,7 +165,7 @@ int finish_remaking(int fd, const struct entry *entry)
 {
 	const struct leaky_change change = {
 		.extras.mask = LEAKY_EXTRA_MAX_KEYS,
-		.extras.max_keys = entry->definition->create.extras.max_keys,
+		.extras.max_keys = entry->definition->spec.create.extras.max_keys,
 	};
 
 	return report_control(fd, "set up", leaky_change(fd, &change));

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "state.h"
 
@@ -82,13 +81,16 @@ static int restore_own_entry(int fd, const struct leaky_info *info, const struct
 	return restore_usage(fd, info, entry) | (entry->remade ? finish_remaking(fd, entry) : 0);
 }
 
-/* An entry of version 1 has no definition, and only its time tells that. */
+/* An entry of version 1 never has a definition, so its time has to tell. */
 static bool existed_at_last_save(const struct state *state, const struct entry *entry)
 {
 	return entry->definition || (!state->boot_id && entry->saved_ns >= state->boot_ns);
 }
 
-/* So a limit that moves into leaky.conf starts no fresh quota. Any user's bucket is a stranger. */
+/*
+ * Root's bucket takes over the usage of a user's bucket with its name, so that a limit that
+ * moves into leaky.conf starts no fresh quota. A user's bucket never takes over another's.
+ */
 static void take_over(int fd, const struct leaky_info *info, const struct state *state,
 		      const struct entry *entry)
 {

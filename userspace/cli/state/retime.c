@@ -5,34 +5,25 @@
 /* Each keeps its calendars from call to call, since the next are often the same. */
 static struct calendar_room bucket_rooms[LEVELS], key_room;
 
-static int time_rules(const char *name, const struct rules *rules, struct calendar_room *room,
-		      struct leaky_calendars *calendars)
+int time_bucket(const char *name, const struct bucket_spec *spec, struct leaky_extras *extras)
 {
 	struct text why;
 
-	if (has_calendar(rules) && !work_out_calendars(rules, room, calendars, &why))
+	if (!add_calendars(spec, &(struct leaky_info){}, bucket_rooms, extras, &why))
 		return fail("'%s': %s", name, why.s);
-	return 0;
-}
-
-int time_bucket(const char *name, const struct rules rules[LEVELS], struct leaky_extras *extras)
-{
-	if (time_rules(name, &rules[OF_BUCKET], &bucket_rooms[OF_BUCKET], &extras->calendars) ||
-	    time_rules(name, &rules[OF_KEYS], &bucket_rooms[OF_KEYS], &extras->key_calendars))
-		return EXIT_FAILURE;
-	extras->mask |= (extras->calendars.count ? LEAKY_EXTRA_CALENDARS : 0) |
-			(extras->key_calendars.count ? LEAKY_EXTRA_KEY_CALENDARS : 0);
 	return 0;
 }
 
 int time_key(const char *name, const struct own_settings *own, struct leaky_key_change *change)
 {
+	struct text why;
+
 	*change = (struct leaky_key_change){
 		.key = { .name = (uintptr_t)own->name, .len = own->len },
+		.flags = has_calendar(&own->rules) ? LEAKY_KEY_CALENDARS : 0,
 	};
-	if (time_rules(name, &own->rules, &key_room, &change->calendars))
-		return EXIT_FAILURE;
-	change->flags = change->calendars.count ? LEAKY_KEY_CALENDARS : 0;
+	if (change->flags && !work_out_calendars(&own->rules, &key_room, &change->calendars, &why))
+		return fail("'%s': %s", name, why.s);
 	return 0;
 }
 
@@ -59,12 +50,9 @@ static int retime_keys(int fd, const char *name)
 
 static int retime_bucket(int fd, const struct leaky_info *info, void *unused __always_unused)
 {
-	const struct rules rules[LEVELS] = {
-		[OF_BUCKET] = rules_of_bucket(info, OF_BUCKET),
-		[OF_KEYS] = rules_of_bucket(info, OF_KEYS),
-	};
+	struct bucket_spec spec = spec_of_bucket(info);
 	struct leaky_change change = {};
-	int status = time_bucket(info->name, rules, &change.extras);
+	int status = time_bucket(info->name, &spec, &change.extras);
 
 	if (!status && change.extras.mask)
 		status = report_retiming(fd, leaky_change(fd, &change));

@@ -39,11 +39,7 @@ static int take_definition(int fd, const struct leaky_info *info, struct definit
 	/* An older module does not tell the account, and then it is the owner's. */
 	def->account = info->account ?: info->uid;
 	def->keys = info->keys > info->extras.max_keys ? info->keys : 0;
-	memcpy(def->create.handler, info->handler, sizeof(info->handler));
-	def->create.settings = info->settings;
-	def->create.extras = info->extras;
-	def->resets[OF_BUCKET] = rules_of_bucket(info, OF_BUCKET).resets;
-	def->resets[OF_KEYS] = rules_of_bucket(info, OF_KEYS).resets;
+	def->spec = spec_of_bucket(info);
 	if (def->keep)
 		memcpy(def->restored, info->restored, sizeof(def->restored));
 	return take_node(fd, def);
@@ -87,7 +83,7 @@ static int print_keys_usage(FILE *out, int fd, uint64_t boot_ns)
 	return end_of_keys(err);
 }
 
-/* A driver makes its buckets again by itself. So does the module, but not as they were set. */
+/* Drivers make their own buckets again. The settings of "default" outlast only a reload. */
 static bool needs_definition(const struct leaky_info *info, enum keep keep)
 {
 	return !(info->flags & LEAKY_INFO_DRIVER) &&
@@ -165,7 +161,7 @@ static int save_bucket(int fd, const struct leaky_info *info, void *context)
 	for (size_t i = 0; i < named.count; i++)
 		saving->fates[named.entries + i - old->entries] =
 			has_usage_of(info, &named, named.entries + i) ? REPLACED : NAME_TAKEN;
-	/* So it stays closed after another reboot too, until somebody resumes it. */
+	/* A bucket that is closed for lost usage must stay closed after the next reboot too. */
 	saving->lost |= old->lost && is_closed(info) && keep != KEEP_OPEN && has_quota(fd, info);
 	saving->buckets++;
 	saving->failed |= print_bucket(saving->writer.out, fd, info, &saving->saved->now, keep, NULL);
@@ -202,7 +198,7 @@ static void keep_entries(struct saving *saving)
 
 int save_buckets(struct saved *saved, const struct closed_for_reload *reload)
 {
-	/* The file's time is that of its start, so it never seems newer than what it has. */
+	/* The file is dated by the start of the save, so it never seems newer than its usage. */
 	uint64_t time_ns = saved->now.boot_ns + boot_clock_ns();
 	struct saving saving = { .saved = saved, .reload = reload };
 	int status;

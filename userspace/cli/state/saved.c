@@ -3,21 +3,13 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
-#include <time.h>
 
 #include "state.h"
 
-uint64_t boot_clock_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return now.tv_sec * LEAKY_SEC + now.tv_nsec;
-}
-
 /*
- * The two clocks cannot be read at once, so each measurement differs a little, and would
- * change every moment in the file. A new one errs late, which brings no turn early.
+ * The two clocks cannot be read at once, so each measurement of the boot's moment differs a
+ * little. The old value is kept while it can be, or every moment in the file would change.
+ * A new value errs on the late side, so that no turn comes early after a restore.
  */
 void follow_clock(struct state *head)
 {
@@ -38,7 +30,7 @@ static uint64_t earliest_boot(const struct state *state, uint64_t boot_id)
 	return state->time_ns - MIN(state->time_ns, boot_clock_ns());
 }
 
-/* The module's own bucket is new at each loading, so its instance names that. */
+/* The bucket "default" is new whenever the module is loaded, so its instance names the load. */
 static void find_present(struct saved *saved)
 {
 	struct state *now = &saved->now;
@@ -127,7 +119,7 @@ static bool has_gone(const struct entry *entry)
 
 /*
  * A margin counts once its bucket has gone, as all have in a crash. Nothing tells when that
- * was, so it counts as late as it can have been.
+ * happened, so the latest possible moment is assumed.
  */
 static void join_files(struct saved *saved)
 {

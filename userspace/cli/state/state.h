@@ -7,7 +7,6 @@
 #ifndef CLI_STATE_STATE_H
 #define CLI_STATE_STATE_H
 
-#include "../cli.h"
 #include "format.h"
 
 #define STATE_DIR	"/var/lib/leaky"
@@ -65,7 +64,6 @@ int reread_saved(struct saved *saved);
 void close_saved(struct saved *saved);
 /* Whether the loaded module had the bucket of @entry. If that is missing, it was removed. */
 bool is_of_this_load(const struct saved *saved, const struct entry *entry);
-uint64_t boot_clock_ns(void);
 /* Brings the boot's moment in @head up to date with the wall clock, unless that went back. */
 void follow_clock(struct state *head);
 
@@ -89,7 +87,7 @@ int save_once(const char *path);
 /* Drops the saved definition of a missing bucket. Returns -ENOENT if there is none. */
 int forget_definition(const char *name);
 
-/* margins.c */
+/* promise.c */
 struct margins {
 	struct state_file file;
 	struct state head;
@@ -107,7 +105,7 @@ bool forget_gone(struct margins *margins, uint64_t began);
 /* remake.c */
 /* Makes the bucket of @entry, closed and with room for all its keys. */
 int remake_bucket(struct entry *entry);
-/* Gives the bucket of the module's own what a reload saved of its settings and its node. */
+/* Gives the bucket "default" the settings and the node that a reload saved. */
 int redefine_bucket(int fd, const struct entry *entry);
 /* Gives their saved settings to those keys that have none of their own yet. */
 int remake_keys(int fd, const struct leaky_info *info, const struct entry *entry);
@@ -122,9 +120,33 @@ int restore_buckets(struct saved *saved);
  * These two give a bucket's @extras, or a change of one of its keys, their calendars as the
  * clock now stands. What they point to lasts until the next call.
  */
-int time_bucket(const char *name, const struct rules rules[LEVELS], struct leaky_extras *extras);
+int time_bucket(const char *name, const struct bucket_spec *spec, struct leaky_extras *extras);
 int time_key(const char *name, const struct own_settings *own, struct leaky_key_change *change);
 int retime_buckets(void);
+
+/* module.c */
+#define PARAMETERS_MAX 32
+
+/* Each is "NAME=VALUE". */
+struct parameters {
+	struct text list[PARAMETERS_MAX];
+	size_t count;
+};
+
+/* Whether the loaded module knows the watcher and reloads. It needs no open file to tell. */
+bool module_has_watcher(void);
+/* Checks that a module is installed, and that no other module uses the loaded one. */
+int check_module_replaceable(void);
+/* Waits until no file is open, and lets only this process open any until let_others_in(). */
+int keep_others_out(void);
+void let_others_in(void);
+/* Counts the buckets that the module has, whether or not their nodes are there. */
+size_t count_devices(void);
+int read_parameters(struct parameters *parameters);
+int unload_module(void);
+/* It loads the module with others kept out, and with no bound on a user until set_bounds(). */
+int load_module(const struct parameters *parameters);
+int set_bounds(const struct parameters *parameters);
 
 /* identity.c */
 bool is_closed(const struct leaky_info *info);

@@ -18,9 +18,7 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "module.h"
 #include "state.h"
 
 #define NEVER		UINT64_MAX
@@ -39,7 +37,7 @@
 /* When a kind of work may next be done. All its moments are on CLOCK_BOOTTIME. */
 struct schedule {
 	uint64_t paid_until;	/* The CPU time that it has used is paid for at this moment. */
-	uint64_t cpu_ns;	/* That is how much it had used when it was last charged. */
+	uint64_t cpu_ns;	/* It had used this much CPU time when it was last charged. */
 	uint64_t retry_ns;	/* This is zero unless the last attempt failed. */
 	uint64_t not_before;
 };
@@ -184,7 +182,7 @@ static uint64_t tend_module(struct watcher *watcher, uint64_t now)
 	return now;
 }
 
-/* It holds the files' lock throughout, so that it has no bucket open during a reload. */
+/* It keeps the files locked throughout, so that it has no bucket open during a reload. */
 static int work_as_child(const struct watcher *watcher)
 {
 	struct saved saved;

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/sendfile.h>
-#include <unistd.h>
 
 #include "state.h"
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "turn.h"
 

@@ -12,7 +12,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "turn.h"
 
@@ -25,7 +24,7 @@ struct keeper {
 	const struct run *run;
 	pid_t command;		/* It is zero unless the command runs. */
 	int status;		/* This is the command's wait status, once it has ended. */
-	struct lease_limit limit;
+	uint64_t reached_ns;	/* This is the max_lease for which signals were sent, or zero. */
 };
 
 static void become_command(const struct run *run, pid_t keeper)
@@ -45,9 +44,10 @@ static void become_command(const struct run *run, pid_t keeper)
 }
 
 /*
- * The command stays in the wrapper's process group. The keeper leaves it, so as to
- * survive "kill -9 %1". A session leader's group has no shell to resume it, and the
- * kernel ignores Ctrl-Z there only while no parent is in another group of the session.
+ * The command stays in the wrapper's process group. The keeper leaves it, so as to survive
+ * "kill -9 %1". If that group leads its session, no shell could resume it after Ctrl-Z. The
+ * kernel ignores Ctrl-Z in such a group, but only while no parent of a member is in another
+ * group of the same session. So in that case the keeper leaves the session too.
  */
 static void leave_process_group(void)
 {
@@ -85,7 +85,7 @@ static bool wrapper_lives(const struct run *run)
 static int await_event(struct keeper *keeper)
 {
 	const struct run *run = keeper->run;
-	struct timespec timeout = timespec_of(enforce_lease_limit(run, &keeper->limit,
+	struct timespec timeout = timespec_of(enforce_lease_limit(run, &keeper->reached_ns,
 								  keeper->command));
 	sigset_t signals;
 	siginfo_t info;
@@ -176,11 +176,10 @@ __attribute__((noreturn)) static void end_for_time(struct keeper *keeper,
 	const struct run *run = keeper->run;
 
 	await_children(keeper);
-	await_revocation(run, &keeper->limit);
+	await_revocation(run, keeper->reached_ns);
 	end_lease(run, cost_file);
 	say("%s: '%s' was stopped for the max-lease of %s; raise that, or split the work",
-	    run->name,
-	    run->argv[0], time_text(keeper->limit.reached_ns).s);
+	    run->name, run->argv[0], time_text(keeper->reached_ns).s);
 	_exit(EXIT_TIMED_OUT);
 }
 
@@ -194,15 +193,15 @@ void keep_lease(const struct run *run)
 	prctl(PR_SET_PDEATHSIG, SIGCHLD);
 	offer_cost_file(&cost_file);
 	/* A wrapper that was stopped after its turn may have lost the lease already. */
-	enforce_lease_limit(run, &keeper.limit, 0);
-	if (keeper.limit.reached_ns)
+	enforce_lease_limit(run, &keeper.reached_ns, 0);
+	if (keeper.reached_ns)
 		end_for_time(&keeper, &cost_file);
 	if (!wrapper_lives(run) || !start_command(&keeper)) {
 		end_lease(run, &cost_file);
 		_exit(EXIT_FAILURE);
 	}
 	await_command(&keeper);
-	if (keeper.limit.reached_ns)
+	if (keeper.reached_ns)
 		end_for_time(&keeper, &cost_file);
 	if (has_children() && was_stopped_short(&keeper)) {
 		close_all_but(run->fd);

@@ -2,12 +2,12 @@
 /* How the keeper of "leaky run" ends the command before the module revokes its lease. */
 #include <glob.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "turn.h"
 
-/* A signal comes this fraction of max_lease before the end, but no earlier than the most. */
+/* SIGTERM comes a tenth of max_lease before its end, or 5 s if that is less. SIGKILL follows. */
 #define TERM_FRACTION	10
 #define TERM_MOST_NS	(5 * LEAKY_SEC)
 #define KILL_FRACTION	20
@@ -16,11 +16,6 @@
 #define RECHECK_NS	LEAKY_SEC
 /* A process that was being forked, or adopted, may have escaped a round of SIGKILL. */
 #define KILL_AGAIN_NS	(10 * LEAKY_MSEC)
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
-}
 
 struct timespec timespec_of(uint64_t ns)
 {
@@ -35,12 +30,6 @@ struct family {
 	size_t count;
 };
 
-static void add_process(struct family *family, pid_t pid)
-{
-	family->pids = allocated(reallocarray(family->pids, family->count + 1, sizeof(pid)));
-	family->pids[family->count++] = pid;
-}
-
 static void add_children(struct family *family, pid_t parent)
 {
 	char *word = NULL;
@@ -52,8 +41,10 @@ static void add_children(struct family *family, pid_t parent)
 	for (size_t i = 0; i < lists.gl_pathc; i++) {
 		FILE *list = fopen(lists.gl_pathv[i], "re");
 
-		while (list && getdelim(&word, &size, ' ', list) > 0)
-			add_process(family, (pid_t)strtol(word, NULL, 10));
+		while (list && getdelim(&word, &size, ' ', list) > 0) {
+			family->pids = grown(family->pids, family->count, sizeof(*family->pids));
+			family->pids[family->count++] = (pid_t)strtol(word, NULL, 10);
+		}
 		if (list)
 			fclose(list);
 	}
@@ -90,7 +81,7 @@ static void signal_descendants(pid_t command, int number)
 	free(family.pids);
 }
 
-uint64_t enforce_lease_limit(const struct run *run, struct lease_limit *limit, pid_t command)
+uint64_t enforce_lease_limit(const struct run *run, uint64_t *reached_ns, pid_t command)
 {
 	uint64_t max_ns, age_ns, term_ns, kill_ns;
 	struct leaky_info info;
@@ -100,20 +91,20 @@ uint64_t enforce_lease_limit(const struct run *run, struct lease_limit *limit, p
 		return RECHECK_NS;
 	max_ns = info.extras.max_lease_ns;
 	age_ns = info.now_ns - run->turn_ns;
-	term_ns = max_ns - least(max_ns / TERM_FRACTION, TERM_MOST_NS);
-	kill_ns = max_ns - least(max_ns / KILL_FRACTION, KILL_MOST_NS);
+	term_ns = max_ns - MIN(max_ns / TERM_FRACTION, TERM_MOST_NS);
+	kill_ns = max_ns - MIN(max_ns / KILL_FRACTION, KILL_MOST_NS);
 	if (age_ns < term_ns)
-		return least(term_ns - age_ns, RECHECK_NS);
+		return MIN(term_ns - age_ns, RECHECK_NS);
 
-	if (!limit->reached_ns || age_ns >= kill_ns)
+	if (!*reached_ns || age_ns >= kill_ns)
 		signal_descendants(command, age_ns < kill_ns ? SIGTERM : SIGKILL);
-	limit->reached_ns = max_ns;
-	return age_ns < kill_ns ? least(kill_ns - age_ns, RECHECK_NS) : KILL_AGAIN_NS;
+	*reached_ns = max_ns;
+	return age_ns < kill_ns ? MIN(kill_ns - age_ns, RECHECK_NS) : KILL_AGAIN_NS;
 }
 
-void await_revocation(const struct run *run, const struct lease_limit *limit)
+void await_revocation(const struct run *run, uint64_t reached_ns)
 {
-	struct timespec end = timespec_of(run->turn_ns + limit->reached_ns);
+	struct timespec end = timespec_of(run->turn_ns + reached_ns);
 
 	clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &end, NULL);
 }

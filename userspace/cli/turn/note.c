@@ -7,16 +7,15 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "../cli.h"
+#include "turn.h"
 
 #define NOTE_AFTER_SEC	2
 
-static pthread_t watcher;
-static bool watching;
+static pthread_t thread;
+static bool running;
 static sem_t wait_over;
-static int watched_fd;
+static int bucket_fd;
 
 static bool still_waiting(void)
 {
@@ -34,16 +33,16 @@ static bool still_waiting(void)
  * Under xargs, standard input is no terminal, and a long wait is normal. The note
  * then comes only once the line has stopped moving.
  */
-static void *watch(void *unused)
+static void *write_note(void *unused)
 {
 	struct leaky_info info;
 	uint64_t turns;
 
-	if (leaky_info(watched_fd, &info))
+	if (leaky_info(bucket_fd, &info))
 		return unused;
 	do {
 		turns = info.counters.turns;
-		if (!still_waiting() || leaky_info(watched_fd, &info))
+		if (!still_waiting() || leaky_info(bucket_fd, &info))
 			return unused;
 	} while (info.counters.turns != turns && !isatty(STDIN_FILENO));
 	say("%s: still waiting, with %u in line (%s)", info.name, depth(&info),
@@ -53,15 +52,15 @@ static void *watch(void *unused)
 
 void start_note(int fd)
 {
-	watched_fd = fd;
-	watching = isatty(STDERR_FILENO) && !sem_init(&wait_over, 0, 0) &&
-		   !pthread_create(&watcher, NULL, watch, NULL);
+	bucket_fd = fd;
+	running = isatty(STDERR_FILENO) && !sem_init(&wait_over, 0, 0) &&
+		   !pthread_create(&thread, NULL, write_note, NULL);
 }
 
 void stop_note(void)
 {
-	if (!watching)
+	if (!running)
 		return;
 	sem_post(&wait_over);
-	pthread_join(watcher, NULL);
+	pthread_join(thread, NULL);
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "../cli.h"
+#include "turn.h"
 
 /* On a shared bucket nearly every hint depends on credit, but is still worth giving. */
 static struct text retry_text(const struct leaky_outcome *outcome, const struct leaky_info *info)
@@ -27,7 +27,7 @@ static struct text describe_full(int fd, const struct options *opts, const struc
 		return textf("full, at capacity %u less the %u%% reserved for high priority",
 			     info->settings.capacity, info->extras.reserve);
 	}
-	/* The command does not know the key that the module named, so cannot tell the two apart. */
+	/* The module chose the key, so the command cannot look up whether it is full or new. */
 	if (info->extras.key_by != LEAKY_KEY_BY_REQUEST)
 		return textf("your %s's key is full%s", key_by_name(info->extras.key_by),
 			     info->keys < info->extras.max_keys ? "" :

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The wrapper of "leaky run". See turn.h. */
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "turn.h"
 

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The verbs that take a turn: wait, run and do. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "turn.h"
 
@@ -14,7 +12,7 @@ static int create_for_request(struct options *opts)
 
 	if (opts->key.len && key_by > LEAKY_KEY_BY_REQUEST)
 		return misuse("with --key-by the module names the key; leave out --key");
-	if (opts->key.len && !key_by && !opts->bucket.given[BUCKET_IF_MISSING])
+	if (opts->key.len && !key_by && !opts->bucket.if_missing)
 		return misuse("--key needs a bucket with keys; add --key-rate or --fair");
 	return create_as_asked(&opts->bucket);
 }

@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * Taking a turn.
+ *
  * "leaky run" is three processes, each the parent of the next:
  *
  *   the wrapper, which the user started. It took the turn, receives signals and
  *	ends as the command did (run.c);
- *   the keeper, which shares the wrapper's descriptor and decides when the lease
- *	ends. It outlives a wrapper that is killed (keeper.c);
+ *   the keeper, which has the wrapper's descriptor too, and decides when the
+ *	lease ends. It outlives a wrapper that is killed (keeper.c);
  *   the command. It does not inherit the bucket, so the lease neither ends when it
  *	closes descriptors nor lives on in a daemon that it starts.
  */
-#ifndef CLI_RUN_H
-#define CLI_RUN_H
+#ifndef CLI_TURN_H
+#define CLI_TURN_H
 
 #include <limits.h>
 #include <signal.h>
 
-#include "../cli.h"
-
-/* The keeper's name in ps. "pkill leaky" does not match it. */
-#define KEEPER_NAME	"lease-keeper"
+#include "../manage/manage.h"
+#include "../show/show.h"
 
 /*
  * The wrapper and the keeper send each other numbers by queueing this signal. The
@@ -43,6 +43,14 @@ struct run {
 	sighandler_t on_child;
 };
 
+/* refusal.c */
+/* Says why the request in @opts failed with @err, which is a negative errno. */
+int explain_turn(int fd, const struct options *opts, int err);
+
+/* note.c */
+void start_note(int fd);
+void stop_note(void);
+
 /* run.c */
 /* Returns the exit status of the command, or dies of the signal that it died of. */
 int run_command(const struct options *opts, int fd);
@@ -52,17 +60,14 @@ int run_command(const struct options *opts, int fd);
 __attribute__((noreturn)) void keep_lease(const struct run *run);
 
 /* lease_limit.c */
-struct lease_limit {
-	uint64_t reached_ns;	/* This is the max_lease for which signals were sent, or zero. */
-};
-
 /*
  * Signals @command, unless it is zero, and all else that descends from the keeper, if the
- * bucket's max_lease calls for that by now. Returns how soon it must be called again.
+ * lease is near the bucket's max_lease. It then sets *@reached_ns to that max_lease.
+ * Returns how soon it must be called again.
  */
-uint64_t enforce_lease_limit(const struct run *run, struct lease_limit *limit, pid_t command);
+uint64_t enforce_lease_limit(const struct run *run, uint64_t *reached_ns, pid_t command);
 /* Sleeps until the limit that was reached, so that the module counts the lease as revoked. */
-void await_revocation(const struct run *run, const struct lease_limit *limit);
+void await_revocation(const struct run *run, uint64_t reached_ns);
 struct timespec timespec_of(uint64_t ns);
 
 /* signals.c */

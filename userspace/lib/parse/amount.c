@@ -113,7 +113,7 @@ static bool scan_counted(const char **text, struct statement *limit, struct text
 	noun = find_term(word, nouns);
 	if (!noun)
 		return refuse_noun(word, why);
-	/* 1.0 took "1Breq" for one request, and so that spelling stays. */
+	/* A stored leaky.conf may have "1Breq", which means one request. */
 	if (is_one_of(multiple, "B") && !(noun->flags && word.start == multiple.start + 1))
 		return refuse(why, "B may mean bytes or billions; write G for billions");
 	limit->flags = noun->flags;

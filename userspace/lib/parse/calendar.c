@@ -21,7 +21,7 @@ static bool add_moments(struct leaky_calendar *calendar, int64_t first, uint32_t
 {
 	uint64_t first_ns;
 
-	/* A machine without a battery starts in 1970. */
+	/* A machine without a battery starts in 1970, and earlier moments are left out. */
 	if (first < 0)
 		return true;
 	first_ns = first * LEAKY_SEC;
@@ -99,7 +99,7 @@ bool parse_calendar(const char *text, const struct leaky_limit *quota, uint64_t 
 {
 	int64_t now = (int64_t)(now_ns / LEAKY_SEC);
 	int64_t window = (int64_t)(quota->window_ns / LEAKY_SEC);
-	/* A change of the clocks can make a cycle longer than its window, but at most twice. */
+	/* A change of the clocks can make a cycle up to twice as long as its window. */
 	int64_t from = now > 3 * window ? now - 3 * window : 0, to = now + TEN_YEARS + 2 * window;
 	struct moment moment;
 
@@ -107,7 +107,7 @@ bool parse_calendar(const char *text, const struct leaky_limit *quota, uint64_t 
 		return refuse(why, "only a quota resets; write one first, such as --quota 500/d");
 	if (now_ns > LATEST_NOW_NS)
 		return refuse(why, "the clock is centuries ahead; set it");
-	/* Dates on the zone's clocks are looked at for a little longer at each end. */
+	/* The zone is loaded for a few more days at each end, as add_by_day() looks there. */
 	if (!parse_moment(text, quota->window_ns, &moment, why) ||
 	    !load_zone(&moment.zone, from - 3 * DAY, to + 3 * DAY, why))
 		return false;

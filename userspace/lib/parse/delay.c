@@ -32,12 +32,22 @@ static const struct date_form {
 	{ "%a %b %d", true },		/* asctime() and date(1) */
 };
 
-uint64_t wall_clock_ns(void)
+static uint64_t clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * LEAKY_SEC + now.tv_nsec;
+}
+
+uint64_t wall_clock_ns(void)
+{
+	return clock_ns(CLOCK_REALTIME);
+}
+
+uint64_t boot_clock_ns(void)
+{
+	return clock_ns(CLOCK_BOOTTIME);
 }
 
 static bool scan_format(const char **text, const char *format, struct date *date)
@@ -172,7 +182,7 @@ static bool is_unix_time(const char *text)
 	       multiply(number, 1, &seconds) != PRODUCT_TOO_LARGE && seconds >= FIRST_UNIX_TIME;
 }
 
-/* Its size tells whether it counts seconds, milliseconds, microseconds or nanoseconds. */
+/* The number's size tells whether it counts seconds, or milli-, micro- or nanoseconds. */
 static bool parse_unix_time(const char *text, uint64_t *moment_ns, struct text *why)
 {
 	uint64_t unit_ns = LEAKY_SEC, count;

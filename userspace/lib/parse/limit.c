@@ -12,6 +12,30 @@ static const struct {
 	[LEAKY_GAP]	= { "gap", LEAKY_SET_GAP },
 };
 
+const struct unit_info units[UNITS] = {
+	[UNIT_COST]	= { "cost", "", 0, offsetof(struct leaky_amount, cost) },
+	[UNIT_REQUESTS]	= { "requests", "req", LEAKY_LIMIT_REQUESTS,
+			    offsetof(struct leaky_amount, requests) },
+};
+
+enum unit unit_of(const struct leaky_limit *limit)
+{
+	for (enum unit unit = 0; unit < UNITS; unit++)
+		if (limit->flags & units[unit].flags)
+			return unit;
+	return UNIT_COST;
+}
+
+enum unit unit_counted_by(const struct leaky_limit *limit)
+{
+	return limit->kind == LEAKY_GAP ? UNIT_REQUESTS : unit_of(limit);
+}
+
+unsigned long long amount_in(const struct leaky_amount *amount, enum unit unit)
+{
+	return *(const __u64 *)((const char *)amount + units[unit].offset);
+}
+
 uint32_t kind_mask(enum leaky_kind kind)
 {
 	return kind < ARRAY_SIZE(kinds) ? kinds[kind].mask : 0;
@@ -50,6 +74,14 @@ bool has_kind(const struct leaky_settings *settings, enum leaky_kind kind)
 	return false;
 }
 
+bool counts_unit(const struct leaky_settings *settings, enum unit unit)
+{
+	for (unsigned int i = 0; i < count_limits(settings); i++)
+		if (settings->limits[i].kind != LEAKY_GAP && unit_of(&settings->limits[i]) == unit)
+			return true;
+	return false;
+}
+
 bool add_limit(struct leaky_settings *settings, const struct leaky_limit *limit, struct text *why)
 {
 	unsigned int count = count_limits(settings);
@@ -62,8 +94,7 @@ bool add_limit(struct leaky_settings *settings, const struct leaky_limit *limit,
 
 struct text amount_text(const struct leaky_limit *limit)
 {
-	return textf("%s%s", count_text(limit->amount).s,
-		     limit->flags & LEAKY_LIMIT_REQUESTS ? "req" : "");
+	return textf("%s%s", count_text(limit->amount).s, units[unit_of(limit)].suffix);
 }
 
 struct text limit_text(const struct leaky_limit *limit)
@@ -80,4 +111,10 @@ struct text describe_limit(const struct leaky_limit *limit)
 	if (limit->burst > 1)
 		append(&text, " burst %llu", limit->burst);
 	return text;
+}
+
+void add_amount(struct text *text, const struct leaky_amount *amount, enum unit unit)
+{
+	append(text, "%s%llu%s", text->s[0] ? " and " : "", amount_in(amount, unit),
+	       units[unit].suffix);
 }

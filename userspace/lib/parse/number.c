@@ -4,12 +4,13 @@
 
 #include "parse.h"
 
-struct unit {
+/* A unit of time, or a multiple such as k. */
+struct scale {
 	uint64_t size;
 	const char *names;	/* They are separated by spaces, and the first is printed. */
 };
 
-static const struct unit time_units[] = {
+static const struct scale time_units[] = {
 	{ WEEK_NS,	"week weeks w wk wks" },
 	{ DAY_NS,	"d day days" },
 	{ HOUR_NS,	"h hr hrs hour hours" },
@@ -21,7 +22,7 @@ static const struct unit time_units[] = {
 	{}
 };
 
-static const struct unit multiples[] = {
+static const struct scale multiples[] = {
 	{ 1ULL << 40,		"Ti TiB" },
 	{ 1000000000000,	"T TB" },
 	{ 1 << 30,		"Gi GiB" },
@@ -35,7 +36,7 @@ static const struct unit multiples[] = {
 };
 
 /* Returns zero if there is no such unit. */
-static uint64_t size_of(struct word word, const struct unit *unit)
+static uint64_t size_of(struct word word, const struct scale *unit)
 {
 	while (unit->size && !is_one_of(word, unit->names))
 		unit++;
@@ -129,6 +130,21 @@ bool parse_count(const char *text, uint64_t *count, struct text *why)
 	return (product == PRODUCT_EXACT && !*text) || refuse(why, "expected a whole number");
 }
 
+bool check_positive(uint64_t count, uint32_t most, struct text *why)
+{
+	return (count && count <= most) || refuse(why, "must be from 1 to %u", most);
+}
+
+bool parse_positive(const char *text, uint32_t most, uint32_t *count, struct text *why)
+{
+	uint64_t value;
+
+	if (!parse_count(text, &value, why) || !check_positive(value, most, why))
+		return false;
+	*count = value;
+	return true;
+}
+
 bool parse_time(const char *text, uint64_t *ns, struct text *why)
 {
 	text = skip_blanks(text);
@@ -136,21 +152,21 @@ bool parse_time(const char *text, uint64_t *ns, struct text *why)
 }
 
 /* Returns the largest unit that divides @value. */
-static const struct unit *unit_for(uint64_t value, const struct unit *unit)
+static const struct scale *scale_for(uint64_t value, const struct scale *unit)
 {
 	while (value % unit->size)
 		unit++;
 	return unit;
 }
 
-static struct text name_of(const struct unit *unit)
+static struct text name_of(const struct scale *unit)
 {
 	return textf("%.*s", (int)strcspn(unit->names, " "), unit->names);
 }
 
 struct text count_text(uint64_t count)
 {
-	const struct unit *multiple = unit_for(count, multiples);
+	const struct scale *multiple = scale_for(count, multiples);
 
 	if (count < 10000 || multiple->size == 1)
 		return textf("%llu", (unsigned long long)count);
@@ -159,7 +175,7 @@ struct text count_text(uint64_t count)
 
 struct text time_text(uint64_t ns)
 {
-	const struct unit *unit = unit_for(ns, time_units);
+	const struct scale *unit = scale_for(ns, time_units);
 	unsigned long long count = ns / unit->size;
 
 	return textf("%llu%s", count, ns ? name_of(unit).s : "");
@@ -167,14 +183,14 @@ struct text time_text(uint64_t ns)
 
 struct text window_text(uint64_t ns)
 {
-	const struct unit *unit = unit_for(ns, time_units);
+	const struct scale *unit = scale_for(ns, time_units);
 
 	return ns == unit->size ? name_of(unit) : time_text(ns);
 }
 
 struct text rough_time(uint64_t ns)
 {
-	const struct unit *unit = time_units;
+	const struct scale *unit = time_units;
 	double value;
 
 	if (!ns)

@@ -28,6 +28,8 @@ struct text {
 /* These cut off whatever does not fit. */
 __attribute__((format(printf, 1, 2))) struct text textf(const char *format, ...);
 __attribute__((format(printf, 2, 3))) void append(struct text *text, const char *format, ...);
+/* Adds to a list that commas separate. */
+void add_item(struct text *list, const char *item);
 
 /* Explains a failure in @why, and evaluates to false. */
 #define refuse(why, ...) (*(why) = textf(__VA_ARGS__), false)
@@ -97,8 +99,11 @@ bool add_time(struct decimal number, uint64_t unit_ns, enum rounding rounding, u
 bool scan_time(const char **text, enum rounding rounding, uint64_t *ns, struct text *why);
 /* Refuses anything that is left of a text. */
 bool expect_end(const char *text, struct text *why);
+/* Refuses a count that is not from 1 to @most. */
+bool check_positive(uint64_t count, uint32_t most, struct text *why);
 
 /* These read all of @text, and never round. */
+bool parse_positive(const char *text, uint32_t most, uint32_t *count, struct text *why);
 bool parse_count(const char *text, uint64_t *count, struct text *why);
 bool parse_time(const char *text, uint64_t *ns, struct text *why);
 
@@ -111,6 +116,28 @@ struct text window_text(uint64_t ns);
 struct text rough_time(uint64_t ns);
 
 /* limit.c: a list of limits, and each limit as text */
+/* What a rate or a quota counts. */
+enum unit { UNIT_COST, UNIT_REQUESTS, UNITS };
+
+struct unit_info {
+	const char *name;	/* JSON, metrics and the saved file use this name. */
+	const char *suffix;	/* It follows an amount, as in 500req. */
+	uint32_t flags;		/* A limit in this unit has these LEAKY_LIMIT_*. */
+	size_t offset;		/* This is its place in a struct leaky_amount. */
+};
+
+extern const struct unit_info units[UNITS];
+
+/* Returns the unit that the limit's flags name. */
+enum unit unit_of(const struct leaky_limit *limit);
+/* Does the same, except that a gap counts requests although it has no flags. */
+enum unit unit_counted_by(const struct leaky_limit *limit);
+/* Whether some rate or quota counts @unit. */
+bool counts_unit(const struct leaky_settings *settings, enum unit unit);
+unsigned long long amount_in(const struct leaky_amount *amount, enum unit unit);
+/* Adds to a text such as "40 and 3req". */
+void add_amount(struct text *text, const struct leaky_amount *amount, enum unit unit);
+
 uint64_t gcd(uint64_t a, uint64_t b);
 unsigned int count_limits(const struct leaky_settings *settings);
 bool has_kind(const struct leaky_settings *settings, enum leaky_kind kind);
@@ -133,8 +160,9 @@ bool parse_limits(const char *text, enum leaky_kind kind, struct leaky_settings 
 bool parse_amount(const char *text, struct leaky_limit *use, struct text *why);
 
 /* delay.c: how long to hold, from any form in which servers say when to come back */
-/* Returns the nanoseconds since 1970. */
+/* These return the nanoseconds since 1970, and since the boot. */
 uint64_t wall_clock_ns(void);
+uint64_t boot_clock_ns(void);
 
 /*
  * Reads a time, or a moment as the time that is left from @now_ns, which is zero
@@ -143,7 +171,7 @@ uint64_t wall_clock_ns(void);
 bool parse_delay(const char *text, uint64_t now_ns, uint64_t *ns, struct text *why);
 
 /* zone.c: time zones and the changes of their clocks, with times in seconds */
-/* Ten years of any zone have far fewer. */
+/* No zone changes its clocks nearly this often in ten years. */
 #define ZONE_SPANS_MAX 64
 
 struct zone {

@@ -35,7 +35,7 @@ const char *skip_blanks(const char *text)
 	return text;
 }
 
-/* Whatever is not ASCII counts as a letter, for the sake of the sign for micro. */
+/* Whatever is not ASCII counts as a letter, so that a unit may start with the micro sign. */
 static bool starts_letter(const char *text)
 {
 	return (lower(*text) >= 'a' && lower(*text) <= 'z') || (*text & 0x80 && !blank_len(text));

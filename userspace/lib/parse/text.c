@@ -26,3 +26,8 @@ void append(struct text *text, const char *format, ...)
 	vsnprintf(text->s + len, sizeof(text->s) - len, format, args);
 	va_end(args);
 }
+
+void add_item(struct text *list, const char *item)
+{
+	append(list, "%s%s", list->s[0] ? ", " : "", item);
+}

@@ -20,7 +20,7 @@
 
 #define EXAMPLES "UTC, UTC+05:30 or America/Los_Angeles"
 
-/* These name several zones, or half of a year in one. tzdata's own EST has no summer time. */
+/* Each of these is refused, as it names several zones, or only one season of a zone. */
 static const struct {
 	const char *names, *likely;
 } abbreviations[] = {
@@ -63,7 +63,7 @@ static bool add_part(struct text *name, struct word part)
 	return found;
 }
 
-/* libc, and so zdump, takes any other file for UTC. */
+/* zdump would silently treat a file that is no zone as UTC. */
 static bool is_zone_file(const char *name)
 {
 	FILE *file = fopen(path_of(name).s, "re");
@@ -146,7 +146,10 @@ static int start_zdump(const struct zone *zone, int64_t from, int64_t to, int ou
 {
 	struct text range = textf("%lld,%lld", (long long)from, (long long)to);
 	struct text path = path_of(zone->name);
-	/* The program may reap every child, so a second zone marks the end of a whole answer. */
+	/*
+	 * The calling program may reap zdump first, and then its status is lost. So zdump is
+	 * also asked about UTC0, whose heading shows that the first answer is complete.
+	 */
 	char *const argv[] = { "zdump", "-i", "-t", range.s, path.s, "UTC0", NULL };
 	char *const no_env[] = { NULL };
 	posix_spawn_file_actions_t actions;

@@ -24,10 +24,12 @@ struct bucket {
 
 struct text path_of(const char *name);
 bool is_device(const char *name);
-/* This is as leaky_open(), but never returns the number of a standard stream. */
+/* Does as leaky_open(), but never returns the number of a standard stream. */
 int try_open(const char *name, int flags);
+/* Opens the bucket for reading or, if that is not allowed, for writing. */
+int open_to_look(const char *name);
 int snapshot(int fd, struct bucket *bucket);
-/* Opens the bucket in any way that is allowed, takes a snapshot and closes it. */
+/* Opens the bucket as open_to_look() does, takes a snapshot and closes it. */
 int look_at(const char *name, struct bucket *bucket);
 
 /*
@@ -63,28 +65,22 @@ struct text explain_no_keys(const struct leaky_info *info);
 struct text explain_remaking(const char *name);
 
 /* compare.c */
-/* Gives every setting that @wanted leaves out its default. */
-void fill_defaults(struct leaky_create *wanted);
 /*
  * Lists how @bucket differs from @wanted, and returns an empty text if it does not.
  * The node's mode and group are compared only if @wanted has them.
  */
 struct text differences(const struct bucket *bucket, const struct bucket_spec *wanted);
-/* Adds to @list how the limits, the capacity and max_active differ. */
-void compare_rules(struct text *list, const struct rules *has, const struct rules *wanted);
-/* Returns the number, or "none" for zero. */
-struct text cap_text(uint64_t cap);
-/* Returns a text such as "keys by user" or "no keys". */
-struct text keys_text(enum leaky_key_by key_by);
+/* Adds to @list how the limits and the other settings of one level differ. */
+void compare_rules(struct text *list, struct rules has, struct rules wanted);
 
 /* create.c */
 /*
- * Returns in @extras what the module must be told so that a bucket that has @now gets what
- * @spec says. It leaves out calendars that do not change.
+ * Adds to @extras the calendars of @spec, unless a bucket that has @now has them already.
+ * They are worked out in @rooms.
  */
-bool prepare_extras(const struct bucket_spec *spec, const struct leaky_info *now,
-		    struct calendar_room rooms[LEVELS], struct leaky_extras *extras,
-		    struct text *why);
+bool add_calendars(const struct bucket_spec *spec, const struct leaky_info *now,
+		   struct calendar_room rooms[LEVELS], struct leaky_extras *extras,
+		   struct text *why);
 bool made_by_us_or_root(const struct leaky_info *info);
 
 #define BUCKET_MADE 1

@@ -69,7 +69,7 @@ static bool check_sharing(const struct leaky_create *whole, struct text *why)
 		      "would use it up; drop one of the two");
 }
 
-/* No grant is larger than the burst, and it must last until the next one has arrived. */
+/* A host never gets more credit at once than the burst, which must last until more comes. */
 struct text burst_warning(const struct leaky_settings *settings, const struct leaky_extras *extras)
 {
 	struct text text = {};
@@ -132,9 +132,9 @@ bool check_new_bucket(const struct bucket_spec *spec, struct text *why)
 
 bool check_key_spec(const struct bucket_spec *spec, struct text *why)
 {
-	for (enum bucket_option_id id = 0; id < BUCKET_OPTION_COUNT; id++)
-		if (spec->given[id] && bucket_options[id].level != OF_KEYS && id != BUCKET_RESETS)
+	for (const struct setting *row = setting_table; row->usage.name; row++)
+		if (is_given(spec, row) && row->home != IN_KEY_SETTINGS && row->take != take_resets)
 			return refuse(why, "--%s is for the whole bucket; with --key, use %s",
-				      bucket_options[id].usage.name, "options such as --key-rate");
+				      row->usage.name, "options such as --key-rate");
 	return spec->scopes || refuse(why, "--key needs a setting for it, such as --key-rate");
 }

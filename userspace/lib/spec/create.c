@@ -10,32 +10,22 @@ bool made_by_us_or_root(const struct leaky_info *info)
 	return info->flags & LEAKY_INFO_ADMIN || !info->uid || info->uid == geteuid();
 }
 
-static bool prepare_calendars(const struct bucket_spec *spec, const struct leaky_info *now,
-			      enum level level, struct calendar_room *room,
-			      struct leaky_extras *extras, struct text *why)
+bool add_calendars(const struct bucket_spec *spec, const struct leaky_info *now,
+		   struct calendar_room rooms[LEVELS], struct leaky_extras *extras,
+		   struct text *why)
 {
-	struct rules wanted = rules_of_spec(spec, level), has = rules_of_bucket(now, level);
-	bool of_keys = level == OF_KEYS;
+	for (enum level level = 0; level < LEVELS; level++) {
+		struct rules wanted = rules_of_spec(spec, level), has = rules_of_bucket(now, level);
+		bool of_keys = level == OF_KEYS;
 
-	if (!(wanted.settings.mask & LEAKY_SET_QUOTAS) || same_calendars(&wanted, &has))
-		return true;
-	extras->mask |= of_keys ? LEAKY_EXTRA_KEY_CALENDARS : LEAKY_EXTRA_CALENDARS;
-	return work_out_calendars(&wanted, room,
-				  of_keys ? &extras->key_calendars : &extras->calendars, why);
-}
-
-bool prepare_extras(const struct bucket_spec *spec, const struct leaky_info *now,
-		    struct calendar_room rooms[LEVELS], struct leaky_extras *extras,
-		    struct text *why)
-{
-	*extras = spec->create.extras;
-	/* A bucket that has keys keeps its own way of naming them. */
-	if (now->extras.key_by) {
-		extras->mask &= ~LEAKY_EXTRA_KEY_BY;
-		extras->key_by = 0;
+		if (!(wanted.settings.mask & LEAKY_SET_QUOTAS) || same_calendars(&wanted, &has))
+			continue;
+		extras->mask |= of_keys ? LEAKY_EXTRA_KEY_CALENDARS : LEAKY_EXTRA_CALENDARS;
+		if (!work_out_calendars(&wanted, &rooms[level],
+					of_keys ? &extras->key_calendars : &extras->calendars, why))
+			return false;
 	}
-	return prepare_calendars(spec, now, OF_BUCKET, &rooms[OF_BUCKET], extras, why) &&
-	       prepare_calendars(spec, now, OF_KEYS, &rooms[OF_KEYS], extras, why);
+	return true;
 }
 
 static struct text explain_refusal(const struct leaky_create *wanted, int err)
@@ -90,7 +80,7 @@ int make_bucket(const struct bucket_spec *spec, struct text *message)
 	struct leaky_create create = *wanted;
 	int err;
 
-	if (!prepare_extras(spec, &(struct leaky_info){}, rooms, &create.extras, message))
+	if (!add_calendars(spec, &(struct leaky_info){}, rooms, &create.extras, message))
 		return -EINVAL;
 	create.mode = wanted->mode ?: DEFAULT_MODE;
 	err = leaky_create(&create);
@@ -149,7 +139,7 @@ int ensure_bucket(struct bucket_spec *spec, struct text *message)
 		return err;
 	}
 	message->s[0] = '\0';
-	if (spec->given[BUCKET_IF_MISSING] || check_existing(&bucket, spec, message))
+	if (spec->if_missing || check_existing(&bucket, spec, message))
 		return 0;
 	return -EEXIST;
 }

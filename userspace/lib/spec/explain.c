@@ -104,7 +104,7 @@ struct text explain_open(const char *name, int err)
 	}
 }
 
-/* That is how a module answers a field or an ioctl that is newer than it is. */
+/* A module gives E2BIG for a field that it does not know, and ENOTTY for such an ioctl. */
 struct text explain_ioctl(int err)
 {
 	if (err == -E2BIG || err == -ENOTTY)

@@ -57,12 +57,17 @@ int snapshot(int fd, struct bucket *bucket)
 	return bucket->err;
 }
 
-int look_at(const char *name, struct bucket *bucket)
+int open_to_look(const char *name)
 {
 	int fd = try_open(name, O_RDONLY);
 
-	if (fd == -EACCES || fd == -EPERM)
-		fd = try_open(name, O_WRONLY);
+	return fd == -EACCES || fd == -EPERM ? try_open(name, O_WRONLY) : fd;
+}
+
+int look_at(const char *name, struct bucket *bucket)
+{
+	int fd = open_to_look(name);
+
 	*bucket = (struct bucket){ .err = fd };
 	memcpy(bucket->name, name, strnlen(name, sizeof(bucket->name) - 1));
 	if (fd >= 0) {

@@ -145,8 +145,8 @@ bool keep_rules(struct rules *change, const struct rules *old, uint32_t mask, st
 	return true;
 }
 
-/* A calendar takes a process to work out, and many keys in a row may have the same one. */
-static bool already_holds(const struct leaky_calendar *calendar, const struct leaky_limit *quota,
+/* Working out a calendar runs zdump, so one that the last key also had is used again. */
+static bool is_calendar_of(const struct leaky_calendar *calendar, const struct leaky_limit *quota,
 			  const char *text)
 {
 	return calendar->window_ns == quota->window_ns && calendar->flags == quota->flags &&
@@ -164,7 +164,7 @@ bool work_out_calendars(const struct rules *rules, struct calendar_room *room,
 
 		if (!*text)
 			continue;
-		if (!already_holds(calendar, quota, text) &&
+		if (!is_calendar_of(calendar, quota, text) &&
 		    !parse_calendar(text, quota, wall_clock_ns(), calendar, why)) {
 			calendar->window_ns = 0;
 			return refuse(why, "--resets '%s': %s", text, why->s);

@@ -46,41 +46,11 @@ bool keep_rules(struct rules *change, const struct rules *old, uint32_t mask, st
 bool work_out_calendars(const struct rules *rules, struct calendar_room *room,
 			struct leaky_calendars *calendars, struct text *why);
 
+/* settings.c and spec.c: the table of settings, and what it drives */
 #define DEFAULT_MODE	0600
+#define SETTINGS_MAX	64
 
-/* The order is that of the help. */
-enum bucket_option_id {
-	BUCKET_RATE,
-	BUCKET_PERIOD,
-	BUCKET_BURST,
-	BUCKET_SLACK,
-	BUCKET_QUOTA,
-	BUCKET_RESETS,
-	BUCKET_GAP,
-	BUCKET_CAPACITY,
-	BUCKET_PER_CLIENT,
-	BUCKET_MAX_ACTIVE,
-	BUCKET_MAX_LEASE,
-	BUCKET_MAX_STALL,
-	BUCKET_RESERVE,
-	BUCKET_SHARED,
-	BUCKET_KEY_RATE,
-	BUCKET_KEY_BURST,
-	BUCKET_KEY_QUOTA,
-	BUCKET_KEY_GAP,
-	BUCKET_KEY_MAX_ACTIVE,
-	BUCKET_KEY_CAPACITY,
-	BUCKET_MAX_KEYS,
-	BUCKET_FAIR,
-	BUCKET_KEY_BY,
-	BUCKET_MODE,
-	BUCKET_GROUP,
-	BUCKET_HANDLER,
-	BUCKET_IF_MISSING,
-	BUCKET_OPTION_COUNT
-};
-
-/* What an option affects. A verb accepts all the options of some of these scopes. */
+/* What a setting affects. A verb accepts all the settings of some of these scopes. */
 #define SCOPE_SETTINGS	(1U << 0)	/* what LEAKY_IOC_CHANGE changes */
 #define SCOPE_NODE	(1U << 1)	/* the node's mode and group */
 #define SCOPE_CREATION	(1U << 2)	/* what is fixed when the bucket is made */
@@ -96,66 +66,147 @@ struct limit_notes {
 
 /* A bucket as its options describe it. It starts zeroed. */
 struct bucket_spec {
-	struct leaky_create create;	/* It holds only what was given, and no calendars. */
+	struct leaky_create create;	/* It has only what was given, and no calendars. */
 	struct limit_notes notes[LEVELS];
 	const char *group;		/* resolve_group() turns this into create.gid. */
-	bool given[BUCKET_OPTION_COUNT];
-	unsigned int scopes;		/* These are the scopes of the options given. */
+	__u32 if_missing;
+	uint64_t given;			/* Each row of the table has one bit here. */
+	unsigned int scopes;		/* These are the scopes of the settings given. */
 
-	enum level level;		/* This is the level of the option that is being taken. */
-	enum level quota_level;		/* This is that of the last --quota or --key-quota, */
-	unsigned int quotas_stated;	/* and this is how many quotas it stated. */
+	/* The rest matters only while the options are being taken. */
+	enum level level;		/* The present option is for this level. */
+	enum level quota_level;		/* The last --quota or --key-quota was for this level. */
+	unsigned int quotas_stated;	/* That option stated this many quotas. */
+	bool record_unnamed;		/* --shared had no value, so the bucket's name is used. */
 };
 
 /* How an option is spelled and explained. */
 struct option_usage {
 	const char *name;
-	char letter;
 	const char *value;	/* The help calls its value this. It is NULL if there is none. */
 	const char *help;
+	const char *words;	/* The completion offers these values. Spaces separate them. */
+	char letter;
 	bool optional;		/* The value may be left out, so it must follow a "=". */
+	/*
+	 * Any unique prefix of its name stands for it. Never set this for a new option, which
+	 * could make a prefix in a stored leaky.conf or in a script ambiguous.
+	 */
+	bool shortens;
 };
 
-struct bucket_option {
+/* The place of a member in some struct. */
+struct field {
+	size_t offset, size;
+};
+
+#define FIELD(type, member) { offsetof(type, member), sizeof(((type *)0)->member) }
+
+/* How a number is read and shown. */
+struct value_type {
+	bool (*parse)(const char *text, uint64_t *value, struct text *why);
+	struct text (*show)(uint64_t value);
+	const char *unset;	/* This word, if any, stands for the default. JSON has null. */
+};
+
+/* The struct that has a setting's field. */
+enum home {
+	IN_SPEC,		/* the bucket_spec itself, which has no mask */
+	IN_SETTINGS,
+	IN_EXTRAS,
+	IN_KEY_SETTINGS,	/* extras.keys, or the settings of one key */
+	IN_KEY_EXTRAS,		/* the extras, for a field that only a bucket with keys has */
+};
+
+/*
+ * One row of the table. A row with a type is all that a number or a flag needs in order to be
+ * parsed, completed, defaulted, compared, shown by "leaky stat", put in JSON and saved.
+ * A setting of any other shape has a function that takes its text.
+ */
+struct setting {
 	struct option_usage usage;
-	/* It is called only with a value. @spec may keep a pointer to @text. */
-	bool (*take)(struct bucket_spec *spec, const char *text, struct text *why);
 	unsigned int scope;
-	enum level level;
+	enum home home;
+	struct field field;
+	uint32_t bit;		/* This bit of its home's mask says that it is given. */
 	bool repeats;
+	/* @text is NULL if an optional value was left out. @spec may keep a pointer to it. */
+	bool (*take)(struct bucket_spec *spec, const char *text, struct text *why);
+	const struct value_type *type;
+	uint32_t most;		/* Unless this is zero, a number must be from 1 to this. */
+	uint64_t initial;	/* This is the default. */
+	const char *json;	/* This is its name in JSON. "leaky stat" omits a row without. */
+	unsigned int saved;	/* This orders the saved file's "set" lines, from 1 with no gap. */
 };
 
-extern const struct bucket_option bucket_options[BUCKET_OPTION_COUNT];
+/* The table ends with an empty row. */
+extern const struct setting setting_table[];
+extern const struct value_type flag_type, mode_type;
 
-/* Whether the @len bytes at @name are the option's whole name. */
-bool option_is_named(const struct option_usage *usage, const char *name, size_t len);
-/* Checks that the option may have @text, or NULL, as its value, and that none is repeated. */
+/* Reads the name of a bucket, a handler or a record. */
+bool parse_name(const char *text, char name[LEAKY_NAME_SIZE], struct text *why);
+/* Returns "request", "user" or "cgroup" for a bucket with keys. */
+const char *key_by_name(enum leaky_key_by key_by);
+/* Returns a text such as "keys by user" or "no keys". */
+struct text keys_text(uint64_t key_by);
+
+/* Reads a field of 32 or 64 bits. */
+uint64_t read_field(const void *base, struct field field);
+/* These four are for rows that have a type. */
+uint64_t get_value(const struct bucket_spec *spec, const struct setting *row);
+void set_value(struct bucket_spec *spec, const struct setting *row, uint64_t value);
+bool is_unset(const struct setting *row, uint64_t value);
+struct text describe_setting(const struct setting *row, uint64_t value);
+
+bool is_for_keys(const struct setting *row);
+bool is_given(const struct bucket_spec *spec, const struct setting *row);
+/* Returns the row that has this @place in the saved file, or NULL after the last. */
+const struct setting *saved_setting(unsigned int place);
+
+/* Whether @word, up to any "=", is the option's whole name. */
+bool option_is_named(const struct option_usage *usage, const char *word);
+/* Checks that the option may have @text, or NULL, as its value, and that it is not repeated. */
 bool check_option_use(const struct option_usage *usage, const char *text, bool repeated,
 		      struct text *why);
 /* Puts the option and its value in front of the reason in @why, and returns false. */
 bool blame_option(const struct option_usage *usage, const char *text, struct text *why);
-/* Reads a count from 1 to @max. */
-bool parse_positive(const char *text, uint32_t max, uint32_t *count, struct text *why);
 
-/* To fill in a spec, set its name, take each option in order, and then finish it. */
+/* To fill in a spec, set its name, take each setting in order, and then finish it. */
 bool set_bucket_name(struct bucket_spec *spec, const char *name, struct text *why);
-bool take_bucket_option(struct bucket_spec *spec, enum bucket_option_id id, const char *text,
-			struct text *why);
+bool take_setting(struct bucket_spec *spec, const struct setting *row, const char *text,
+		  struct text *why);
 bool finish_spec(struct bucket_spec *spec, struct text *why);
 
+/* Returns a spec that gives all the settings that a bucket has now. */
+struct bucket_spec spec_of_bucket(const struct leaky_info *info);
+/* Makes the masks name every setting that such a bucket has, with whatever value is there. */
+void mask_all_settings(struct bucket_spec *spec);
+/* Gives every setting that @spec leaves out its default. */
+void fill_defaults(struct bucket_spec *spec);
+/* Gives each IN_EXTRAS setting that @spec leaves out the value that it has in @old. */
+void keep_extras(struct bucket_spec *spec, const struct leaky_extras *old);
+
+/* limits.c */
+struct leaky_settings *settings_at(struct bucket_spec *spec, enum level level);
 struct rules rules_of_spec(const struct bucket_spec *spec, enum level level);
 void set_rules(struct bucket_spec *spec, const struct rules *rules);
+/* These take the options of the same names, for the level that is in @spec. */
+bool take_rate(struct bucket_spec *spec, const char *text, struct text *why);
+bool take_period(struct bucket_spec *spec, const char *text, struct text *why);
+bool take_burst(struct bucket_spec *spec, const char *text, struct text *why);
+bool take_quota(struct bucket_spec *spec, const char *text, struct text *why);
+bool take_resets(struct bucket_spec *spec, const char *text, struct text *why);
+bool take_gap(struct bucket_spec *spec, const char *text, struct text *why);
+bool place_burst(struct bucket_spec *spec, enum level level, struct text *why);
 /* Gives @burst to the only rate of @rules. */
 bool apply_burst(struct rules *rules, uint64_t burst, struct text *why);
-/* Returns "request", "user" or "cgroup" for a bucket with keys. */
-const char *key_by_name(enum leaky_key_by key_by);
 
 /* check.c */
 /* Checks that a finished spec says enough to make a bucket, and that the module would make it. */
 bool check_new_bucket(const struct bucket_spec *spec, struct text *why);
 /* Checks that a finished spec says only what one key can have of its own. */
 bool check_key_spec(const struct bucket_spec *spec, struct text *why);
-/* Checks that no burst lacks a rate, where there is no present one for it. */
+/* Checks that each burst has a rate in the spec itself. Only "leaky set" does without. */
 bool check_bursts_placed(const struct bucket_spec *spec, struct text *why);
 /* These check the settings that a bucket or a key would have after a change. */
 bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text *why);
