@@ -64,7 +64,7 @@ void say(const char *format, ...)
 	va_end(args);
 
 	fflush(stdout);
-	/* Each message is one write, since many processes may share a terminal. */
+	/* Each message is one write, since many processes may write to one terminal. */
 	setvbuf(stderr, line, _IOLBF, sizeof(line));
 	fputs("leaky: ", stderr);
 	if (place_file) {

@@ -235,7 +235,7 @@ int leaky_cancel(int fd, uint64_t id);
  * leaky_read() - collect a batch of completions
  * @fd: the bucket, open with O_RDWR; it polls as readable while one is ready
  * @batch: receives them; aligned as &struct leaky_completion is
- * @size: room at @batch; LEAKY_COMPLETION_MAX always holds one
+ * @size: room at @batch; LEAKY_COMPLETION_MAX always has room for one
  *
  * Return: the length of the batch, -EAGAIN under O_NONBLOCK if none is ready,
  * -EINTR, -EMSGSIZE if the first does not fit, or -ENODEV after the last
@@ -610,7 +610,7 @@ static inline int leaky_give_credit(int fd, const struct leaky_credit *credit)
  *	{ "rate=10 per minute", "burst=5", "if-missing", NULL }. Names are spelled
  *	in full. @options may itself be NULL, which is the same as none.
  * @message: receives the cause of a failure and its cure, as the command would
- *	say them. After a success it holds a warning, or is empty.
+ *	say them. After a success it has a warning, or is empty.
  * @size: room at @message; LEAKY_MESSAGE_SIZE is always enough, and zero is allowed
  *
  * With no options it only opens the bucket. With any, it creates the bucket if

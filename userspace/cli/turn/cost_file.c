@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The true cost that the command of "leaky run" may leave in a file, and its charging. */
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -9,24 +10,27 @@
 #define VARIABLE	"LEAKY_COST_FILE"
 #define FILE_NAME	"/cost"
 
+/* This is the keeper's one cost file. It is empty if no directory could be made for it. */
+static char path[PATH_MAX];
+
 /* Most commands never write the file, so they must run even where nothing can be written. */
-void offer_cost_file(struct cost_file *file)
+void offer_cost_file(void)
 {
 	const char *tmp = getenv("TMPDIR");
 
-	snprintf(file->path, sizeof(file->path) - strlen(FILE_NAME), "%s/leaky-XXXXXX",
+	snprintf(path, sizeof(path) - strlen(FILE_NAME), "%s/leaky-XXXXXX",
 		 tmp && tmp[0] == '/' ? tmp : P_tmpdir);
-	if (mkdtemp(file->path)) {
-		memcpy(file->path + strlen(file->path), FILE_NAME, sizeof(FILE_NAME));
-		setenv(VARIABLE, file->path, 1);
+	if (mkdtemp(path)) {
+		memcpy(path + strlen(path), FILE_NAME, sizeof(FILE_NAME));
+		setenv(VARIABLE, path, 1);
 	} else {
-		file->path[0] = '\0';
+		path[0] = '\0';
 		unsetenv(VARIABLE);
 	}
 }
 
 /* A missing file is no error, and leaves @text as it was. */
-static bool read_cost_file(const char *path, char *text, size_t size, struct text *why)
+static bool read_cost_file(char *text, size_t size, struct text *why)
 {
 	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	ssize_t len = fd < 0 ? -1 : read(fd, text, size);
@@ -48,18 +52,18 @@ static bool parse_cost(const char *text, uint64_t *cost, struct text *why)
 }
 
 /* Returns whether a true cost was written, and removes the directory. */
-static bool collect_cost(struct cost_file *file, uint64_t *cost)
+static bool collect_cost(uint64_t *cost)
 {
 	char text[128] = "";
 	struct text why;
 	bool readable;
 
-	if (!file->path[0])
+	if (!path[0])
 		return false;
-	readable = read_cost_file(file->path, text, sizeof(text), &why);
-	remove(file->path);
-	*strrchr(file->path, '/') = '\0';
-	rmdir(file->path);
+	readable = read_cost_file(text, sizeof(text), &why);
+	remove(path);
+	*strrchr(path, '/') = '\0';
+	rmdir(path);
 
 	if (readable && !*skip_blanks(text))
 		return false;
@@ -112,11 +116,11 @@ static void finish_with_cost(const struct run *run, uint64_t cost)
 		    run->name, UINT32_MAX);
 }
 
-void end_lease(const struct run *run, struct cost_file *file)
+void end_lease(const struct run *run)
 {
 	uint64_t cost;
 
-	if (collect_cost(file, &cost))
+	if (collect_cost(&cost))
 		finish_with_cost(run, cost);
 	else
 		leaky_finish(run->fd, run->lease);

@@ -170,14 +170,13 @@ static void await_children(struct keeper *keeper)
 }
 
 /* The message comes last, since writing it could block. */
-__attribute__((noreturn)) static void end_for_time(struct keeper *keeper,
-						   struct cost_file *cost_file)
+__attribute__((noreturn)) static void end_for_time(struct keeper *keeper)
 {
 	const struct run *run = keeper->run;
 
 	await_children(keeper);
 	await_revocation(run, keeper->reached_ns);
-	end_lease(run, cost_file);
+	end_lease(run);
 	say("%s: '%s' was stopped for the max-lease of %s; raise that, or split the work",
 	    run->name, run->argv[0], time_text(keeper->reached_ns).s);
 	_exit(EXIT_TIMED_OUT);
@@ -186,27 +185,26 @@ __attribute__((noreturn)) static void end_for_time(struct keeper *keeper,
 void keep_lease(const struct run *run)
 {
 	struct keeper keeper = { .run = run };
-	struct cost_file cost_file;
 
 	prctl(PR_SET_NAME, KEEPER_NAME);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	prctl(PR_SET_PDEATHSIG, SIGCHLD);
-	offer_cost_file(&cost_file);
+	offer_cost_file();
 	/* A wrapper that was stopped after its turn may have lost the lease already. */
 	enforce_lease_limit(run, &keeper.reached_ns, 0);
 	if (keeper.reached_ns)
-		end_for_time(&keeper, &cost_file);
+		end_for_time(&keeper);
 	if (!wrapper_lives(run) || !start_command(&keeper)) {
-		end_lease(run, &cost_file);
+		end_lease(run);
 		_exit(EXIT_FAILURE);
 	}
 	await_command(&keeper);
 	if (keeper.reached_ns)
-		end_for_time(&keeper, &cost_file);
+		end_for_time(&keeper);
 	if (has_children() && was_stopped_short(&keeper)) {
 		close_all_but(run->fd);
 		await_children(&keeper);
 	}
-	end_lease(run, &cost_file);
+	end_lease(run);
 	_exit(imitate(keeper.status));
 }

@@ -14,7 +14,6 @@
 #ifndef CLI_TURN_H
 #define CLI_TURN_H
 
-#include <limits.h>
 #include <signal.h>
 
 #include "../manage/manage.h"
@@ -78,13 +77,9 @@ void raise_unblocked(int number);
 int imitate(int status);
 
 /* cost_file.c */
-struct cost_file {
-	char path[PATH_MAX];	/* It is empty if no directory could be made for the file. */
-};
-
 /* Makes a private directory, and sets LEAKY_COST_FILE to a path in it. */
-void offer_cost_file(struct cost_file *file);
+void offer_cost_file(void);
 /* Ends the lease with the true cost, if one was written, and removes the directory. */
-void end_lease(const struct run *run, struct cost_file *file);
+void end_lease(const struct run *run);
 
 #endif

@@ -86,7 +86,7 @@ bool made_by_us_or_root(const struct leaky_info *info);
 #define BUCKET_MADE 1
 /*
  * These return BUCKET_MADE, 0 if it was there already, or a negative errno. @message
- * receives the reason for a failure. After a success it holds a warning, or is empty.
+ * receives the reason for a failure. After a success it has a warning, or is empty.
  */
 int make_bucket(const struct bucket_spec *spec, struct text *message);
 /* @spec must have passed check_new_bucket(). -EEXIST means that another bucket has the name. */

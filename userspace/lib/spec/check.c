@@ -59,7 +59,7 @@ static bool check_reserve(const struct leaky_settings *s, uint32_t reserve, stru
 	       check_rest(s->max_active, reserve, textf("max-active %u", s->max_active).s, why);
 }
 
-static bool check_sharing(const struct leaky_create *whole, struct text *why)
+static bool check_shared(const struct leaky_create *whole, struct text *why)
 {
 	if (!has_kind(&whole->settings, LEAKY_RATE) && !has_kind(&whole->settings, LEAKY_QUOTA))
 		return refuse(why, "a shared bucket needs a --rate or a --quota, %s",
@@ -101,7 +101,7 @@ bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text 
 	}
 	if (extras->max_lease_ns && !gate)
 		return refuse(why, "--max-lease ends " NO_LEASES);
-	if (extras->shared[0] && !check_sharing(&whole->create, why))
+	if (extras->shared[0] && !check_shared(&whole->create, why))
 		return false;
 	return !extras->reserve || check_reserve(settings, extras->reserve, why);
 }
