@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the libFuzzer targets have in common. Each checks its parser's results as well as its memory. */
+/* What the libFuzzer targets have in common. Each checks results as well as memory. */
 #ifndef FUZZ_FUZZ_H
 #define FUZZ_FUZZ_H
 

@@ -63,8 +63,8 @@ static void insert_use(struct usage *usage, struct leaky_use *place, struct leak
 static uint64_t owed_at_crash(const struct leaky_limit *limit, const struct leaky_use *before,
 			      struct leaky_use added)
 {
-	uint64_t owed = before ? before->amount - MIN(before->amount, before->age_ns - added.age_ns) :
-				 0;
+	uint64_t owed = !before ? 0 :
+			before->amount - MIN(before->amount, before->age_ns - added.age_ns);
 	long double time = time_to_pay(limit, added.amount) + 1;
 
 	return (uint64_t)MIN(lasts(limit) ? owed + time : MAX(owed, time), INT64_MAX / 4);

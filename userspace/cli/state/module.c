@@ -165,7 +165,8 @@ int keep_others_out(void)
 
 	if (err == -EBUSY)
 		return fail_in_use();
-	return err ? fail("cannot begin the reload, so nothing was changed: %s", strerror(-err)) : 0;
+	return err ? fail("cannot begin the reload, so nothing was changed: %s",
+			  strerror(-err)) : 0;
 }
 
 /* If this fails, the end of the process has the same effect. */
@@ -266,7 +267,8 @@ int set_bounds(const struct parameters *parameters)
 		int err = is_bound(parameter->s) ? set_parameter(*parameter) : 0;
 
 		if (err)
-			status = fail("cannot set the module's %s: %s", parameter->s, strerror(-err));
+			status = fail("cannot set the module's %s: %s", parameter->s,
+				      strerror(-err));
 	}
 	return status;
 }

@@ -238,7 +238,8 @@ bool read_usage(struct reader *reader, const struct entry *entry, uint64_t now_n
 	*head = (struct leaky_usage){ .instance = entry->instance, .uses = (uintptr_t)usage->uses };
 	if (take(reader, "total\n"))
 		head->flags = LEAKY_USAGE_BUCKET;
-	else if (!take(reader, "key ") || !take_bytes(reader, head->name, LEAKY_KEY_MAX, &head->len))
+	else if (!take(reader, "key ") ||
+		 !take_bytes(reader, head->name, LEAKY_KEY_MAX, &head->len))
 		return false;
 	if (take(reader, "hold ") && !take_number(reader, &moment, '\n'))
 		return false;
@@ -367,8 +368,8 @@ static bool take_version_1(struct reader *reader, struct state *state)
 static bool take_version_2(struct reader *reader, struct state *state)
 {
 	if (!take(reader, "boot ") || !take_number(reader, &state->boot_ns, ' ') ||
-	    !take_number(reader, &state->boot_id, ' ') || !take_number(reader, &state->load, '\n') ||
-	    !take_entries(reader, state))
+	    !take_number(reader, &state->boot_id, ' ') ||
+	    !take_number(reader, &state->load, '\n') || !take_entries(reader, state))
 		return false;
 	state->lost = take(reader, "lost\n");
 	state->time_offset = reader->offset;

@@ -8,7 +8,7 @@
 
 /* What the file says that one bucket may use. */
 struct promise {
-	struct leaky_margin margin;	/* It starts with the instance, by which these are sorted. */
+	struct leaky_margin margin;	/* Promises are sorted by its first field, the instance. */
 	char name[LEAKY_NAME_SIZE];
 	struct leaky_amount spent;
 	struct leaky_amount lately;	/* It used about this much in the minute before. */
@@ -56,7 +56,8 @@ static void sort_promises(struct writing *writing)
 static struct leaky_amount used_lately(const struct writing *writing, const struct leaky_info *info)
 {
 	const struct margins *margins = writing->margins;
-	const struct promise *last = find_promise(margins->promises, margins->count, info->instance);
+	const struct promise *last = find_promise(margins->promises, margins->count,
+						  info->instance);
 
 	if (!last)
 		return (struct leaky_amount){};
@@ -79,7 +80,8 @@ static int write_bucket(int fd, const struct leaky_info *info, void *context)
 	promise.margin = (struct leaky_margin){
 		.instance = info->instance,
 		.serial = info->margin_serial,
-		.ceiling = { info->spent.cost + margin.cost, info->spent.requests + margin.requests },
+		.ceiling = { info->spent.cost + margin.cost,
+			     info->spent.requests + margin.requests },
 	};
 	memcpy(promise.name, info->name, sizeof(promise.name));
 	add_promise(writing, &promise);

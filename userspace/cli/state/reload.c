@@ -25,7 +25,9 @@ static int close_bucket(int fd, const struct leaky_info *info, void *context)
 
 static int reopen_bucket(int fd, const struct leaky_info *info, void *context)
 {
-	return was_open(context, info) ? report_control(fd, "open", leaky_set_closed(fd, false)) : 0;
+	if (!was_open(context, info))
+		return 0;
+	return report_control(fd, "open", leaky_set_closed(fd, false));
 }
 
 static int close_save_and_unload(struct reload *reload)

@@ -164,7 +164,8 @@ static int save_bucket(int fd, const struct leaky_info *info, void *context)
 	/* A bucket that is closed for lost usage must stay closed after the next reboot too. */
 	saving->lost |= old->lost && is_closed(info) && keep != KEEP_OPEN && has_quota(fd, info);
 	saving->buckets++;
-	saving->failed |= print_bucket(saving->writer.out, fd, info, &saving->saved->now, keep, NULL);
+	saving->failed |= print_bucket(saving->writer.out, fd, info, &saving->saved->now,
+				       keep, NULL);
 	return 0;
 }
 

@@ -79,7 +79,8 @@ static void note_work(struct schedule *schedule, int who, int status)
 /* Returns when the work is allowed, if it may be @ahead_ns ahead of its part of the CPU. */
 static uint64_t allowed_at(const struct schedule *schedule, uint64_t ahead_ns)
 {
-	return MAX(schedule->not_before, schedule->paid_until - MIN(schedule->paid_until, ahead_ns));
+	return MAX(schedule->not_before,
+		   schedule->paid_until - MIN(schedule->paid_until, ahead_ns));
 }
 
 static void let_go(struct watcher *watcher)
@@ -246,7 +247,8 @@ static void watch_clock(struct watcher *watcher)
 
 	/* It fails if the clock was set, and reading it is what clears that. */
 	(void)!read(watcher->clock, &expirations, sizeof(expirations));
-	timerfd_settime(watcher->clock, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &tomorrow, NULL);
+	timerfd_settime(watcher->clock, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET,
+			&tomorrow, NULL);
 	watcher->retime_due = true;
 	/* Every moment in the files changes with the clock. */
 	if (watcher->fd >= 0)
@@ -265,7 +267,8 @@ static bool sleep_until(struct watcher *watcher, uint64_t moment)
 	uint64_t ns = moment - MIN(moment, boot_clock_ns());
 	struct signalfd_siginfo signal;
 
-	poll(fds, ARRAY_SIZE(fds), moment == NEVER ? -1 : (int)MIN(howmany(ns, LEAKY_MSEC), INT_MAX));
+	poll(fds, ARRAY_SIZE(fds),
+	     moment == NEVER ? -1 : (int)MIN(howmany(ns, LEAKY_MSEC), INT_MAX));
 	/* During a reload this fails, and lets go of the module. */
 	if (fds[0].revents)
 		hear_news(watcher, 0);
@@ -355,7 +358,8 @@ int verb_save(struct options *opts)
 
 	status = find_file(&watcher.margins.file, watcher.path, MARGINS_SUFFIX);
 	if (!status && watcher.margins.file.dir < 0)
-		status = fail("cannot write %s: its directory is missing", watcher.margins.file.path);
+		status = fail("cannot write %s: its directory is missing",
+			      watcher.margins.file.path);
 	status = status ?: start_watcher(&watcher) ?: keep_watch(&watcher);
 	close_file(&watcher.margins.file);
 	free(watcher.margins.promises);

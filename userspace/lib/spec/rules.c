@@ -147,7 +147,7 @@ bool keep_rules(struct rules *change, const struct rules *old, uint32_t mask, st
 
 /* Working out a calendar runs zdump, so one that the last key also had is used again. */
 static bool is_calendar_of(const struct leaky_calendar *calendar, const struct leaky_limit *quota,
-			  const char *text)
+			   const char *text)
 {
 	return calendar->window_ns == quota->window_ns && calendar->flags == quota->flags &&
 	       !strcmp(calendar->text, text);
