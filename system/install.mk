@@ -23,6 +23,7 @@ devel_dir = $(DESTDIR)$(PREFIX)/lib/leaky
 dkms_dir = $(DESTDIR)/usr/src/leaky-$(VERSION)
 conf = $(DESTDIR)/etc/leaky.conf
 agent = $(PYTHONDIR:%=$(DESTDIR)$(PREFIX)/bin/leaky-share)
+agent_package = $(PYTHONDIR:%=$(DESTDIR)%/leaky_share)
 agent_env = $(DESTDIR)/etc/leaky-share.env
 state_dirs = $(DESTDIR)/var/lib/leaky $(DESTDIR)/var/lib/leaky-share
 unit_dir = $(DESTDIR)$(SYSTEMDIR)/systemd/system
@@ -65,10 +66,10 @@ module_sources = Kbuild uapi/linux/leaky.h \
 	$(shell find kmod -name "*.[ch]" -not -path "*/tests/*" -not -path "*/samples/*")
 
 .PHONY: install install-module install-dkms install-dkms-source install-headers install-userspace \
-	install-python install-system uninstall uninstall-dkms deactivate deb
+	install-python install-agent install-system uninstall uninstall-dkms deactivate deb
 
 install: $(if $(DKMS),install-dkms,install-module) install-headers install-userspace install-python \
-	 install-system
+	 install-agent install-system
 ifeq ($(DESTDIR),)
 	ldconfig
 	groupadd --force --system leaky
@@ -105,14 +106,22 @@ install-headers:
 install-userspace: userspace
 	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) install
 
+# Release 1.1 kept the agent inside the binding.
 define install_python
+$(RM) -r $(python_package)/share
 install -D -m 644 -t $(python_package) $(addprefix userspace/python/leaky/,*.py py.typed)
-install -D -m 644 -t $(python_package)/share $(addprefix userspace/python/leaky/share/,*.py *.lua)
+endef
+
+define install_agent
+install -D -m 644 -t $(agent_package) $(addprefix userspace/share/leaky_share/,*.py *.lua)
 sed "1c#!$$(command -v $(PYTHON))" system/leaky-share | install -D /dev/stdin $(agent)
 endef
 
 install-python:
 	$(if $(PYTHONDIR),$(install_python))
+
+install-agent:
+	$(if $(PYTHONDIR),$(install_agent))
 
 install-system:
 	install -D -m 644 system/60-leaky.rules $(udev_rule)
@@ -152,7 +161,7 @@ uninstall: deactivate
 	for module in $(wildcard $(DESTDIR)/lib/modules/*/updates/leaky.ko); do \
 		rm $$module $(if $(DESTDIR),,&& depmod $$(basename $${module%/updates/*})) || exit; \
 	done
-	$(RM) -r $(devel_dir) $(python_package) $(agent)
+	$(RM) -r $(devel_dir) $(python_package) $(agent_package) $(agent)
 	for dir in $(wildcard $(state_dirs)); do $(RM) -r $$dir || mountpoint $$dir || exit; done
 	$(RM) $(udev_rule) $(sysusers) $(modules_load) $(addprefix $(unit_dir)/,$(units) $(units_of_1_1))
 	! cmp -s system/leaky.conf $(conf) || rm $(conf)

@@ -25,7 +25,7 @@ from python_ktap import (command, create, expect_eq, expect_within, raises,  # n
                          run_tests, take, until)
 from servers import Server  # noqa: E402
 
-AGENT = [sys.executable, "-m", "leaky.share"]
+AGENT = [sys.executable, "-m", "leaky_share"]
 WAITING = "waiting for the module, which is being reloaded or is not loaded"
 MODULE = Path("/sys/module/leaky")
 

@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterator
 
 from host import ERROR, MS, SECOND, Host, now
-from leaky.share import status
-from leaky.share.store import Store
+from leaky_share import status
+from leaky_share.store import Store
 from promise import check_quota
 from python_ktap import until
 from servers import Server

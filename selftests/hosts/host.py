@@ -110,7 +110,7 @@ class Host:
         return json.loads(self.shell(f"leaky stat {bucket} --json"))
 
     def start_agent(self, store: str) -> None:
-        self.shell(f"LEAKY_STORE={shlex.quote(store)} python3 -m leaky.share"
+        self.shell(f"LEAKY_STORE={shlex.quote(store)} python3 -m leaky_share"
                    " >>$LEAKY_OUT/agent 2>&1 & echo $! >/run/agent")
 
     def signal_agent(self, name: str) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fleet import MS, Fleet, Host, Network, calendar, quota, rate
-from leaky.share import store
-from leaky.share.facts import SECOND, Limit
+from leaky_share import store
+from leaky_share.facts import SECOND, Limit
 from model import Turn
 from servers import Server
 

@@ -12,7 +12,7 @@ import random
 import promise
 from chaos import Chaos
 from fleet import quota, rate
-from leaky.share.store import SCRIPT
+from leaky_share.store import SCRIPT
 from python_ktap import expect_eq, run_tests
 from servers import Server
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import promise
-from leaky.share import serve, store
-from leaky.share.agent import Agent, Call, Pause
-from leaky.share.facts import SECOND, Limit
-from leaky.share.identity import Identity
+from leaky_share import serve, store
+from leaky_share.agent import Agent, Call, Pause
+from leaky_share.facts import SECOND, Limit
+from leaky_share.identity import Identity
 from model import Bucket, Clocks, Timeline, Turn, units
 from servers import Server
 

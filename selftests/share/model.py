@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from leaky.share.facts import SECOND, Amount, Limit, Report, Use
+from leaky_share.facts import SECOND, Amount, Limit, Report, Use
 
 # The true Unix time at which a simulation starts. It is a multiple of every calendar's window.
 START = 1_800_000_000 * SECOND

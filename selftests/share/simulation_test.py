@@ -5,7 +5,7 @@
 from collections import Counter
 
 from fleet import MS, Fleet, Network, calendar, quota, rate
-from leaky.share.facts import SECOND
+from leaky_share.facts import SECOND
 from python_ktap import expect_eq, expect_within, run_tests
 from servers import Server
 

@@ -10,10 +10,10 @@ import tempfile
 from pathlib import Path
 
 from fleet import Fleet, calendar, quota, rate
-from leaky.share import identity, status
-from leaky.share.agent import Agent
-from leaky.share.facts import SECOND
-from leaky.share.store import Store, StoreError
+from leaky_share import identity, status
+from leaky_share.agent import Agent
+from leaky_share.facts import SECOND
+from leaky_share.store import Store, StoreError
 from model import Bucket, Clocks, Timeline
 from python_ktap import expect_eq, raises, run_tests, until
 from servers import Server, free_port, replica_of, sentinel_of
@@ -39,7 +39,7 @@ def works(store):
 
 
 def command(url, *words):
-    return subprocess.run([sys.executable, "-m", "leaky.share", *words], text=True,
+    return subprocess.run([sys.executable, "-m", "leaky_share", *words], text=True,
                           capture_output=True, env=os.environ | {"LEAKY_STORE": url})
 
 

@@ -14,12 +14,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from .. import _abi
-from .._client import Client
-from .._errors import Removed
+from leaky import Removed, _abi
+
 from . import identity
 from .agent import Agent, Pause
-from .bucket import KernelBucket
+from .bucket import KernelBucket, snapshot
 from .facts import SECOND
 from .store import Store, StoreError
 
@@ -48,7 +47,7 @@ def now() -> int:
 
 
 class Notices:
-    """Says how things stand with a bucket, once for each change."""
+    """Logs the state of one bucket, once for each change."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -128,16 +127,20 @@ def serve_bucket(notices: Notices, store: Store, directory: Path) -> None:
 
 
 def shared_buckets() -> dict[str, str]:
-    """Returns each bucket's record. Another user's must be named, or any user could join one."""
+    """Returns the record of each shared bucket that an administrator or this user made.
+
+    Other users' buckets are served only by name, or any user could join a fleet's record.
+    """
     records, names = {}, ["default"]
-    # The directory goes with the last bucket, which may be at any moment.
+    # The directory disappears with the last bucket, which may happen at any moment.
     with contextlib.suppress(OSError):
         names += os.listdir(NODES)
     for name in names:
-        with contextlib.suppress(OSError, ValueError), contextlib.closing(Client(name)) as client:
-            info = client.info_at_open
-            if info.extras.shared and (info.flags & _abi.INFO_ADMIN or info.uid == os.geteuid()):
-                records[name] = info.extras.shared.decode()
+        info = snapshot(name)
+        if not info or not info.extras.shared:
+            continue
+        if info.flags & _abi.INFO_ADMIN or info.uid == os.geteuid():
+            records[name] = info.extras.shared.decode()
     return records
 
 

@@ -21,22 +21,22 @@ local function add_to(total, amount)
   for _, unit in ipairs(UNITS) do total[unit] = total[unit] + amount[unit] end
 end
 
-local function largest_share(meter)
+local function largest_portion(meter)
   return math.floor(meter.kind == 'rate' and meter.burst / BURST_PARTS or
                     meter.amount / QUOTA_PARTS)
 end
 
 -- Returns what to grant of "want" if there is room for it. That is no less than "least".
-local function share_of(meters, want, least)
-  local share = { cost = want.cost, requests = want.requests }
+local function portion_of(meters, want, least)
+  local portion = { cost = want.cost, requests = want.requests }
 
   for _, meter in pairs(meters) do
-    share[meter.unit] = math.min(share[meter.unit], largest_share(meter))
+    portion[meter.unit] = math.min(portion[meter.unit], largest_portion(meter))
     -- Only a single turn may cost more than a burst.
-    if meter.kind == 'rate' and least[meter.unit] > meter.burst then share.requests = 1 end
+    if meter.kind == 'rate' and least[meter.unit] > meter.burst then portion.requests = 1 end
   end
-  for _, unit in ipairs(UNITS) do share[unit] = math.max(share[unit], least[unit]) end
-  return share
+  for _, unit in ipairs(UNITS) do portion[unit] = math.max(portion[unit], least[unit]) end
+  return portion
 end
 
 -- A cost above the burst needs the whole burst.
@@ -53,8 +53,9 @@ local function credit_out(record)
   return out
 end
 
--- Returns how long the place must wait, and the credit that it gets if that is zero. It
--- leaves room for every place ahead of it, so hosts get credit in turn.
+-- A waiting host has a place: a ticket, and its portion, which the record stores as "share".
+-- Returns how long the place must wait, and the credit that it gets if that is zero. Room is
+-- left for every place with a lower ticket, so hosts get credit in turn.
 local function try_place(record, at, meters, place, least)
   local out, credit, wait = credit_out(record), nothing(), 0
 
@@ -68,7 +69,7 @@ local function try_place(record, at, meters, place, least)
       end
     end
 
-    -- At a rate it waits for its whole share, or else each turn would take a call.
+    -- At a rate it waits for its whole portion, or else each turn would take a call.
     local units = ahead + room_for(meter, meter.kind == 'rate' and place.share or least)
 
     -- Credit that is out may come back unspent with the next report.
@@ -90,7 +91,7 @@ local function obstacle(record, host)
   return 'ok', 0
 end
 
--- A cost that another host's lower quota can never hold must not block the line.
+-- A cost that can never fit another host's lower quota must not block the other hosts.
 local function can_fit(meters, least)
   for _, meter in pairs(meters) do
     if meter.kind ~= 'rate' and least[meter.unit] > meter.amount then return false end
@@ -99,7 +100,7 @@ local function can_fit(meters, least)
 end
 
 -- Sets the host's credit or its place, and returns the time until it should call again. A
--- host with no need only expects one, and so it comes last and keeps no place.
+-- host with no request waiting asks only in advance, so it comes last and keeps no place.
 local function grant(record, at, meters, host, request)
   local least = { cost = math.max(request.need, 1), requests = 1 }
   local old_place = host.place
@@ -116,7 +117,7 @@ local function grant(record, at, meters, host, request)
 
   local place = {
     ticket = request.need > 0 and old_place and old_place.ticket or record.tickets,
-    share = share_of(meters, request.want, least),
+    share = portion_of(meters, request.want, least),
   }
   local credit
 

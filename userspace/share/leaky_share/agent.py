@@ -14,12 +14,13 @@ from .demand import Demand
 from .facts import NEVER, SECOND, Amount, Bucket, Limit, Report, Use
 from .identity import Identity
 
-# After an answer with no credit, news waits this long. A call for each true cost is too many.
+# After an answer with no credit, the next call waits at least this long. Otherwise each true
+# cost would cause a call.
 REST = SECOND // 100
 
 
 class Pause(NamedTuple):
-    """Call again after the most, or after the least if the bucket says that a report is due."""
+    """The next call comes after `most`, or as early as `least` if a report is due."""
 
     least: int
     most: int
@@ -49,8 +50,8 @@ class Agent:
     def start_afresh(self) -> None:
         self.clock = Clock()
         self.demand = Demand()
-        self.state = ""  # the last that the store gave
-        self.answered: Report | None = None  # the last that a record has taken
+        self.state = ""  # the state in the store's last answer
+        self.answered: Report | None = None  # the last report that a record has counted
         self.answered_at = 0
         self.history_for = ""  # the epoch of a record that has yet to get this host's history
         # What the last answer said of the whole fleet, in case the record is lost.
@@ -58,7 +59,7 @@ class Agent:
         self.paid_at: dict[str, int] = {}
 
     def remember(self, identity: Identity) -> None:
-        """The store and the bucket may learn of a change only once it is on disk."""
+        """Writes a changed identity to disk, before the store or the bucket can learn of it."""
         if identity != self.identity:
             self.store_identity(identity)
             self.identity = identity
@@ -66,7 +67,7 @@ class Agent:
     def identify(self, report: Report) -> None:
         identity = self.identity
         if identity.record != report.record or self.state == "superseded":
-            # A copy of this host's disk has taken its name, but the hosts that it knew stand.
+            # If a copy of this host's disk has taken its name, the known hosts are still valid.
             hosts = identity.hosts if identity.record == report.record else ()
             identity = Identity(record=report.record, name=self.new_name(), hosts=hosts)
             self.start_afresh()
@@ -80,7 +81,7 @@ class Agent:
         if self.answered and rate.text in self.paid_at:
             spent = getattr(report.used, rate.unit) - getattr(self.answered.used, rate.unit)
             return rate.time_for(spent % NEVER)
-        # A record assumes a whole burst for a fleet whose debt is unknown.
+        # If the fleet's debt is unknown the record assumes a whole burst, so do not add that again.
         assumed = rate.time_for(rate.burst) if self.identity.hosts else 0
         return max([0, *(debt.amount - debt.age - assumed for debt in debts)])
 
@@ -88,8 +89,8 @@ class Agent:
         """Returns all that a record needs to know of the time before this host's first call.
 
         The debts of single hosts do not add up to the fleet's, since each is paid at the whole
-        rate. So the fleet's comes from the last answer, unless the record has merely forgotten
-        this host and so knows better.
+        rate. So the fleet's debt is taken from the last answer. It is left out if the record was
+        not lost but has only forgotten this host, since the record then still knows it.
         """
         lost = self.history_for != self.identity.epoch
         rates = [limit for limit in uses if limit.kind == "rate"]
@@ -109,7 +110,7 @@ class Agent:
 
     def begin(self, now: int, unix: int) -> Call | None:
         """Takes back the credit and returns the next call, if the bucket is open and shared."""
-        # A charge between these two is counted twice, but none is missed.
+        # In this order, a charge between the two calls is counted twice rather than missed.
         uses = self.bucket.uses() if self.history_for else {}
         report = self.bucket.report()
         if report.closed or not report.record:
@@ -158,7 +159,7 @@ class Agent:
             if credit.requests:
                 self.demand.note_credit(call.report)
                 return Pause(0, answer["again"])
-        # A new host waits for the call that tells the store that its name is on disk here.
+        # A new host gets no credit until the store hears that its name is on disk here.
         again = 0 if new_roster else answer["again"]
         return Pause(min(REST, again), again)
 
@@ -179,14 +180,14 @@ class Agent:
         return "hosts" in answer
 
     def follow_operator(self, call: Call, answer: dict[str, Any], now: int) -> bool:
-        """Does to the bucket what was done to the record, and returns whether there was any."""
+        """Repeats on the bucket a resume or a reset of the record. Returns whether one was due."""
         reset = answer["epoch"] == self.identity.epoch and answer["resets"] > self.identity.resets
-        # The record has had this hold, and its time is the slower, so only a resume ends it first.
+        # The record's time runs slower, so if its hold has ended first then it was resumed.
         resumed = call.report.hold > now - call.sent and not answer["hold"]
         if not reset and not resumed:
             return False
 
-        # A hold that has come since must first reach the record.
+        # A hold that came after the report must not be lifted before the record hears of it.
         latest = self.bucket.report()
         if latest.holds == call.report.holds and not latest.closed:
             if reset:

@@ -45,7 +45,7 @@ def fetch(store: Store, record: str) -> dict[str, Any]:
     states = {"recovering": raw["missing"], "starting": raw["starting"], "held": raw["hold"]}
     return {
         "record": record,
-        "state": next((state for state, holds in states.items() if holds), "ok"),
+        "state": next((state for state, applies in states.items() if applies), "ok"),
         "hold_ns": round(raw["hold"]) * 1000,
         "limits": [{"limit": spell(Limit.from_text(text)), "used": int(raw["limits"][text])}
                    for text in sorted(raw["limits"])],

@@ -17,9 +17,9 @@ class Unreadable(Exception):
 class Identity:
     record: str
     name: str
-    instance: int = 0  # that of the bucket, which changes with each boot
-    generation: int = 0  # this rises with each instance, which puts their calls in order
-    epoch: str = ""  # that of the record which the rest comes from
+    instance: int = 0  # the bucket's instance, which changes with each boot
+    generation: int = 0  # this rises with each instance, so that calls can be put in order
+    epoch: str = ""  # the epoch of the record that the fields below come from
     roster: int = 0
     hosts: tuple[str, ...] = ()  # after a loss of the record, these must report
     member: bool = False  # another host knows this one, so it may have had credit

@@ -8,8 +8,8 @@ LINGER = 5 * SECOND
 
 
 class Demand:
-    """A backlog may be waiting for something else, so it only sets the first amount. After
-    that the amount doubles while all of it is spent, and halves while it is not."""
+    """The size of the backlog sets only the first amount, since it may not be waiting for credit.
+    After that the amount doubles while all of it is spent, and halves while it is not."""
 
     def __init__(self) -> None:
         self.estimate = Amount()

@@ -14,7 +14,7 @@ from redis.sentinel import Sentinel
 # The files make one script, each using what those before it define.
 SCRIPT = "".join(resources.files(__package__).joinpath(f"{name}.lua").read_text("ascii")
                  for name in ("meters", "record", "grant", "calls"))
-# An answer that takes longer brings no credit that is still alive.
+# The credit in an answer that takes longer than this has expired anyway.
 TIMEOUT = 1.0
 REPLICA_TIMEOUT_MS = 300
 SENTINEL_PORT = 26379
@@ -85,7 +85,7 @@ def connect(url: str) -> "redis.Redis[bytes]":
 
 
 def check_url(url: str) -> None:
-    """Refuses what redis-py would take for localhost or for database 0, in silence."""
+    """Refuses a URL that redis-py would silently take for localhost or for database 0."""
     awkward = ValueError("in a password, write all but letters and digits as %XX")
     try:
         parts = urlsplit(url)
@@ -116,7 +116,7 @@ def decode(value: Any) -> Any:
 
 
 class Store:
-    """Threads may share it. No error repeats the URL, which can hold a password."""
+    """Any thread may use it. No error repeats the URL, which can contain a password."""
 
     def __init__(self, url: str, script: str = SCRIPT) -> None:
         self.script, self.sha = script, hashlib.sha1(script.encode()).hexdigest()

@@ -30,7 +30,7 @@ class Limit:
                 f"{self.calendar}")
 
     def time_for(self, units: int) -> int:
-        """Returns how long a rate takes to pay for so many."""
+        """Returns how long a rate takes to pay for the units."""
         return -(-units * self.window_ns // (self.amount * 1000))
 
     @classmethod

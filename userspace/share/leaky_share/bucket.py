@@ -7,12 +7,13 @@ import errno
 import os
 import select
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from .. import _abi
-from .._client import Client
-from .._errors import failure
-from .._library import library
+from leaky import _abi
+from leaky._client import Client
+from leaky._errors import failure
+from leaky._library import library
+
 from .facts import NEVER, Amount, Limit, Report, Use
 
 
@@ -31,9 +32,19 @@ def limit_of(raw: _abi.Limit, refill: _abi.Refill) -> Limit | None:
                  raw.window_ns, raw.burst, refill.calendar.decode())
 
 
+def snapshot(name: str) -> _abi.Info | None:
+    """Returns None if there is no bucket of that name, or if it cannot be opened."""
+    with contextlib.suppress(OSError, ValueError), contextlib.closing(Client(name)) as client:
+        return client.info_at_open
+    return None
+
+
 class KernelBucket:
-    """The module can be unloaded only once this has closed its file. The agent's thread may be
-    waiting for the store just then, so another thread closes the file when it is hung up."""
+    """An open file of a bucket.
+
+    A reload hangs the file up, and waits for it to be closed. The agent's thread may be
+    waiting for the store just then, so a second thread closes it.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -41,26 +52,22 @@ class KernelBucket:
         self.in_use = threading.Lock()
         self.poller = select.poll()
         self.poller.register(self.client.fd, select.POLLPRI)
-        self.done = os.eventfd(0)
+        self.done, self.tell_done = os.pipe()
         self.closer = threading.Thread(target=self.close_at_hangup, daemon=True)
         self.closer.start()
 
     def close_at_hangup(self) -> None:
         poller = select.poll()
         poller.register(self.client.fd, select.POLLHUP)
-        poller.register(self.done, select.POLLIN)
+        poller.register(self.done, select.POLLHUP)
         poller.poll()
         with self.in_use:
             self.client.close()
 
     def close(self) -> None:
-        os.eventfd_write(self.done, 1)
+        os.close(self.tell_done)
         self.closer.join()
         os.close(self.done)
-
-    def check(self, result: int) -> None:
-        if result:
-            raise failure(self.name, result)
 
     @contextlib.contextmanager
     def file(self) -> Iterator[int]:
@@ -69,6 +76,13 @@ class KernelBucket:
             if self.client.fd < 0:
                 raise failure(self.name, -errno.ENODEV)
             yield self.client.fd
+
+    def call(self, function: Callable[..., int], raw: ctypes.Structure | None = None) -> None:
+        """Calls libleaky with the file, and with the struct and its size if there is one."""
+        with self.file() as fd:
+            result = function(fd) if raw is None else function(fd, raw, ctypes.sizeof(raw))
+        if result:
+            raise failure(self.name, result)
 
     def wait(self, time: int) -> None:
         """Returns when a report is due, when the file is hung up, or after the time."""
@@ -81,8 +95,7 @@ class KernelBucket:
 
     def report(self) -> Report:
         raw = _abi.Report()
-        with self.file() as fd:
-            self.check(library().leaky_report_sized(fd, raw, ctypes.sizeof(raw)))
+        self.call(library().leaky_report_sized, raw)
         return Report(
             record=raw.shared.decode(), instance=raw.instance, serial=raw.serial,
             closed=bool(raw.flags & _abi.REPORT_CLOSED), need=raw.need,
@@ -99,17 +112,18 @@ class KernelBucket:
     def give(self, serial: int, amount: Amount, life: int, wait: int) -> bool:
         raw = _abi.Credit(serial, _abi.Amount(*amount), life * 1000,
                           min(wait * 1000, _abi.WINDOW_MAX))
-        with self.file() as fd:
-            result = library().leaky_give_credit_sized(fd, raw, ctypes.sizeof(raw))
-        if result != -errno.ESTALE:
-            self.check(result)
-        return not result
+        try:
+            self.call(library().leaky_give_credit_sized, raw)
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+            return False
+        return True
 
     def uses(self) -> dict[Limit, list[Use]]:
         room = (_abi.Use * _abi.USES_MAX)()
         raw = _abi.Usage(flags=_abi.USAGE_BUCKET, uses=ctypes.addressof(room), room=len(room))
-        with self.file() as fd:
-            self.check(library().leaky_save_sized(fd, raw, ctypes.sizeof(raw)))
+        self.call(library().leaky_save_sized, raw)
 
         # Which calendar a quota has makes no difference to what it has on record.
         limits = [limit_of(limit, _abi.Refill()) for limit in raw.limits]
@@ -122,9 +136,7 @@ class KernelBucket:
         return uses
 
     def resume(self) -> None:
-        with self.file() as fd:
-            self.check(library().leaky_resume(fd))
+        self.call(library().leaky_resume)
 
     def reset(self) -> None:
-        with self.file() as fd:
-            self.check(library().leaky_reset(fd))
+        self.call(library().leaky_reset)

@@ -80,7 +80,7 @@ end
 --
 -- That clock can be stepped, so the time since the last call counts only as far as the
 -- caller's own clock confirms it. From an earlier answer the caller knows the "earliest"
--- that it can read now, and the "latest" that it should unless the request was delayed.
+-- time that the store's clock can show now, and the "latest" if the request was not delayed.
 local function keep_time(record, unix, request)
   local expected = request.clock
   local confirmed, steady = record.unix, false
@@ -94,7 +94,7 @@ local function keep_time(record, unix, request)
     note_silence(record, unix, request)
   end
 
-  -- A later step forward could undo a step back, and pass for time with a host that saw neither.
+  -- Note a step back, or a host that missed it would count a later step forward as real time.
   if unix < record.unix then record.era = record.era + 1 end
   record.now = record.now + math.max(0, confirmed - record.unix) * SLOW
   if record.silence and record.now >= record.silence.counts_at then
@@ -114,7 +114,7 @@ local function add_meters(record, at, limits)
     if not record.meters[text] then
       local sources = {}
 
-      -- A limit that is stated beside this one tells of its use only as a quota of its unit.
+      -- A limit that the host still has is a source only for a new quota of the same unit.
       for other, meter in pairs(record.meters) do
         if not limits[other] or (limit.kind ~= 'rate' and limit.unit == meter.unit) then
           sources[other] = meter
@@ -201,7 +201,7 @@ local function take_history(record, at, name, history)
   end
   record.hosts[name].member = history.member
   record.informed = record.informed or history.member
-  -- A member that was here just now knows all who could hold credit, directly or through them.
+  -- A member that called recently knows each host that could have credit, or one that knows it.
   if history.member and history.silence < AWAY then record.grants_from = LIFE end
 end
 

@@ -2,7 +2,6 @@
 """The command leaky-share."""
 
 import argparse
-import contextlib
 import json
 import logging
 import os
@@ -13,8 +12,9 @@ import threading
 from pathlib import Path
 from typing import NoReturn
 
-from .._client import Client
-from .._library import from_c
+from leaky._library import from_c
+
+from .bucket import snapshot
 
 try:
     from . import serve, status
@@ -83,10 +83,9 @@ def open_store() -> Store:
 
 
 def record_of(name: str) -> str:
-    """Without a shared bucket of that name, it is the record's own."""
-    with contextlib.suppress(OSError), contextlib.closing(Client(name)) as client:
-        return client.info_at_open.extras.shared.decode() or name
-    return name
+    """Returns the record of the shared bucket with this name, or else the name itself."""
+    info = snapshot(name)
+    return (info.extras.shared.decode() if info else "") or name
 
 
 def show_status(store: Store, records: list[str], as_json: bool) -> None:
@@ -107,7 +106,7 @@ def operate(store: Store, verb: str, records: list[str]) -> None:
 
 
 def die_with_thread(failure: threading.ExceptHookArgs) -> None:
-    """An agent that has failed in an unforeseen way must not look as if it still ran."""
+    """Ends the process if a thread crashes, so that the agent does not seem to be running."""
     threading.__excepthook__(failure)  # type: ignore[attr-defined]
     os._exit(1)
 

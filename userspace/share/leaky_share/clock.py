@@ -10,12 +10,12 @@ from .facts import SECOND
 DRIFT = 0.001
 # A request may be this much later than two round trips before it looks like a step.
 JITTER = SECOND // 200
-# One answer is compared with for this long, so that many small steps show as a large one.
+# One answer stays the reference for this long, so that many small steps show as a large one.
 ANCHOR_LIFE = 4 * SECOND
 
 
 class Clock:
-    """Its own times are those of a clock that is never set, and that runs during a suspend."""
+    """The host's times come from a clock that is never set, and that runs during a suspend."""
 
     def __init__(self) -> None:
         self.round_trips: deque[int] = deque(maxlen=8)
@@ -40,7 +40,7 @@ class Clock:
                 "latest": unix + elapsed + 2 * min(self.round_trips) + JITTER}
 
     def place(self, moment: int) -> dict[str, Any] | None:
-        """Returns a time of the record's that was not later than a moment of the host's."""
+        """Converts a moment on this host to the record's time, erring on the early side."""
         if not self.latest:
             return None
         before = max(0, self.latest_at - moment)

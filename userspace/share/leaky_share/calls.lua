@@ -1,5 +1,5 @@
 -- SPDX-License-Identifier: MIT
--- The calls, one of which ARGV[1] names and describes in JSON. This ends the script.
+-- The calls that the script takes. ARGV[1] is one request, in JSON. This is the last file.
 
 -- A host's recent use falls to about a third in this time.
 local RECENT = 60 * SECOND
@@ -24,10 +24,10 @@ local function went_back(record, host)
          host.serial < request.answered
 end
 
--- Returns why the request must change nothing, if it must. Order is by the generation,
--- which rises with each new bucket under the host's name, and then by the serial.
+-- Returns the reason to ignore the request, if there is one. A host's requests are ordered by
+-- the generation, which rises with each new bucket under its name, and then by the serial.
 local function out_of_order(record, host)
-  -- Anything that was counted now would age with the silence.
+  -- The record's time is about to jump by the silence, which would age new use too soon.
   if record.silence then return 'stale' end
   if host.instance == request.instance then
     return request.serial <= host.serial and 'stale'
@@ -37,7 +37,7 @@ local function out_of_order(record, host)
   return host.credit and record.now < host.expires and 'stale'
 end
 
--- Counts what the host has done since its last call. Its totals make a lost call harmless.
+-- Counts what the host has done since its last call. It sends totals, so no use is lost.
 local function take_report(record, at, host)
   local use = nothing()
 

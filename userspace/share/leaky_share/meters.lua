@@ -1,7 +1,7 @@
 -- SPDX-License-Identifier: MIT
 -- The arithmetic of a record. A meter is one limit with what the whole fleet has used of it.
 --
--- Times are microseconds. Lua's numbers are doubles, which hold every whole number up
+-- Times are microseconds. Lua's numbers are doubles, which are exact for whole numbers up
 -- to 2^53, and no amount, total or Unix time here is larger than NEVER.
 
 local NEVER = 2 ^ 52
@@ -46,8 +46,8 @@ function rate.wait(meter, _, units)
   return rate.time_for(meter, math.max(0, meter.owed + units - meter.burst))
 end
 
--- As on a host, use blocks the rate for no longer than this time, or than one unit takes.
--- What was owed before it stands.
+-- As on a host, use blocks the rate for at most this time, or for one period if that is
+-- longer. What was owed before the use is not cut.
 function rate.bound(meter, time, owed_before)
   local most = meter.burst - 1 + math.max(1, time * meter.amount / meter.window)
 
@@ -178,7 +178,8 @@ function calendar.add(meter, at, units)
   end
 end
 
--- A host whose clock has passed the moment alone has forgotten what it used before that.
+-- A host whose clock is ahead may have reset its quota early and forgotten its use. The
+-- quota then counts as used up.
 function calendar.fill_if_forgotten(meter, at)
   local next_moment = at.resets[meter.calendar] or 0
 
@@ -218,9 +219,9 @@ function calendar.inherit(meter, at, old)
   end
 end
 
--- Of some limits, returns the one whose use tells most about that of the meter. As on a host,
--- that has the same unit and window, or else the same amount and window, or else is the
--- longest of the same unit.
+-- Returns the limit whose use a new meter takes over. As on a host, it is the one with the
+-- same unit and window, or else the same amount and window, or else the longest with the
+-- same unit.
 local function closest(meter, limits)
   local in_other_unit, longest
 
@@ -247,7 +248,7 @@ local function charge(meters, at, use, max_stall)
   end
 end
 
--- Gives back use that was counted at "since" or later, to the quotas that surely still hold it.
+-- Gives back use that was counted at "since" or later, to the quotas that surely still count it.
 local function refund(meters, at, use, since)
   for _, meter in pairs(meters) do
     local kind = kinds[meter.kind]
