@@ -147,7 +147,8 @@ static bool take_option(struct options *opts, int code, const char *next, struct
 		const struct setting *row = &setting_table[code - SETTING_CODE];
 
 		/* The word after a bare --shared may be meant as its value, and must not be run. */
-		if (row->usage.optional && !optarg && next && next[0] != '-')
+		if (row->usage.optional && !optarg && next && next[0] != '-' &&
+		    (!row->type || row->type->parse(next, &(uint64_t){ 0 }, why)))
 			return refuse(why, "write --%s=%.80s, with no space; %s, %s",
 				      row->usage.name, next, "if that word is not its value",
 				      "move it, or put '--' before it");

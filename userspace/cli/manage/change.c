@@ -45,8 +45,9 @@ static int change_settings(int fd, const struct leaky_change *change, const char
 }
 
 /* The node is changed first, because that is the likelier step to be refused. */
-int change_bucket(int fd, const struct bucket_spec *wanted)
+int change_bucket(int fd, const struct bucket_spec *spec)
 {
+	const struct bucket_spec fitted = fit_to_module(spec, fd), *wanted = &fitted;
 	struct leaky_change change = { wanted->create.settings, wanted->create.extras };
 	struct calendar_room rooms[LEVELS] = {};
 	struct leaky_info info, after;

@@ -13,7 +13,8 @@ bool check_key_result(const struct bucket_spec *change, const struct rules *rest
 
 bool key_has_only(int fd, const struct key *key, const struct bucket_spec *spec)
 {
-	struct rules wanted = rules_of_spec(spec, OF_KEYS), has;
+	struct bucket_spec fitted = fit_to_module(spec, fd);
+	struct rules wanted = rules_of_spec(&fitted, OF_KEYS), has;
 	struct leaky_key_info info;
 	struct text list = {};
 
@@ -29,7 +30,8 @@ int change_key(int fd, const struct key *key, const struct bucket_spec *spec, ui
 {
 	/* This is kept between calls, as the next line of a file often has the same calendar. */
 	static struct calendar_room room;
-	struct rules rules = rules_of_spec(spec, OF_KEYS);
+	struct bucket_spec fitted = fit_to_module(spec, fd);
+	struct rules rules = rules_of_spec(&fitted, OF_KEYS);
 	struct leaky_key_change change = {
 		.key = key_ref(key), .flags = flags, .settings = rules.settings
 	};

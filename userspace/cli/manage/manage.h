@@ -45,8 +45,8 @@ int create_as_asked(struct bucket_spec *spec);
 /* change.c */
 int check_configurable(const struct leaky_info *info);
 int check_authority(int fd);
-/* Changes what @wanted gives: the node's group and mode, and the settings in its masks. */
-int change_bucket(int fd, const struct bucket_spec *wanted);
+/* Changes what @spec gives: the node's group and mode, and the settings in its masks. */
+int change_bucket(int fd, const struct bucket_spec *spec);
 
 /* key.c */
 /* Checks the rules of a key that gets @change, and has @rest for all that it does not name. */

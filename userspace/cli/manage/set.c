@@ -64,11 +64,9 @@ static bool find_result(struct bucket_spec *spec, const struct leaky_info *info,
 static bool check_result(const struct bucket_spec *result, const struct leaky_info *info,
 			 struct text *why)
 {
-	const struct leaky_settings *settings = &result->create.settings;
-
 	if (result->create.extras.key_by && !info->extras.key_by)
 		return refuse(why, "%s", explain_no_keys(info).s);
-	if (!count_limits(settings) && !settings->max_active && !info->extras.key_by)
+	if (!has_some_limit(&result->create) && !info->extras.key_by)
 		return refuse(why, "that leaves no limit; give another, or remove the bucket; %s",
 			      explain_remaking(info->name).s);
 	return check_whole_bucket(result, info->flags & LEAKY_INFO_GATE, why);

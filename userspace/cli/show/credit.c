@@ -5,6 +5,11 @@
 /* An idle agent reports every 4 s. */
 #define SILENCE_NS (15 * LEAKY_SEC)
 
+struct leaky_units credit_of(const struct leaky_info *info)
+{
+	return (struct leaky_units){ .cost = info->credit.cost, .requests = info->credit.requests };
+}
+
 bool has_had_agent(const struct leaky_info *info)
 {
 	return is_shared(info) && info->report_age_ns != UINT64_MAX;
@@ -28,11 +33,12 @@ struct text describe_agent(const struct leaky_info *info)
 /* An agent may give any amount of a unit that no limit counts, so that is left out. */
 struct text describe_credit(const struct leaky_info *info)
 {
+	struct leaky_units credit = credit_of(info);
 	struct text amounts = {};
 
-	for (enum unit unit = 0; unit < UNITS; unit++)
+	for (enum unit unit = 0; unit < CREDIT_UNITS; unit++)
 		if (counts_unit(&info->settings, unit))
-			add_amount(&amounts, &info->credit, unit);
+			add_amount(&amounts, &credit, unit);
 	return info->credit_ns ? textf("credit %s", amounts.s) : textf("no credit");
 }
 

@@ -115,6 +115,8 @@ struct text describe_limits(const struct leaky_info *info)
 		add_item(&list, textf("key-by %s", key_by_name(extras->key_by)).s);
 	else if (extras->key_by && !count_limits(&keys.settings) && !keys.settings.max_active)
 		add_item(&list, "fair");
+	if (extras->follow)
+		add_item(&list, "follow");
 	if (extras->reserve)
 		add_item(&list, textf("reserve %u%%", extras->reserve).s);
 	if (is_shared(info))

@@ -108,6 +108,8 @@ static void print_keys(const struct leaky_info *info)
 
 static void print_credit(const struct leaky_info *info)
 {
+	struct leaky_units credit = credit_of(info);
+
 	if (!is_shared(info)) {
 		json_null("shared");
 		return;
@@ -119,8 +121,8 @@ static void print_credit(const struct leaky_info *info)
 	json_bool("agent_missing", agent_is_missing(info));
 	json_break_line();
 	json_object("credit");
-	for (enum unit unit = 0; unit < UNITS; unit++)
-		json_number(units[unit].name, amount_in(&info->credit, unit));
+	for (enum unit unit = 0; unit < CREDIT_UNITS; unit++)
+		json_number(units[unit].name, amount_in(&credit, unit));
 	json_number("for_ns", info->credit_ns);
 	json_end();
 	json_end();

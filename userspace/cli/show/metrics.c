@@ -93,9 +93,11 @@ static void print_shared(const char *series, const struct leaky_info *info)
 
 static void print_credit(const char *series, const struct leaky_info *info)
 {
-	for (enum unit unit = 0; unit < UNITS && is_shared(info); unit++)
+	struct leaky_units credit = credit_of(info);
+
+	for (enum unit unit = 0; unit < CREDIT_UNITS && is_shared(info); unit++)
 		printf("%s,counts=\"%s\"} %llu\n", series, units[unit].name,
-		       amount_in(&info->credit, unit));
+		       amount_in(&credit, unit));
 }
 
 /* With +Inf, one alert covers both an agent that stopped and one that never started. */

@@ -42,6 +42,9 @@ struct text describe_state(const struct leaky_info *info);
 struct text describe_key_state(const struct leaky_key_info *key);
 
 /* credit.c */
+/* Credit is in the units before this one. A shared limit for output counts cost. */
+#define CREDIT_UNITS UNIT_OUTPUT
+struct leaky_units credit_of(const struct leaky_info *info);
 bool has_had_agent(const struct leaky_info *info);
 /* Whether the bucket is shared, and its agent has never reported or has not for long. */
 bool agent_is_missing(const struct leaky_info *info);

@@ -126,7 +126,7 @@ bool still_matters(const struct entry *entry, uint64_t now_ns);
 
 /* margin.c */
 /* Returns the margin that a bucket should have, if it used @lately in the last minute. */
-struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_amount lately);
+struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_units lately);
 /* Adds to a bucket's @usage all that it may have used before a crash, which was @age_ns ago. */
 void add_margin(struct usage *usage, struct leaky_units margin, uint64_t age_ns);
 

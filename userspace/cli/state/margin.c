@@ -43,14 +43,16 @@ static uint64_t choose_in_unit(const struct leaky_settings *settings, enum unit 
 	return MAX(MIN(wanted, size / 10), MAX(one_request, left));
 }
 
-struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_amount lately)
+struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_units lately)
 {
-	return (struct leaky_units){
-		.cost = choose_in_unit(&info->settings, UNIT_COST, lately.cost,
-				       MAX(info->margin_need, 1), info->margin.cost),
-		.requests = choose_in_unit(&info->settings, UNIT_REQUESTS, lately.requests, 1,
-					   info->margin.requests),
-	};
+	struct leaky_units one = { MAX(info->margin_need, 1), 1, MAX(info->margin_need_output, 1) };
+	struct leaky_units margin;
+
+	for (enum unit unit = 0; unit < UNITS; unit++)
+		set_amount(&margin, unit,
+			   choose_in_unit(&info->settings, unit, amount_in(&lately, unit),
+					  amount_in(&one, unit), amount_in(&info->margin, unit)));
+	return margin;
 }
 
 static void insert_use(struct usage *usage, struct leaky_use *place, struct leaky_use use)

@@ -337,6 +337,7 @@ static bool take_entry(struct reader *reader, struct entry *entry)
 	entry->has_margin = take(reader, "margin ");
 	if (entry->has_margin && (!take_number(reader, &entry->margin.cost, ' ') ||
 				  !take_number(reader, &entry->margin.requests, ' ') ||
+				  !take_number(reader, &entry->margin.output, ' ') ||
 				  !take_number(reader, &entry->crash_ns, '\n')))
 		return false;
 	return take_sections(reader, entry);

@@ -76,8 +76,8 @@ void print_entry(FILE *out, const struct entry *entry)
 	if (entry->definition)
 		print_definition(out, entry->definition);
 	if (entry->has_margin)
-		fprintf(out, "margin %llu %llu %llu\n", entry->margin.cost, entry->margin.requests,
-			entry->crash_ns);
+		fprintf(out, "margin %llu %llu %llu %llu\n", entry->margin.cost,
+			entry->margin.requests, entry->margin.output, entry->crash_ns);
 }
 
 void print_own_settings(FILE *out, const struct own_settings *own)

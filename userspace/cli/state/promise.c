@@ -58,16 +58,15 @@ static struct leaky_units used_lately(const struct writing *writing, const struc
 	const struct margins *margins = writing->margins;
 	const struct promise *last = find_promise(margins->promises, margins->count,
 						  info->instance);
+	struct leaky_units lately = {};
 
-	if (!last)
-		return (struct leaky_units){};
-	return (struct leaky_units){
-		.cost = in_last_minute(last->lately.cost, info->spent.cost - last->spent.cost,
-				       writing->elapsed_ns),
-		.requests = in_last_minute(last->lately.requests,
-					   info->spent.requests - last->spent.requests,
-					   writing->elapsed_ns),
-	};
+	for (enum unit unit = 0; last && unit < UNITS; unit++) {
+		uint64_t since = amount_in(&info->spent, unit) - amount_in(&last->spent, unit);
+
+		set_amount(&lately, unit, in_last_minute(amount_in(&last->lately, unit), since,
+							 writing->elapsed_ns));
+	}
+	return lately;
 }
 
 /* The usage is read after @info, so it and the margin together cover at least the ceiling. */
@@ -81,7 +80,8 @@ static int write_bucket(int fd, const struct leaky_info *info, void *context)
 		.instance = info->instance,
 		.serial = info->margin_serial,
 		.ceiling = { info->spent.cost + margin.cost,
-			     info->spent.requests + margin.requests },
+			     info->spent.requests + margin.requests,
+			     info->spent.output + margin.output },
 	};
 	memcpy(promise.name, info->name, sizeof(promise.name));
 	add_promise(writing, &promise);

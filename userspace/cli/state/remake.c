@@ -37,6 +37,7 @@ static int define(const struct entry *entry, struct leaky_create *create)
 	struct bucket_spec spec = entry->definition->spec;
 
 	mask_all_settings(&spec);
+	spec = fit_for_creation(&spec);
 	*create = spec.create;
 	return time_bucket(entry->name, &spec, &create->extras);
 }

@@ -36,7 +36,8 @@ static const struct term nouns[] = {
 	{ "rph qph", LEAKY_LIMIT_REQUESTS, HOUR_NS },
 	{ "rpd qpd", LEAKY_LIMIT_REQUESTS, DAY_NS },
 	{ "tps", 0, LEAKY_SEC },
-	{ "tpm itpm otpm", 0, MINUTE_NS },
+	{ "tpm itpm", 0, MINUTE_NS },
+	{ "otpm", LEAKY_LIMIT_OUTPUT, MINUTE_NS },
 	{ "tph", 0, HOUR_NS },
 	{ "tpd", 0, DAY_NS },
 	{}
@@ -106,7 +107,10 @@ static bool scan_counted(const char **text, struct statement *limit, struct text
 	if (!size_of_multiple(multiple, &limit->multiple, why))
 		return false;
 	*text = skip_blanks(*text + multiple.len);
-	skip_word(text, "api http input output");
+	if (skip_word(text, "output"))
+		limit->flags = LEAKY_LIMIT_OUTPUT;
+	else
+		skip_word(text, "api http input");
 	if (starts_window(peek_word(*text)))
 		return true;
 	word = scan_word(text);
@@ -114,9 +118,10 @@ static bool scan_counted(const char **text, struct statement *limit, struct text
 	if (!noun)
 		return refuse_noun(word, why);
 	/* A stored leaky.conf may have "1Breq", which means one request. */
-	if (is_one_of(multiple, "B") && !(noun->flags && word.start == multiple.start + 1))
+	if (is_one_of(multiple, "B") &&
+	    !(noun->flags == LEAKY_LIMIT_REQUESTS && word.start == multiple.start + 1))
 		return refuse(why, "B may mean bytes or billions; write G for billions");
-	limit->flags = noun->flags;
+	limit->flags = noun->flags ?: limit->flags;
 	limit->window_ns = noun->window_ns;
 	return true;
 }

@@ -13,17 +13,24 @@ static const struct {
 };
 
 const struct unit_info units[UNITS] = {
-	[UNIT_COST]	= { "cost", "", 0, offsetof(struct leaky_amount, cost) },
+	[UNIT_COST]	= { "cost", "", 0, offsetof(struct leaky_units, cost) },
 	[UNIT_REQUESTS]	= { "requests", "req", LEAKY_LIMIT_REQUESTS,
-			    offsetof(struct leaky_amount, requests) },
+			    offsetof(struct leaky_units, requests) },
+	[UNIT_OUTPUT]	= { "output", " output", LEAKY_LIMIT_OUTPUT,
+			    offsetof(struct leaky_units, output) },
 };
+
+enum unit unit_with(uint32_t flags)
+{
+	for (enum unit unit = 0; unit < UNITS; unit++)
+		if (flags & units[unit].flags)
+			return unit;
+	return UNIT_COST;
+}
 
 enum unit unit_of(const struct leaky_limit *limit)
 {
-	for (enum unit unit = 0; unit < UNITS; unit++)
-		if (limit->flags & units[unit].flags)
-			return unit;
-	return UNIT_COST;
+	return unit_with(limit->flags);
 }
 
 enum unit unit_counted_by(const struct leaky_limit *limit)
@@ -31,9 +38,14 @@ enum unit unit_counted_by(const struct leaky_limit *limit)
 	return limit->kind == LEAKY_GAP ? UNIT_REQUESTS : unit_of(limit);
 }
 
-unsigned long long amount_in(const struct leaky_amount *amount, enum unit unit)
+unsigned long long amount_in(const struct leaky_units *amount, enum unit unit)
 {
 	return *(const __u64 *)((const char *)amount + units[unit].offset);
+}
+
+void set_amount(struct leaky_units *amount, enum unit unit, uint64_t value)
+{
+	*(__u64 *)((char *)amount + units[unit].offset) = value;
 }
 
 uint32_t kind_mask(enum leaky_kind kind)
@@ -76,9 +88,13 @@ bool has_kind(const struct leaky_settings *settings, enum leaky_kind kind)
 
 bool counts_unit(const struct leaky_settings *settings, enum unit unit)
 {
-	for (unsigned int i = 0; i < count_limits(settings); i++)
-		if (settings->limits[i].kind != LEAKY_GAP && unit_of(&settings->limits[i]) == unit)
+	for (unsigned int i = 0; i < count_limits(settings); i++) {
+		enum unit own = unit_of(&settings->limits[i]);
+
+		if (settings->limits[i].kind != LEAKY_GAP &&
+		    (own == unit || (own == UNIT_OUTPUT && unit == UNIT_COST)))
 			return true;
+	}
 	return false;
 }
 
@@ -113,7 +129,7 @@ struct text describe_limit(const struct leaky_limit *limit)
 	return text;
 }
 
-void add_amount(struct text *text, const struct leaky_amount *amount, enum unit unit)
+void add_amount(struct text *text, const struct leaky_units *amount, enum unit unit)
 {
 	append(text, "%s%llu%s", text->s[0] ? " and " : "", amount_in(amount, unit),
 	       units[unit].suffix);

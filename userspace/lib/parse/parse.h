@@ -117,26 +117,28 @@ struct text rough_time(uint64_t ns);
 
 /* limit.c: a list of limits, and each limit as text */
 /* What a rate or a quota counts. */
-enum unit { UNIT_COST, UNIT_REQUESTS, UNITS };
+enum unit { UNIT_COST, UNIT_REQUESTS, UNIT_OUTPUT, UNITS };
 
 struct unit_info {
 	const char *name;	/* JSON, metrics and the saved file use this name. */
 	const char *suffix;	/* It follows an amount, as in 500req. */
 	uint32_t flags;		/* A limit in this unit has these LEAKY_LIMIT_*. */
-	size_t offset;		/* This is its place in a struct leaky_amount. */
+	size_t offset;		/* This is its place in a struct leaky_units. */
 };
 
 extern const struct unit_info units[UNITS];
 
-/* Returns the unit that the limit's flags name. */
+/* These return the unit that some LEAKY_LIMIT_*, or a limit's flags, name. */
+enum unit unit_with(uint32_t flags);
 enum unit unit_of(const struct leaky_limit *limit);
 /* Does the same, except that a gap counts requests although it has no flags. */
 enum unit unit_counted_by(const struct leaky_limit *limit);
-/* Whether some rate or quota counts @unit. */
+/* Whether some rate or quota counts @unit. One for output counts cost too, if none is stated. */
 bool counts_unit(const struct leaky_settings *settings, enum unit unit);
-unsigned long long amount_in(const struct leaky_amount *amount, enum unit unit);
+unsigned long long amount_in(const struct leaky_units *amount, enum unit unit);
+void set_amount(struct leaky_units *amount, enum unit unit, uint64_t value);
 /* Adds to a text such as "40 and 3req". */
-void add_amount(struct text *text, const struct leaky_amount *amount, enum unit unit);
+void add_amount(struct text *text, const struct leaky_units *amount, enum unit unit);
 
 uint64_t gcd(uint64_t a, uint64_t b);
 unsigned int count_limits(const struct leaky_settings *settings);

@@ -73,6 +73,15 @@ struct text differences(const struct bucket *bucket, const struct bucket_spec *w
 /* Adds to @list how the limits and the other settings of one level differ. */
 void compare_rules(struct text *list, struct rules has, struct rules wanted);
 
+/* older.c */
+/* Whether the module is too old to follow a server or to count output. */
+bool predates_following(const struct leaky_info *info);
+/* Returns what release 1.1 made of the same options. It counted cost in place of output. */
+struct bucket_spec as_of_1_1(const struct bucket_spec *spec);
+/* These return @spec as the module of the bucket @fd, or that of /dev/leaky, can take it. */
+struct bucket_spec fit_to_module(const struct bucket_spec *spec, int fd);
+struct bucket_spec fit_for_creation(const struct bucket_spec *spec);
+
 /* create.c */
 /*
  * Adds to @extras the calendars of @spec, unless a bucket that has @now has them already.

@@ -115,6 +115,11 @@ bool check_bursts_placed(const struct bucket_spec *spec, struct text *why)
 	return true;
 }
 
+bool has_some_limit(const struct leaky_create *whole)
+{
+	return count_limits(&whole->settings) || whole->settings.max_active || whole->extras.follow;
+}
+
 bool check_new_bucket(const struct bucket_spec *spec, struct text *why)
 {
 	const struct leaky_create *create = &spec->create;
@@ -123,10 +128,9 @@ bool check_new_bucket(const struct bucket_spec *spec, struct text *why)
 		return refuse(why, "'default' is the module's own bucket; choose another name");
 	if (!check_places(&create->settings, create->extras.key_by, why))
 		return false;
-	if (!count_limits(&create->settings) && !create->settings.max_active &&
-	    !create->extras.key_by)
-		return refuse(why, "a bucket needs a limit; %s",
-			      "add --rate, --period, --quota, --gap, --max-active or --key-rate");
+	if (!has_some_limit(create) && !create->extras.key_by)
+		return refuse(why, "a bucket needs a limit; add --rate, --period, --quota, %s",
+			      "--gap, --max-active, --key-rate or --follow");
 	return check_bursts_placed(spec, why) && check_whole_bucket(spec, !create->handler[0], why);
 }
 

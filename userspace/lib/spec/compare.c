@@ -72,7 +72,7 @@ static bool has_old_default(const struct leaky_info *has, const struct bucket_sp
 struct text differences(const struct bucket *bucket, const struct bucket_spec *spec)
 {
 	const struct leaky_create *wanted = &spec->create;
-	struct bucket_spec whole = *spec;
+	struct bucket_spec whole = predates_following(&bucket->info) ? as_of_1_1(spec) : *spec;
 	struct text list = {};
 
 	fill_defaults(&whole);

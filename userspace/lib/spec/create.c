@@ -76,11 +76,12 @@ static void add_minor_warning(struct text *message, const char *name)
 int make_bucket(const struct bucket_spec *spec, struct text *message)
 {
 	const struct leaky_create *wanted = &spec->create;
+	struct bucket_spec fitted = fit_for_creation(spec);
 	struct calendar_room rooms[LEVELS] = {};
-	struct leaky_create create = *wanted;
+	struct leaky_create create = fitted.create;
 	int err;
 
-	if (!add_calendars(spec, &(struct leaky_info){}, rooms, &create.extras, message))
+	if (!add_calendars(&fitted, &(struct leaky_info){}, rooms, &create.extras, message))
 		return -EINVAL;
 	create.mode = wanted->mode ?: DEFAULT_MODE;
 	err = leaky_create(&create);
@@ -95,6 +96,7 @@ static bool check_existing(const struct bucket *bucket, const struct bucket_spec
 			   struct text *why)
 {
 	const struct leaky_create *wanted = &spec->create;
+	struct bucket_spec old = as_of_1_1(spec);
 	struct text list;
 
 	if (!made_by_us_or_root(&bucket->info))
@@ -102,7 +104,7 @@ static bool check_existing(const struct bucket *bucket, const struct bucket_spec
 			      user_text(bucket->info.uid).s,
 			      "choose another name, or accept it with --if-missing");
 	list = differences(bucket, spec);
-	return !list.s[0] ||
+	return !list.s[0] || !differences(bucket, &old).s[0] ||
 	       refuse(why, "'%s' exists with other settings (%s): %s", wanted->name,
 		      "change it with 'leaky set', or accept it with --if-missing", list.s);
 }

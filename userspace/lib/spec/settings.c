@@ -55,7 +55,7 @@ static struct text percent_text(uint64_t percent)
 static bool parse_flag(const char *text, uint64_t *flag, struct text *why)
 {
 	*flag = !text || is_word(text, "yes true on");
-	return *flag || is_word(text, "no false off") || refuse(why, "expected yes or no");
+	return *flag || is_word(text, "no false off none") || refuse(why, "expected yes or no");
 }
 
 static struct text flag_text(uint64_t flag)
@@ -191,6 +191,9 @@ const struct setting setting_table[] = {
 	{ { "shared", "NAME", "share its rates and quotas with other hosts", .optional = true,
 	    .words = "none" },
 	  EXTRA(shared, LEAKY_EXTRA_SHARED), .take = take_shared },
+	{ { "follow", "no", "start slowly, and learn the limit from the server", .optional = true,
+	    .words = "yes no" },
+	  EXTRA(follow, LEAKY_EXTRA_FOLLOW), .type = &flag_type, .json = "follow", .saved = 12 },
 	{ { "key-rate", "N/TIME", .help = "a rate for each key; may repeat" },
 	  KEY_SETTING(limits, LEAKY_SET_RATES), .take = take_rate, .repeats = true,
 	  .json = "rate" },

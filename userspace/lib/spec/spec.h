@@ -202,6 +202,8 @@ bool place_burst(struct bucket_spec *spec, enum level level, struct text *why);
 bool apply_burst(struct rules *rules, uint64_t burst, struct text *why);
 
 /* check.c */
+/* Whether anything but its keys would ever delay a turn. */
+bool has_some_limit(const struct leaky_create *whole);
 /* Checks that a finished spec says enough to make a bucket, and that the module would make it. */
 bool check_new_bucket(const struct bucket_spec *spec, struct text *why);
 /* Checks that a finished spec says only what one key can have of its own. */
