@@ -52,7 +52,7 @@ static const char *value_of(const struct http_header *header)
 	return header ? header->value : "";
 }
 
-static enum http_unit unit_of(const char *name)
+static enum http_unit unit_named(const char *name)
 {
 	if (http_has_word(name, "concurrent concurrency"))
 		return HTTP_AT_ONCE;
@@ -158,7 +158,7 @@ void http_read_separate(struct http_reply *reply, const struct http_header *head
 	wholes = value_of(whole);
 	resets = value_of(reset);
 	common.name = name_of(&family);
-	common.unit = unit_of(header->name);
+	common.unit = unit_named(header->name);
 	http_longest_delay(reply, sibling(&family, "interval-milliseconds"), "ms",
 			   &common.window_ns);
 	if (count_members(resets) != count_members(lefts)) {
