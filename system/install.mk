@@ -178,5 +178,6 @@ deb:
 	@bash -c '. $(vm)/lib.sh && need deb'
 	rm -rf $(DEB)/source $(DEB)/*leaky*_*
 	mkdir -p $(DEB)/source
-	tar -c --exclude=__pycache__ $(filter-out build,$(wildcard *)) | tar -x -C $(DEB)/source
+	tar -c --exclude=__pycache__ --exclude=node_modules --exclude=dist \
+		$(filter-out build,$(wildcard *)) | tar -x -C $(DEB)/source
 	cd $(DEB)/source && MAKEFLAGS= DEB_BUILD_OPTIONS=noautodbgsym dpkg-buildpackage --no-sign

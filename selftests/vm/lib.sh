@@ -58,3 +58,5 @@ cached() {
 . "$vm/build.sh"
 # shellcheck source=selftests/vm/release.sh
 . "$vm/release.sh"
+# shellcheck source=selftests/vm/node.sh
+. "$vm/node.sh"
