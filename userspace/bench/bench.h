@@ -126,6 +126,7 @@ void part_free(void);
 void part_queued(void);
 void part_buckets(void);
 void part_command(void);
+void part_node(void);
 void part_python(void);
 void part_pace(void);
 void part_stall(void);

@@ -173,3 +173,13 @@ void part_python(void)
 	run_program((char *[]){ "/usr/bin/python3", PYTHON_CALLERS, name, option, NULL }, environ);
 	buckets_remove();
 }
+
+void part_node(void)
+{
+	char *name = (char *)bucket_name(0);
+
+	measure_free(&by_text);
+	bucket_create(FREE, LEAKY_CAPACITY_DEFAULT, "");
+	run_program((char *[]){ "/usr/bin/env", "node", NODE_CALLERS, name, NULL }, environ);
+	buckets_remove();
+}

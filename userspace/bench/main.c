@@ -25,6 +25,7 @@ static const struct part {
 	{ "queued", part_queued, false },
 	{ "buckets", part_buckets, false },
 	{ "command", part_command, false },
+	{ "node", part_node, false },
 	{ "python", part_python, false },
 	{ "pace", part_pace, false },
 	{ "stall", part_stall, false },

@@ -4,6 +4,7 @@
 .PHONY: bench
 bench: $(O)/bench/leaky-bench $(O)/bin/leaky $(O)/lib/libleaky.so
 
+$(O)/obj/bench/cost.o: BASE_CFLAGS += -DNODE_CALLERS='"$(O)/bench/node/callers.js"'
 $(O)/obj/bench/cost.o: BASE_CFLAGS += -DLEAKY_COMMAND='"$(O)/bin/leaky"' \
 	-DPYTHON_CALLERS='"$(CURDIR)/bench/callers.py"'
 
