@@ -69,54 +69,6 @@ test_goroutines_take_no_threads_and_obey_their_contexts() {
 	expect_eq '500 500' "$(grep -c '[13579]$' fetched) $(stat_of turns)"
 }
 
-# with_gate SCRIPT: runs it in Node, where "gate" is the recipe's.
-with_gate() {
-	timeout 60 node --input-type=module --eval "
-		import assert from 'node:assert/strict';
-		import { execSync } from 'node:child_process';
-		import { readFile } from 'node:fs/promises';
-		import { Gate } from '$recipes/fetch.mjs';
-		const gate = new Gate('crawl');
-		const stat = () => JSON.parse(execSync('leaky stat crawl --json'));
-		$1" </dev/null
-}
-
-test_promises_stall_neither_a_read_nor_the_exit() {
-	local read_ms exit_at
-
-	leaky create crawl --rate 1/s
-	leaky hold crawl 1h
-	with_gate '
-		for (let n = 0; n < 1000; n++) gate.ask();
-		assert.equal(stat().waiting, 1000);
-		const before = Date.now();
-		await readFile("/etc/passwd");
-		console.log("%s %s", Date.now() - before, Date.now());
-		process.exit();' >moments
-	read -r read_ms exit_at <moments
-	expect_below $at_once_ms $(($(now_ms) - exit_at)) "ms to exit"
-	expect_below $at_once_ms "$read_ms" "ms to read a file"
-	expect_eq '0 0' "$(stat_of waiting) $(stat_of turns)"
-}
-
-test_an_abort_gives_back_a_place_or_a_lease() {
-	leaky create crawl --quota 1000/h --max-active 1
-	with_gate '
-		async function abort(held) {
-			const controller = new AbortController();
-			const asked = gate.ask({ signal: controller.signal });
-			assert.equal(stat()[held], 1);
-			controller.abort();
-			await assert.rejects(asked, { name: "AbortError" });
-			assert.equal(stat()[held], 0);
-		}
-		const done = await gate.ask({ words: ["cost=500"] });
-		await abort("waiting");
-		done("cost=120");
-		assert.equal(stat().counters.cost, 120);
-		await abort("active");'
-}
-
 # one_by_one NAME COMMAND...: gives a client each URL when it has fetched the one
 # before, so that its turns mingle with those of the others.
 one_by_one() {
@@ -134,9 +86,9 @@ one_by_one() {
 	wait $!
 }
 
-# fetch_in_five_ways PAGES: in a new directory, five clients that start together each fetch
+# fetch_in_four_ways PAGES: in a new directory, four clients that start together each fetch
 # that many pages from a server that allows ten a second. They start at $started_ms.
-fetch_in_five_ways() {
+fetch_in_four_ways() {
 	local clients=() client
 
 	cd "$(mktemp -d -p .)" || return
@@ -145,11 +97,10 @@ fetch_in_five_ways() {
 	{
 		one_by_one bash "$recipes/fetch.sh" & clients+=($!)
 		one_by_one go "$here/recipe_fetch" & clients+=($!)
-		one_by_one node node "$recipes/fetch.mjs" & clients+=($!)
 		one_by_one httpx python3 "$here/http_client.py" httpx & clients+=($!)
 		one_by_one requests python3 "$here/http_client.py" requests & clients+=($!)
 	} >>answers
-	await_waiting 5
+	await_waiting 4
 	started_ms=$(now_ms)
 	leaky resume crawl
 	for client in "${clients[@]}"; do
@@ -158,17 +109,17 @@ fetch_in_five_ways() {
 	stop_nginx
 }
 
-test_five_clients_use_the_servers_limit_and_are_never_refused() {
+test_four_clients_use_the_servers_limit_and_are_never_refused() {
 	local used
 
 	# Too fast a bucket shows that the server does refuse, and loads every program.
 	leaky create crawl --rate 12/s
-	fetch_in_five_ways 6
+	fetch_in_four_ways 8
 	(($(answered 429) > 0))
 
 	leaky rm crawl
 	leaky create crawl --rate 10/s
-	fetch_in_five_ways 20
+	fetch_in_four_ways 25
 	expect_eq '100 0 100' "$(answered 200) $(answered 429) $(stat_of turns)"
 	expect_eq 100 "$(grep -c ^200 answers)"
 

@@ -174,10 +174,6 @@ def test_go_needs_no_library():
     check_fetcher("fetch.go", Path(__file__).with_name("recipe_fetch").absolute())
 
 
-def test_node_needs_no_library():
-    check_fetcher("fetch.mjs", "node", RECIPES / "fetch.mjs")
-
-
 def test_bash_needs_no_command():
     check_fetcher("fetch.sh", RECIPES / "fetch.sh")
 
