@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* An open bucket, which the event loop polls. */
+/*
+ * An open bucket, which the event loop polls. Node has no public way to poll a device, and a
+ * read that waits in its thread pool stalls process.exit().
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

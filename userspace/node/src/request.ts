@@ -11,6 +11,7 @@ import {
   OUTPUT, PRIORITIES, TRY,
 } from "./addon.js";
 import type { Client } from "./client.js";
+import { type Droppable, endIfDropped } from "./dropped.js";
 import {
   CHARGED_TO_BOUND, EAGAIN, EBUSY, ECANCELED, ENODEV, ERANGE, ETIMEDOUT, failure, noTurn, warn,
 } from "./errors.js";
@@ -28,13 +29,9 @@ const TIMER_MAX = 2 ** 31 - 1;
 
 const ignore = (): void => undefined;
 
-// A Turn that is dropped would otherwise keep its lease for as long as the file is open.
-const dropped = new FinalizationRegistry<KernelRequest>((request) => {
-  request.end(NONE, undefined);
-});
-
 /** Until its promise settles, it is asleep, in the kernel's line, or queued to proceed. */
-export class KernelRequest implements Lease, Answered, Abortable {
+export class KernelRequest implements Lease, Answered, Abortable, Droppable {
+  ended = false;
   revoked = false;
   next: Answered | undefined;
   readonly #client: Client;
@@ -71,7 +68,7 @@ export class KernelRequest implements Lease, Answered, Abortable {
   /** Joins the line, or sleeps until there may be room. */
   ask(): void {
     if (this.#settled) return;
-    clearTimeout(this.#timer);
+    if (this.#timer) clearTimeout(this.#timer);
     this.#room?.stopSleeping();
     try {
       const claim = this.#claimPlace();
@@ -98,7 +95,7 @@ export class KernelRequest implements Lease, Answered, Abortable {
       else this.abort(this.#noTurn(outcome));
     } else if (this.#mayKeep(outcome)) {
       const turn = new Turn(this, this.#terms, outcome.waitedNs / 1e6);
-      dropped.register(turn, this, this);
+      endIfDropped(turn, this);
       this.#resolve(turn);
       this.#settle();
     } else {
@@ -130,13 +127,17 @@ export class KernelRequest implements Lease, Answered, Abortable {
     this.revoked = last === -ECANCELED || last === -ENODEV;
     // Without max-lease, it was a reset that meant to revoke it.
     const maxLeaseNs = last === -ECANCELED ? addon.info(fd).maxLeaseNs : 0;
-    dropped.unregister(this);
+    this.ended = true;
     this.#client.close();
     if (maxLeaseNs) {
       warn(`a lease of bucket '${name}' was revoked before its work ended; its max-lease is ` +
         `${maxLeaseNs / 1e9} s`);
     }
     if (result === -ERANGE) throw failure(name, result, CHARGED_TO_BOUND);
+  }
+
+  drop(): void {
+    this.end(NONE, undefined);
   }
 
   #claimPlace(): Claim {
@@ -232,7 +233,7 @@ export class KernelRequest implements Lease, Answered, Abortable {
     this.#settled = true;
     // They lead to the Turn, which could then never be found to have been dropped.
     this.#resolve = this.#reject = ignore;
-    clearTimeout(this.#timer);
+    if (this.#timer) clearTimeout(this.#timer);
     this.#room?.leave();
     if (this.#terms.signal) stopListening(this.#terms.signal, this);
   }

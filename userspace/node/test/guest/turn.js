@@ -148,7 +148,7 @@ test("a worker that is ended gives back its places and leases", async () => {
 
 async function collectGarbage() {
   for (let round = 0; round < 2; round++) {
-    await sleep(10);
+    await sleep(1100);
     globalThis.gc();
   }
   await sleep(100);
