@@ -13,6 +13,7 @@
 #   smp/    on the wall clock, with two
 #   slow/   as smp/, but only in "make test-all"
 #   state/  as command/, but only in "make test-all"
+#   go/     the cases of command/go_test
 #   lib/    what the tests in C share, and scripts/ what the others do
 #
 # NAME_test.c, .sh or .py becomes the executable NAME_test, which prints KTAP
@@ -93,8 +94,14 @@ ifneq ($(filter command/cli_musl_test,$(programs)),)
 		CPPFLAGS='-isystem $(O)/musl/include' $(O)/musl/bin/leaky
 endif
 
-$(O)/%: %.go
+go_module := $(wildcard ../userspace/go/*.go)
+
+$(O)/%: %.go $(go_module)
 	CGO_ENABLED=0 go build -o $@ $<
+
+all: $(O)/command/go_cases
+$(O)/command/go_cases: $(wildcard go/*.go) $(go_module)
+	CGO_ENABLED=0 go test -vet=off -c -o $@ ./go
 
 $(O)/%_test: %_test.sh
 	install -D $< $@

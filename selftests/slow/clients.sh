@@ -44,31 +44,6 @@ await_waiting() {
 	fail "line ${BASH_LINENO[0]}: wanted $1 waiting, saw $(stat_of waiting)"
 }
 
-test_goroutines_take_no_threads_and_obey_their_contexts() {
-	local go threads asked
-
-	leaky create crawl --rate 1000/s --max-active 4
-	leaky hold crawl 1h
-	start_nginx 1
-	printf "$site/1?%d\n$site/1?%d 2000\n" {1..1000} >urls
-	"$here/recipe_fetch" <urls >fetched 2>errors &
-	go=$!
-	await_waiting 1000
-	asked=$(now_ms)
-	threads=("/proc/$go/task"/*)
-	expect_below 20 ${#threads[@]} threads
-
-	await_waiting 500
-	expect_below $((2000 + at_once_ms)) $(($(now_ms) - asked)) "ms until half had left"
-	sleep 0.01
-	expect_eq 500 "$(grep -c '[02468]: context deadline exceeded$' errors)"
-	expect_eq '0 500' "$(stat_of turns) $(stat_of cancelled)"
-
-	leaky resume crawl
-	expect_status 1 wait $go
-	expect_eq '500 500' "$(grep -c '[13579]$' fetched) $(stat_of turns)"
-}
-
 # with_gate SCRIPT: runs it in Node, where "gate" is the recipe's.
 with_gate() {
 	timeout 60 node --input-type=module --eval "
@@ -144,7 +119,7 @@ fetch_in_five_ways() {
 	leaky hold crawl 1h
 	{
 		one_by_one bash "$recipes/fetch.sh" & clients+=($!)
-		one_by_one go "$here/recipe_fetch" & clients+=($!)
+		one_by_one go "$here/go_client" & clients+=($!)
 		one_by_one node node "$recipes/fetch.mjs" & clients+=($!)
 		one_by_one httpx python3 "$here/http_client.py" httpx & clients+=($!)
 		one_by_one requests python3 "$here/http_client.py" requests & clients+=($!)

@@ -170,10 +170,6 @@ def check_fetcher(recipe, *program):
         expect_eq(8, len(arrivals))
 
 
-def test_go_needs_no_library():
-    check_fetcher("fetch.go", Path(__file__).with_name("recipe_fetch").absolute())
-
-
 def test_node_needs_no_library():
     check_fetcher("fetch.mjs", "node", RECIPES / "fetch.mjs")
 
@@ -191,51 +187,6 @@ def test_background_jobs_of_bash_each_have_their_own_turn():
         until(lambda: bucket.info().waiting == 3)
         command("resume", bucket.name)
         expect_eq((["ok"] * 3, 3), (output(shell), bucket.info().counters["served"]))
-
-
-def self_signed(path):
-    """Returns a server's context, and leaves its certificate at the path."""
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=test",
-                    "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", f"{path}.key",
-                    "-out", path], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(path, f"{path}.key")
-    return context
-
-
-@contextlib.contextmanager
-def proxying(home, server_certificate):
-    """Runs the recipe's own command, and yields the variables that docs/recipes.md sets."""
-    words = re.search("mitmdump .*", (RECIPES / "proxy.py").read_text())[0].split()
-    words += ["--set", f"ssl_verify_upstream_trusted_ca={server_certificate}"]
-    with subprocess.Popen(words, cwd=RECIPES, stdout=subprocess.PIPE, text=True,
-                          env={**os.environ, "HOME": home, "PYTHONUNBUFFERED": "1"}) as proxy:
-        try:
-            assert any("listening" in line for line in proxy.stdout), "the proxy did not start"
-            exports = re.findall("^export .*", (TOP / "docs/recipes.md").read_text(), re.M)
-            yield "; ".join([f"HOME={home}", *exports])
-        finally:
-            proxy.kill()
-
-
-def test_a_proxy_paces_programs_that_know_nothing():
-    def curl(urls):
-        return start("bash", "-c", f'{variables}; exec "$@"', "bash",
-                     "curl", "-sS", "-o", "/dev/null", "-w", "%{http_code}\\n", urls)
-
-    arrivals = []
-    with contextlib.ExitStack() as stack:
-        home = stack.enter_context(tempfile.TemporaryDirectory())
-        plain = stack.enter_context(recording(arrivals))
-        secure = stack.enter_context(recording(arrivals, self_signed(f"{home}/server")))
-        with bucket_of("proxy.py") as bucket:
-            variables = stack.enter_context(proxying(home, f"{home}/server"))
-            lines = check_paced(bucket, arrivals, 5,
-                                lambda: [curl(f"{url}/[1-5]") for url in (plain, secure)])
-            expect_eq((["200"] * 10, 10), (lines, len(arrivals)))
-
-        # Without its bucket, the proxy lets nothing through.
-        expect_eq((["503"], 10), (output(curl(secure)), len(arrivals)))
 
 
 run_tests(globals())

@@ -76,7 +76,8 @@ build_userspace() {
 	local cc
 
 	cc=$(compiler "$1")
-	locked "$top/build/$1" quiet_make -C "$top/userspace" O="$top/build/$1/userspace" CC="$cc"
+	GOARCH=${goarch[$1]} locked "$top/build/$1" quiet_make -C "$top/userspace" \
+		O="$top/build/$1/userspace" CC="$cc"
 }
 
 # build_tests ARCH: builds the kselftests into build/ARCH/selftests.

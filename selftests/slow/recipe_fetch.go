@@ -1,1 +1,0 @@
-../../docs/recipes/fetch.go
