@@ -53,7 +53,7 @@ usage_is_back() {
 
 # The agent and the watcher are running, and have the module in use.
 purge_leaves_nothing() {
-	as admin "$apt purge leaky leaky-dkms libleaky1 libleaky-dev python3-leaky leaky-share"
+	as admin "$apt purge leaky leaky-proxy leaky-dkms libleaky1 libleaky-dev python3-leaky leaky-share"
 	nothing_is_left
 }
 

@@ -5,6 +5,7 @@
 # clients for it. Both work in the current directory.
 
 site=http://127.0.0.1:8080
+secure_site=https://site.test:8443
 
 # run_nginx: its input is the zones and servers.
 run_nginx() {
@@ -45,6 +46,30 @@ start_nginx() {
 		server {
 			listen ${site#*//};
 			limit_req zone=clients burst=1 nodelay;
+		}
+	END
+}
+
+# start_secure_site RATE: serves "www" over TLS, with the certificate in "site.pem". It has a
+# name, since Go takes no proxy to an address on loopback.
+start_secure_site() {
+	grep -qs site.test /etc/hosts || echo '127.0.0.1 site.test' >>/etc/hosts
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=site.test \
+		-addext subjectAltName=DNS:site.test -keyout site.key -out site.pem 2>/dev/null
+	mkdir -p www
+	[[ -e www/index.html ]] || echo page >www/index.html
+	run_nginx <<-END
+		limit_req_zone all zone=all:1m rate=$1r/s;
+		log_format agents '\$msec \$status \$request_uri \$http_user_agent';
+		server {
+			listen 127.0.0.1:${secure_site##*:} ssl http2;
+			ssl_certificate site.pem;
+			ssl_certificate_key site.key;
+			access_log access.log agents;
+			location / {
+				limit_req zone=all burst=1 nodelay;
+				try_files \$uri \$uri/index.html =404;
+			}
 		}
 	END
 }

@@ -91,7 +91,7 @@ test_every_verb_has_help_a_manual_and_completion() {
 	. "$top/userspace/cli/completion.bash"
 	gives 0 '^leaky [0-9.]+$' leaky --version
 	mapfile -t verbs < <(leaky --help | sed -n 's/^  \([a-z]*\)  *[A-Z].*/\1/p')
-	expect_eq 20 "${#verbs[@]}"
+	expect_eq 21 "${#verbs[@]}"
 	for verb in "${verbs[@]}"; do
 		gives 0 "^usage: leaky $verb .*Examples:.*leaky $verb" leaky "$verb" --help
 		grep -q "^.SY \"leaky $verb\"" "$top/docs/man/leaky.1"
@@ -111,6 +111,8 @@ test_every_verb_has_help_a_manual_and_completion() {
 	tab set --shared = api w
 	expect_eq web "${COMPREPLY[*]}"
 	tab run -n web promto
+	expect_eq promtool "${COMPREPLY[0]}"
+	tab proxy web --llm --host a.example promto
 	expect_eq promtool "${COMPREPLY[0]}"
 	tab re
 	expect_eq 'resume reset restore retime reload' "${COMPREPLY[*]}"

@@ -5,10 +5,8 @@
 import contextlib
 import os
 import re
-import ssl
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -38,7 +36,7 @@ def bucket_of(recipe):
 
 
 @contextlib.contextmanager
-def serving(respond, context=None):
+def serving(respond):
     """Yields a URL on the loopback. respond(path, body) gives a status, headers and a body."""
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -53,11 +51,9 @@ def serving(respond, context=None):
         do_POST = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if context:
-            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"{'https' if context else 'http'}://127.0.0.1:{server.server_port}"
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -82,17 +78,6 @@ def test_the_page_links_to_the_recipes_that_run_here():
     for recipe in RECIPES.glob("*.*"):
         assert f"recipes/{recipe.name}" in links, f"{recipe.name} has no link"
         assert re.search(f'["/]{recipe.name}"', tests), f"{recipe.name} has no test"
-
-
-def test_go_follows_no_redirect_without_a_turn():
-    def respond(path, _):
-        paths.append(path)
-        return (302, {"Location": "/new"}, "") if path == "/old" else (200, {}, "")
-
-    paths = []
-    with bucket_of("fetch.go") as bucket, serving(respond) as url:
-        output(start(Path(__file__).with_name("recipe_fetch").absolute(), lines=[f"{url}/old"]))
-        expect_eq((["/old"], 1), (paths, used_turns(bucket)))
 
 
 def test_programs_share_a_serial_line_and_let_it_rest():
@@ -128,11 +113,11 @@ def check_paced(bucket, arrivals, rate, begin):
     return lines
 
 
-def recording(arrivals, context=None):
+def recording(arrivals):
     def respond(*_):
         arrivals.append(time.monotonic())
         return 200, {}, ""
-    return serving(respond, context)
+    return serving(respond)
 
 
 def failure(program, text):

@@ -35,6 +35,7 @@ void print_values(const char *option);
 
 int verb_wait(struct options *opts);
 int verb_run(struct options *opts);
+int verb_proxy(struct options *opts);
 int verb_do(struct options *opts);
 int verb_create(struct options *opts);
 int verb_set(struct options *opts);

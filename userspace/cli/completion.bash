@@ -17,7 +17,7 @@ _leaky_buckets() {
 	done
 }
 
-# The command of "leaky run", which starts at word $1.
+# The command of "leaky run" or "leaky proxy", which starts at word $1.
 _leaky_command() {
 	if declare -F _command_offset >/dev/null; then
 		_command_offset "$1"
@@ -42,14 +42,14 @@ _leaky() {
 		word=${COMP_WORDS[i]}
 		if [[ $option ]]; then
 			[[ $word == = ]] || option=''
-		elif [[ $verb == run && $word == -- ]]; then
+		elif [[ $verb =~ ^(run|proxy)$ && $word == -- ]]; then
 			_leaky_command $((i + 1))
 			return
 		elif [[ $word == -* ]]; then
 			[[ ! $help =~ \ "$word"(,\ [a-z-]+)?\ [A-Z] ]] || option=$word
 			# A value that is optional follows only a "=".
 			[[ ${COMP_WORDS[i + 1]} != = ]] || option=$word
-		elif [[ $verb == run && $name ]]; then
+		elif [[ $verb =~ ^(run|proxy)$ && $name ]]; then
 			_leaky_command "$i"
 			return
 		else
@@ -65,7 +65,7 @@ _leaky() {
 		_leaky_offer -W "$(grep -o -- '--[a-z-]*' <<<"$help" | sort -u)"
 	elif [[ $verb == apply || $verb == save || $verb == restore ]]; then
 		compopt -o default
-	elif [[ $verb == run && $name ]]; then
+	elif [[ $verb =~ ^(run|proxy)$ && $name ]]; then
 		_leaky_command "$COMP_CWORD"
 	elif [[ ! $name && ! $verb =~ ^(ls|top|create|retime|reload)$ ]]; then
 		_leaky_offer -W "$(_leaky_buckets)"

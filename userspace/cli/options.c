@@ -44,6 +44,26 @@ static bool take_updates(struct options *opts, const char *text, struct text *wh
 	return parse_positive(text, UINT32_MAX, &opts->updates, why);
 }
 
+static bool take_host(struct options *opts, const char *text, struct text *why)
+{
+	if (opts->host_count == ARRAY_SIZE(opts->hosts))
+		return refuse(why, "too many hosts; use a pattern such as '*.example.com'");
+	opts->hosts[opts->host_count++] = text;
+	return true;
+}
+
+static bool take_listen(struct options *opts, const char *text, struct text *why)
+{
+	opts->listen = text;
+	return *text || refuse(why, "expected a port, or an address such as 127.0.0.1:8080");
+}
+
+static bool take_to(struct options *opts, const char *text, struct text *why)
+{
+	opts->to = text;
+	return *text || refuse(why, "expected a URL, such as https://api.example.com");
+}
+
 const struct command_option command_options[OPTION_COUNT] = {
 	[OPT_NONBLOCK] = { { "nonblock", NULL, "give up unless the turn is free now",
 			     .letter = 'n', .shortens = true }, .of_request = true },
@@ -59,6 +79,14 @@ const struct command_option command_options[OPTION_COUNT] = {
 			     .shortens = true }, take_priority, .of_request = true },
 	[OPT_QUIET] = { { "quiet", NULL, "say nothing of a long wait or of giving up",
 			  .letter = 'q', .shortens = true }, .of_request = true },
+	[OPT_HOST] = { { "host", "HOST", .help = "pace only this, or *.DOMAIN; may repeat" },
+		       take_host, .repeats = true },
+	[OPT_LISTEN] = { { "listen", "ADDRESS", .help = "a port on loopback, or HOST:PORT" },
+			 .take = take_listen },
+	[OPT_TO] = { { "to", "URL", .help = "be a base URL that stands for this one" },
+		     .take = take_to },
+	[OPT_LLM] = { .usage = { "llm", .help = "count the tokens of OpenAI and Anthropic" } },
+	[OPT_ANYONE] = { .usage = { "anyone", .help = "serve other users and hosts too" } },
 	[OPT_CHECK] = { .usage = { "check", NULL, "only check the file; needs no module",
 				   .shortens = true } },
 	[OPT_CLOSED] = { .usage = { "closed", .help = "as at boot: no turn until restored" } },
@@ -154,7 +182,8 @@ static bool take_option(struct options *opts, int code, const char *next, struct
 		return take_setting(&opts->bucket, row, optarg, why);
 	}
 	option = &command_options[code - COMMAND_CODE];
-	if (!check_option_use(&option->usage, optarg, opts->given[code - COMMAND_CODE], why))
+	if (!check_option_use(&option->usage, optarg,
+			      opts->given[code - COMMAND_CODE] && !option->repeats, why))
 		return false;
 	opts->given[code - COMMAND_CODE] = true;
 	return !optarg || option->take(opts, optarg, why) ||

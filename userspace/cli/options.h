@@ -35,6 +35,11 @@ enum option_id {
 	OPT_COST,
 	OPT_PRIORITY,
 	OPT_QUIET,
+	OPT_HOST,
+	OPT_LISTEN,
+	OPT_TO,
+	OPT_LLM,
+	OPT_ANYONE,
 	OPT_CHECK,
 	OPT_CLOSED,
 	OPT_WATCH,
@@ -67,6 +72,9 @@ struct options {
 	uint64_t timeout_ns;
 	uint64_t interval_ns;
 	uint32_t updates;
+	/* leaky-proxy reads these. */
+	const char *listen, *to, *hosts[64];
+	unsigned int host_count;
 };
 
 struct command_option {
@@ -74,6 +82,7 @@ struct command_option {
 	/* It is NULL for an option without a value. */
 	bool (*take)(struct options *opts, const char *text, struct text *why);
 	bool of_request;
+	bool repeats;
 };
 
 extern const struct command_option command_options[OPTION_COUNT];

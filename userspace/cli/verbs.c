@@ -42,6 +42,27 @@ const struct verb verbs[] = {
 			    "  leaky run modem --gap 50ms -w 10s -- ./send-sms\n"
 			    "  leaky run llm --cost 9k sh -c './ask --usage \"$LEAKY_COST_FILE\"'\n",
 	}, {
+		.name = "proxy",
+		.run = verb_proxy,
+		.syntax = {
+			.makes_request = true,
+			.accepts = { [OPT_HOST] = true, [OPT_LISTEN] = true, [OPT_TO] = true,
+				     [OPT_LLM] = true, [OPT_ANYONE] = true },
+			.scopes = SCOPE_ALL,
+			.operands = { "NAME", "COMMAND" },
+			.optional = true,
+			.command = true,
+		},
+		.usage = "NAME [OPTION...] [[--] COMMAND...]",
+		.summary = "Make each HTTP request of a command wait for a turn",
+		.details = CREATES "The command is given the variables for a proxy and its authority.\n"
+			   "Without a command, it prints them and serves until it is stopped.\n"
+			   "A request that has no turn gets a 503, and is not sent.\n"
+			   "On a bucket with keys, a request's key is its host.\n",
+		.examples = "  leaky proxy github --follow -- ./sync\n"
+			    "  leaky proxy api --rate 5/s --host api.example.com -- terraform apply\n"
+			    "  leaky proxy llm --llm --listen 8080 --to https://api.example.com\n",
+	}, {
 		.name = "do",
 		.run = verb_do,
 		.syntax = { .makes_request = true, .operands = { "NAME", "PAYLOAD" } },

@@ -27,13 +27,13 @@ struct keeper {
 	uint64_t reached_ns;	/* This is the max_lease for which signals were sent, or zero. */
 };
 
-static void become_command(const struct run *run, pid_t keeper)
+void become_command(const struct run *run, pid_t parent)
 {
 	int status;
 
-	/* If the keeper itself is killed, the command must not outlive its lease. */
+	/* If its parent is killed, the command must not outlive its lease or its proxy. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != keeper)
+	if (getppid() != parent)
 		_exit(EXIT_FAILURE);
 	signal(SIGCHLD, run->on_child);
 	sigprocmask(SIG_SETMASK, &run->mask, NULL);
@@ -99,15 +99,6 @@ static int await_event(struct keeper *keeper)
 	return info.si_value.sival_int;
 }
 
-/* A group's signal has reached the command already, unless it made a group of its own. */
-static void signal_command(const struct keeper *keeper, int message)
-{
-	if (!(message & SENT_TO_GROUP))
-		kill(keeper->command, message);
-	else if (getpgid(keeper->command) == keeper->command)
-		kill(-keeper->command, message & ~SENT_TO_GROUP);
-}
-
 /* Collects every child that has ended, and returns whether the command was among them. */
 static bool reap(struct keeper *keeper)
 {
@@ -131,10 +122,10 @@ static void await_command(struct keeper *keeper)
 		int message = await_event(keeper);
 
 		if (message != NO_MESSAGE)
-			signal_command(keeper, message);
+			signal_command(keeper->command, message);
 		/* The wrapper cannot pass on the SIGKILL that ends it. */
 		if (!wrapper_lives(keeper->run))
-			signal_command(keeper, SIGKILL);
+			signal_command(keeper->command, SIGKILL);
 	} while (!reap(keeper));
 }
 

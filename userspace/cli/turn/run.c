@@ -4,19 +4,9 @@
 
 #include "turn.h"
 
-/* Terminals and job control signal a whole process group. */
-static bool sent_to_group(const siginfo_t *info)
-{
-	int number = info->si_signo;
-
-	if (number == SIGINT || number == SIGQUIT || number == SIGWINCH)
-		return info->si_code == SI_KERNEL;
-	return number == SIGTSTP || number == SIGCONT;
-}
-
 static void pass_on(pid_t keeper, const siginfo_t *info)
 {
-	send_message(keeper, info->si_signo | (sent_to_group(info) ? SENT_TO_GROUP : 0));
+	send_message(keeper, message_for(info));
 	if (info->si_signo == SIGTSTP)
 		raise_unblocked(SIGTSTP);
 }
@@ -78,9 +68,6 @@ int run_command(const struct options *opts, int fd)
 	if (!keeper)
 		keep_lease(&run);
 
-	/* These two must stop the wrapper when the command uses the terminal in the background. */
-	sigdelset(&signals, SIGTTIN);
-	sigdelset(&signals, SIGTTOU);
-	sigprocmask(SIG_SETMASK, &signals, NULL);
+	take_signals(&signals);
 	return imitate(await_status(keeper, &signals));
 }

@@ -1,11 +1,44 @@
 // SPDX-License-Identifier: MIT
-/* What the wrapper and the keeper of "leaky run" both do with signals. */
+/* What the verbs that run a command do with signals. */
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "turn.h"
 
 #define EXIT_SIGNALLED	128
+
+/* Terminals and job control signal a whole process group. */
+static bool sent_to_group(const siginfo_t *info)
+{
+	int number = info->si_signo;
+
+	if (number == SIGINT || number == SIGQUIT || number == SIGWINCH)
+		return info->si_code == SI_KERNEL;
+	return number == SIGTSTP || number == SIGCONT;
+}
+
+int message_for(const siginfo_t *info)
+{
+	return info->si_signo | (sent_to_group(info) ? SENT_TO_GROUP : 0);
+}
+
+/* A group's signal has reached the command already, unless it made a group of its own. */
+void signal_command(pid_t command, int message)
+{
+	if (!(message & SENT_TO_GROUP))
+		kill(command, message);
+	else if (getpgid(command) == command)
+		kill(-command, message & ~SENT_TO_GROUP);
+}
+
+void take_signals(sigset_t *signals)
+{
+	sigfillset(signals);
+	/* These two must stop the wrapper when the command uses the terminal in the background. */
+	sigdelset(signals, SIGTTIN);
+	sigdelset(signals, SIGTTOU);
+	sigprocmask(SIG_SETMASK, signals, NULL);
+}
 
 void send_message(pid_t to, int message)
 {

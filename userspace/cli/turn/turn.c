@@ -17,20 +17,25 @@ static int create_for_request(struct options *opts)
 	return create_as_asked(&opts->bucket);
 }
 
+int open_for_request(struct options *opts, int *fd)
+{
+	int status = opts->bucket.scopes ? create_for_request(opts) : 0;
+
+	if (status)
+		return status;
+	*fd = open_bucket(opts->bucket.create.name);
+	return *fd < 0 ? EXIT_FAILURE : 0;
+}
+
 /* The bucket stays open as *@bucket_fd, so that a lease lasts. */
 static int take_turn(struct options *opts, int *bucket_fd)
 {
 	struct leaky_call *call = &opts->call;
 	int fd, err;
 
-	if (opts->bucket.scopes) {
-		err = create_for_request(opts);
-		if (err)
-			return err;
-	}
-	fd = open_bucket(opts->bucket.create.name);
-	if (fd < 0)
-		return EXIT_FAILURE;
+	err = open_for_request(opts, &fd);
+	if (err)
+		return err;
 	*bucket_fd = fd;
 
 	call->key = key_ref(&opts->key);

@@ -42,6 +42,10 @@ struct run {
 	sighandler_t on_child;
 };
 
+/* turn.c */
+/* Opens the request's bucket as *@fd, and first creates it if the options describe one. */
+int open_for_request(struct options *opts, int *fd);
+
 /* refusal.c */
 /* Says why the request in @opts failed with @err, which is a negative errno. */
 int explain_turn(int fd, const struct options *opts, int err);
@@ -57,6 +61,8 @@ int run_command(const struct options *opts, int fd);
 /* keeper.c */
 /* Runs in a new child of the wrapper, with all signals blocked. */
 __attribute__((noreturn)) void keep_lease(const struct run *run);
+/* Runs in a new child of @parent, likewise. */
+__attribute__((noreturn)) void become_command(const struct run *run, pid_t parent);
 
 /* lease_limit.c */
 /*
@@ -70,6 +76,11 @@ void await_revocation(const struct run *run, uint64_t reached_ns);
 struct timespec timespec_of(uint64_t ns);
 
 /* signals.c */
+/* Blocks the signals that are to be waited for and passed on, and gives their set. */
+void take_signals(sigset_t *signals);
+/* Returns the signal's number, with SENT_TO_GROUP if that applies. */
+int message_for(const siginfo_t *info);
+void signal_command(pid_t command, int message);
 void send_message(pid_t to, int message);
 /* Lets one blocked signal take its usual effect on this process. */
 void raise_unblocked(int number);
