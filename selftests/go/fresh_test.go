@@ -12,10 +12,15 @@ import (
 
 func TestTurnsThatCameWhileTheProcessWasStoppedDoNotStartTogether(t *testing.T) {
 	bucket := create(t, "--rate 10/s")
-	defer stopper("nap 0.5; stop 2").Wait()
+	defer stopper("nap 0.55; stop 2").Wait()
 	c := new(crowd).askMany(forever, bucket, leaky.Request{}, 35)
+	c.done.Wait()
+	// Six started before the stop. The last turn that came during it is fresh, and starts at once.
+	expect.Equal(t, 25, c.order[6])
+	copy(c.order[6:], c.order[7:26])
+	c.order[25] = 25
 	c.expectInOrder(t)
-	if c.mostIn(90*ms) > 2 || c.mostIn(time.Second) > 12 || stat(t).Counters.GivenBack < 18 {
+	if c.mostIn(90*ms) > 2 || c.mostIn(time.Second) > 12 || stat(t).Counters.GivenBack != 19 {
 		t.Fatal(c.mostIn(90*ms), "in 90 ms,", c.mostIn(time.Second), "in a second,", stat(t))
 	}
 }

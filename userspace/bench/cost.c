@@ -165,6 +165,27 @@ void part_command(void)
 	buckets_remove();
 }
 
+/* The proxy takes half of the places, and 1,000 of its requests are to wait in the line. */
+static void run_go_part(char *part)
+{
+	char *name = (char *)bucket_name(0), *option = quick ? "--quick" : NULL;
+
+	bucket_create(FREE, LEAKY_CAPACITY_MAX, "");
+	run_program((char *[]){ GO_PARTS, part, name, LEAKY_COMMAND, option, NULL }, environ);
+	buckets_remove();
+}
+
+void part_go(void)
+{
+	measure_free(&by_text);
+	run_go_part("go");
+}
+
+void part_proxy(void)
+{
+	run_go_part("proxy");
+}
+
 void part_python(void)
 {
 	char *name = (char *)bucket_name(0), *option = quick ? "--quick" : NULL;

@@ -26,6 +26,8 @@ static const struct part {
 	{ "buckets", part_buckets, false },
 	{ "command", part_command, false },
 	{ "python", part_python, false },
+	{ "go", part_go, false },
+	{ "proxy", part_proxy, false },
 	{ "pace", part_pace, false },
 	{ "stall", part_stall, false },
 	{ "kill", part_kill, false },

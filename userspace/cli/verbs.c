@@ -55,7 +55,7 @@ const struct verb verbs[] = {
 		},
 		.usage = "NAME [OPTION...] [[--] COMMAND...]",
 		.summary = "Make each HTTP request of a command wait for a turn",
-		.details = CREATES "The command is given the variables for a proxy and its authority.\n"
+		.details = CREATES "The command gets the variables for a proxy and its authority.\n"
 			   "Without a command, it prints them and serves until it is stopped.\n"
 			   "A request that has no turn gets a 503, and is not sent.\n"
 			   "On a bucket with keys, a request's key is its host.\n",

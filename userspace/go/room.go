@@ -13,16 +13,14 @@ import (
 //
 // They take at most half of the places that others leave free, and each that leaves the line
 // makes way for the next. The kernel does not say when other clients make room. So a backlog
-// that was refused is stuck, and one timer retries the stuck ones in turn.
+// that was refused is stuck, and tries again on a timer.
 
 const (
-	// The timer backs off while the kernel's hints prove too short, as they do behind a lease.
+	// A timer backs off while the kernel's hints prove too short, as they do behind a lease.
 	// It cuts a long hint short, since others may leave or a hold be lifted.
 	pauseMin   = time.Millisecond
 	backoffMax = 100 * time.Millisecond
 	pauseMax   = time.Second
-	// However many keys are stuck, retries need be no closer than this.
-	crowdPause = 10 * time.Millisecond
 )
 
 type room struct {
@@ -30,10 +28,7 @@ type room struct {
 	keyless     backlog             // that of the key "", which is too common to make each time
 	placed      places              // those of all keys
 	lastArrival uint64
-
-	stuck   list.List // of *backlog; the one that was refused longest ago is first
-	timing  bool      // The timer is running.
-	backoff time.Duration
+	stuck       list.List // of *backlog; the one that was refused longest ago is first
 }
 
 // A backlog is the requests of one key that have not started. Each key has its own, so that
@@ -44,7 +39,8 @@ type backlog struct {
 	placed  places
 	asleep  sleepers
 	stuck   *list.Element // It is nil unless the first sleeper was refused.
-	hint    time.Duration // that of the refusal
+	timer   *time.Timer   // It runs while the backlog is stuck.
+	backoff time.Duration
 }
 
 // places counts requests that are in the kernel's line, or just out of it, by rank.
@@ -136,6 +132,7 @@ func (b *bucket) leave(t *turn) {
 func (b *bucket) admit(q *backlog) (moved bool) {
 	if q.stuck != nil {
 		b.room.stuck.Remove(q.stuck)
+		q.timer.Stop()
 		q.stuck = nil
 	}
 	for len(q.asleep) > 0 {
@@ -156,7 +153,7 @@ func (b *bucket) admit(q *backlog) (moved bool) {
 		if err != nil {
 			t.answer(err)
 		}
-		moved = true
+		moved, q.backoff = true, 0
 	}
 	return moved
 }
@@ -209,38 +206,30 @@ func halfOfFree(capacity, waiting, own int) int {
 
 // setStuck notes that t was refused, and puts its backlog last among those to be retried.
 func (b *bucket) setStuck(q *backlog, t *turn) {
-	q.hint = time.Duration(t.outcome.retryNs)
-	if q.stuck == nil {
-		q.stuck = b.room.stuck.PushBack(q)
+	if q.stuck != nil {
+		return
 	}
-	b.startTimer()
+	q.stuck = b.room.stuck.PushBack(q)
+	q.backoff = least(2*q.backoff+pauseMin, backoffMax)
+	pause := least(greatest(time.Duration(t.outcome.retryNs), q.backoff), pauseMax)
+	// Thousands of keys together retry no more often than one may.
+	pause = greatest(pause, pauseMin*time.Duration(b.room.stuck.Len()))
+	q.timer = time.AfterFunc(pause, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.admit(q) {
+			b.retryStuck()
+		}
+	})
 }
 
 // retryStuck goes on until a backlog finds no room.
 func (b *bucket) retryStuck() {
-	for n := b.room.stuck.Len(); n > 0 && b.admit(b.room.stuck.Front().Value.(*backlog)); n-- {
-		b.room.backoff = 0
+	for n := b.room.stuck.Len(); n > 0; n-- {
+		if !b.admit(b.room.stuck.Front().Value.(*backlog)) {
+			return
+		}
 	}
-}
-
-// The timer's pause suits the first stuck backlog, and is shared out so that each is retried as often.
-func (b *bucket) startTimer() {
-	r := &b.room
-	if r.timing || r.stuck.Len() == 0 {
-		return
-	}
-	hint := r.stuck.Front().Value.(*backlog).hint
-	pause := least(greatest(hint, greatest(r.backoff, pauseMin)), pauseMax)
-	pause = greatest(pause/time.Duration(r.stuck.Len()), least(pause, crowdPause))
-	r.timing = true
-	time.AfterFunc(pause, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		r.backoff = least(2*r.backoff+pauseMin, backoffMax)
-		b.retryStuck()
-		r.timing = false
-		b.startTimer()
-	})
 }
 
 // sleepers is a heap, in the order of the kernel's line.

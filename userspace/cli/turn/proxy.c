@@ -5,7 +5,6 @@
  * of both: it takes the command's variables from the server, and ends the server afterwards.
  */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
@@ -63,7 +62,7 @@ static void add_options(struct server *server, const struct options *opts)
 	if (!opts->timeout_ns)
 		add_word(server, "--nonblock");
 	else if (opts->timeout_ns <= INT64_MAX)
-		add_word(server, "--timeout=%" PRIu64 "ns", opts->timeout_ns);
+		add_word(server, "--timeout=%lldns", (long long)opts->timeout_ns);
 
 	add_word(server, "--cost=%u", opts->call.cost);
 	add_word(server, "--priority=%u", opts->call.priority);
@@ -123,7 +122,7 @@ static int start_server(struct server *server)
 	if (server->pid < 0)
 		return fail("cannot start " SERVER ": %m");
 	if (!server->pid) {
-		/* With standard input closed, the pipe is in its place already, and must stay open. */
+		/* If standard input was closed, dup2() does nothing and leaves the flag. */
 		dup2(input[0], STDIN_FILENO);
 		fcntl(STDIN_FILENO, F_SETFD, 0);
 		dup2(output[1], STDOUT_FILENO);
@@ -161,12 +160,13 @@ static int await_command(struct server *server, pid_t command)
 	for (;;) {
 		if (sigwaitinfo(&signals, &info) < 0)
 			continue;
-		if (info.si_signo != SIGCHLD)
-			signal_command(command, message_for(&info));
-		else if (waitpid(command, &status, WNOHANG) == command)
-			return status;
-		else
+		if (info.si_signo == SIGCHLD) {
+			if (waitpid(command, &status, WNOHANG) == command)
+				return status;
 			check_server(server, command);
+		} else {
+			signal_command(command, message_for(&info));
+		}
 		if (info.si_signo == SIGTSTP)
 			raise_unblocked(SIGTSTP);
 	}

@@ -1,0 +1,7 @@
+module leaky/bench
+
+go 1.19
+
+require leaky v0.0.0
+
+replace leaky => ../../go
