@@ -226,14 +226,15 @@ static void refund(struct leaky_line *line, struct leaky_waiter *w, struct leaky
 
 	for_each_limiter(limiter, line, w->key) {
 		u8 part = *leaky_part_in(line, w, limiter);
-		bool out = part & LEAKY_PART_OUT || !(part & LEAKY_PART_KNOWN);
+		bool known = part & LEAKY_PART_KNOWN;
+		u64 out_since = part & LEAKY_PART_OUT || !known ? w->turn_ns : 0;
 		struct leaky_units charged = unused;
 
 		if (part & LEAKY_PART_RESERVED)
 			charged.output = 0;
 		leaky_pace_refund(limiter->pace, charged, w->turn);
 		if (limiter->follow)
-			leaky_follow_refund(limiter->follow, unused, w->turn, out ? w->turn_ns : 0);
+			leaky_follow_refund(limiter->follow, unused, w->turn, out_since, known);
 	}
 	line->counters.given_back += unused.requests;
 	if (!unused.cost)

@@ -42,11 +42,15 @@ void leaky_follow_clear(struct leaky_limiter *limiter)
 	follow->spacing = 0;
 }
 
-/* Call this when max_stall may have been lowered. */
-void leaky_follow_shorten(struct leaky_follow_state *follow, u64 max_stall, u64 now)
+/* Call this when its limiter has gone from the @old rules to @rules. */
+void leaky_follow_change(struct leaky_follow_state *follow, const struct leaky_rules *rules,
+			 const struct leaky_rules *old, u64 now)
 {
 	struct leaky_allowance_state *allowance;
+	u64 max_stall = rules->max_stall;
 
+	if (old->follow && !rules->follow && !follow->run)
+		follow->slow_start = 0;
 	for_each_allowance(allowance, follow)
 		allowance->ends_at = min(allowance->ends_at, now + max_stall);
 	follow->spacing = min(follow->spacing, max_stall);
@@ -67,7 +71,8 @@ static u64 total_for(const struct leaky_limiter *limiter,
 {
 	struct leaky_units totals = totals_of(limiter);
 
-	totals.output += limiter->follow->reserved;
+	/* Only the pace knows the output of leases that predate the follow state. */
+	totals.output += max(limiter->follow->reserved, leaky_pace_reserved(limiter->pace));
 	return leaky_in_unit(totals, allowance->unit);
 }
 
@@ -75,11 +80,6 @@ static u64 total_for(const struct leaky_limiter *limiter,
 static u32 unknown_under(const struct leaky_follow_state *follow, u64 age, u64 now)
 {
 	return now < follow->started_at + age ? follow->unknown : 0;
-}
-
-static u64 turns_out(const struct leaky_follow_state *follow, u64 now)
-{
-	return follow->out.requests + unknown_under(follow, LEAKY_OUT_NS, now);
 }
 
 /* Returns when the last allowance ends. */
@@ -129,7 +129,8 @@ struct leaky_obstacle leaky_follow_obstacle(const struct leaky_limiter *limiter,
 	const struct leaky_follow_state *follow = limiter->follow;
 	u32 slow_start = slow_start_at(limiter, now);
 	const struct leaky_allowance_state *allowance;
-	u64 out = turns_out(follow, now);
+	/* A lease that predates the follow state may be a stream whose reply came long ago. */
+	u64 out = follow->out.requests;
 	bool crowded = slow_start && out >= slow_start;
 	struct leaky_obstacle obstacle = {};
 
@@ -145,9 +146,7 @@ struct leaky_obstacle leaky_follow_obstacle(const struct leaky_limiter *limiter,
 	wait_longer(&obstacle, LEAKY_BLOCKED_SPACING, 0,
 		    min(follow->last_turn + follow->spacing, spacing_ends(follow)));
 	if (crowded && obstacle.until <= now)
-		wait_longer(&obstacle, LEAKY_BLOCKED_REPLIES, 0,
-			    out > follow->out.requests ? follow->started_at + LEAKY_OUT_NS :
-							 LEAKY_NEVER);
+		wait_longer(&obstacle, LEAKY_BLOCKED_REPLIES, 0, LEAKY_NEVER);
 	return obstacle;
 }
 
@@ -217,25 +216,25 @@ void leaky_follow_accept(struct leaky_follow_state *follow, u64 turn, u64 turn_n
 /*
  * Gives the unused part of a @turn back to each allowance that the turn was taken from. The other
  * allowances came from replies that had already counted the turn. @out_since is the turn's moment
- * if it is still out, or else zero.
+ * if it is still out, or else zero. Unless its cost is @known, only a guess at that was taken.
  */
 void leaky_follow_refund(struct leaky_follow_state *follow, struct leaky_units unused, u64 turn,
-			 u64 out_since)
+			 u64 out_since, bool known)
 {
 	struct leaky_allowance_state *allowance;
 
 	unused.output = 0;
 	for_each_allowance(allowance, follow)
-		if (turn >= allowance->next_turn || out_since > allowance->uncounted_since)
+		if (turn >= allowance->next_turn ||
+		    (out_since > allowance->uncounted_since && (known || allowance->unit)))
 			allowance->from += leaky_in_unit(unused, allowance->unit);
 }
 
 /* Turns came too fast, so they are spaced at 1.4 times their recent interval. */
-static void learn_spacing(struct leaky_follow_state *follow, u64 longest, u64 now)
+static void learn_spacing(struct leaky_follow_state *follow, u64 longest)
 {
-	u64 spacing = now < spacing_ends(follow) ? follow->spacing : 0;
+	u64 spacing = max3(follow->spacing, (u64)follow->interval, (u64)NSEC_PER_MSEC);
 
-	spacing = max3(spacing, (u64)follow->interval, (u64)NSEC_PER_MSEC);
 	follow->spacing = min3(div_u64(7 * spacing, 5), PAUSE_MAX_NS, longest);
 }
 
@@ -251,10 +250,12 @@ u64 leaky_follow_refuse(struct leaky_limiter *limiter, const struct leaky_replie
 	follow->refusals++;
 	/* A request that began before the last pause tells nothing new of the pace. */
 	if (!old) {
-		if (now >= follow->refused_at + FORGET_NS)
+		if (now >= follow->refused_at + FORGET_NS) {
 			follow->run = 0;
+			follow->spacing = 0;
+		}
 		if (!follow->run && !follow->count)
-			learn_spacing(follow, longest, now);
+			learn_spacing(follow, longest);
 		follow->run = min(follow->run + 1, RUN_MAX);
 		pause = pause ?: min3(PAUSE_MIN_NS << (follow->run - 1), PAUSE_MAX_NS, longest);
 		follow->refused_at = now;
@@ -316,6 +317,8 @@ static bool lowers(const struct leaky_limiter *limiter, struct leaky_allowance_s
 	new->ends_at = max(new->ends_at, old->ends_at);
 	if (!old->steady_ns)
 		new->steady_ns = 0;
+	else if (new->steady_ns)
+		new->steady_ns = max(now + new->steady_ns, old->given_at + old->steady_ns) - now;
 	return true;
 }
 
@@ -328,6 +331,9 @@ void leaky_follow_allow(struct leaky_limiter *limiter, const struct leaky_replie
 
 	leaky_allowance_init(&new, given, longest, now);
 	new.from = leaky_in_unit(replied->counted, new.unit);
+	/* A refund from before the follow state may have taken the total below that. */
+	if ((s64)(total_for(limiter, &new) - new.from) < 0)
+		new.from = total_for(limiter, &new);
 	new.next_turn = replied->turn + 1;
 	new.uncounted_since = replied->turn_ns - min(replied->turn_ns, LEAKY_YOUNG_NS);
 
@@ -377,7 +383,7 @@ void leaky_follow_info(const struct leaky_limiter *limiter, struct leaky_followi
 		info->spacing_ns = follow->spacing;
 		info->spacing_ends_ns = spacing_ends(follow) - now;
 	}
-	info->out = turns_out(follow, now);
+	info->out = follow->out.requests + unknown_under(follow, LEAKY_OUT_NS, now);
 	info->slow_start = slow_start_at(limiter, now);
 	for_each_allowance(allowance, follow)
 		leaky_allowance_info(allowance, &info->allowances[info->count++],

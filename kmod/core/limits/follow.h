@@ -57,7 +57,8 @@ struct leaky_obstacle {
 
 void leaky_follow_attach(struct leaky_limiter *limiter, struct leaky_follow_state *zeroed, u64 now);
 void leaky_follow_clear(struct leaky_limiter *limiter);
-void leaky_follow_shorten(struct leaky_follow_state *follow, u64 max_stall, u64 now);
+void leaky_follow_change(struct leaky_follow_state *follow, const struct leaky_rules *rules,
+			 const struct leaky_rules *old, u64 now);
 struct leaky_obstacle leaky_follow_obstacle(const struct leaky_limiter *limiter,
 					    struct leaky_need need, u64 now);
 u64 leaky_follow_rested(const struct leaky_follow_state *follow);
@@ -66,7 +67,7 @@ struct leaky_units leaky_follow_counted(const struct leaky_limiter *limiter, boo
 void leaky_follow_turn(struct leaky_limiter *limiter, u64 now);
 void leaky_follow_accept(struct leaky_follow_state *follow, u64 turn, u64 turn_ns);
 void leaky_follow_refund(struct leaky_follow_state *follow, struct leaky_units unused, u64 turn,
-			 u64 out_since);
+			 u64 out_since, bool known);
 u64 leaky_follow_refuse(struct leaky_limiter *limiter, const struct leaky_replied *replied,
 			u64 retry_ns, u64 longest, u64 last_turn, u64 now);
 void leaky_follow_allow(struct leaky_limiter *limiter, const struct leaky_replied *replied,

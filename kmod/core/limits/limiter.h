@@ -92,7 +92,7 @@ static inline struct leaky_pace *leaky_limiter_change(struct leaky_limiter *limi
 	swap(limiter->pace, pace);
 	limiter->held_until = min(limiter->held_until, now + max_stall);
 	if (limiter->follow)
-		leaky_follow_shorten(limiter->follow, max_stall, now);
+		leaky_follow_change(limiter->follow, limiter->pace->rules, pace->rules, now);
 	return pace;
 }
 
