@@ -80,7 +80,7 @@ test_the_output_shows_the_margin_and_an_unsaved_bucket() {
 	watcher=$!
 	read -r <ready
 	gives 0 'margin +7 more' leaky stat b
-	gives 0 '"unsaved": false,.*"margin": \{"cost": 7, "requests": null}' leaky stat b --json
+	gives 0 '"unsaved": false,.*"margin": \{"cost": 7, "requests": null,' leaky stat b --json
 	leaky wait b --cost 7
 	gives 75 'timed out .*its margin is used up' leaky wait b -w 1ms
 	gives 0 'by="margin"} 1.*margin\{bucket="b",counts="cost"} 0' leaky stat b --prometheus

@@ -184,6 +184,9 @@ TEST(limits_are_read_as_services_state_them)
 		{ "10_000/h", "10k/h" },
 		{ "1e6/day", "1M/d" },
 		{ "40k input tokens per minute", "40k/min" },
+		{ "8k output tokens per minute", "8k output/min" },
+		{ "8k output/min; 8k OTPM", "8k output/min, rate 8k output/min" },
+		{ "5 output requests/s", "5req/s" },
 		{ "6000 weight/1m", "6000/min" },
 		{ "1 message per second", "1/s" },
 		{ "0.5 requests per second", "1req/2s" },
@@ -214,6 +217,7 @@ TEST(a_doubtful_limit_is_refused_with_its_cause_and_a_cure)
 		{ "10 seconds", "AMOUNT/TIME" },
 		{ "ten per minute", "AMOUNT/TIME" },
 		{ "1B tokens/day", "bytes or billions; write G" },
+		{ "1Botpm", "bytes or billions" },
 		{ "1Btokens/day", "bytes or billions" },
 		{ "5m requests/day", "milli or mega" },
 		{ "10 Mbps", "write bytes" },
@@ -679,6 +683,8 @@ TEST(a_bad_file_is_reported_by_line_and_cause)
 	EXPECT_TRUE(reads_as("a --key k", "1 --key needs a setting"));
 	EXPECT_TRUE(reads_as("a --key k --gap 1", "1 --gap is for the whole bucket"));
 	EXPECT_TRUE(reads_as("\na\n", "2 a bucket needs a limit"));
+	EXPECT_TRUE(reads_as("a --follow=no", "1 a bucket needs a limit"));
+	EXPECT_TRUE(reads_as("a --fol", "1 unknown option '--fol'"));
 	EXPECT_TRUE(reads_as("default --gap 1", "1 'default' is the module's own"));
 	EXPECT_TRUE(reads_as("a --gap '1", "1 a quote is not closed"));
 	EXPECT_TRUE(reads_as("a --gap 1 \\\n --capacity 2", "1 unexpected '\\'"));

@@ -292,6 +292,17 @@ TEST_F(leaky, open_with_creates_a_bucket_or_checks_it)
 	EXPECT_LE(0, leaky_open_with(NAME, O_RDONLY, NULL, NULL, 0));
 }
 
+TEST_F(leaky, open_with_can_follow_and_count_output)
+{
+	int fd = OPEN_WITH("follow", "rate=8k otpm");
+
+	ASSERT_LE(0, fd);
+	EXPECT_EQ(1, info(fd).extras.follow);
+	EXPECT_EQ(LEAKY_LIMIT_OUTPUT, info(fd).settings.limits[0].flags);
+	EXPECT_EQ(-EEXIST, OPEN_WITH("follow=yes", "rate=8k/min"));
+	EXPECT_SAID("it has rate 8k output/min, not rate 8k/min");
+}
+
 TEST_F(leaky, open_with_does_not_trust_a_strangers_bucket)
 {
 	ASSERT_EQ(0, seteuid(1001));

@@ -10,6 +10,7 @@ test_metrics_pass_promtool() {
 	leaky wait b --rate 1/h --quota 5/d --cost 2
 	gives 75 '' leaky wait -n b
 	leaky create fleet --rate 1/s --shared
+	leaky follow b --left 7 --until 1h --name 'a\b"'
 	leaky stat --prometheus >sample
 	gives 0 '^$' promtool check metrics <sample
 	grep -Fx 'leaky_ended_total{bucket="b",result="not_free"} 1' sample
@@ -91,7 +92,7 @@ test_every_verb_has_help_a_manual_and_completion() {
 	. "$top/userspace/cli/completion.bash"
 	gives 0 '^leaky [0-9.]+$' leaky --version
 	mapfile -t verbs < <(leaky --help | sed -n 's/^  \([a-z]*\)  *[A-Z].*/\1/p')
-	expect_eq 20 "${#verbs[@]}"
+	expect_eq 21 "${#verbs[@]}"
 	for verb in "${verbs[@]}"; do
 		gives 0 "^usage: leaky $verb .*Examples:.*leaky $verb" leaky "$verb" --help
 		grep -q "^.SY \"leaky $verb\"" "$top/docs/man/leaky.1"
@@ -112,6 +113,10 @@ test_every_verb_has_help_a_manual_and_completion() {
 	expect_eq web "${COMPREPLY[*]}"
 	tab run -n web promto
 	expect_eq promtool "${COMPREPLY[0]}"
+	tab follow web --counts o
+	expect_eq output "${COMPREPLY[*]}"
+	tab create --follow --ra
+	expect_eq --rate "${COMPREPLY[*]}"
 	tab re
 	expect_eq 'resume reset restore retime reload' "${COMPREPLY[*]}"
 }

@@ -36,6 +36,7 @@ test_the_sample_of_version_2_is_restored() {
 	gives 0 '^$' leaky restore sample
 	expect_eq '660 0 7 600 1001 1001' "$(stat -c '%a %u %g' /dev/leaky.d/{crawl,daily} | xargs)"
 	expect_eq 13 "$(used daily)"
+	gives 0 'output/d, 780 used.*follow yes.*4100 left.*"a \\"b\\"" of 2000 output, 42. left' leaky stat llm
 	expect_status 75 leaky wait crawl -nq --key example.com
 	leaky wait crawl -n --key big.example --cost 38
 	expect_status 75 leaky wait crawl -nq --key big.example

@@ -26,6 +26,16 @@ int check_has_keys(const struct leaky_info *info)
 	return info->extras.key_by ? 0 : fail("%s: %s", info->name, explain_no_keys(info).s);
 }
 
+int check_takes_output(const struct leaky_info *info)
+{
+	if (predates_following(info))
+		return fail("%s: cannot count output: %s", info->name, explain_ioctl(-E2BIG).s);
+	if (is_shared(info) && counts_unit(&info->settings, UNIT_OUTPUT))
+		return fail("'%s' is shared, so its limit for output counts cost; %s", info->name,
+			    "leave out --output, or give output a shared bucket of its own");
+	return 0;
+}
+
 int open_and_look(const char *name, const struct key *key, struct bucket *bucket)
 {
 	int fd = open_bucket(name);

@@ -41,6 +41,7 @@ int verb_set(struct options *opts);
 int verb_rm(struct options *opts);
 int verb_apply(struct options *opts);
 int verb_hold(struct options *opts);
+int verb_follow(struct options *opts);
 int verb_resume(struct options *opts);
 int verb_reset(struct options *opts);
 int verb_save(struct options *opts);
@@ -83,6 +84,8 @@ int open_bucket(const char *name);
 /* Opens a bucket and takes a snapshot. It refuses a @key if the bucket has no keys. */
 int open_and_look(const char *name, const struct key *key, struct bucket *bucket);
 int check_has_keys(const struct leaky_info *info);
+/* Refuses to state an output where the module or a shared record could not count it. */
+int check_takes_output(const struct leaky_info *info);
 /* Says that there is no room for a new key, and what to do. */
 struct text describe_keys_full(const struct leaky_info *info);
 /* Returns 0 if @err is zero, and otherwise says why @action, such as "reset", failed. */
@@ -103,6 +106,8 @@ void remove_stray(const char *name);
 int look_at_key(int fd, const struct key *key, struct leaky_key_info *info);
 /* Returns the rules in effect for a key, whether or not the bucket remembers it. */
 struct rules rules_for_key(int fd, const struct leaky_info *bucket, const struct key *key);
+/* Whether a limit or an allowance of the bucket, or of @key if that is one, may count @unit. */
+bool is_counted(int fd, const struct leaky_info *bucket, const struct key *key, enum unit unit);
 
 /* A walk through a bucket's keys. Setting @count to zero starts it again. */
 struct key_walk {

@@ -59,6 +59,8 @@ _leaky() {
 
 	if [[ $option == --group ]]; then
 		_leaky_offer -g
+	elif [[ $option == --headers ]]; then
+		compopt -o default
 	elif [[ $option ]]; then
 		_leaky_offer -W "$(leaky --values "$option")"
 	elif [[ $current == -* ]]; then

@@ -19,6 +19,19 @@ struct rules rules_for_key(int fd, const struct leaky_info *bucket, const struct
 	return look_at_key(fd, key, &info) ? rules_of_bucket(bucket, OF_KEYS) : rules_of_key(&info);
 }
 
+bool is_counted(int fd, const struct leaky_info *bucket, const struct key *key, enum unit unit)
+{
+	struct leaky_key_info own;
+
+	if (counts_unit(&bucket->settings, unit) || bucket->extras.follow || bucket->following.count)
+		return true;
+	if (!key->len)
+		return false;
+	if (look_at_key(fd, key, &own))
+		return counts_unit(&bucket->extras.keys, unit);
+	return counts_unit(&own.settings, unit) || own.following.count;
+}
+
 bool next_key(struct key_walk *walk)
 {
 	if (walk->only->len) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The command's own options, and the reading of a verb's words. */
+#include <ctype.h>
 #include <getopt.h>
 #include <string.h>
 
@@ -20,6 +21,25 @@ static bool take_cost(struct options *opts, const char *text, struct text *why)
 	return parse_positive(text, UINT32_MAX, &opts->call.cost, why);
 }
 
+static bool parse_up_to(const char *text, uint64_t most, __u64 *count, struct text *why)
+{
+	uint64_t value = 0;
+	bool valid = parse_count(text, &value, why);
+
+	*count = value;
+	return valid && (value <= most || refuse(why, "must be at most %s", count_text(most).s));
+}
+
+static bool take_output(struct options *opts, const char *text, struct text *why)
+{
+	__u64 output;
+	bool valid = parse_up_to(text, UINT32_MAX, &output, why);
+
+	opts->call.flags |= LEAKY_OUTPUT;
+	opts->call.output = output;
+	return valid;
+}
+
 static bool take_priority(struct options *opts, const char *text, struct text *why)
 {
 	if (is_word(text, "high"))
@@ -28,6 +48,53 @@ static bool take_priority(struct options *opts, const char *text, struct text *w
 		opts->call.priority = LEAKY_PRIORITY_LOW;
 	else if (!is_word(text, "normal"))
 		return refuse(why, "expected high, normal or low");
+	return true;
+}
+
+static bool take_headers(struct options *opts, const char *text, struct text *why __always_unused)
+{
+	opts->headers = text;
+	return true;
+}
+
+static bool take_left(struct options *opts, const char *text, struct text *why)
+{
+	return parse_up_to(text, LEAKY_AMOUNT_MAX, &opts->allowance.left, why);
+}
+
+static bool take_of(struct options *opts, const char *text, struct text *why)
+{
+	return parse_up_to(text, LEAKY_AMOUNT_MAX, &opts->allowance.of, why);
+}
+
+static bool take_until(struct options *opts, const char *text, struct text *why)
+{
+	uint64_t ns = 0;
+	bool valid = parse_delay(text, wall_clock_ns(), &ns, why);
+
+	opts->allowance.ends_ns = ns;
+	return valid;
+}
+
+static bool take_counts(struct options *opts, const char *text, struct text *why)
+{
+	for (enum unit unit = 0; unit < UNITS; unit++) {
+		opts->allowance.unit = units[unit].flags;
+		if (is_word(text, units[unit].name))
+			return true;
+	}
+	return refuse(why, "expected requests, cost or output");
+}
+
+/* The names in headers are read in lower case, so "Core" must be the same allowance as "core". */
+static bool take_name(struct options *opts, const char *text, struct text *why)
+{
+	for (size_t i = 0; text[i]; i++) {
+		if (i == LEAKY_ALLOWANCE_NAME_SIZE - 1 || text[i] < ' ' || text[i] > '~')
+			return refuse(why, "must be at most %d printable ASCII characters",
+				      LEAKY_ALLOWANCE_NAME_SIZE - 1);
+		opts->allowance.name[i] = (char)tolower(text[i]);
+	}
 	return true;
 }
 
@@ -55,10 +122,25 @@ const struct command_option command_options[OPTION_COUNT] = {
 		      take_key, .of_request = true },
 	[OPT_COST] = { { "cost", "N", "units to charge (default 1)", .shortens = true },
 		       take_cost, .of_request = true },
+	[OPT_OUTPUT] = { { "output", "N", .help = "units for the limits that count output" },
+			 take_output, .of_request = true },
 	[OPT_PRIORITY] = { { "priority", "P", "high, normal or low", .words = "high normal low",
 			     .shortens = true }, take_priority, .of_request = true },
 	[OPT_QUIET] = { { "quiet", NULL, "say nothing of a long wait or of giving up",
 			  .letter = 'q', .shortens = true }, .of_request = true },
+	[OPT_HEADERS] = { { "headers", "FILE", .help = "a reply's headers; - is standard input" },
+			  .take = take_headers },
+	[OPT_REFUSED] = { .usage = { "refused", .help = "the server refused the request" } },
+	[OPT_LEFT] = { { "left", "N", .help = "the server allows this much more" },
+		       .take = take_left },
+	[OPT_OF] = { { "of", "N", .help = "its whole limit" }, .take = take_of },
+	[OPT_UNTIL] = { { "until", "TIME", .help = "when that ends, as a time or a moment" },
+			.take = take_until },
+	[OPT_STEADY] = { .usage = { "steady", .help = "room comes back evenly until then" } },
+	[OPT_COUNTS] = { { "counts", "UNIT", "requests (the default), cost or output",
+			   .words = "requests cost output" }, .take = take_counts },
+	[OPT_NAME] = { { "name", "WORD", .help = "the server's name for that limit" },
+		       .take = take_name },
 	[OPT_CHECK] = { .usage = { "check", NULL, "only check the file; needs no module",
 				   .shortens = true } },
 	[OPT_CLOSED] = { .usage = { "closed", .help = "as at boot: no turn until restored" } },
@@ -222,6 +304,7 @@ bool parse_options(char **argv, const struct syntax *syntax, struct options *opt
 {
 	*opts = (struct options){
 		.operands = argv,
+		.allowance.unit = LEAKY_LIMIT_REQUESTS,
 		.timeout_ns = LEAKY_FOREVER,
 		.interval_ns = LEAKY_SEC,
 	};

@@ -33,8 +33,17 @@ enum option_id {
 	OPT_FAIL_FAST,
 	OPT_KEY,
 	OPT_COST,
+	OPT_OUTPUT,
 	OPT_PRIORITY,
 	OPT_QUIET,
+	OPT_HEADERS,
+	OPT_REFUSED,
+	OPT_LEFT,
+	OPT_OF,		/* Those from here to OPT_NAME describe what is left. */
+	OPT_UNTIL,
+	OPT_STEADY,
+	OPT_COUNTS,
+	OPT_NAME,
 	OPT_CHECK,
 	OPT_CLOSED,
 	OPT_WATCH,
@@ -64,6 +73,8 @@ struct options {
 	struct bucket_spec bucket;
 	struct key key;
 	struct leaky_call call;
+	struct leaky_allowance allowance;
+	const char *headers;		/* This is the path of a file. */
 	uint64_t timeout_ns;
 	uint64_t interval_ns;
 	uint32_t updates;

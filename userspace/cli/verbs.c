@@ -37,9 +37,12 @@ const struct verb verbs[] = {
 			   "Without a turn it does not run, and the status is 75.\n"
 			   "If it is stopped short, the lease lasts until its children end too.\n"
 			   "At the max-lease it and its children are ended, with status 124.\n"
-			   "It may write its true cost to the file that $LEAKY_COST_FILE names.\n",
+			   "It may write its true cost to the file that $LEAKY_COST_FILE names,\n"
+			   "its true output to $LEAKY_OUTPUT_FILE, and the headers of its reply\n"
+			   "to $LEAKY_HEADERS_FILE.\n",
 		.examples = "  xargs -n1 -P32 leaky run web --rate 3/s -- curl -sO <urls\n"
 			    "  leaky run modem --gap 50ms -w 10s -- ./send-sms\n"
+			    "  leaky run gh --follow sh -c 'curl -sD $LEAKY_HEADERS_FILE $URL'\n"
 			    "  leaky run llm --cost 9k sh -c './ask --usage \"$LEAKY_COST_FILE\"'\n",
 	}, {
 		.name = "do",
@@ -59,9 +62,11 @@ const struct verb verbs[] = {
 		.details = "If you or root already made it with these settings, nothing changes.\n"
 			   "Limits: 0.5/s, 100/15min, 1MiB/s, '200k tokens a minute', '9/s;99/h'.\n"
 			   "500req/min, '500 calls a minute' and 500rpm ignore cost.\n"
+			   "'8k output tokens/min' and '8k otpm' count each request's --output.\n"
 			   "Times: 250us, 100ms, 30 (seconds), 1h30min, 7d.\n",
 		.examples = "  leaky create web --rate 10/s --burst 5 --quota 1000/h\n"
 			    "  leaky create llm --rate 500req/min --quota 200k/min\n"
+			    "  leaky create github --follow\n"
 			    "  leaky create crawl --rate 200/s --key-rate 1/s --key-max-active 2\n"
 			    "  leaky create maps --quota 10k/month --resets '1st 00:00 UTC'\n"
 			    "  leaky create api --rate 1000/s --burst 200 --shared\n"
@@ -79,7 +84,7 @@ const struct verb verbs[] = {
 		.details = "--rate, --quota and --gap replace all limits of their kind.\n"
 			   "It names each limit, burst and calendar that this drops.\n"
 			   "They, the caps, --resets, --max-lease and --reserve take 'none'.\n"
-			   "--shared=none stops sharing.\n"
+			   "--shared=none stops sharing, and --follow=no undoes --follow.\n"
 			   "With --key, the --key-* options become that key's own.\n",
 		.examples = "  leaky set web --rate 5/s\n"
 			    "  leaky set crawl --key slow.example --key-rate 1/10s\n"
@@ -126,13 +131,36 @@ const struct verb verbs[] = {
 			    "  leaky hold web \"$(date -d '5 min' --rfc-3339=seconds)\"\n"
 			    "  leaky hold web \"$(date -d '5 min' +@%s)\"\n",
 	}, {
+		.name = "follow",
+		.run = verb_follow,
+		.syntax = {
+			.accepts = {
+				[OPT_KEY] = true, [OPT_HEADERS] = true, [OPT_REFUSED] = true,
+				[OPT_LEFT] = true, [OPT_OF] = true, [OPT_UNTIL] = true,
+				[OPT_STEADY] = true, [OPT_COUNTS] = true, [OPT_NAME] = true,
+			},
+			.operands = { "NAME" },
+		},
+		.usage = "NAME OPTION...",
+		.summary = "Report what a server said is left, or that it refused",
+		.details = "This only ever delays turns, and the bucket's own limits still apply.\n"
+			   "Nothing lasts past the max-stall, and 'leaky resume' clears it all.\n"
+			   "'leaky run' reports headers too, and allows for requests in flight.\n",
+		.examples = "  curl -sD headers \"$url\"; leaky follow github --headers headers\n"
+			    "  leaky follow github --left 4100 --of 5000 --until @2014879777\n"
+			    "  leaky follow llm --left 9k --until 42s --counts cost\n"
+			    "  leaky follow crawl --key example.com --refused\n",
+	}, {
 		.name = "charge",
 		.run = verb_charge,
-		.syntax = { .accepts = { [OPT_KEY] = true }, .operands = { "NAME", "COST" } },
-		.usage = "NAME COST [--key KEY]",
+		.syntax = {
+			.accepts = { [OPT_KEY] = true, [OPT_OUTPUT] = true },
+			.operands = { "NAME", "COST" },
+		},
+		.usage = "NAME COST [--output N] [--key KEY]",
 		.summary = "Record use that took no turn here",
 		.details = "A COST such as 400req is for the limits that count requests.\n",
-		.examples = "  leaky charge llm 120k\n"
+		.examples = "  leaky charge llm 120k --output 9k\n"
 			    "  leaky charge crawl 400req --key example.com\n",
 	}, {
 		.name = "resume",
@@ -140,7 +168,8 @@ const struct verb verbs[] = {
 		.syntax = { .accepts = { [OPT_KEY] = true }, .operands = { "NAME" } },
 		.usage = "NAME [--key KEY]",
 		.summary = "Lift a hold, and open a closed bucket",
-		.details = "The limits still apply. A key's hold is lifted only with --key.\n",
+		.details = "It also forgets what the server said. The limits still apply.\n"
+			   "A key is resumed only with --key.\n",
 		.examples = "  leaky resume web\n",
 	}, {
 		.name = "reset",

@@ -26,6 +26,9 @@ static void check_usage(const struct usage *usage, const struct entry *entry)
 	assert(again.head.hold_ns == usage->head.hold_ns && again.head.len == usage->head.len);
 	assert(!memcmp(again.head.name, usage->head.name, sizeof(again.head.name)));
 	assert(!memcmp(again.head.limits, usage->head.limits, sizeof(again.head.limits)));
+	assert(again.head.following.spacing_ns == usage->head.following.spacing_ns);
+	assert(!memcmp(again.head.following.allowances, usage->head.following.allowances,
+		       sizeof(again.head.following.allowances)));
 	/* An end that is not after its use is left out, and then the use may count no more. */
 	for (unsigned int i = 0; i < usage->head.count; i++)
 		if (usage->uses[i].until_ns && usage->uses[i].until_ns <= entry->saved_ns)

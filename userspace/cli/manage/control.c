@@ -57,17 +57,16 @@ int verb_reset(struct options *opts)
 static int check_counted(int fd, const struct leaky_info *info, const struct key *key,
 			 const struct leaky_limit *use)
 {
-	struct rules of_key = key->len ? rules_for_key(fd, info, key) : (struct rules){};
 	struct text cure = textf("it needs a rate or a quota");
 
-	for (enum unit unit = 0; unit < UNITS; unit++) {
-		if (!counts_unit(&info->settings, unit) && !counts_unit(&of_key.settings, unit))
-			continue;
-		if (unit == unit_of(use))
-			return 0;
-		cure = textf("write %s%s to charge %s", count_text(use->amount).s,
-			     units[unit].suffix, units[unit].name);
-	}
+	if (is_counted(fd, info, key, unit_of(use)))
+		return 0;
+	if (unit_of(use) == UNIT_OUTPUT)
+		cure = textf("give it one such as --quota '1M output tokens/d'");
+	for (enum unit unit = 0; unit < UNIT_OUTPUT && unit_of(use) != UNIT_OUTPUT; unit++)
+		if (is_counted(fd, info, key, unit))
+			cure = textf("write %s%s to charge %s", count_text(use->amount).s,
+				     units[unit].suffix, units[unit].name);
 	if (!key->len && counts_unit(&info->extras.keys, unit_of(use)))
 		cure = textf("only its keys' limits do, so add --key");
 	return fail("nothing was charged, as no limit of '%s' counts %s; %s", info->name,
@@ -93,23 +92,54 @@ struct text describe_overcharge(const struct leaky_info *info, const char *amoun
 	return text;
 }
 
+static int charge(int fd, const struct leaky_info *info, const struct options *opts,
+		  const struct leaky_limit *use)
+{
+	uint32_t requests = unit_of(use) == UNIT_REQUESTS ? use->amount : 0;
+	uint32_t cost = use->amount - requests, output = opts->call.output;
+	struct text amount = amount_text(use);
+	const struct key *key = &opts->key;
+	int err;
+
+	if (opts->given[OPT_OUTPUT]) {
+		append(&amount, " with an output of %s", count_text(output).s);
+		err = leaky_charge_output(fd, key_bytes(key), key->len, cost, requests, output);
+	} else {
+		err = leaky_charge(fd, key_bytes(key), key->len, cost, requests);
+	}
+	if (err == -ERANGE)
+		return fail("%s", describe_overcharge(info, amount.s).s);
+	return report_control(fd, "charge", err);
+}
+
 int verb_charge(struct options *opts)
 {
+	struct leaky_limit use, output = { .flags = LEAKY_LIMIT_OUTPUT };
+	bool stated = opts->given[OPT_OUTPUT];
 	const struct key *key = &opts->key;
-	struct leaky_limit use;
 	struct bucket bucket;
+	const struct leaky_info *info = &bucket.info;
 	struct text why;
-	int fd, err;
+	int fd;
 
 	if (!parse_amount(opts->operands[1], &use, &why))
 		return misuse("charge '%s': %s", opts->operands[1], why.s);
+	if (unit_of(&use) == UNIT_OUTPUT && stated)
+		return misuse("the output is given twice; write the cost, and then --output");
 	fd = open_and_look(opts->bucket.create.name, key, &bucket);
-	if (fd < 0 || check_counted(fd, &bucket.info, key, &use))
+	if (fd < 0)
 		return EXIT_FAILURE;
-	err = leaky_charge(fd, key_bytes(key), key->len,
-			   unit_of(&use) == UNIT_COST ? use.amount : 0,
-			   unit_of(&use) == UNIT_REQUESTS ? use.amount : 0);
-	if (err == -ERANGE)
-		return fail("%s", describe_overcharge(&bucket.info, amount_text(&use).s).s);
-	return report_control(fd, "charge", err);
+
+	/* "500 output tokens" is an output where that is counted apart, and elsewhere a cost. */
+	if (unit_of(&use) == UNIT_OUTPUT) {
+		stated = !is_shared(info) && is_counted(fd, info, key, UNIT_OUTPUT);
+		opts->given[OPT_OUTPUT] = stated;
+		opts->call.output = use.amount;
+		use = (struct leaky_limit){ .amount = stated ? 0 : use.amount };
+	}
+	if (stated && (check_takes_output(info) || check_counted(fd, info, key, &output)))
+		return EXIT_FAILURE;
+	if ((use.amount || !stated) && check_counted(fd, info, key, &use))
+		return EXIT_FAILURE;
+	return charge(fd, info, opts, &use);
 }

@@ -69,6 +69,13 @@ void name_dropped(const struct rules *old, const struct rules *now);
 /* Says what became of a charge or a true cost of @amount that gave ERANGE. */
 struct text describe_overcharge(const struct leaky_info *info, const char *amount);
 
+/* follow.c */
+/*
+ * Reads a reply's headers from @fd to their end. @status is zero for that of their status line.
+ * It is silent. After a success, @why says what was ignored, or is empty.
+ */
+bool read_headers(int fd, unsigned int status, struct leaky_follow *reply, struct text *why);
+
 /* shared.c */
 /* Says which of a shared bucket's settings stay each host's own, if it has any such. */
 void note_unshared(const struct leaky_settings *settings, const struct leaky_extras *extras);

@@ -39,6 +39,9 @@ const char *blocker_name(enum leaky_blocker blocker)
 		[LEAKY_BLOCKED_CLOSED] = "closed",
 		[LEAKY_BLOCKED_CREDIT] = "credit",
 		[LEAKY_BLOCKED_MARGIN] = "margin",
+		[LEAKY_BLOCKED_ALLOWANCE] = "allowance",
+		[LEAKY_BLOCKED_SPACING] = "spacing",
+		[LEAKY_BLOCKED_REPLIES] = "replies",
 	};
 
 	return name_in(names, ARRAY_SIZE(names), blocker);
@@ -127,7 +130,7 @@ struct text describe_limits(const struct leaky_info *info)
 /* Describes the blockers that a bucket and a key have in common. */
 static struct text describe_blocker(enum leaky_blocker blocker, uint64_t ns,
 				    const struct rules *rules, unsigned int limit,
-				    unsigned int active)
+				    unsigned int active, const struct leaky_following *following)
 {
 	switch (blocker) {
 	case LEAKY_BLOCKED_NONE:
@@ -141,6 +144,14 @@ static struct text describe_blocker(enum leaky_blocker blocker, uint64_t ns,
 		return textf("blocked until a lease ends, with %u out", active);
 	case LEAKY_BLOCKED_HANDLER:
 		return textf("blocked until the handler returns");
+	case LEAKY_BLOCKED_ALLOWANCE:
+		return textf("next turn in %s, by the server's %s", rough_time(ns).s,
+			     name_allowance(&following->allowances[limit]).s);
+	case LEAKY_BLOCKED_SPACING:
+		return textf("next turn in %s, by the spacing that refusals have taught",
+			     rough_time(ns).s);
+	case LEAKY_BLOCKED_REPLIES:
+		return textf("blocked until the server replies, with %u out", following->out);
 	default:
 		return textf("blocked by something that this command is too old to name");
 	}
@@ -165,7 +176,7 @@ struct text describe_state(const struct leaky_info *info)
 		return textf("next turn in %s, by the keys' own limits and holds",
 			     rough_time(info->blocked_ns).s);
 	text = describe_blocker(blocker, info->blocked_ns, &rules, info->blocked_limit,
-				info->active);
+				info->active, &info->following);
 	if (blocker == LEAKY_BLOCKED_HOLD && info->hold_pid)
 		append(&text, ", by pid %u", info->hold_pid);
 	return text;
@@ -176,5 +187,5 @@ struct text describe_key_state(const struct leaky_key_info *key)
 	struct rules rules = rules_of_key(key);
 
 	return describe_blocker(key->blocked_by, key->blocked_ns, &rules, key->blocked_limit,
-				key->active);
+				key->active, &key->following);
 }

@@ -96,6 +96,16 @@ static void print_settings(const struct leaky_info *info)
 	printf("  settings  %s\n", describe_numbers(info, false).s);
 }
 
+static void print_following(const struct leaky_following *following)
+{
+	struct text learning = describe_learning(following);
+
+	for (unsigned int i = 0; i < following->count; i++)
+		printf("  server    %s\n", describe_allowance(&following->allowances[i]).s);
+	if (learning.s[0])
+		printf("  learning  %s\n", learning.s);
+}
+
 static void print_keys(const struct leaky_info *info)
 {
 	struct rules rules = rules_of_bucket(info, OF_KEYS);
@@ -186,6 +196,7 @@ static void print_words(const struct bucket *bucket)
 	if (!(info->flags & LEAKY_INFO_GATE))
 		printf("  handler   %s\n", info->handler[0] ? info->handler : "the driver's own");
 	print_settings(info);
+	print_following(&info->following);
 	if (info->extras.key_by)
 		print_keys(info);
 	if (is_shared(info))

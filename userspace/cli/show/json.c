@@ -61,6 +61,33 @@ static void start_blocked(enum leaky_blocker blocker, uint64_t ns, unsigned int 
 	json_string("by", blocker_name(blocker));
 	json_number_if("for_ns", ns, ns);
 	json_number_if("limit", blocker == LEAKY_BLOCKED_LIMIT, limit);
+	json_number_if("allowance", blocker == LEAKY_BLOCKED_ALLOWANCE, limit);
+}
+
+static void print_following(const struct leaky_following *following)
+{
+	json_object("following");
+	json_number("refusals", following->refusals);
+	json_number("held_ns", following->held_ns);
+	json_number_if("spacing_ns", following->spacing_ns, following->spacing_ns);
+	json_number_if("spacing_ends_ns", following->spacing_ns, following->spacing_ends_ns);
+	json_number("out", following->out);
+	json_number_if("slow_start", following->slow_start, following->slow_start);
+	json_array("allowances");
+	for (unsigned int i = 0; i < following->count; i++) {
+		const struct leaky_allowance *allowance = &following->allowances[i];
+
+		json_object(NULL);
+		json_string_if_any("name", allowance->name);
+		json_string("counts", units[unit_with(allowance->unit)].name);
+		json_number("left", allowance->left);
+		json_number_if("of", allowance->of, allowance->of);
+		json_number("ends_ns", allowance->ends_ns);
+		json_bool("steady", allowance->steady_ns);
+		json_end();
+	}
+	json_end();
+	json_end();
 }
 
 static void print_identity(const struct bucket *bucket)
@@ -171,6 +198,7 @@ void print_json(const struct bucket *bucket)
 	print_rules(rules_of_bucket(info, OF_BUCKET), info->used, info->refills);
 	print_state(info);
 	print_numbers(IN_EXTRAS, &info->extras);
+	print_following(&info->following);
 	print_keys(info);
 	print_credit(info);
 	print_margin(info);
@@ -190,6 +218,7 @@ static void print_key(const struct leaky_key_info *key)
 	start_blocked(key->blocked_by, key->blocked_ns, key->blocked_limit);
 	json_end();
 	print_rules(rules_of_key(key), key->used, key->refills);
+	print_following(&key->following);
 	json_array("own");
 	for (const struct setting *row = setting_table; row->usage.name; row++)
 		if (row->home == IN_KEY_SETTINGS && key->own & row->bit)

@@ -42,6 +42,7 @@ static struct text state_text(const struct leaky_key_info *key)
 		if (row->type && row->home == IN_KEY_SETTINGS && key->own & row->bit)
 			append(&text, "; its own %s",
 			       describe_setting(row, read_field(s, row->field)).s);
+	add_following(&text, &key->following);
 	return text;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Buckets in Prometheus's text format. Only 'leaky keys' gives series for each key. */
+#include <string.h>
+
 #include "show.h"
 
 /* The histogram has a bound at every doubling, from about 1 ms to about 73 min. */
@@ -16,6 +18,8 @@ struct family {
 	bool needs_keys;	/* A bucket without keys has no sample. */
 	/* @series is the start of a sample's line, up to the end of the bucket's label. */
 	void (*print)(const char *series, const struct leaky_info *info);
+	/* A family that buckets and keys have in common has this function instead. */
+	void (*print_learnt)(const char *series, const struct leaky_following *following);
 };
 
 static struct text seconds(unsigned long long ns)
@@ -31,7 +35,7 @@ static void print_waiting(const char *series, const struct leaky_info *info)
 
 static void print_blocked(const char *series, const struct leaky_info *info)
 {
-	for (unsigned int by = LEAKY_BLOCKED_LIMIT; by <= LEAKY_BLOCKED_MARGIN; by++)
+	for (unsigned int by = LEAKY_BLOCKED_LIMIT; by <= LEAKY_BLOCKED_REPLIES; by++)
 		printf("%s,by=\"%s\"} %d\n", series, blocker_name(by), info->blocker == by);
 }
 
@@ -144,6 +148,61 @@ static void print_waits(const char *series __always_unused, const struct leaky_i
 	printf("leaky_wait_seconds_count{bucket=\"%s\"} %llu\n", info->name, count);
 }
 
+/* These three labels are what tells one allowance from another. */
+static struct text allowance_labels(const struct leaky_allowance *allowance)
+{
+	return textf("counts=\"%s\",of=\"%llu\",name=%s", units[unit_with(allowance->unit)].name,
+		     allowance->of, quoted(allowance->name).s);
+}
+
+static void print_left(const char *series, const struct leaky_following *following)
+{
+	for (unsigned int i = 0; i < following->count; i++)
+		printf("%s,%s} %llu\n", series, allowance_labels(&following->allowances[i]).s,
+		       following->allowances[i].left);
+}
+
+static void print_ends(const char *series, const struct leaky_following *following)
+{
+	for (unsigned int i = 0; i < following->count; i++)
+		printf("%s,%s} %s\n", series, allowance_labels(&following->allowances[i]).s,
+		       seconds(following->allowances[i].ends_ns).s);
+}
+
+static void print_spacing(const char *series, const struct leaky_following *following)
+{
+	printf("%s} %s\n", series, seconds(following->spacing_ns).s);
+}
+
+static void print_slow_start(const char *series, const struct leaky_following *following)
+{
+	printf("%s} %u\n", series, following->slow_start);
+}
+
+static void print_refusals(const char *series, const struct leaky_following *following)
+{
+	printf("%s} %llu\n", series, following->refusals);
+}
+
+static void print_held(const char *series, const struct leaky_following *following)
+{
+	printf("%s} %s\n", series, seconds(following->held_ns).s);
+}
+
+#define FOLLOWING_FAMILIES(prefix) \
+	{ prefix "allowance_left", "gauge", "What the server still allows.", \
+	  .print_learnt = print_left }, \
+	{ prefix "allowance_seconds", "gauge", "Time until an allowance ends.", \
+	  .print_learnt = print_ends }, \
+	{ prefix "spacing_seconds", "gauge", "The time between turns that refusals taught.", \
+	  .print_learnt = print_spacing }, \
+	{ prefix "slow_start", "gauge", "Turns that may await a reply, or 0 for any number.", \
+	  .print_learnt = print_slow_start }, \
+	{ prefix "server_refusals_total", "counter", "Requests that the server refused.", \
+	  .print_learnt = print_refusals }, \
+	{ prefix "server_held_seconds_total", "counter", "Time held for those refusals.", \
+	  .print_learnt = print_held }
+
 #define INFO(member)	.field = FIELD(struct leaky_info, member)
 #define KEY(member)	.field = FIELD(struct leaky_key_info, member)
 
@@ -177,6 +236,7 @@ static const struct family families[] = {
 	{ "unsaved", "gauge", "1 if a power cut would forget its use.", .print = print_unsaved },
 	{ "margin", "gauge", "What it may use before it must be saved again.",
 	  .print = print_margin },
+	FOLLOWING_FAMILIES(""),
 	{ "leases_expired_total", "counter", "Leases revoked for max-lease.", INFO(expired) },
 	{ "submitted_total", "counter", "Requests made.", INFO(counters.submitted) },
 	{ "ended_total", "counter", "Requests that ended, by how.", .print = print_ended },
@@ -194,6 +254,7 @@ static const struct family key_families[] = {
 	{ "key_turns_total", "counter", "Turns given to a key.", KEY(turns) },
 	{ "key_cost", "gauge", "The cost of a key's turns; a refund lowers it.", KEY(cost) },
 	{ "key_limit_used", "gauge", "Units that a key has on record, or owes.", KEY(used) },
+	FOLLOWING_FAMILIES("key_"),
 };
 
 static void print_heading(const struct family *f)
@@ -215,6 +276,8 @@ void print_metrics(const struct bucket *buckets, size_t count)
 
 			if (f->print)
 				f->print(series.s, &b->info);
+			else if (f->print_learnt)
+				f->print_learnt(series.s, &b->info.following);
 			else if (!f->needs_keys || b->info.extras.key_by)
 				print_sample(series.s, read_field(&b->info, f->field));
 		}
@@ -222,8 +285,17 @@ void print_metrics(const struct bucket *buckets, size_t count)
 }
 
 /* Two of a key's fields are arrays: one is added up, and the other has a sample for each limit. */
-static void print_key(const char *series, const struct leaky_key_info *key, struct field field)
+static void print_key(const char *series, const struct leaky_key_info *key, const struct family *f)
 {
+	static const struct leaky_following nothing;
+	struct field field = f->field;
+
+	/* Keys are many, so one that has learnt nothing has no samples for that. */
+	if (f->print_learnt) {
+		if (memcmp(&key->following, &nothing, sizeof(nothing)) != 0)
+			f->print_learnt(series, &key->following);
+		return;
+	}
 	if (field.offset == offsetof(struct leaky_key_info, waiting))
 		print_sample(series, key_depth(key));
 	else if (field.offset == offsetof(struct leaky_key_info, used))
@@ -244,6 +316,6 @@ void print_key_metrics(const char *name, struct key_walk *walk)
 		for (walk->count = 0; next_key(walk);)
 			print_key(textf("leaky_%s{bucket=\"%s\",key=%s", f->name, name,
 					quoted(escape_bytes(key->name, key->len, false).s).s).s,
-				  key, f->field);
+				  key, f);
 	}
 }

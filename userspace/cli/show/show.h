@@ -54,6 +54,16 @@ struct text describe_credit(const struct leaky_info *info);
 /* Describes the state of a bucket that is blocked for lack of credit. */
 struct text describe_lack_of_credit(const struct leaky_info *info);
 
+/* following.c */
+/* Returns a text such as "allowance of 5000req". */
+struct text name_allowance(const struct leaky_allowance *allowance);
+/* Adds to that what is left, and for how long. */
+struct text describe_allowance(const struct leaky_allowance *allowance);
+/* Lists the slow start, the spacing and the refusals, or returns an empty text. */
+struct text describe_learning(const struct leaky_following *following);
+/* Adds each allowance and that list to a line, after semicolons. */
+void add_following(struct text *line, const struct leaky_following *following);
+
 /* margin.c */
 bool is_unsaved(const struct leaky_info *info);
 bool has_margin_in(const struct leaky_info *info, enum unit unit);

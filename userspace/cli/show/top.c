@@ -107,6 +107,7 @@ static struct text row_text(const struct top *top, const struct leaky_info *info
 	unsigned int filled = (depth(info) * BAR_WIDTH + capacity - 1) / capacity;
 	struct text state = describe_state(info);
 
+	add_following(&state, &info->following);
 	if (info->extras.key_by)
 		append(&state, "; %u of %u keys wait", info->keys_waiting, info->keys);
 	if (is_shared(info))

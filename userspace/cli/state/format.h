@@ -13,7 +13,7 @@
 /* The longest line has a key, with an escape for each byte. */
 #define STATE_LINE_SIZE	(4 * LEAKY_KEY_MAX + 128)
 
-/* What a bucket or one of its keys has used, as the module gives and takes it. */
+/* What a bucket or one of its keys has used and learnt, as the module gives and takes it. */
 struct usage {
 	struct leaky_usage head;
 	struct leaky_use uses[LEAKY_USES_MAX];
@@ -137,7 +137,12 @@ static inline bool is_total(const struct usage *usage)
 
 static inline bool is_unused(const struct usage *usage)
 {
-	return !usage->head.count && !usage->head.hold_ns;
+	const struct leaky_following *following = &usage->head.following;
+
+	for (unsigned int i = 0; i < following->count; i++)
+		if (following->allowances[i].ends_ns)
+			return false;
+	return !usage->head.count && !usage->head.hold_ns && !following->spacing_ns;
 }
 
 static inline bool has_more(const struct reader *reader, const struct section *section)

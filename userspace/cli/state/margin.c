@@ -72,11 +72,17 @@ static uint64_t owed_at_crash(const struct leaky_limit *limit, const struct leak
 	return (uint64_t)MIN(lasts(limit) ? owed + time : MAX(owed, time), INT64_MAX / 4);
 }
 
-/* A limit that remembers for over a minute is charged the margin. Any other is used up. */
+/* Allowances, and limits that remember for over a minute, lose the margin. Others are used up. */
 void add_margin(struct usage *usage, struct leaky_units margin, uint64_t age_ns)
 {
 	struct leaky_use *next = usage->uses;
 
+	for (unsigned int i = 0; i < usage->head.following.count; i++) {
+		struct leaky_allowance *allowance = &usage->head.following.allowances[i];
+
+		allowance->left -= MIN(allowance->left,
+				       amount_in(&margin, unit_with(allowance->unit)));
+	}
 	for (unsigned int i = 0; i < LEAKY_LIMITS_MAX && usage->head.limits[i].kind; i++) {
 		const struct leaky_limit *limit = &usage->head.limits[i];
 		struct leaky_use use = { .limit = i, .amount = size_of(limit), .age_ns = age_ns };

@@ -115,18 +115,23 @@ static enum leaky_kind take_kind(struct reader *reader)
 	return 0;
 }
 
-/* Reads what follows a limit's kind. */
-static bool take_limit(struct reader *reader, struct leaky_limit *limit, char after)
+/* Reads the name of a unit, and the space after it. */
+static bool take_unit(struct reader *reader, __u32 *flags)
 {
 	enum unit unit = 0;
 
-	if (!take(reader, " "))
-		return false;
 	while (!take(reader, units[unit].name))
 		if (++unit == UNITS)
 			return false;
-	limit->flags = units[unit].flags;
-	return take(reader, " ") && take_number(reader, &limit->amount, ' ') && limit->amount &&
+	*flags = units[unit].flags;
+	return take(reader, " ");
+}
+
+/* Reads what follows a limit's kind. */
+static bool take_limit(struct reader *reader, struct leaky_limit *limit, char after)
+{
+	return take(reader, " ") && take_unit(reader, &limit->flags) &&
+	       take_number(reader, &limit->amount, ' ') && limit->amount &&
 	       take_number(reader, &limit->window_ns, ' ') &&
 	       take_number(reader, &limit->burst, after);
 }
@@ -229,10 +234,47 @@ static uint64_t aged_to(const struct entry *entry, uint64_t now_ns)
 	return MAX(now_ns, entry->saved_ns);
 }
 
+/* Reads a moment as the time that is left from @present, which is zero once it has passed. */
+static bool take_end(struct reader *reader, __u64 present, __u64 *left_ns, char after)
+{
+	bool taken = take_number(reader, left_ns, after);
+
+	*left_ns -= MIN(*left_ns, present);
+	return taken;
+}
+
+/* A steady allowance regains nothing for the time since the save. Its next reply mends that. */
+static bool take_following(struct reader *reader, __u64 present, struct leaky_following *following)
+{
+	if (take(reader, "spacing ") &&
+	    (!take_number(reader, &following->spacing_ns, ' ') ||
+	     !take_end(reader, present, &following->spacing_ends_ns, '\n')))
+		return false;
+	if (!following->spacing_ends_ns)
+		following->spacing_ns = 0;
+
+	for (int i = 0; i < LEAKY_ALLOWANCES_MAX && take(reader, "allowance "); i++) {
+		struct leaky_allowance allowance = {};
+		__u32 len;
+
+		if (!take_unit(reader, &allowance.unit) ||
+		    !take_number(reader, &allowance.left, ' ') ||
+		    !take_number(reader, &allowance.of, ' ') ||
+		    !take_end(reader, present, &allowance.ends_ns, ' ') ||
+		    !take_number(reader, &allowance.steady_ns, ' ') ||
+		    !take_bytes(reader, allowance.name, sizeof(allowance.name) - 1, &len) ||
+		    len != strlen(allowance.name))
+			return false;
+		if (allowance.ends_ns)
+			following->allowances[following->count++] = allowance;
+	}
+	return true;
+}
+
 bool read_usage(struct reader *reader, const struct entry *entry, uint64_t now_ns,
 		struct usage *usage)
 {
-	__u64 present = aged_to(entry, now_ns), moment = 0;
+	__u64 present = aged_to(entry, now_ns), moment;
 	struct leaky_usage *head = &usage->head;
 
 	*head = (struct leaky_usage){ .instance = entry->instance, .uses = (uintptr_t)usage->uses };
@@ -241,9 +283,9 @@ bool read_usage(struct reader *reader, const struct entry *entry, uint64_t now_n
 	else if (!take(reader, "key ") ||
 		 !take_bytes(reader, head->name, LEAKY_KEY_MAX, &head->len))
 		return false;
-	if (take(reader, "hold ") && !take_number(reader, &moment, '\n'))
+	if ((take(reader, "hold ") && !take_end(reader, present, &head->hold_ns, '\n')) ||
+	    !take_following(reader, present, &head->following))
 		return false;
-	head->hold_ns = MAX(moment, present) - present;
 
 	for (unsigned int i = 0, uses = 0; i < LEAKY_LIMITS_MAX; i++) {
 		head->limits[i].kind = take_kind(reader);

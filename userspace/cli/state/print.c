@@ -89,6 +89,24 @@ void print_own_settings(FILE *out, const struct own_settings *own)
 	print_limits(out, "limit ", own->rules);
 }
 
+/* An allowance that has ended bounds only the turns that are out, and none outlasts a reboot. */
+static void print_following(FILE *out, const struct leaky_following *following, __u64 now)
+{
+	if (following->spacing_ns)
+		fprintf(out, "spacing %llu %llu\n", following->spacing_ns,
+			now + following->spacing_ends_ns);
+	for (unsigned int i = 0; i < following->count; i++) {
+		const struct leaky_allowance *allowance = &following->allowances[i];
+
+		if (!allowance->ends_ns)
+			continue;
+		fprintf(out, "allowance %s %llu %llu %llu %llu ",
+			units[unit_with(allowance->unit)].name, allowance->left, allowance->of,
+			now + allowance->ends_ns, allowance->steady_ns);
+		print_bytes(out, allowance->name, strlen(allowance->name));
+	}
+}
+
 /* Ages become moments, which stay the same from one save to the next. */
 void print_usage(FILE *out, const struct usage *usage, uint64_t boot_ns)
 {
@@ -104,6 +122,7 @@ void print_usage(FILE *out, const struct usage *usage, uint64_t boot_ns)
 	}
 	if (head->hold_ns)
 		fprintf(out, "hold %llu\n", now + head->hold_ns);
+	print_following(out, &head->following, now);
 
 	for (unsigned int i = 0; i < LEAKY_LIMITS_MAX && head->limits[i].kind; i++) {
 		print_limit(out, &head->limits[i], '\n');

@@ -16,6 +16,7 @@ struct restoring {
 static void bound_usage(struct usage *usage, uint64_t max_stall_ns)
 {
 	usage->head.hold_ns = 0;
+	usage->head.following = (struct leaky_following){};
 	for (struct leaky_use *use = usage->uses; use < usage->uses + usage->head.count; use++) {
 		use->until_ns = 0;
 		if (usage->head.limits[use->limit].kind != LEAKY_QUOTA)
@@ -29,6 +30,8 @@ static int give_usage(int fd, const struct leaky_info *info, const struct entry 
 {
 	if (!same_owner(entry, info))
 		bound_usage(usage, info->settings.max_stall_ns);
+	for (int i = 0; i < LEAKY_LIMITS_MAX && predates_following(info); i++)
+		usage->head.limits[i].flags &= ~LEAKY_LIMIT_OUTPUT;
 	return is_total(usage) || !is_unused(usage) ? leaky_restore(fd, &usage->head) : 0;
 }
 

@@ -189,7 +189,7 @@ void keep_lease(const struct run *run)
 	prctl(PR_SET_NAME, KEEPER_NAME);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	prctl(PR_SET_PDEATHSIG, SIGCHLD);
-	offer_cost_file();
+	offer_report_files();
 	/* A wrapper that was stopped after its turn may have lost the lease already. */
 	enforce_lease_limit(run, &keeper.reached_ns, 0);
 	if (keeper.reached_ns)

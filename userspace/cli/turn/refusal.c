@@ -110,6 +110,21 @@ static int explain_mismatch(const struct leaky_call *call, const struct leaky_in
 		    info->name);
 }
 
+static int explain_unfit(int fd, const struct options *opts, const struct leaky_info *info)
+{
+	struct text size = textf("a cost of %u", opts->call.cost ?: 1);
+
+	if (opts->given[OPT_OUTPUT]) {
+		/* The bucket may have become shared during the wait. */
+		if (check_takes_output(info))
+			return EXIT_FAILURE;
+		append(&size, " with an output of %u", opts->call.output);
+	}
+	return fail("%s: %s can never fit (%s, max-stall %s); split the work", info->name, size.s,
+		    describe_limits_for(fd, &opts->key, *info).s,
+		    time_text(info->settings.max_stall_ns).s);
+}
+
 int explain_turn(int fd, const struct options *opts, int err)
 {
 	const char *name = opts->bucket.create.name;
@@ -126,9 +141,7 @@ int explain_turn(int fd, const struct options *opts, int err)
 	case EINPROGRESS:
 		return fail("%s: timed out while the handler ran; it may yet take effect", name);
 	case ERANGE:
-		return fail("%s: a cost of %u can never fit (%s, max-stall %s); split the work",
-			    name, opts->call.cost, describe_limits_for(fd, &opts->key, info).s,
-			    time_text(info.settings.max_stall_ns).s);
+		return explain_unfit(fd, opts, &info);
 	case EINVAL:
 		return explain_mismatch(&opts->call, &info);
 	default:

@@ -62,6 +62,7 @@ int run_command(const struct options *opts, int fd)
 		.key = &opts->key,
 		.fd = fd,
 		.lease = opts->call.outcome.id,
+		.call = &opts->call,
 		.turn_ns = opts->call.outcome.turn_ns,
 		.wrapper = getpid(),
 	};

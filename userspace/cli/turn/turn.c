@@ -17,6 +17,22 @@ static int create_for_request(struct options *opts)
 	return create_as_asked(&opts->bucket);
 }
 
+static int check_output(int fd, const struct options *opts)
+{
+	struct leaky_info info;
+
+	if (!opts->given[OPT_OUTPUT] || leaky_info(fd, &info))
+		return 0;
+	if (check_takes_output(&info))
+		return EXIT_FAILURE;
+	/* A limit that release 1.1 made from the word "output" still counts cost. */
+	if (!is_counted(fd, &info, &opts->key, UNIT_OUTPUT) &&
+	    !counts_unit(&info.extras.keys, UNIT_OUTPUT))
+		say("warning: no limit of '%s' counts output; give it one with 'leaky set', %s",
+		    info.name, "such as --rate '8k output tokens/min'");
+	return 0;
+}
+
 /* The bucket stays open as *@bucket_fd, so that a lease lasts. */
 static int take_turn(struct options *opts, int *bucket_fd)
 {
@@ -29,7 +45,7 @@ static int take_turn(struct options *opts, int *bucket_fd)
 			return err;
 	}
 	fd = open_bucket(opts->bucket.create.name);
-	if (fd < 0)
+	if (fd < 0 || check_output(fd, opts))
 		return EXIT_FAILURE;
 	*bucket_fd = fd;
 

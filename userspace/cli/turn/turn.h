@@ -35,6 +35,7 @@ struct run {
 	const struct key *key;
 	int fd;
 	uint64_t lease;
+	const struct leaky_call *call;	/* This is the request that got the lease. */
 	uint64_t turn_ns;
 	pid_t wrapper;
 	/* The command starts with the signal mask and the SIGCHLD action that the wrapper had. */
@@ -76,10 +77,10 @@ void raise_unblocked(int number);
 /* Returns the exit status in a wait status, or dies of the signal in it. */
 int imitate(int status);
 
-/* cost_file.c */
-/* Makes a private directory, and sets LEAKY_COST_FILE to a path in it. */
-void offer_cost_file(void);
-/* Ends the lease with the true cost, if one was written, and removes the directory. */
+/* reports.c */
+/* Makes a private directory, and sets LEAKY_COST_FILE and its like to paths in it. */
+void offer_report_files(void);
+/* Ends the lease with whatever was written there, and removes the directory. */
 void end_lease(const struct run *run);
 
 #endif
