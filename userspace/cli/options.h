@@ -33,6 +33,7 @@ enum option_id {
 	OPT_FAIL_FAST,
 	OPT_KEY,
 	OPT_COST,
+	OPT_OUTPUT,
 	OPT_PRIORITY,
 	OPT_QUIET,
 	OPT_HOST,
@@ -40,6 +41,14 @@ enum option_id {
 	OPT_TO,
 	OPT_LLM,
 	OPT_ANYONE,
+	OPT_HEADERS,
+	OPT_REFUSED,
+	OPT_LEFT,
+	OPT_OF,		/* Those from here to OPT_NAME describe what is left. */
+	OPT_UNTIL,
+	OPT_STEADY,
+	OPT_COUNTS,
+	OPT_NAME,
 	OPT_CHECK,
 	OPT_CLOSED,
 	OPT_WATCH,
@@ -69,6 +78,8 @@ struct options {
 	struct bucket_spec bucket;
 	struct key key;
 	struct leaky_call call;
+	struct leaky_allowance allowance;
+	const char *headers;		/* This is the path of a file. */
 	uint64_t timeout_ns;
 	uint64_t interval_ns;
 	uint32_t updates;
