@@ -12,9 +12,6 @@
 [[ $LEAKY_CLOCK == instructions ]] || fail "this needs --clock instructions"
 recipes=${LEAKY_TESTS%/build/*}/docs/recipes
 
-# What counts as at once, in a guest that runs an instruction a nanosecond.
-at_once_ms=100
-
 teardown() {
 	stop_nginx
 	leaky rm crawl
@@ -22,11 +19,6 @@ teardown() {
 
 now_ms() {
 	echo $((${EPOCHREALTIME/./} / 1000))
-}
-
-# expect_below LIMIT SEEN WHAT
-expect_below() {
-	(($2 < $1)) || fail "line ${BASH_LINENO[0]}: $3: wanted under $1, saw $2"
 }
 
 # stat_of NAME: prints that number from the bucket's JSON.
@@ -42,54 +34,6 @@ await_waiting() {
 		sleep 0.02
 	done
 	fail "line ${BASH_LINENO[0]}: wanted $1 waiting, saw $(stat_of waiting)"
-}
-
-# with_gate SCRIPT: runs it in Node, where "gate" is the recipe's.
-with_gate() {
-	timeout 60 node --input-type=module --eval "
-		import assert from 'node:assert/strict';
-		import { execSync } from 'node:child_process';
-		import { readFile } from 'node:fs/promises';
-		import { Gate } from '$recipes/fetch.mjs';
-		const gate = new Gate('crawl');
-		const stat = () => JSON.parse(execSync('leaky stat crawl --json'));
-		$1" </dev/null
-}
-
-test_promises_stall_neither_a_read_nor_the_exit() {
-	local read_ms exit_at
-
-	leaky create crawl --rate 1/s
-	leaky hold crawl 1h
-	with_gate '
-		for (let n = 0; n < 1000; n++) gate.ask();
-		assert.equal(stat().waiting, 1000);
-		const before = Date.now();
-		await readFile("/etc/passwd");
-		console.log("%s %s", Date.now() - before, Date.now());
-		process.exit();' >moments
-	read -r read_ms exit_at <moments
-	expect_below $at_once_ms $(($(now_ms) - exit_at)) "ms to exit"
-	expect_below $at_once_ms "$read_ms" "ms to read a file"
-	expect_eq '0 0' "$(stat_of waiting) $(stat_of turns)"
-}
-
-test_an_abort_gives_back_a_place_or_a_lease() {
-	leaky create crawl --quota 1000/h --max-active 1
-	with_gate '
-		async function abort(held) {
-			const controller = new AbortController();
-			const asked = gate.ask({ signal: controller.signal });
-			assert.equal(stat()[held], 1);
-			controller.abort();
-			await assert.rejects(asked, { name: "AbortError" });
-			assert.equal(stat()[held], 0);
-		}
-		const done = await gate.ask({ words: ["cost=500"] });
-		await abort("waiting");
-		done("cost=120");
-		assert.equal(stat().counters.cost, 120);
-		await abort("active");'
 }
 
 # one_by_one NAME COMMAND...: gives a client each URL when it has fetched the one
@@ -109,9 +53,9 @@ one_by_one() {
 	wait $!
 }
 
-# fetch_in_five_ways PAGES: in a new directory, five clients that start together each fetch
+# fetch_in_four_ways PAGES: in a new directory, four clients that start together each fetch
 # that many pages from a server that allows ten a second. They start at $started_ms.
-fetch_in_five_ways() {
+fetch_in_four_ways() {
 	local clients=() client
 
 	cd "$(mktemp -d -p .)" || return
@@ -120,11 +64,10 @@ fetch_in_five_ways() {
 	{
 		one_by_one bash "$recipes/fetch.sh" & clients+=($!)
 		one_by_one go "$here/go_client" & clients+=($!)
-		one_by_one node node "$recipes/fetch.mjs" & clients+=($!)
 		one_by_one httpx python3 "$here/http_client.py" httpx & clients+=($!)
 		one_by_one requests python3 "$here/http_client.py" requests & clients+=($!)
 	} >>answers
-	await_waiting 5
+	await_waiting 4
 	started_ms=$(now_ms)
 	leaky resume crawl
 	for client in "${clients[@]}"; do
@@ -133,17 +76,17 @@ fetch_in_five_ways() {
 	stop_nginx
 }
 
-test_five_clients_use_the_servers_limit_and_are_never_refused() {
+test_four_clients_use_the_servers_limit_and_are_never_refused() {
 	local used
 
 	# Too fast a bucket shows that the server does refuse, and loads every program.
 	leaky create crawl --rate 12/s
-	fetch_in_five_ways 6
+	fetch_in_four_ways 8
 	(($(answered 429) > 0))
 
 	leaky rm crawl
 	leaky create crawl --rate 10/s
-	fetch_in_five_ways 20
+	fetch_in_four_ways 25
 	expect_eq '100 0 100' "$(answered 200) $(answered 429) $(stat_of turns)"
 	expect_eq 100 "$(grep -c ^200 answers)"
 

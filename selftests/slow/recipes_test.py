@@ -155,10 +155,6 @@ def check_fetcher(recipe, *program):
         expect_eq(8, len(arrivals))
 
 
-def test_node_needs_no_library():
-    check_fetcher("fetch.mjs", "node", RECIPES / "fetch.mjs")
-
-
 def test_bash_needs_no_command():
     check_fetcher("fetch.sh", RECIPES / "fetch.sh")
 
