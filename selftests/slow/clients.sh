@@ -12,9 +12,6 @@
 [[ $LEAKY_CLOCK == instructions ]] || fail "this needs --clock instructions"
 recipes=${LEAKY_TESTS%/build/*}/docs/recipes
 
-# What counts as at once, in a guest that runs an instruction a nanosecond.
-at_once_ms=100
-
 teardown() {
 	stop_nginx
 	leaky rm crawl
@@ -22,11 +19,6 @@ teardown() {
 
 now_ms() {
 	echo $((${EPOCHREALTIME/./} / 1000))
-}
-
-# expect_below LIMIT SEEN WHAT
-expect_below() {
-	(($2 < $1)) || fail "line ${BASH_LINENO[0]}: $3: wanted under $1, saw $2"
 }
 
 # stat_of NAME: prints that number from the bucket's JSON.
@@ -42,31 +34,6 @@ await_waiting() {
 		sleep 0.02
 	done
 	fail "line ${BASH_LINENO[0]}: wanted $1 waiting, saw $(stat_of waiting)"
-}
-
-test_goroutines_take_no_threads_and_obey_their_contexts() {
-	local go threads asked
-
-	leaky create crawl --rate 1000/s --max-active 4
-	leaky hold crawl 1h
-	start_nginx 1
-	printf "$site/1?%d\n$site/1?%d 2000\n" {1..1000} >urls
-	"$here/recipe_fetch" <urls >fetched 2>errors &
-	go=$!
-	await_waiting 1000
-	asked=$(now_ms)
-	threads=("/proc/$go/task"/*)
-	expect_below 20 ${#threads[@]} threads
-
-	await_waiting 500
-	expect_below $((2000 + at_once_ms)) $(($(now_ms) - asked)) "ms until half had left"
-	sleep 0.01
-	expect_eq 500 "$(grep -c '[02468]: context deadline exceeded$' errors)"
-	expect_eq '0 500' "$(stat_of turns) $(stat_of cancelled)"
-
-	leaky resume crawl
-	expect_status 1 wait $go
-	expect_eq '500 500' "$(grep -c '[13579]$' fetched) $(stat_of turns)"
 }
 
 # one_by_one NAME COMMAND...: gives a client each URL when it has fetched the one
@@ -96,7 +63,7 @@ fetch_in_four_ways() {
 	leaky hold crawl 1h
 	{
 		one_by_one bash "$recipes/fetch.sh" & clients+=($!)
-		one_by_one go "$here/recipe_fetch" & clients+=($!)
+		one_by_one go "$here/go_client" & clients+=($!)
 		one_by_one httpx python3 "$here/http_client.py" httpx & clients+=($!)
 		one_by_one requests python3 "$here/http_client.py" requests & clients+=($!)
 	} >>answers

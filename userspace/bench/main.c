@@ -27,6 +27,8 @@ static const struct part {
 	{ "command", part_command, false },
 	{ "node", part_node, false },
 	{ "python", part_python, false },
+	{ "go", part_go, false },
+	{ "proxy", part_proxy, false },
 	{ "pace", part_pace, false },
 	{ "stall", part_stall, false },
 	{ "kill", part_kill, false },
