@@ -91,6 +91,9 @@ export function pacedFetch(bucket: Bucket, options: FetchOptions = {}): Fetch {
         // This comes before the end of the lease, which may give the next request its turn.
         const atMost = boundOnReply(key);
         if (atMost) turn.follow(response, { atMost });
+        if (response.body && !(response.body instanceof ReadableStream)) {
+          throw new TypeError("the fetch option must give a Response whose body is a ReadableStream");
+        }
         if (!isRedirect(hop, response)) {
           return await endWithBody(response, hop.redirects > 0, turn, settle);
         }
@@ -108,5 +111,5 @@ export function pacedFetch(bucket: Bucket, options: FetchOptions = {}): Fetch {
 
 /** Frees the connection of a response that nobody will read. */
 function discard(response: Response | undefined): void {
-  response?.body?.cancel().catch(() => undefined);
+  if (response?.body instanceof ReadableStream) response.body.cancel().catch(() => undefined);
 }

@@ -161,6 +161,12 @@ test("a failure keeps the estimate, and reaches the caller", async (t) => {
   assert.deepEqual(trueCosts(bucket), [5, 5]);
 });
 
+test("a fetch() with another kind of body is refused, and its lease ends", async () => {
+  const [send, bucket] = paced({ fetch: async () => ({ status: 200, headers: [], body: {} }) });
+  await assert.rejects(send("http://localhost/"), /must give a Response/);
+  assert.deepEqual(trueCosts(bucket), [1]);
+});
+
 test("a status that Response does not take is passed on", async (t) => {
   const { url } = await serve(t, (_, response) => response.writeHead(999).end("no"));
   const response = await paced()[0](url);
