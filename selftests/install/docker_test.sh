@@ -9,8 +9,9 @@
 # It runs from the second disk, under its own units. No container here has a network.
 docker_starts() {
 	cp -rs /mnt/docker/usr/{bin,sbin} /usr
-	cp /mnt/docker/usr/lib/systemd/system/* /etc/systemd/system
-	cp -r /mnt/docker/etc/containerd /etc
+	cp -r /mnt/docker/usr/share/apparmor-features /usr/share
+	cp /mnt/docker/usr/lib/systemd/system/{containerd,docker}.* /etc/systemd/system
+	cp -r /mnt/docker/etc/{apparmor,apparmor.d,containerd} /etc
 	install -D /dev/stdin /etc/docker/daemon.json <<<'{"bridge": "none", "iptables": false}'
 	groupadd --system docker
 	systemctl daemon-reload
