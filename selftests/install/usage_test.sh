@@ -175,7 +175,7 @@ more_is_used_until_the_shutdown() {
 	as member 'leaky wait mine --quota 10/d --cost 10 --mode 604'
 
 	# This takes the last turns of "api" as it is stopped.
-	systemd-run -p RemainAfterExit=yes -p "ExecStop=sh -c 'sleep 3; leaky wait api -n --cost 6'" true
+	systemd-run -p RemainAfterExit=yes -p 'ExecStop=sleep 3' -p 'ExecStop=leaky wait api -n --cost 6' true
 
 	# This starts before leaky's unit, and asks as soon as the bucket appears.
 	cat >/etc/systemd/system/early.service <<-'END'
