@@ -133,10 +133,10 @@ struct setting {
 	/* @text is NULL if an optional value was left out. @spec may keep a pointer to it. */
 	bool (*take)(struct bucket_spec *spec, const char *text, struct text *why);
 	const struct value_type *type;
+	unsigned int saved;	/* This orders the saved file's "set" lines, from 1 with no gap. */
 	uint32_t most;		/* Unless this is zero, a number must be from 1 to this. */
 	uint64_t initial;	/* This is the default. */
 	const char *json;	/* This is its name in JSON. "leaky stat" omits a row without. */
-	unsigned int saved;	/* This orders the saved file's "set" lines, from 1 with no gap. */
 };
 
 /* The table ends with an empty row. */
