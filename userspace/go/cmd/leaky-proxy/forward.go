@@ -21,8 +21,9 @@ import (
 // A client whose body has not been read is looked for this often.
 const hangUpPeriod = 100 * time.Millisecond
 
-// forward sends a request, whose URL is absolute, to its server as it came.
-func (p *proxy) forward(w http.ResponseWriter, request *http.Request, paced bool) {
+// forward sends a request, whose URL is absolute, to its server as it came. If amend is
+// not nil, it may change the headers of the reply.
+func (p *proxy) forward(w http.ResponseWriter, request *http.Request, paced bool, amend func(http.Header)) {
 	var transport http.RoundTripper = p.upstream
 	if paced {
 		transport = p.pacer
@@ -57,6 +58,9 @@ func (p *proxy) forward(w http.ResponseWriter, request *http.Request, paced bool
 		ErrorLog:      noLog,
 		ErrorHandler:  p.fail,
 		ModifyResponse: func(response *http.Response) error {
+			if amend != nil {
+				amend(response.Header)
+			}
 			// To keep the connection, the server would drop the rest of the body before it replied.
 			if body != nil && !body.ended.Load() && response.StatusCode != http.StatusSwitchingProtocols {
 				response.Header.Set("Connection", "close")

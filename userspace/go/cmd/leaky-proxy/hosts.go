@@ -52,17 +52,6 @@ func (patterns hostPatterns) match(authority string) bool {
 	return patterns == nil
 }
 
-func parseTarget(text string) (*url.URL, error) {
-	target, err := url.Parse(text)
-	if err != nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "" {
-		return nil, errors.New("--to takes a URL, such as https://api.example.com")
-	}
-	if target.User != nil || target.RawQuery != "" || target.Fragment != "" {
-		return nil, errors.New("--to takes a URL with no user, query or fragment; let the client send those")
-	}
-	return target, nil
-}
-
 // withPort gives a URL's authority the default port of its scheme.
 func withPort(u *url.URL) string {
 	port := u.Port()

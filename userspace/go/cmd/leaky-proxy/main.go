@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -129,7 +130,7 @@ func run(o options, name string) error {
 
 	variables := []string{"LEAKY_PROXY=http://" + address}
 	if o.to == nil {
-		directory, err := os.MkdirTemp("", "leaky-proxy.")
+		directory, err := makeDirectory()
 		if err != nil {
 			return err
 		}
@@ -153,6 +154,15 @@ func run(o options, name string) error {
 		}
 	}
 	return err
+}
+
+// Its path is absolute, since the command may change its own directory.
+func makeDirectory() (string, error) {
+	parent, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "leaky-proxy.")
 }
 
 func (o options) advice() string {

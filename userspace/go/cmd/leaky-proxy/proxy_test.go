@@ -276,6 +276,21 @@ func TestWithATargetNothingElseIsReached(t *testing.T) {
 	expect.Equal(t, 1, r.received.Load())
 }
 
+func TestATargetsRedirectsAndLinksLeadBackThroughTheProxy(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
+		next := map[string]string{"/v1/a": "https://" + request.Host + "/v1/b", "/v1/b": "/v1/c"}[request.URL.Path]
+		if next != "" {
+			http.Redirect(w, request, next, http.StatusFound)
+		} else {
+			w.Header().Set("Link", "<https://"+request.Host+"/v1/d>; rel=next")
+		}
+	})
+	r.start("--to=" + r.server.URL + "/v1")
+	response := expect.Must(r.client.Get("http://" + r.address + "/a"))
+	expect.Equal(t, "<http://"+r.address+"/d>; rel=next", response.Header.Get("Link"))
+	expect.Equal(t, 3, len(r.endedTurns()))
+}
+
 func TestTokensAreCountedInAReplyThatWouldHaveBeenCompressed(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

@@ -11,9 +11,7 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -115,37 +113,14 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		p.serveTarget(w, request)
 	case c.authority != "" && !connect:
 		request.URL.Scheme, request.URL.Host = c.scheme, c.authority
-		p.forward(w, request, true)
+		p.forward(w, request, true, nil)
 	case c.authority == "" && connect:
 		p.openTunnel(w, request)
 	case c.authority == "" && request.URL.Host != "":
-		p.forward(w, request, p.hosts.match(request.URL.Host))
+		p.forward(w, request, p.hosts.match(request.URL.Host), nil)
 	default:
 		refuse(w, http.StatusBadRequest, errors.New("this is a proxy; to use it as a base URL, start it with --to"))
 	}
-}
-
-// serveTarget sends a request to the URL of --to, and nowhere else.
-func (p *proxy) serveTarget(w http.ResponseWriter, request *http.Request) {
-	if request.Method == http.MethodConnect || request.URL.Host != "" || !strings.HasPrefix(request.URL.Path, "/") {
-		refuse(w, http.StatusForbidden, errors.New("with --to this is a base URL, and no proxy for other hosts"))
-		return
-	}
-	// A web page whose own name has been pointed at loopback would pass for the user.
-	if host := hostKey(request.Host); !p.anyone && host != "localhost" && net.ParseIP(host) == nil {
-		refuse(w, http.StatusForbidden, errors.New("without --anyone, call this proxy by its address or as localhost"))
-		return
-	}
-
-	request.URL = &url.URL{
-		Scheme:   p.to.Scheme,
-		Host:     p.to.Host,
-		Path:     strings.TrimSuffix(p.to.Path, "/") + request.URL.Path,
-		RawPath:  strings.TrimSuffix(p.to.EscapedPath(), "/") + request.URL.EscapedPath(),
-		RawQuery: request.URL.RawQuery,
-	}
-	request.Host = p.to.Host
-	p.forward(w, request, true)
 }
 
 func refuse(w http.ResponseWriter, status int, cause error) {
