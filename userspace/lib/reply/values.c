@@ -124,12 +124,17 @@ bool http_longest_delay(struct http_reply *reply, const struct http_header *head
 {
 	const char *list = header ? header->value : "";
 	bool found = false;
-	struct text part;
+	struct text part, why;
 	uint64_t one_ns;
 
 	while (http_next(&list, ",", &part)) {
+		bool only_digits = *part.s && !part.s[strspn(part.s, DIGITS)];
+
 		append(&part, "%s", unit);
-		if (!http_delay(reply, header, part.s, &one_ns))
+		/* A number that is too large for a time still asks for a long wait. */
+		if (only_digits && !parse_delay(part.s, reply->date_ns, &one_ns, &why))
+			one_ns = LEAKY_WINDOW_MAX;
+		else if (!http_delay(reply, header, part.s, &one_ns))
 			continue;
 		if (!found || one_ns > *ns)
 			*ns = one_ns;
