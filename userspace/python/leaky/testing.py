@@ -126,6 +126,7 @@ class Bucket(_bucket.Bucket):
         turns = list(self.turns)
         raw = _abi.Info(name=self.name.encode(), flags=_abi.INFO_GATE, active=_active(turns))
         raw.counters.turns = len(turns)
+        raw.counters.served = sum(turn.true_cost is not None and not turn.revoked for turn in turns)
         raw.counters.cost = _cost(turns)
         return describe(raw)
 
