@@ -162,8 +162,9 @@ def test_bad_values_never_reach_the_bucket():
     expect_eq(leaky.Following(), bucket.info().following)
 
 
-def with_output(name, quota=1000):
-    return leaky.Bucket(name, quota=["1000/h", f"{quota} output tokens/h"])
+def with_output(name):
+    """Its windows are longer than its max-stall, which bounds a true figure."""
+    return leaky.Bucket(name, quota=["1000/week", "1000 output tokens/week"])
 
 
 def test_output_is_reserved_and_then_charged():

@@ -4,6 +4,7 @@
 
 import asyncio
 import json
+import math
 import os
 import sys
 
@@ -18,6 +19,8 @@ from python_ktap import expect_eq, expect_within, in_loop, now, run_tests  # noq
 
 CALLERS = 16
 CALL_TIME = 2
+# The use of a limit is measured over a minute, after this long to spend what it had at first.
+WARM_UP = 120
 
 
 class Limit:
@@ -25,7 +28,8 @@ class Limit:
 
     def __init__(self, size):
         self.size = self.left = size
-        self.used, self.moment = 0, now()
+        self.began = self.moment = now()
+        self.used = 0
 
     def take(self, tokens):
         moment = now()
@@ -33,15 +37,16 @@ class Limit:
         self.moment = moment
         if fits := tokens <= self.left:
             self.left -= tokens
-            self.used += tokens
+            self.used += tokens if moment - self.began > WARM_UP else 0
         return fits
 
-    def share_used(self, seconds):
-        return self.used / (self.size * (1 + seconds / 60))
+    def expect_used(self, least):
+        print(f"# {self.used / self.size:.1%} of the limit was used")
+        expect_within(least * self.size, math.inf, self.used)
 
 
-async def run(provider, bucket, path, seconds, **question):
-    """Keeps the provider busy for that long, and returns the statuses of its replies."""
+async def run(provider, bucket, path, **question):
+    """Keeps the provider busy, and returns the statuses of its replies."""
     async def keep_asking():
         while True:
             statuses.add((await client.post(f"http://llm.example{path}", json={
@@ -51,7 +56,7 @@ async def run(provider, bucket, path, seconds, **question):
     statuses = set()
     client = leaky.llm.pace(httpx.AsyncClient(transport=httpx.MockTransport(provider)), bucket)
     tasks = [asyncio.create_task(keep_asking()) for _ in range(CALLERS)]
-    ended, _ = await asyncio.wait(tasks, timeout=seconds)
+    ended, _ = await asyncio.wait(tasks, timeout=WARM_UP + 60)
     for task in tasks:
         task.cancel()
     expect_eq([], [task.exception() for task in ended])
@@ -71,9 +76,8 @@ async def test_a_limit_that_nobody_stated_is_found_and_kept():
 
     limit = Limit(30_000)
     expect_eq({200}, await run(openai, leaky.Bucket("openai", follow=True),
-                               "/v1/chat/completions", 180, max_tokens=1000))
-    print(f"# {limit.share_used(180):.1%} of the limit was used")
-    expect_within(0.95, 1, limit.share_used(180))
+                               "/v1/chat/completions", max_tokens=1000))
+    limit.expect_used(0.95)
 
 
 @in_loop
@@ -90,10 +94,9 @@ async def test_estimates_that_are_ten_times_too_high_waste_little():
 
     limit, fits = Limit(8000), set()
     bucket = leaky.Bucket("anthropic", rate="8k output tokens/min", burst="8k")
-    await run(anthropic, bucket, "/v1/messages", 120, max_tokens=1000, stream=True)
-    print(f"# {limit.share_used(120):.1%} of the limit was used")
+    await run(anthropic, bucket, "/v1/messages", max_tokens=1000, stream=True)
     expect_eq({True}, fits)
-    expect_within(0.9, 1, limit.share_used(120))
+    limit.expect_used(0.9)
 
 
 run_tests(globals())
