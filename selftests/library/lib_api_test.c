@@ -300,7 +300,7 @@ TEST_F(leaky, open_with_can_follow_and_count_output)
 	EXPECT_EQ(1, info(fd).extras.follow);
 	EXPECT_EQ(LEAKY_LIMIT_OUTPUT, info(fd).settings.limits[0].flags);
 	EXPECT_EQ(-EEXIST, OPEN_WITH("follow=yes", "rate=8k/min"));
-	EXPECT_SAID("it has rate 8k output/min, not rate 8k/min");
+	EXPECT_SAID("it has rate 8000 output/min, not rate 8000/min");
 }
 
 TEST_F(leaky, open_with_does_not_trust_a_strangers_bucket)

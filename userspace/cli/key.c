@@ -23,7 +23,8 @@ bool is_counted(int fd, const struct leaky_info *bucket, const struct key *key, 
 {
 	struct leaky_key_info own;
 
-	if (counts_unit(&bucket->settings, unit) || bucket->extras.follow || bucket->following.count)
+	if (counts_unit(&bucket->settings, unit) || bucket->extras.follow ||
+	    bucket->following.count)
 		return true;
 	if (!key->len)
 		return false;

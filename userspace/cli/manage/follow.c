@@ -5,7 +5,7 @@
 #include "manage.h"
 
 /* The parser ignores all of a longer text, and says so. */
-#define HEADERS_MAX		(1 << 20)
+#define HEADERS_MAX		1048576
 #define TOO_MANY_REQUESTS	429
 
 /* A file of another kind must not pass for a reply that has no limits. */

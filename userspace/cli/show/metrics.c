@@ -189,20 +189,6 @@ static void print_held(const char *series, const struct leaky_following *followi
 	printf("%s} %s\n", series, seconds(following->held_ns).s);
 }
 
-#define FOLLOWING_FAMILIES(prefix) \
-	{ prefix "allowance_left", "gauge", "What the server still allows.", \
-	  .print_learnt = print_left }, \
-	{ prefix "allowance_seconds", "gauge", "Time until an allowance ends.", \
-	  .print_learnt = print_ends }, \
-	{ prefix "spacing_seconds", "gauge", "The time between turns that refusals taught.", \
-	  .print_learnt = print_spacing }, \
-	{ prefix "slow_start", "gauge", "Turns that may await a reply, or 0 for any number.", \
-	  .print_learnt = print_slow_start }, \
-	{ prefix "server_refusals_total", "counter", "Requests that the server refused.", \
-	  .print_learnt = print_refusals }, \
-	{ prefix "server_held_seconds_total", "counter", "Time held for those refusals.", \
-	  .print_learnt = print_held }
-
 #define INFO(member)	.field = FIELD(struct leaky_info, member)
 #define KEY(member)	.field = FIELD(struct leaky_key_info, member)
 
@@ -236,7 +222,6 @@ static const struct family families[] = {
 	{ "unsaved", "gauge", "1 if a power cut would forget its use.", .print = print_unsaved },
 	{ "margin", "gauge", "What it may use before it must be saved again.",
 	  .print = print_margin },
-	FOLLOWING_FAMILIES(""),
 	{ "leases_expired_total", "counter", "Leases revoked for max-lease.", INFO(expired) },
 	{ "submitted_total", "counter", "Requests made.", INFO(counters.submitted) },
 	{ "ended_total", "counter", "Requests that ended, by how.", .print = print_ended },
@@ -249,17 +234,33 @@ static const struct family families[] = {
 };
 
 static const struct family key_families[] = {
-	{ "key_waiting", "gauge", "A key's requests in the line.", KEY(waiting) },
-	{ "key_active", "gauge", "A key's leases, or 1 during a call.", KEY(active) },
-	{ "key_turns_total", "counter", "Turns given to a key.", KEY(turns) },
-	{ "key_cost", "gauge", "The cost of a key's turns; a refund lowers it.", KEY(cost) },
-	{ "key_limit_used", "gauge", "Units that a key has on record, or owes.", KEY(used) },
-	FOLLOWING_FAMILIES("key_"),
+	{ "waiting", "gauge", "A key's requests in the line.", KEY(waiting) },
+	{ "active", "gauge", "A key's leases, or 1 during a call.", KEY(active) },
+	{ "turns_total", "counter", "Turns given to a key.", KEY(turns) },
+	{ "cost", "gauge", "The cost of a key's turns; a refund lowers it.", KEY(cost) },
+	{ "limit_used", "gauge", "Units that a key has on record, or owes.", KEY(used) },
 };
 
-static void print_heading(const struct family *f)
+/* Buckets and keys both have these. */
+static const struct family learnt_families[] = {
+	{ "allowance_left", "gauge", "What the server still allows.",
+	  .print_learnt = print_left },
+	{ "allowance_seconds", "gauge", "Time until an allowance ends.",
+	  .print_learnt = print_ends },
+	{ "spacing_seconds", "gauge", "The time between turns that refusals taught.",
+	  .print_learnt = print_spacing },
+	{ "slow_start", "gauge", "Turns that may await a reply, or 0 for any number.",
+	  .print_learnt = print_slow_start },
+	{ "server_refusals_total", "counter", "Requests that the server refused.",
+	  .print_learnt = print_refusals },
+	{ "server_held_seconds_total", "counter", "Time held for those refusals.",
+	  .print_learnt = print_held },
+};
+
+static void print_heading(const char *prefix, const struct family *f)
 {
-	printf("# HELP leaky_%s %s\n# TYPE leaky_%s %s\n", f->name, f->help, f->name, f->type);
+	printf("# HELP leaky_%s%s %s\n", prefix, f->name, f->help);
+	printf("# TYPE leaky_%s%s %s\n", prefix, f->name, f->type);
 }
 
 static void print_sample(const char *series, unsigned long long value)
@@ -267,21 +268,27 @@ static void print_sample(const char *series, unsigned long long value)
 	printf("%s} %llu\n", series, value);
 }
 
+static void print_family(const struct family *f, const struct bucket *buckets, size_t count)
+{
+	print_heading("", f);
+	for (const struct bucket *b = buckets; b < buckets + count; b++) {
+		struct text series = textf("leaky_%s{bucket=\"%s\"", f->name, b->name);
+
+		if (f->print)
+			f->print(series.s, &b->info);
+		else if (f->print_learnt)
+			f->print_learnt(series.s, &b->info.following);
+		else if (!f->needs_keys || b->info.extras.key_by)
+			print_sample(series.s, read_field(&b->info, f->field));
+	}
+}
+
 void print_metrics(const struct bucket *buckets, size_t count)
 {
-	for (const struct family *f = families; f < families + ARRAY_SIZE(families); f++) {
-		print_heading(f);
-		for (const struct bucket *b = buckets; b < buckets + count; b++) {
-			struct text series = textf("leaky_%s{bucket=\"%s\"", f->name, b->name);
-
-			if (f->print)
-				f->print(series.s, &b->info);
-			else if (f->print_learnt)
-				f->print_learnt(series.s, &b->info.following);
-			else if (!f->needs_keys || b->info.extras.key_by)
-				print_sample(series.s, read_field(&b->info, f->field));
-		}
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		print_family(&families[i], buckets, count);
+	for (size_t i = 0; i < ARRAY_SIZE(learnt_families); i++)
+		print_family(&learnt_families[i], buckets, count);
 }
 
 /* Two of a key's fields are arrays: one is added up, and the other has a sample for each limit. */
@@ -305,17 +312,20 @@ static void print_key(const char *series, const struct leaky_key_info *key, cons
 }
 
 /* The format keeps a family's samples together, so the keys are listed once for each family. */
-void print_key_metrics(const char *name, struct key_walk *walk)
+static void print_key_family(const struct family *f, const char *name, struct key_walk *walk)
 {
 	const struct leaky_key_info *key = &walk->key;
 
-	for (size_t i = 0; i < ARRAY_SIZE(key_families) && !walk->err; i++) {
-		const struct family *f = &key_families[i];
+	print_heading("key_", f);
+	for (walk->count = 0; next_key(walk);)
+		print_key(textf("leaky_key_%s{bucket=\"%s\",key=%s", f->name, name,
+				quoted(escape_bytes(key->name, key->len, false).s).s).s, key, f);
+}
 
-		print_heading(f);
-		for (walk->count = 0; next_key(walk);)
-			print_key(textf("leaky_%s{bucket=\"%s\",key=%s", f->name, name,
-					quoted(escape_bytes(key->name, key->len, false).s).s).s,
-				  key, f);
-	}
+void print_key_metrics(const char *name, struct key_walk *walk)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(key_families) && !walk->err; i++)
+		print_key_family(&key_families[i], name, walk);
+	for (size_t i = 0; i < ARRAY_SIZE(learnt_families) && !walk->err; i++)
+		print_key_family(&learnt_families[i], name, walk);
 }

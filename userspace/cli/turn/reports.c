@@ -118,7 +118,7 @@ struct true_use {
 	bool has_output;	/* Without an output of its own, the cost is counted in its place. */
 };
 
-/* Takes from *@amount a part of what does not fit in 32 bits. No limit has room for over 2^48. */
+/* Takes from *@amount a part of what does not fit in 32 bits. No limit is over 2^48. */
 static uint32_t take_overflow(__u64 *amount)
 {
 	uint32_t part;
