@@ -106,10 +106,11 @@ install-headers:
 install-userspace: userspace
 	$(MAKE) -C userspace O=$(USERSPACE) PREFIX=$(PREFIX) install
 
-# Release 1.1 kept the agent inside the binding.
+# Modules of an earlier release must not be left behind.
 define install_python
-$(RM) -r $(python_package)/share
+$(RM) -r $(python_package)
 install -D -m 644 -t $(python_package) $(addprefix userspace/python/leaky/,*.py py.typed)
+install -D -m 644 -t $(python_package)/_http userspace/python/leaky/_http/*.py
 endef
 
 define install_agent

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Keys that look like hosts. The HTTP adapters give each host one spelling, so settings or a
- * hold under any other would limit nothing. See host_key() in python/leaky/_http.py.
+ * hold under any other would limit nothing. See host_key() in leaky/_http/attempt.py.
  */
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -6,8 +6,8 @@
 
 import httpx
 
-from . import _httpx
-from ._httpx import host
+from ._http import transport as _httpx
+from ._http.transport import host
 
 __all__ = ["AsyncClient", "AsyncTransport", "Client", "Transport", "host"]
 

@@ -16,11 +16,11 @@ from typing import Any, TypeVar
 
 from ._bucket import Bucket
 from ._follow import Headers, as_pairs
-from ._http import Attempt, Pacing
-from ._httpx import AsyncTransport, Transport, pace_transports
-from ._httpx_library import LIBRARIES
-from ._llm_events import EventStream
-from ._llm_tokens import Object, Tokens, parse_object, tokens_for
+from ._http.attempt import Attempt, Pacing
+from ._http.transport import AsyncTransport, Transport, pace_transports
+from ._http.library import LIBRARIES
+from ._http.events import EventStream
+from ._http.tokens import Object, Tokens, parse_object, tokens_for
 from ._turn import Turn
 from ._values import Key, Priority
 

@@ -15,8 +15,8 @@ from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 
 from ._bucket import Bucket
-from ._http import Attempt, Pacing, host_key
-from ._http_raw import end_with_body
+from ._http.attempt import Attempt, Pacing, host_key
+from ._http.requests_body import end_with_body
 from ._values import Key, Priority
 
 __all__ = ["Adapter", "host"]

@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
-from ._http import Attempt
-from ._http_recording import Recording
+from .attempt import Attempt
+from .recording import Recording
 
 if TYPE_CHECKING:
     import httpx  # stands for either library

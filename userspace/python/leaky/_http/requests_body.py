@@ -13,8 +13,8 @@ from typing import Any
 from requests import PreparedRequest, Response
 from urllib3 import HTTPResponse
 
-from ._http import Attempt
-from ._http_recording import Recording
+from .attempt import Attempt
+from .recording import Recording
 
 # All of these take an amount, and then whether to decode. urllib3 1 has no read1().
 READS = "read", "read1"

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
-from . import _abi
-from ._bucket import Bucket
-from ._follow import Headers, Report, Verdict, as_pairs
-from ._turn import Turn
-from ._values import Key, Priority, check_terms, nanoseconds
+from .. import _abi
+from .._bucket import Bucket
+from .._follow import Headers, Report, Verdict, as_pairs
+from .._turn import Turn
+from .._values import Key, Priority, check_terms, nanoseconds
 
 RequestT = TypeVar("RequestT")
 ResponseT = TypeVar("ResponseT")

@@ -11,11 +11,11 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
 
-from ._bucket import Bucket
-from ._http import Attempt, Pacing, host_key
-from ._httpx_body import end_with_body
-from ._httpx_library import WrongLibrary, other_library
-from ._values import Key, Priority
+from .._bucket import Bucket
+from .attempt import Attempt, Pacing, host_key
+from .httpx_body import end_with_body
+from .library import WrongLibrary, other_library
+from .._values import Key, Priority
 
 
 class _Request(Protocol):

@@ -8,7 +8,7 @@ import json
 import math
 from typing import Any
 
-from ._values import COST_MAX
+from .._values import COST_MAX
 
 BYTES_PER_TOKEN = 4
 # A picture, a sound or a file is counted by its content and not by its length. This is a guess.
