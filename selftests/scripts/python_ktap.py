@@ -5,7 +5,10 @@ Define functions named test_*, then end with run_tests(globals()).
 """
 
 import asyncio
+import ctypes
+import gc
 import itertools
+import os
 import subprocess
 import sys
 import time
@@ -99,10 +102,24 @@ def passes(test: Callable[[], None]) -> bool:
     return not reports
 
 
+def avoid_pauses() -> None:
+    """Two things would add milliseconds to a timed test at a moment that nobody chose.
+
+    One is a first read of a page of the interpreter from the host. The other is a
+    collection that walks every object of the modules that were imported.
+    """
+    current_pages = 1
+    if ctypes.CDLL(None).mlockall(current_pages):
+        raise OSError("mlockall() failed")
+    gc.freeze()
+
+
 def run_tests(scope: dict[str, Any]) -> None:
     """Runs the tests named on the command line, or all, and exits."""
     tests = sys.argv[1:] or [name for name in scope if name.startswith("test_")]
     failed = False
+    if os.environ.get("LEAKY_CLOCK") == "instructions":
+        avoid_pauses()
     print(f"KTAP version 1\n1..{len(tests)}", flush=True)
     for number, name in enumerate(tests, 1):
         ok = passes(scope[name])
