@@ -30,7 +30,7 @@ static void check_entry(const struct conf_entry *entry)
 	assert(extras->reserve < 100 && extras->max_keys <= LEAKY_MAX_KEYS_MAX);
 	assert(extras->key_by || (!extras->keys.mask && !extras->max_keys));
 	assert(!(extras->keys.mask & ~LEAKY_SET_KEY_ALL));
-	assert(count_limits(s) || s->max_active || extras->key_by);
+	assert(count_limits(s) || s->max_active || extras->key_by || extras->follow);
 	assert(!extras->shared[0] || !leaky_path(extras->shared, path, sizeof(path)));
 	assert(!extras->shared[0] || (!extras->reserve && !entry->key.len &&
 				      (has_kind(s, LEAKY_RATE) || has_kind(s, LEAKY_QUOTA))));
