@@ -31,7 +31,7 @@ void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w)
 	w->turn = line->limiter.turns;
 	w->fresh_ns = leaky_rules_fresh(leaky_rules_of(&line->limiter),
 					w->key ? leaky_rules_of(&w->key->limiter) : NULL,
-					leaky_size_of(w));
+					w->cost, w->output);
 	w->counted = guess_counted(leaky_limiter_of(line, leaky_followed_key(line, w)), w->cost);
 	list_add_tail(&w->link, &line->checked);
 	list_add_tail(&w->by_age, &line->leases[LEAKY_YOUNG]);
@@ -99,8 +99,8 @@ static void settle_output(struct leaky_line *line, struct leaky_waiter *w, u32 u
 }
 
 /* The work of a lease is over, and really @used this much of what it asked for. */
-static void end_work(struct leaky_line *line, struct leaky_waiter *w, struct leaky_units used,
-		     u64 now)
+static __always_inline void end_work(struct leaky_line *line, struct leaky_waiter *w,
+				     struct leaky_units used, u64 now)
 {
 	if (unlikely(line->follows))
 		leaky_lease_replied(line, w, used.requests);
@@ -287,13 +287,15 @@ static int finish_expired(struct leaky_line *line, struct leaky_waiter *w, struc
 }
 
 /* Applies a reset or an expiry that the steps have not yet applied to this lease. */
-static void catch_up(struct leaky_line *line, struct leaky_waiter *w, u64 now)
+static __always_inline void catch_up(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 {
 	if (w->state != LEAKY_LEASED)
 		return;
 
 	update_key(line, w, now);
-	if (!leaky_lease_revoke_if_due(line, w, now))
+	if (reset_since(line, w))
+		leaky_lease_revoke_if_due(line, w, now);
+	else if (line->config.extras.max_lease_ns)
 		expire_if_due(line, w, now);
 }
 

@@ -7,7 +7,6 @@
 static u64 *ending_counter(struct leaky_counters *counters, int result)
 {
 	switch (result) {
-	case 0:			return &counters->served;
 	case -EBUSY:		return &counters->full;
 	case -EAGAIN:		return &counters->not_free;
 	case -ETIME:		return &counters->too_late;
@@ -22,9 +21,9 @@ static u64 *ending_counter(struct leaky_counters *counters, int result)
 }
 
 /* Every request that gets no lease ends here. */
-static int end_request(struct leaky_line *line, struct leaky_waiter *w, int result)
+static inline int end_request(struct leaky_line *line, struct leaky_waiter *w, int result)
 {
-	++*ending_counter(&line->counters, result);
+	++*(result ? ending_counter(&line->counters, result) : &line->counters.served);
 	w->result = result;
 	WRITE_ONCE(w->state, LEAKY_IDLE);
 	return result;
@@ -150,8 +149,9 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 		charge_share(line, w);
 
 	plan = max(line->unblocked, w->since);
-	for_each_limiter(limiter, line, w->key)
-		plan = max(plan, leaky_limiter_plan(limiter, leaky_need_of(w), now));
+	if (plan < now)
+		for_each_limiter(limiter, line, w->key)
+			plan = max(plan, leaky_limiter_plan(limiter, leaky_need_of(w), now));
 	for_each_limiter(limiter, line, w->key)
 		leaky_limiter_charge(limiter, w->cost, reserve(line, w, limiter, turn), turn, plan,
 				     now);
@@ -176,11 +176,7 @@ static __always_inline u64 head_due(const struct leaky_line *line, const struct 
 	return head ? leaky_line_due_for(line, leaky_need_of(head), now) : LEAKY_NEVER;
 }
 
-/*
- * Returns when the next turn may be due, or LEAKY_NEVER if time alone will not bring
- * one. If that is not after @now, the head's turn is due.
- */
-u64 leaky_line_due(const struct leaky_line *line, u64 now)
+u64 __leaky_line_due(const struct leaky_line *line, u64 now)
 {
 	const struct leaky_need least = { .cost = 1, .stated = true, .high = true };
 	u64 due = head_due(line, leaky_line_head(line, now), now);

@@ -168,13 +168,22 @@ static inline bool leaky_lease_lost(const struct leaky_waiter *w)
 int leaky_line_check(const struct leaky_line *line, const struct leaky_waiter *w, u64 now);
 int leaky_line_arrive(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_waiter *w, int result, u64 now);
-u64 leaky_line_due(const struct leaky_line *line, u64 now);
+u64 __leaky_line_due(const struct leaky_line *line, u64 now);
 u64 leaky_line_next_expiry(struct leaky_line *line);
 bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_waiter **moved);
 struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now);
 void leaky_line_abandon(struct leaky_waiter *w);
 void leaky_line_done(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 void leaky_line_close(struct leaky_line_client *client);
+
+/*
+ * Returns when the next turn may be due, or LEAKY_NEVER if time alone will not bring
+ * one. If that is not after @now, the head's turn is due.
+ */
+static inline u64 leaky_line_due(const struct leaky_line *line, u64 now)
+{
+	return line->queue.depth ? __leaky_line_due(line, now) : LEAKY_NEVER;
+}
 
 /* active.c; all but the last two are only for line.c. */
 void leaky_active_start(struct leaky_line *line, struct leaky_waiter *w);

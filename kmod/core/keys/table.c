@@ -71,6 +71,9 @@ void leaky_keys_free(struct leaky_keys *keys)
 
 void leaky_new_key_free(struct leaky_new_key *new)
 {
+	if (likely(!new->key && !new->pace && !new->follow))
+		return;
+
 	kfree(new->key);
 	kfree(new->pace);
 	kfree(new->follow);

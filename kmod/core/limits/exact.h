@@ -68,20 +68,21 @@ static inline struct leaky_exact exact_sub(struct leaky_exact a, struct leaky_ex
 }
 
 /* This works by doubling, which needs no wider type. */
-static inline struct leaky_exact exact_mul(struct leaky_exact a, u64 n, u64 base)
+static inline struct leaky_exact __exact_mul(struct leaky_exact a, u64 n, u64 base)
 {
-	struct leaky_exact product;
+	struct leaky_exact product = n & 1 ? a : exact_int(0);
 
-	if (likely(n == 1))
-		return a;
-
-	product = n & 1 ? a : exact_int(0);
 	while (n >>= 1) {
 		a = exact_add(a, a, base);
 		if (n & 1)
 			product = exact_add(product, a, base);
 	}
 	return product;
+}
+
+static __always_inline struct leaky_exact exact_mul(struct leaky_exact a, u64 n, u64 base)
+{
+	return likely(n == 1) ? a : __exact_mul(a, n, base);
 }
 
 #endif /* LEAKY_EXACT_H */

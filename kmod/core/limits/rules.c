@@ -42,6 +42,7 @@ static void init_quota(struct leaky_rules *rules, struct leaky_rule *rule,
 
 	leaky_quota_init(&rule->quota, limit, grains, rules->calendars);
 	rule->kept_back = limit->amount - rest;
+	rules->shortest_window = min(rules->shortest_window, limit->window_ns);
 	rules->usage_size += sizeof(struct leaky_record) +
 			     rule->quota.slots * sizeof(struct leaky_slot);
 	bound_size(rules, rule, rest, limit->amount);
@@ -78,6 +79,22 @@ static void note_memory(struct leaky_rules *rules, const struct leaky_rule *rule
 	}
 }
 
+/* Returns the longest that any rate takes to pay for a request. */
+static u64 slowest_rate(const struct leaky_rules *rules, u32 cost, u32 output)
+{
+	const struct leaky_rule *rule;
+	u64 paid = 0;
+
+	for_each_rule(rule, rules) {
+		u64 units = leaky_in_unit((struct leaky_units){ cost, 1, output }, rule->unit);
+		const struct leaky_rate *rate = &rule->rate;
+
+		if (rule->kind == LEAKY_RATE)
+			paid = max(paid, exact_ceil(exact_mul(rate->period, units, rate->amount)));
+	}
+	return paid;
+}
+
 static void set_caps(struct leaky_rules *rules, const struct leaky_settings *settings, u32 reserve)
 {
 	rules->capacity[false] = leaky_unreserved(settings->capacity, reserve);
@@ -110,6 +127,7 @@ static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
 	memset32(rules->max_cost, U32_MAX, ARRAY_SIZE(rules->max_cost));
 	memset32(rules->max_output, U32_MAX, ARRAY_SIZE(rules->max_output));
 	rules->max_reserved = U32_MAX;
+	rules->shortest_window = LEAKY_NEVER;
 	for_each_rule(rule, rules) {
 		bool gap = limit->kind == LEAKY_GAP;
 
@@ -129,6 +147,7 @@ static struct leaky_rules *rules_alloc(const struct leaky_settings *settings,
 	}
 	if (rules->counts_output)
 		rules->usage_size += sizeof(struct leaky_reservation);
+	rules->longest_period = slowest_rate(rules, 1, 1);
 	set_caps(rules, settings, reserve);
 	return rules;
 }
@@ -183,33 +202,23 @@ void leaky_rules_put(struct leaky_rules *rules)
 	kfree(rules);
 }
 
-/* Raises @paid to the longest that a rate takes to pay @size, and lowers @window to a quota's. */
-static void find_times(const struct leaky_rules *rules, struct leaky_units size, u64 *paid,
-		       u64 *window)
+static __always_inline u64 time_to_pay(const struct leaky_rules *rules, u32 cost, u32 output)
 {
-	const struct leaky_rule *rule;
-
-	for_each_rule(rule, rules) {
-		const struct leaky_rate *rate = &rule->rate;
-		u64 units = leaky_in_unit(size, rule->unit);
-
-		if (rule->kind == LEAKY_RATE)
-			*paid = max(*paid,
-				    exact_ceil(exact_mul(rate->period, units, rate->amount)));
-		else if (rule->kind == LEAKY_QUOTA)
-			*window = min(*window, rule->quota.window);
-	}
+	if (likely(cost == 1 && output == 1))
+		return rules->longest_period;
+	return slowest_rate(rules, cost, output);
 }
 
 /* Returns the age past which a turn is stale, or zero if it never is. @key may be NULL. */
-u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key,
-		      struct leaky_units size)
+u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key, u32 cost,
+		      u32 output)
 {
-	u64 paid = 0, window = LEAKY_NEVER;
+	u64 paid = time_to_pay(bucket, cost, output), window = bucket->shortest_window;
 
-	find_times(bucket, size, &paid, &window);
-	if (key)
-		find_times(key, size, &paid, &window);
+	if (key) {
+		paid = max(paid, time_to_pay(key, cost, output));
+		window = min(window, key->shortest_window);
+	}
 	if (!paid && window == LEAKY_NEVER)
 		return 0;
 	return max_t(u64, paid ? paid / 2 : div_u64(window, 100), FRESH_MIN_NS);

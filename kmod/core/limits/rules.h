@@ -48,6 +48,8 @@ struct leaky_rules {
 	u32 max_active[2];	/* This is zero if there is no cap. */
 	u32 capacity[2];
 	u64 max_stall;
+	u64 longest_period;	/* Of any rate, rounded up; zero if there is none. */
+	u64 shortest_window;	/* Of any quota; LEAKY_NEVER if there is none. */
 	const struct leaky_rule *gap;	/* This is NULL if there is none. */
 	struct leaky_calendar_set *calendars;	/* The rules have a reference to it. */
 	struct leaky_own *own;		/* This is NULL unless they are one key's own. */
@@ -84,8 +86,8 @@ struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
 					struct leaky_calendar_set *calendars);
 void leaky_rules_match(const struct leaky_rules *rules, const struct leaky_rules *old,
 		       const struct leaky_rule **matches);
-u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key,
-		      struct leaky_units size);
+u64 leaky_rules_fresh(const struct leaky_rules *bucket, const struct leaky_rules *key, u32 cost,
+		      u32 output);
 void leaky_rules_put(struct leaky_rules *rules);
 
 #endif /* LEAKY_RULES_H */
