@@ -318,6 +318,62 @@ static void a_hold_lasts_until_resumed(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, leaky_try(rig->bucket, 1, NULL), 0);
 }
 
+static void a_reply_is_followed(struct kunit *test)
+{
+	struct rig *rig = rig_open(test, 1, NULL, 0);
+	struct leaky_request *req = &rig->probes[0].req;
+	struct leaky_follow reply = {
+		.count = 1,
+		.allowances = { { .left = 1, .ends_ns = HOUR_NS, .unit = LEAKY_LIMIT_REQUESTS } },
+	};
+
+	KUNIT_EXPECT_EQ(test, leaky_follow(rig->bucket, req, &reply), -ENOENT);
+	KUNIT_EXPECT_EQ(test, leaky_follow_key(rig->bucket, "k", 1, &reply), -EINVAL);
+	KUNIT_ASSERT_EQ(test, leaky_acquire(rig->bucket, req, LEAKY_FOREVER), 0);
+	KUNIT_EXPECT_EQ(test, leaky_follow(rig->bucket, req, &reply), 0);
+	KUNIT_EXPECT_EQ(test, leaky_try(rig->bucket, 1, NULL), 0);
+	KUNIT_EXPECT_EQ(test, leaky_try(rig->bucket, 1, NULL), -EAGAIN);
+
+	KUNIT_EXPECT_EQ(test, leaky_reset(rig->bucket), 0);
+	KUNIT_EXPECT_EQ(test, leaky_follow(rig->bucket, req, &reply), -ECANCELED);
+	KUNIT_EXPECT_EQ(test, leaky_release(rig->bucket, req), -ECANCELED);
+	KUNIT_EXPECT_EQ(test, leaky_try(rig->bucket, 1, NULL), 0);
+
+	reply.retry_ns = HOUR_NS;
+	KUNIT_EXPECT_EQ(test, leaky_follow(rig->bucket, NULL, &reply), -EINVAL);
+	reply.flags = LEAKY_FOLLOW_REFUSED;
+	KUNIT_EXPECT_EQ(test, leaky_follow(rig->bucket, NULL, &reply), 0);
+	KUNIT_EXPECT_EQ(test, leaky_try(rig->bucket, 1, NULL), -EAGAIN);
+}
+
+static void output_is_charged_by_itself(struct kunit *test)
+{
+	struct leaky_config config = config_of(1, NULL, NULL);
+	struct leaky_units used = { .cost = 1, .output = 5 };
+	struct rig *rig = test->priv;
+	struct leaky_request *req = &rig->probes[0].req;
+	struct leaky_bucket *bucket;
+
+	config.settings.mask = LEAKY_SET_QUOTAS;
+	config.settings.limits[0] =
+		(struct leaky_limit){ LEAKY_QUOTA, LEAKY_LIMIT_OUTPUT, 100, HOUR_NS };
+	bucket = leaky_create(&config);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, bucket);
+	rig->bucket = bucket;
+
+	req->output = 100;
+	KUNIT_EXPECT_EQ(test, leaky_acquire(bucket, req, 0), -EINVAL);
+	req->flags = LEAKY_OUTPUT;
+	KUNIT_ASSERT_EQ(test, leaky_acquire(bucket, req, 0), 0);
+	KUNIT_EXPECT_EQ(test, leaky_try(bucket, 1, NULL), -EAGAIN);
+	KUNIT_EXPECT_EQ(test, leaky_release_output(bucket, req, 1, 30), 0);
+	KUNIT_EXPECT_EQ(test, leaky_charge_output(bucket, NULL, 0, &used), 0);
+	used.output = BIT_ULL(32);
+	KUNIT_EXPECT_EQ(test, leaky_charge_output(bucket, NULL, 0, &used), -EINVAL);
+	KUNIT_EXPECT_EQ(test, leaky_get_info(bucket, &rig->info), 0);
+	KUNIT_EXPECT_EQ(test, rig->info.used[0], 35);
+}
+
 static void a_bucket_that_was_looked_up_outlives_its_maker(struct kunit *test)
 {
 	struct rig *rig = rig_open(test, HOUR_NS, NULL, 0600);
@@ -329,6 +385,7 @@ static void a_bucket_that_was_looked_up_outlives_its_maker(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, leaky_try(found, 1, NULL), -ENODEV);
 	KUNIT_EXPECT_EQ(test, leaky_hold(found, 1), -ENODEV);
 	KUNIT_EXPECT_EQ(test, leaky_reset(found), -ENODEV);
+	KUNIT_EXPECT_EQ(test, leaky_follow(found, NULL, &(struct leaky_follow){}), -ENODEV);
 	KUNIT_EXPECT_EQ(test, leaky_get_info(found, &rig->info), -ENODEV);
 	KUNIT_EXPECT_EQ(test, leaky_configure(found, &rig->info.settings), -ENODEV);
 	leaky_put(found);
@@ -380,6 +437,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(destroying_wakes_the_drivers_own_waiter),
 	KUNIT_CASE(a_lease_blocks_until_released_or_revoked),
 	KUNIT_CASE(a_hold_lasts_until_resumed),
+	KUNIT_CASE(a_reply_is_followed),
+	KUNIT_CASE(output_is_charged_by_itself),
 	KUNIT_CASE(a_bucket_that_was_looked_up_outlives_its_maker),
 	KUNIT_CASE(malformed_requests_take_no_turn),
 	KUNIT_CASE(names_are_checked),

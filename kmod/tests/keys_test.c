@@ -90,8 +90,8 @@ static void share_by_cost(struct kunit *test, u64 burst, unsigned int depth)
 				sim_submit(sim, &sim->requests[i], terms[i % 2]);
 	}
 
-	a = sim_key(sim, "A")->cost;
-	b = sim_key(sim, "B")->cost;
+	a = sim_key(sim, "A")->limiter.cost;
+	b = sim_key(sim, "B")->limiter.cost;
 	KUNIT_EXPECT_GE(test, a + b, 10000);
 	KUNIT_EXPECT_LE(test, abs(a - b), 20);
 }
@@ -270,7 +270,7 @@ static void the_reserve_is_for_high_priority(struct kunit *test)
 	EXPECT_END(sim, r + 80, 8, 0, 60000);
 }
 
-static void the_reserve_covers_bursts_and_leases(struct kunit *test)
+static void the_reserve_covers_bursts(struct kunit *test)
 {
 	struct sim *sim = OPEN(test, .settings.limits = { RATE(1, MS(100), .burst = 4) },
 			       .extras.reserve = 50);
@@ -279,8 +279,12 @@ static void the_reserve_covers_bursts_and_leases(struct kunit *test)
 	ASK(sim, 2, .priority = LEAKY_PRIORITY_HIGH);
 	sim_run(sim, AT(9000));
 	EXPECT_TURNS(sim, r, 0, 0, 300, 0, 0);
+}
 
-	sim = OPEN(test, .settings.max_active = 3, .extras.reserve = 10);
+static void the_reserve_covers_leases(struct kunit *test)
+{
+	struct sim *sim = OPEN(test, .settings.max_active = 3, .extras.reserve = 10);
+
 	ASK(sim, 3, .flags = LEAKY_LEASE);
 	KUNIT_EXPECT_EQ(test, sim->line.limiter.active, 2);
 	ASK(sim, 2, .flags = LEAKY_LEASE, .priority = LEAKY_PRIORITY_HIGH);
@@ -308,7 +312,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_key_follows_a_change_when_it_is_next_used),
 	KUNIT_CASE(true_costs_go_to_the_key_and_the_bucket),
 	KUNIT_CASE(the_reserve_is_for_high_priority),
-	KUNIT_CASE(the_reserve_covers_bursts_and_leases),
+	KUNIT_CASE(the_reserve_covers_bursts),
+	KUNIT_CASE(the_reserve_covers_leases),
 	{}
 };
 

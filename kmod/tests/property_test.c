@@ -405,7 +405,7 @@ static void change_key(struct sim *sim, struct party *key)
 		    "a key's valid settings are accepted");
 }
 
-static void change(struct sim *sim)
+static noinline_for_stack void change(struct sim *sim)
 {
 	struct model *model = sim->context;
 	struct party *key = random_key(sim);
@@ -617,7 +617,7 @@ static struct leaky_calendar_set *calendars_for(struct sim *sim, const struct le
 	return set;
 }
 
-static void choose_settings(struct sim *sim, struct model *model)
+static noinline_for_stack void choose_settings(struct sim *sim, struct model *model)
 {
 	struct leaky_change config = sim->line.config;
 	struct leaky_extras *extras = &config.extras;

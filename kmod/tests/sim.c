@@ -9,9 +9,21 @@ int sim_init(struct kunit *test)
 	return test->priv ? 0 : -ENOMEM;
 }
 
+/* No lease is out, so each must have taken out of the sums all that it put in. */
+static void expect_no_sums(struct sim *sim, const struct leaky_limiter *limiter)
+{
+	const struct leaky_follow_state *f = limiter->follow;
+
+	KUNIT_EXPECT_EQ(sim->test, leaky_pace_reserved(limiter->pace), 0);
+	if (f)
+		KUNIT_EXPECT_EQ(sim->test, f->out.cost | f->out.requests | f->out.output |
+				f->young.cost | f->young.count | f->unknown | f->reserved, 0);
+}
+
 void sim_exit(struct kunit *test)
 {
 	struct sim *sim = test->priv;
+	struct leaky_key *key, *next;
 
 	if (!sim->line.limiter.pace)
 		return;
@@ -22,6 +34,10 @@ void sim_exit(struct kunit *test)
 	sim_settle(sim);
 	sim_run(sim, LEAKY_NEVER - 1);
 	sim_expect_balance(sim);
+	expect_no_sums(sim, &sim->line.limiter);
+	if (sim->line.keys)
+		rbtree_postorder_for_each_entry_safe(key, next, &sim->line.keys->by_name, by_name)
+			expect_no_sums(sim, &key->limiter);
 	leaky_line_free(&sim->line);
 	kvfree(sim->requests);
 	memset(sim, 0, sizeof(*sim));
@@ -51,7 +67,7 @@ static void complete_masks(struct leaky_change *change)
 	e->mask |= (e->key_by ? LEAKY_EXTRA_KEY_BY : 0) | (e->max_keys ? LEAKY_EXTRA_MAX_KEYS : 0) |
 		   (e->reserve ? LEAKY_EXTRA_RESERVE : 0) |
 		   (e->max_lease_ns ? LEAKY_EXTRA_MAX_LEASE : 0) |
-		   (e->shared[0] ? LEAKY_EXTRA_SHARED : 0);
+		   (e->shared[0] ? LEAKY_EXTRA_SHARED : 0) | (e->follow ? LEAKY_EXTRA_FOLLOW : 0);
 }
 
 /* Replaces the test's line with a new one, which has room for so many calls of sim_ask(). */
@@ -82,17 +98,22 @@ struct sim *sim_open(struct kunit *test, struct leaky_settings settings, bool ga
 	return sim_open_with(test, (struct leaky_change){ settings }, gate, requests);
 }
 
-/* Returns the key, which it adds if need be, or NULL if there is no room. */
-struct leaky_key *sim_key(struct sim *sim, const char *name)
+static struct leaky_key *get_key(struct sim *sim, const char *name, bool follows)
 {
 	const struct leaky_key_name bytes = { name, strlen(name) };
-	struct leaky_new_key new = {};
+	struct leaky_new_key new = { .follows = follows };
 	struct leaky_key *key;
 
 	while ((key = leaky_keys_get(sim->line.keys, bytes, &new, sim->now)) == ERR_PTR(-EAGAIN))
 		KUNIT_ASSERT_EQ(sim->test, leaky_new_key_alloc(&new, bytes.len, GFP_KERNEL), 0);
 	leaky_new_key_free(&new);
 	return IS_ERR(key) ? NULL : key;
+}
+
+/* Returns the key, which it adds if need be, or NULL if there is no room. */
+struct leaky_key *sim_key(struct sim *sim, const char *name)
+{
+	return get_key(sim, name, false);
 }
 
 /* From zero to @bound - 1. */
@@ -265,6 +286,47 @@ int sim_finish(struct sim *sim, struct sim_request *r, u32 cost)
 	return sim_finish_with(sim, r, (struct leaky_load){ cost, 1 });
 }
 
+static int follow_lease(struct sim *sim, struct leaky_waiter *w, const struct leaky_follow *reply)
+{
+	struct leaky_follow_state *spare = NULL;
+	int err = leaky_line_follow_lease(&sim->line, w, reply, &spare, sim->now);
+
+	if (err != -EAGAIN)
+		return err;
+
+	spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+	err = leaky_line_follow_lease(&sim->line, w, reply, &spare, sim->now);
+	kfree(spare);
+	return err;
+}
+
+/* Reports the reply to the lease @r or, if that is NULL, one for @key or else for the bucket. */
+int sim_follow(struct sim *sim, struct sim_request *r, const char *key,
+	       const struct leaky_follow *reply)
+{
+	int err = 0;
+
+	KUNIT_ASSERT_TRUE(sim->test, leaky_reply_valid(reply));
+	sim_settle(sim);
+	if (r)
+		err = follow_lease(sim, &r->w, reply);
+	else
+		leaky_line_follow(&sim->line, NULL,
+				  key ? get_key(sim, key, leaky_reply_teaches(reply)) : NULL, reply,
+				  sim->now);
+	sim_settle(sim);
+	return err;
+}
+
+/* Returns what @key has learnt, or the bucket if that is NULL. It lasts until the next call. */
+struct leaky_following *sim_following(struct sim *sim, const char *key)
+{
+	memset(&sim->following, 0, sizeof(sim->following));
+	leaky_follow_info(leaky_limiter_of(&sim->line, key ? sim_key(sim, key) : NULL),
+			  &sim->following, sim->now);
+	return &sim->following;
+}
+
 int sim_change_with(struct sim *sim, struct leaky_change change, struct leaky_calendar_sets sets)
 {
 	struct leaky_ready_change ready;
@@ -379,7 +441,7 @@ int sim_restore(struct sim *sim, struct sim_saved *saved, u64 elapsed)
 {
 	struct leaky_usage *usage = &saved->usage;
 	struct leaky_key *key = usage->flags == LEAKY_USAGE_BUCKET ? NULL :
-				sim_key(sim, usage->name);
+				get_key(sim, usage->name, leaky_usage_follows(usage));
 	struct leaky_restore restore;
 	unsigned int i;
 	int err;

@@ -13,6 +13,7 @@
 /* Times in scenarios count from here. Zero is not a moment. */
 #define SIM_START	(1000ULL * NSEC_PER_SEC)
 #define MS(n)		((u64)(n) * NSEC_PER_MSEC)
+#define SECONDS(n)	MS(1000ULL * (n))
 #define AT(ms)		(SIM_START + MS(ms))
 
 #define RATE(n, ns, ...)	{ .kind = LEAKY_RATE, .amount = n, .window_ns = ns, __VA_ARGS__ }
@@ -57,6 +58,7 @@ struct sim {
 	struct sim_request *running;
 	struct sim_request *requests;
 	unsigned int count, room;
+	struct leaky_following following;	/* what sim_following() gave last */
 };
 
 #define NO_CALENDARS	((struct leaky_calendar_sets){})
@@ -82,6 +84,9 @@ void sim_withdraw(struct sim *sim, struct sim_request *r, int result);
 int sim_finish_as(struct sim *sim, struct sim_request *r, struct leaky_finish how);
 int sim_finish_with(struct sim *sim, struct sim_request *r, struct leaky_load used);
 int sim_finish(struct sim *sim, struct sim_request *r, u32 cost);
+int sim_follow(struct sim *sim, struct sim_request *r, const char *key,
+	       const struct leaky_follow *reply);
+struct leaky_following *sim_following(struct sim *sim, const char *key);
 int sim_change(struct sim *sim, struct leaky_settings change);
 int sim_change_all(struct sim *sim, struct leaky_change change);
 int sim_change_key(struct sim *sim, const char *name, struct leaky_settings change, u32 flags,
@@ -105,6 +110,10 @@ void sim_expect_balance(struct sim *sim);
 #define KEYED(test, ...)	OPEN(test, .extras.key_by = LEAKY_KEY_BY_REQUEST, __VA_ARGS__)
 #define CHANGE_ALL(sim, ...)	sim_change_all(sim, (struct leaky_change){ __VA_ARGS__ })
 #define ASK(sim, count, ...)	sim_ask(sim, count, (struct sim_terms){ __VA_ARGS__ })
+
+/* An allowance of requests. */
+#define LEFT(n, ms, ...)	{ .left = n, .ends_ns = MS(ms), .unit = LEAKY_LIMIT_REQUESTS, \
+				  __VA_ARGS__ }
 
 void sim_expect_turns(struct sim *sim, const struct sim_request *r, const u32 *ms,
 		      unsigned int count, int line);

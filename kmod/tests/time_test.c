@@ -2,7 +2,6 @@
 /* Leases that end by themselves, calendars, closed buckets and saved usage, to the nanosecond. */
 #include "sim.h"
 
-#define SECONDS(n)	MS(1000ULL * (n))
 #define DAY		SECONDS(86400)
 /* In Unix time. */
 #define MIDNIGHT	(20000 * DAY)
