@@ -22,7 +22,7 @@
 TEST(ioctl_numbers)
 {
 	NUMBER(0xc070bf00, LEAKY_IOC_DO);
-	EXPECT_EQ(0x4010bf01, LEAKY_IOC_FINISH);
+	NUMBER(0x4010bf01, LEAKY_IOC_FINISH);
 	NUMBER(0x4008bf02, LEAKY_IOC_HOLD);
 	NUMBER(0xc070bf03, LEAKY_IOC_SUBMIT);
 	EXPECT_EQ(0x4008bf04, LEAKY_IOC_CANCEL);
@@ -46,7 +46,8 @@ TEST(ioctl_numbers)
 	NUMBER(0x8238bf15, LEAKY_IOC_REPORT);
 	NUMBER(0x4028bf16, LEAKY_IOC_CREDIT);
 	NUMBER(0xc008bf17, LEAKY_IOC_WATCH);
-	NUMBER(0x4020bf18, LEAKY_IOC_MARGIN);
+	NUMBER(0x4028bf18, LEAKY_IOC_MARGIN);
+	NUMBER(0x4110bf19, LEAKY_IOC_FOLLOW);
 }
 
 TEST(layout_of_settings)
@@ -114,7 +115,7 @@ TEST(layout_of_requests)
 	SIZE(cancel, 8);
 	FIELD(cancel, id, 0, 8);
 
-	SIZE(finish, 16);
+	SIZE(finish, 24);
 	FIELD(finish, id, 0, 8);
 	FIELD(finish, flags, 8, 4);
 	FIELD(finish, cost, 12, 4);
@@ -298,16 +299,17 @@ TEST(layout_and_constants_of_credit)
 
 TEST(layout_and_constants_of_margins)
 {
-	FIELD(info, margin, 2464, 16);
-	FIELD(info, spent, 2480, 16);
-	FIELD(info, margin_serial, 2496, 8);
-	FIELD(info, margin_need, 2504, 8);
+	FIELD(info, margin, 2464, 24);
+	FIELD(info, spent, 2488, 24);
+	FIELD(info, margin_serial, 2512, 8);
+	FIELD(info, margin_need, 2520, 4);
+	FIELD(info, margin_need_output, 2524, 4);
 
 	FIELD(watch, flags, 0, 4);
 	FIELD(watch, news, 4, 4);
 	FIELD(margin, instance, 0, 8);
 	FIELD(margin, serial, 8, 8);
-	FIELD(margin, ceiling, 16, 16);
+	FIELD(margin, ceiling, 16, 24);
 
 	EXPECT_EQ(0x1, LEAKY_WATCH_BEGIN);
 	EXPECT_EQ(0x1, LEAKY_NEWS_MARGIN);
@@ -315,6 +317,61 @@ TEST(layout_and_constants_of_margins)
 	EXPECT_EQ(0x4, LEAKY_NEWS_KEYS);
 	EXPECT_EQ(0x20, LEAKY_INFO_UNSAVED);
 	EXPECT_EQ(8, LEAKY_BLOCKED_MARGIN);
+}
+
+TEST(layout_and_constants_of_following)
+{
+	SIZE(extras, 312);
+	FIELD(extras, follow, 280, 4);
+	FIELD(info, following, 2840, 272);
+	FIELD(key_info, following, 840, 272);
+	FIELD(usage, following, 440, 272);
+
+	SIZE(allowance, 56);
+	FIELD(allowance, left, 0, 8);
+	FIELD(allowance, of, 8, 8);
+	FIELD(allowance, ends_ns, 16, 8);
+	FIELD(allowance, steady_ns, 24, 8);
+	FIELD(allowance, unit, 32, 4);
+	FIELD(allowance, name, 36, 20);
+
+	FIELD(follow, id, 0, 8);
+	FIELD(follow, key, 8, 16);
+	FIELD(follow, flags, 24, 4);
+	FIELD(follow, count, 28, 4);
+	FIELD(follow, retry_ns, 32, 8);
+	FIELD(follow, longest_ns, 40, 8);
+	FIELD(follow, allowances, 48, 224);
+
+	FIELD(following, refusals, 0, 8);
+	FIELD(following, held_ns, 8, 8);
+	FIELD(following, spacing_ns, 16, 8);
+	FIELD(following, spacing_ends_ns, 24, 8);
+	FIELD(following, out, 32, 4);
+	FIELD(following, slow_start, 36, 4);
+	FIELD(following, count, 40, 4);
+	FIELD(following, allowances, 48, 224);
+
+	EXPECT_EQ(0x80, LEAKY_EXTRA_FOLLOW);
+	EXPECT_EQ(0x1, LEAKY_FOLLOW_REFUSED);
+	EXPECT_EQ(9, LEAKY_BLOCKED_ALLOWANCE);
+	EXPECT_EQ(10, LEAKY_BLOCKED_SPACING);
+	EXPECT_EQ(11, LEAKY_BLOCKED_REPLIES);
+}
+
+TEST(layout_and_constants_of_output)
+{
+	FIELD(call, output, 20, 4);
+	FIELD(finish, output, 16, 4);
+	FIELD(charge, flags, 24, 4);
+	FIELD(charge, output, 28, 4);
+	FIELD(units, cost, 0, 8);
+	FIELD(units, requests, 8, 8);
+	FIELD(units, output, 16, 8);
+
+	EXPECT_EQ(0x2, LEAKY_LIMIT_OUTPUT);
+	EXPECT_EQ(0x8, LEAKY_OUTPUT);
+	EXPECT_EQ(0x4, LEAKY_FINISH_OUTPUT);
 }
 
 TEST(constants_of_calendars_and_usage)

@@ -37,7 +37,7 @@ TEST_F(leaky, unknown_flags_priorities_and_padding)
 {
 	int fd = watched_bucket("");
 
-	for (__u32 flag = LEAKY_LEASE << 1; flag; flag <<= 1)
+	for (__u32 flag = LEAKY_OUTPUT << 1; flag; flag <<= 1)
 		BOTH_REFUSE(-EINVAL, .flags = flag);
 	BOTH_REFUSE(-EINVAL, .priority = LEAKY_PRIORITIES);
 	BOTH_REFUSE(-EINVAL, .priority = 256);

@@ -343,6 +343,48 @@ TEST_F(leaky, calendars_saving_and_restoring)
 	}
 }
 
+TEST_F(leaky, reply_that_gives_a_key_its_follow_state)
+{
+	int fd = KEYED(SETTINGS(FREE));
+	char name[16];
+
+	while (sweeping()) {
+		__u64 id;
+		long ret;
+
+		snprintf(name, sizeof(name), "leased%d", sweep.tries);
+		id = DO(fd, .flags = LEAKY_LEASE, .key = KEY(name)).id;
+		ret = TRY(FOLLOW(fd, id, .flags = LEAKY_FOLLOW_REFUSED));
+		EXPECT_EQ(!ret, key_info(fd, name).following.refusals);
+		EXPECT_EQ(0, finish(fd, id));
+	}
+	for (int known = 0; known < 2; known++) {
+		while (sweeping()) {
+			long ret;
+
+			snprintf(name, sizeof(name), "%d.%d", known, sweep.tries);
+			must(!known || !DO(fd, .key = KEY(name)).result);
+			ret = TRY(FOLLOW(fd, 0, KEY(name), .count = 1,
+					 .allowances = { LEFT(0, DAY) }));
+			EXPECT_EQ(ret ? 0 : -EAGAIN,
+				  DO(fd, .flags = LEAKY_TRY, .key = KEY(name)).result);
+		}
+	}
+}
+
+TEST_F(leaky, new_key_of_a_bucket_that_follows)
+{
+	int fd = KEYED(SETTINGS(FREE), .follow = 1);
+	char name[16];
+
+	while (sweeping()) {
+		snprintf(name, sizeof(name), "%d", sweep.tries);
+		TRY(ctl(fd, LEAKY_IOC_DO, &(struct leaky_call){ .key = KEY(name) }));
+		EXPECT_EQ(0, DO(fd, .key = KEY(name)).result);
+		EXPECT_NE(0, key_info(fd, name).following.slow_start);
+	}
+}
+
 /* A report whose copy fails at the last moment has taken the credit back, but never adds any. */
 TEST_F(leaky, sharing_reports_and_credit)
 {

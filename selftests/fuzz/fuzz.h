@@ -59,6 +59,7 @@ __u32 gene(__u32 sides);
 #define PICK(...) CHOOSE(gene, __VA_ARGS__)
 bool rarely(void);
 __u64 pick_time(void);
+__u64 pick_amount(void);
 __u32 pick_cost(void);
 __u32 pick_length(void);
 const void *pick_input(size_t len);
@@ -84,6 +85,10 @@ void op_grant(struct client *client);
 void check_credit(struct watch *watch, const struct leaky_info *in);
 void end_grant(struct watch *watch);
 
+/* follow.c */
+void op_follow(struct client *client);
+void check_following(const struct leaky_following *following, __u32 active, __u64 max_stall);
+
 /* margin.c */
 void op_watch(struct client *client);
 void op_unwatch(struct client *client);
@@ -95,6 +100,7 @@ extern size_t margin_turns;
 
 /* ops.c */
 void prepare_ops(void);
+__u64 pick_id(const struct client *client);
 /* Returns the number of calls it made. */
 unsigned int run_program(const struct program *program);
 

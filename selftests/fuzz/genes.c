@@ -61,7 +61,7 @@ __u64 pick_time(void)
 	return PICK(US, 100 * US, 333333, MS, 3 * MS, 7 * MS + 1, 10 * MS, 30 * MS, 100 * MS, SEC);
 }
 
-static __u64 pick_amount(void)
+__u64 pick_amount(void)
 {
 	if (rarely())
 		return PICK(0, UINT32_MAX, 1ULL << 32, LEAKY_AMOUNT_MAX - 1, LEAKY_AMOUNT_MAX,
@@ -116,7 +116,7 @@ static struct leaky_limit pick_limit(void)
 	limit.window_ns = pick_time();
 	if (limit.kind != LEAKY_GAP) {
 		limit.amount = pick_amount();
-		limit.flags = PICK(0, 0, LEAKY_LIMIT_REQUESTS);
+		limit.flags = PICK(0, 0, 0, LEAKY_LIMIT_REQUESTS, LEAKY_LIMIT_OUTPUT);
 	}
 	if (limit.kind == LEAKY_RATE && gene(2))
 		limit.burst = pick_amount();
@@ -176,6 +176,8 @@ struct leaky_extras pick_extras(__u32 key_by, const struct leaky_settings *bucke
 	e.max_lease_ns = gene(4) ? 0 : pick_time();
 	e.calendars = pick_calendars(bucket, 0);
 	e.reserve = gene(4) ? 0 : PICK(1, 20, 50, 99, 100);
+	e.mask |= gene(4) ? 0 : LEAKY_EXTRA_FOLLOW;
+	e.follow = e.mask & LEAKY_EXTRA_FOLLOW ? gene(2) + rarely() : 0;
 	e.mask |= gene(2) ? LEAKY_EXTRA_SHARED : 0;
 	e.shared[0] = (char)(e.mask & LEAKY_EXTRA_SHARED ? PICK(0, 0, 's', 't') : 0);
 	if (key_by || rarely()) {
@@ -225,6 +227,10 @@ struct leaky_call pick_call(const struct leaky_info *info, bool blocking)
 	struct leaky_call call = { .flags = pick_flags(info) };
 
 	call.cost = pick_cost();
+	if (!gene(3)) {
+		call.flags |= LEAKY_OUTPUT;
+		call.output = pick_cost();
+	}
 	call.priority = gene(LEAKY_PRIORITIES);
 	call.deadline_ns = gene(2) ? pick_moment() : 0;
 	call.tag = gene(256);

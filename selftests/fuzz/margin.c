@@ -26,6 +26,7 @@ void check_margin(struct watch *watch, const struct leaky_info *in)
 		watch->margin = (struct leaky_margin){ .serial = in->margin_serial };
 	check_left(in->margin.cost, watch->margin.ceiling.cost, in->spent.cost);
 	check_left(in->margin.requests, watch->margin.ceiling.requests, in->spent.requests);
+	check_left(in->margin.output, watch->margin.ceiling.output, in->spent.output);
 
 	/* Only an answer ends lateness, so a watcher that is not late now has not been since. */
 	if (in->margin_serial && in->margin_serial == old->margin_serial && !watch->new_margin) {
@@ -70,6 +71,7 @@ void op_margin(struct client *client)
 	margin.serial += PICK(0, 0, 0, 0, 0, 0, 1, UINT64_MAX);
 	margin.ceiling.cost += PICK(0, 1, 2, 3, 8, 100, UINT64_MAX);
 	margin.ceiling.requests += PICK(0, 1, 2, 5, 100, UINT64_MAX);
+	margin.ceiling.output += PICK(0, 1, 3, 100, UINT64_MAX);
 	if (mangled_ioctl(client->fd, LEAKY_IOC_MARGIN, &margin))
 		return;
 

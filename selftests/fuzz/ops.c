@@ -120,7 +120,7 @@ static void op_flood(struct client *client)
 	}
 }
 
-static __u64 pick_id(const struct client *client)
+__u64 pick_id(const struct client *client)
 {
 	return gene(2) ? client->last_id - gene(4) : gene(8);
 }
@@ -140,6 +140,10 @@ static void op_finish(struct client *client)
 
 	end.flags = PICK(0, LEAKY_FINISH_COST, LEAKY_FINISH_COST, LEAKY_FINISH_UNUSED);
 	end.cost = end.flags == LEAKY_FINISH_COST ? pick_cost() : 0;
+	if (end.flags != LEAKY_FINISH_UNUSED && gene(2)) {
+		end.flags |= LEAKY_FINISH_OUTPUT;
+		end.output = pick_cost();
+	}
 	note_finish(client, &end, mangled_ioctl(client->fd, LEAKY_IOC_FINISH, &end), when);
 }
 
@@ -257,6 +261,8 @@ static void op_charge(struct client *client)
 
 	if (gene(2))
 		charge.key = pick_key(0);
+	charge.flags = PICK(0, LEAKY_OUTPUT);
+	charge.output = charge.flags ? pick_cost() : 0;
 	ret = mangled_ioctl(client->fd, LEAKY_IOC_CHARGE, &charge);
 	if (ret && ret != -ERANGE)
 		return;
@@ -264,10 +270,15 @@ static void op_charge(struct client *client)
 	in = info(client->fd);
 	for (int i = 0; i < LEAKY_LIMITS_MAX; i++) {
 		const struct leaky_limit *limit = &in.settings.limits[i];
+		const __u32 units[] = {
+			[0] = charge.cost,
+			[LEAKY_LIMIT_REQUESTS] = charge.requests,
+			[LEAKY_LIMIT_OUTPUT] = charge.flags ? charge.output : charge.cost,
+		};
 
 		if (limit->kind == LEAKY_QUOTA && !in.refills[i].calendar[0] &&
 		    in.now_ns - when < limit->window_ns)
-			must(in.used[i] >= (limit->flags ? charge.requests : charge.cost));
+			must(in.used[i] >= units[limit->flags]);
 	}
 }
 
@@ -306,8 +317,8 @@ static void op_list_keys(struct client *client)
 
 	mangled_ioctl(client->fd, LEAKY_IOC_KEY_INFO, &key);
 	key = (struct leaky_key_info){ .flags = LEAKY_KEY_FIRST };
-	while (!documented(ctl(client->fd, LEAKY_IOC_KEY_INFO, &key)))
-		count++;
+	for (; !documented(ctl(client->fd, LEAKY_IOC_KEY_INFO, &key)); count++)
+		check_following(&key.following, key.active, info(client->fd).settings.max_stall_ns);
 	must(ctl(client->fd, LEAKY_IOC_INFO, &in) || in.keys == count);
 }
 
@@ -411,6 +422,7 @@ static void (*const operations[])(struct client *client) = {
 	op_switch_user, op_pass, op_text, op_text, op_change, op_change_key, op_list_keys,
 	op_charge, op_close_or_open, op_save, op_restore, op_report, op_credit, op_grant, op_grant,
 	op_serve, op_serve, op_watch, op_unwatch, op_margin, op_hang, op_guard, op_guard,
+	op_follow, op_follow, op_follow,
 };
 
 static struct client *pick_client(void)
@@ -489,10 +501,9 @@ unsigned int run_program(const struct program *program)
 	close_books();
 
 	remove_buckets();
-	must(!change_extras(control, (struct leaky_extras){ LEAKY_EXTRA_RESERVE |
-							   LEAKY_EXTRA_SHARED |
-							   LEAKY_EXTRA_CALENDARS }));
-	must(!configure(control, default_settings));
+	must(!ctl(control, LEAKY_IOC_CHANGE, &(struct leaky_change){
+		default_settings, { LEAKY_EXTRA_RESERVE | LEAKY_EXTRA_SHARED | LEAKY_EXTRA_FOLLOW |
+				    LEAKY_EXTRA_CALENDARS } }));
 	rest(control);
 	rest(driver);
 	return calls;

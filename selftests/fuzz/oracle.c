@@ -72,12 +72,18 @@ static void check_snapshot(const struct leaky_info *in)
 		binned += in->waits.bins[i];
 	must(binned == c->turns);
 
-	must(in->blocked_by == in->blocker && in->blocker <= LEAKY_BLOCKED_MARGIN);
+	must(in->blocked_by == in->blocker && in->blocker <= LEAKY_BLOCKED_REPLIES);
 	must(in->blocked_limit < LEAKY_LIMITS_MAX);
 	must(in->blocked_by != LEAKY_BLOCKED_LIMIT || in->settings.limits[in->blocked_limit].kind);
 	must(in->keys_waiting <= MIN(in->keys, waiting) && in->keys_full <= c->full);
 	must(in->expired <= c->revoked && c->given_back <= c->served);
 	must(in->blocker != LEAKY_BLOCKED_HOLD || in->blocked_ns <= in->settings.max_stall_ns);
+
+	check_following(&in->following, in->active, in->settings.max_stall_ns);
+	must(in->blocker != LEAKY_BLOCKED_REPLIES || in->following.out);
+	must(in->blocker != LEAKY_BLOCKED_ALLOWANCE || in->blocked_limit < in->following.count);
+	if (in->blocker == LEAKY_BLOCKED_ALLOWANCE || in->blocker == LEAKY_BLOCKED_SPACING)
+		must(in->blocked_ns && in->blocked_ns <= in->settings.max_stall_ns);
 }
 
 /* All but the cost, which refunds lower. */
@@ -202,7 +208,7 @@ void note_finish(struct client *client, const struct leaky_finish *finish, int r
 		return;
 
 	job->turn.until = when;
-	if (finish->flags && !job->stalled) {
+	if (finish->flags & (LEAKY_FINISH_COST | LEAKY_FINISH_UNUSED) && !job->stalled) {
 		job->turn.kept = MIN(job->turn.cost, finish->cost);
 		job->turn.given_back = finish->flags == LEAKY_FINISH_UNUSED;
 	}

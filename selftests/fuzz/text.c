@@ -20,13 +20,23 @@ static size_t pick_line(char *line)
 		"priority=high", "priority=low", "timeout_ms=0", "timeout_ms=3", "ms=2",
 		"timeout_ms=18446744073709551615", "key=k1", "key=k%32", "key=%0", "\r", "=",
 		"timed", "timed=1", "unused", "unused", "since_ns=1", "cost=4294967295",
-		"since_ns=18446744073709551615", "ms=18446744073709551616",
+		"since_ns=18446744073709551615", "ms=18446744073709551616", "output=0", "output=3",
+	};
+	static const char *const replies[] = {
+		"left=0 for_ms=3", "left=2 of=5 for_ms=9 steady", "left=1 for_ms=1 name=a",
+		"left=18446744073709551616 unit=output for_ms=2", "left=1", "of=1", "name=%00",
+		"refused", "refused ms=2", "longest_ms=1", "id=1", "id=2", "key=k1",
 	};
 	const char *verb = verbs[gene(LENGTH(verbs))];
 	size_t len = *verb == 'h' ? sprintf(line, "hold") : sprintf(line, "%s %u", verb, gene(6));
 
 	for (int n = PICK(0, 1, 1, 2); n; n--)
 		len += sprintf(line + len, " %s", words[gene(LENGTH(words))]);
+	if (!gene(6)) {
+		len = sprintf(line, "follow");
+		for (int n = PICK(0, 1, 2, 2, 5); n; n--)
+			len += sprintf(line + len, " %s", replies[gene(LENGTH(replies))]);
+	}
 	if (rarely())
 		len += sprintf(line + len, " key=%0*d", (int)PICK(255, 256, 1100), 0);
 	line[len++] = '\n';

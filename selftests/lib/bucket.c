@@ -192,6 +192,9 @@ static struct leaky_info timeless_info(int fd)
 	in.report_age_ns = 0;
 	for (int i = 0; i < LEAKY_LIMITS_MAX; i++)
 		in.refills[i].in_ns = 0;
+	in.following.spacing_ends_ns = 0;
+	for (int i = 0; i < LEAKY_ALLOWANCES_MAX; i++)
+		in.following.allowances[i].ends_ns = 0;
 	return in;
 }
 

@@ -35,6 +35,11 @@ int cancel(int fd, __u64 id);
 int finish(int fd, __u64 id);
 int finish_at_cost(int fd, __u64 id, __u32 cost);
 
+/* An allowance of requests. */
+#define LEFT(n, ns, ...) { .left = (n), .ends_ns = (ns), .unit = LEAKY_LIMIT_REQUESTS, __VA_ARGS__ }
+#define FOLLOW(fd, ...) ctl(fd, LEAKY_IOC_FOLLOW, &(struct leaky_follow){ __VA_ARGS__ })
+#define FINISH(fd, ...) ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ __VA_ARGS__ })
+
 /* A valid wish for a gate with mode 0600 and one turn an hour. */
 struct leaky_create plan(const char *name);
 /* The same for the name "PREFIX@n". */

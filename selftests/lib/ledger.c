@@ -269,6 +269,9 @@ static void audit_era(const struct era *era, __u64 key, struct audit *audit)
 		audit_hold(&span);
 
 	for (span.limit = limits; span.limit < limits + LEAKY_LIMITS_MAX; span.limit++) {
+		/* Output is charged when a lease ends, which only KUnit knows to the nanosecond. */
+		if (span.limit->flags == LEAKY_LIMIT_OUTPUT)
+			continue;
 		if (span.limit->kind == LEAKY_RATE)
 			audit_rate(&span, era->settings.slack_ns);
 		else if (span.limit->kind == LEAKY_QUOTA)

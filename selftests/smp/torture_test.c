@@ -142,6 +142,7 @@ static void report(const struct audit *audit)
 	ksft_print_msg("%lu leases revoked by max_lease\n", tally->expired_leases);
 	ksft_print_msg("%lu turns given back, %lu true costs past max_stall\n", tally->given_back,
 		       tally->stalls);
+	ksft_print_msg("%lu replies followed\n", tally->replies);
 	ksft_print_msg("counted %lu turns against margins; the watcher hung %lu times\n",
 		       tally->margin_turns, tally->late_watchers);
 	ksft_print_msg("audited %zu turns against their keys' limits, %zu against calendars\n",
@@ -157,7 +158,8 @@ static bool all_features_ran(const struct audit *audit)
 {
 	return audit->key_turns && tally->text_requests && audit->calendar_turns &&
 	       tally->expired_leases && tally->restores && audit->credits_spent &&
-	       tally->given_back && tally->stalls && tally->margin_turns && tally->late_watchers;
+	       tally->given_back && tally->stalls && tally->margin_turns && tally->late_watchers &&
+	       tally->replies;
 }
 
 int main(int argc, char **argv)

@@ -72,6 +72,28 @@ TEST_F(leaky, watcher_adds_a_twentieth_at_most_under_a_daily_quota)
 	check_watcher(_metadata, plain_turn, GATE(.limits = { QUOTA(10000000, DAY) }));
 }
 
+static int leased_turn(int fd)
+{
+	__u64 id = DO(fd, .flags = LEAKY_LEASE).id;
+
+	return finish(fd, id);
+}
+
+static int followed_turn(int fd)
+{
+	__u64 id = DO(fd, .flags = LEAKY_LEASE).id;
+
+	return FOLLOW(fd, id, .count = 1, .allowances = { LEFT(9, HOUR) }) ?: finish(fd, id);
+}
+
+TEST_F(leaky, following_each_reply_at_most_doubles_the_cost_of_a_lease)
+{
+	int fd = GATE(.limits = { EVERY(1) });
+	__u64 alone = cost_of("a leased turn", leased_turn, fd);
+
+	EXPECT_GE(2 * alone, cost_of("with its reply", followed_turn, fd));
+}
+
 static int table_of(__u32 max_keys, __u64 period)
 {
 	int fd = KEYED(SETTINGS(.limits = { EVERY(1) }), .max_keys = max_keys,

@@ -27,7 +27,7 @@ struct client {
 	int fd;
 	enum site site;
 	__u64 bucket;
-	bool gate, keyed;
+	bool gate, keyed, follows;
 	/* Atomic. */
 	bool removed;
 	unsigned int nr_jobs, awaited;
@@ -72,6 +72,10 @@ static void plan_job(struct job *job)
 	*job = (struct job){ .made = now() };
 	call->flags = ONE_OF(0, 0, 0, 0, LEAKY_TRY, LEAKY_FAIL_FAST);
 	call->cost = ONE_OF(1, 1, 1, 2, 3);
+	if (one_in(4)) {
+		call->flags |= LEAKY_OUTPUT;
+		call->output = roll(4);
+	}
 	call->priority = roll(LEAKY_PRIORITIES);
 	call->deadline_ns = one_in(3) ? 0 : job->made + ONE_OF(200 * US, 2 * MS, 10 * MS, 50 * MS);
 	if (client.keyed && !one_in(8)) {
@@ -107,12 +111,34 @@ static void finish_dearly(__u64 id, __u32 cost)
 	ALLOW(finish_at_cost(client.fd, id, roll(cost + 1)), ECANCELED);
 }
 
+/* Whatever it says is soon over, so that the bucket stays busy. */
+static void report_reply(__u64 id, struct leaky_key_ref key)
+{
+	struct leaky_follow reply = { id, key, .count = roll(3), .longest_ns = ONE_OF(MS, 5 * MS) };
+
+	reply.flags = one_in(16) ? LEAKY_FOLLOW_REFUSED : 0;
+	for (__u32 i = 0; i < reply.count; i++)
+		reply.allowances[i] = (struct leaky_allowance){
+			roll(20), 10ULL * roll(3), DAY, ONE_OF(0, MS), roll(3),
+		};
+	count(tally->replies,
+	      !ALLOW(ctl(client.fd, LEAKY_IOC_FOLLOW, &reply), id ? ECANCELED : EBUSY));
+}
+
+static void op_follow(void)
+{
+	if (client.follows)
+		report_reply(0, client.keyed && one_in(2) ? KEY("k2") : NO_KEY);
+}
+
 /* Now and then leaves the lease for close() to end. */
 static void end_lease(__u64 id, struct turn *turn)
 {
 	struct leaky_finish unused = { id, LEAKY_FINISH_UNUSED };
 	__u32 cost = one_in(64) ? 40 : roll(4);
 
+	if (client.follows && one_in(2))
+		report_reply(id, NO_KEY);
 	turn->until = now();
 	turn->kept = MIN(turn->cost, cost);
 	if (one_in(64))
@@ -126,6 +152,8 @@ static void end_lease(__u64 id, struct turn *turn)
 		finish_dearly(id, cost);
 	else if (cost < turn->cost)
 		ALLOW(finish_at_cost(client.fd, id, cost), ECANCELED);
+	else if (one_in(2))
+		ALLOW(FINISH(client.fd, id, LEAKY_FINISH_OUTPUT), ECANCELED);
 	else
 		ALLOW(finish(client.fd, id), ECANCELED);
 	must(!one_in(16) || ALLOW(finish(client.fd, id), ENOENT));
@@ -280,7 +308,7 @@ static void *use_client(void *arg)
 		op_pass,
 	};
 	static void (*const rare_ops[])(void) = {
-		op_write, op_burst, op_burst, op_meddle, op_list_keys,
+		op_write, op_burst, op_burst, op_meddle, op_list_keys, op_follow,
 	};
 
 	seed_dice(((struct thread *)arg)->seed);
@@ -334,6 +362,8 @@ void be_client(enum site site)
 		client = (struct client){ .fd = fd, .site = site, .bucket = in.id };
 		client.gate = in.flags & LEAKY_INFO_GATE;
 		client.keyed = in.extras.key_by;
+		/* The other buckets keep their short path. */
+		client.follows = in.id % 2;
 		run_threads(ONE_OF(1, 2, THREADS_MAX));
 		if (!one_in(3))
 			drain();

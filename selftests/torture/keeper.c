@@ -21,7 +21,7 @@ bool look(int fd, struct leaky_info *in)
 {
 	int err = ctl(fd, LEAKY_IOC_INFO, in);
 
-	must(err ? err == -ENODEV : balanced(in));
+	must(err ? err == -ENODEV : balanced(in) && in->following.out <= in->active);
 	return !err;
 }
 
@@ -34,7 +34,7 @@ static struct leaky_limit any_limit(__u32 kind)
 		return limit;
 	}
 
-	limit.flags = one_in(4) ? LEAKY_LIMIT_REQUESTS : 0;
+	limit.flags = ONE_OF(0, 0, 0, 0, LEAKY_LIMIT_REQUESTS, LEAKY_LIMIT_OUTPUT);
 	limit.amount = ONE_OF(1, 3, 7, 20, 50);
 	limit.window_ns = limit.amount * ONE_OF(30 * US, 300 * US, MS, 3 * MS) + roll(1000);
 	limit.burst = kind == LEAKY_RATE ? ONE_OF(0, 0, 2, 10) : 0;
@@ -113,7 +113,8 @@ struct leaky_change any_change(enum site site, bool gate, bool keyed)
 		e->keys = any_key_settings(gate);
 	}
 	if (site != SITE_DRIVER) {
-		e->mask |= LEAKY_EXTRA_SHARED | LEAKY_EXTRA_KEY_CALENDARS;
+		e->mask |= LEAKY_EXTRA_SHARED | LEAKY_EXTRA_KEY_CALENDARS | LEAKY_EXTRA_FOLLOW;
+		e->follow = one_in(8);
 		e->shared[0] = can_be_shared(&change) && one_in(2) ? 's' : '\0';
 		if (one_in(4))
 			e->key_calendars = calendars_for(&e->keys, &key_calendar);
@@ -174,6 +175,22 @@ static void hold_up(struct keeper *keeper)
 		control(keeper, LEAKY_IOC_RESUME, NULL);
 }
 
+/* A refusal's pause is audited as a hold. */
+static void refuse(struct keeper *keeper)
+{
+	struct leaky_follow reply = {
+		.flags = LEAKY_FOLLOW_REFUSED, .retry_ns = DAY, .longest_ns = 5 * MS,
+	};
+	struct era held = { keeper->era.bucket, .to = now() + reply.longest_ns, .held = true };
+
+	control(keeper, LEAKY_IOC_FOLLOW, &reply);
+	held.from = now();
+	sleep_for(reply.longest_ns);
+	if (held.bucket)
+		record_era(held);
+	control(keeper, LEAKY_IOC_RESUME, NULL);
+}
+
 /* Adds the usage of the bucket and its keys to themselves, as if it were another's. */
 static void restore_own_usage(struct keeper *keeper)
 {
@@ -231,6 +248,8 @@ static void meddle(struct keeper *keeper)
 		start_afresh(keeper, LEAKY_IOC_CHANGE, &change);
 	} else if (what < 3) {
 		start_afresh(keeper, LEAKY_IOC_RESET, NULL);
+	} else if (what < 4 && keeper->site != SITE_DRIVER && one_in(2)) {
+		refuse(keeper);
 	} else if (what < 5) {
 		hold_up(keeper);
 	} else if (what < 7 && keeper->site != SITE_DRIVER) {

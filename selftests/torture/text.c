@@ -25,6 +25,7 @@ static void say_ask(unsigned int id, bool keyed)
 	static const char *const words[] = {
 		"", "lease", "lease cost=2", "lease priority=high", "try", "timeout_ms=2",
 		"lease timeout_ms=20 fail_fast", "lease timed", "lease timed since_ns=1",
+		"lease output=2",
 	};
 	char key[16] = "";
 
@@ -56,7 +57,7 @@ static bool read_line(char *line, size_t size)
 
 static unsigned long take_answer(const char *line)
 {
-	static const char *const endings[] = { "", "", "cost=3", "unused" };
+	static const char *const endings[] = { "", "", "cost=3", "unused", "output=1" };
 	char *word;
 	unsigned long id = strtoul(line, &word, 10);
 

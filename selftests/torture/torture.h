@@ -29,7 +29,7 @@ struct tally {
 	unsigned long requests, kernel_requests, text_requests, tickets;
 	unsigned long endings[ERRNOS];
 	unsigned long changes, restores, removals, unloads, expired_leases;
-	unsigned long given_back, stalls, margin_turns, late_watchers;
+	unsigned long given_back, stalls, margin_turns, late_watchers, replies;
 	bool workers_stop, keepers_stop;
 };
 
