@@ -50,7 +50,7 @@ func TestTheStructsAndNumbersAreThoseOfTheHeader(t *testing.T) {
 	} {
 		require("LEAKY_%s == %d", name, value)
 	}
-	require("LEAKY_AMOUNT_MAX == %d", uint64(amountMax))
+	require("LEAKY_AMOUNT_MAX == %d && LEAKY_WINDOW_MAX == %d", uint64(amountMax), uint64(windowMax))
 	for name, number := range map[string]uintptr{
 		"FINISH": uintptr(iocFinish), "HOLD": uintptr(iocHold), "SUBMIT": uintptr(iocSubmit), "CANCEL": uintptr(iocCancel),
 		"INFO": uintptr(iocInfo), "KEY_INFO": uintptr(iocKeyInfo), "CHARGE": uintptr(iocCharge), "FOLLOW": uintptr(iocFollow),

@@ -12,6 +12,7 @@ import (
 
 const (
 	amountMax = 1 << 48
+	windowMax = 366 * 24 * time.Hour
 	// No hold can be this many seconds long, and every Unix time since 2001 is larger.
 	firstUnixTime = 1e9
 	// The exponent is short, or a few bytes could ask for a huge number.
@@ -130,30 +131,36 @@ func (p *replyParser) count(name, text string, count *uint64) bool {
 
 // delay does the same for a time from now, or a moment.
 func (p *replyParser) delay(name, text string, delay *time.Duration) bool {
-	value := withoutParameters(text)
-	moment, ok := parseUnixTime(value)
+	parsed, ok := parseDelay(withoutParameters(text), p.date)
 	if !ok {
-		var duration time.Duration
-		if duration, ok = parseDuration(value); ok {
-			*delay = duration
-			return true
-		}
-		moment, ok = parseDate(value)
-	}
-	// The module's nanoseconds end in that year.
-	if !ok || moment.Year() >= 2554 {
 		p.complain(name, "%+.40q is not a usable time", text)
 		return false
 	}
-	*delay = greatest(moment.Sub(p.date), 0)
+	*delay = parsed
 	return true
+}
+
+func parseDelay(text string, now time.Time) (time.Duration, bool) {
+	moment, ok := parseUnixTime(text)
+	if !ok {
+		if duration, ok := parseDuration(text); ok {
+			return duration, true
+		}
+		moment, ok = parseDate(text)
+	}
+	// The module's nanoseconds end in that year.
+	return greatest(moment.Sub(now), 0), ok && moment.Year() < 2554
 }
 
 // longestDelay gives the longest time that a header lists, each followed by unit.
 func (p *replyParser) longestDelay(name, unit string) (longest time.Duration, found bool) {
 	for _, text := range split(p.headers[name], ",") {
-		var delay time.Duration
-		if p.delay(name, text+unit, &delay) {
+		delay, ok := parseDelay(text+unit, p.date)
+		// A number that is too large for a time still asks for a long wait.
+		if !ok && strings.Trim(text, "0123456789") == "" {
+			delay, ok = windowMax, true
+		}
+		if ok || p.delay(name, text+unit, &delay) {
 			longest, found = greatest(longest, delay), true
 		}
 	}
