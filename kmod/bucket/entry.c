@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An entry as its owner sees it: submitting, waiting, and letting go.
+ * What the owner of an entry does with it: submitting it, waiting for it, and abandoning it.
  *
- * A caller may have to leave while the handler runs. So an entry that can be
- * left, with its payload and reply, is a clone in one allocation, which the end
- * of the handler call frees if it was abandoned.
+ * A caller may have to leave while the handler runs. Such a caller submits a clone of its entry,
+ * with the payload and the reply in the same allocation. If the caller has left, the clone is freed
+ * when the handler returns.
  */
 #include <linux/jiffies.h>
 #include <linux/sched/signal.h>
@@ -12,7 +12,7 @@
 
 #include "dispatch.h"
 
-#define REQUEST_FLAGS	(LEAKY_TRY | LEAKY_FAIL_FAST | LEAKY_LEASE)
+#define REQUEST_FLAGS	(LEAKY_TRY | LEAKY_FAIL_FAST | LEAKY_LEASE | LEAKY_OUTPUT)
 /* This keeps the count of jiffies small. A longer wait sleeps again. */
 #define SLEEP_MAX_NS	(86400ULL * NSEC_PER_SEC)
 
@@ -20,7 +20,8 @@
 int leaky_entry_prepare(const struct leaky_bucket *bucket, struct leaky_entry *entry,
 			const struct leaky_terms *terms)
 {
-	if (terms->flags & ~REQUEST_FLAGS || terms->priority >= LEAKY_PRIORITIES)
+	if (terms->flags & ~REQUEST_FLAGS || terms->priority >= LEAKY_PRIORITIES ||
+	    (terms->output && !(terms->flags & LEAKY_OUTPUT)))
 		return -EINVAL;
 	if (terms->payload_len > LEAKY_DATA_MAX || terms->reply_size > LEAKY_DATA_MAX)
 		return -EMSGSIZE;
@@ -32,6 +33,8 @@ int leaky_entry_prepare(const struct leaky_bucket *bucket, struct leaky_entry *e
 
 	leaky_waiter_init(&entry->waiter, terms->cost ?: 1, terms->priority, terms->flags,
 			  terms->deadline);
+	if (terms->flags & LEAKY_OUTPUT)
+		entry->waiter.output = terms->output;
 	entry->msg = (struct leaky_message){
 		.payload_len = terms->payload_len,
 		.reply_size = bucket->handler ? terms->reply_size : 0,
@@ -81,7 +84,7 @@ static int lock_and_arrive(struct leaky_bucket *bucket, struct leaky_entry *entr
 		entry->waiter.result = PTR_ERR(key);
 		return PTR_ERR(key);
 	}
-	/* The line itself refuses a request that has no key for any other reason. */
+	/* If the key is missing for any other reason, the line refuses the request. */
 	entry->waiter.key = IS_ERR(key) ? NULL : key;
 	return leaky_dispatch_arrive(bucket, entry, locked->now);
 }
@@ -129,7 +132,7 @@ static void unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *en
 			     wait_queue_head_t *sleeper, struct leaky_locked *locked)
 	__releases(&bucket->lock)
 {
-	/* The call of a handler cannot be restarted, so then only death interrupts. */
+	/* A handler call cannot be restarted, so only a fatal signal interrupts it. */
 	bool started = entry->waiter.state == LEAKY_RUNNING;
 	u64 deadline = entry->waiter.deadline;
 	long timeout = MAX_SCHEDULE_TIMEOUT;
@@ -160,7 +163,7 @@ static bool wait_for(struct leaky_bucket *bucket, struct leaky_entry *entry,
 	while (keep_waiting(bucket, entry, locked.now)) {
 		unlock_and_sleep(bucket, entry, &sleeper, &locked);
 		if (!pending(entry)) {
-			/* Whoever ended it has planned ahead, and need only be waited out. */
+			/* Whoever ended it has set the timer. Wait until they unlock. */
 			spin_lock_irq(&bucket->lock);
 			entry->sleeper = NULL;
 			spin_unlock_irq(&bucket->lock);
@@ -251,7 +254,7 @@ bool leaky_entry_disown(struct leaky_bucket *bucket, struct leaky_entry *entry)
 	else if (entry->waiter.state == LEAKY_WAITING)
 		leaky_dispatch_withdraw(bucket, entry, -ECANCELED, locked.now);
 	else
-		leaky_dispatch_finish(bucket, entry, leaky_load_of(&entry->waiter), locked.now);
+		leaky_dispatch_finish(bucket, entry, LEAKY_AS_ASKED, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return !running;
 }
@@ -270,19 +273,15 @@ bool leaky_entry_cancel(struct leaky_bucket *bucket, struct leaky_entry *entry)
 	return waiting;
 }
 
-/*
- * Ends a lease. @used is as for leaky_line_finish(), or NULL if it used what it asked for.
- * The results are those of leaky_release_cost().
- */
+/* Ends a lease. The results are those of leaky_release_cost(). */
 int leaky_entry_finish(struct leaky_bucket *bucket, struct leaky_entry *entry,
-		       const struct leaky_load *used)
+		       const struct leaky_finish *how)
 {
 	struct leaky_locked locked;
 	int err;
 
 	leaky_lock_and_advance(bucket, &locked);
-	err = leaky_dispatch_finish(bucket, entry, used ? *used : leaky_load_of(&entry->waiter),
-				    locked.now);
+	err = leaky_dispatch_finish(bucket, entry, how, locked.now);
 	leaky_advance_and_unlock(bucket, &locked);
 	return err;
 }

@@ -22,7 +22,7 @@ static struct leaky_pace *own_pace_alloc(struct leaky_own *own, const struct lea
 	if (leaky_settings_merge_key(&settings, &config->extras.keys, &own->settings, gate))
 		return ERR_PTR(-EINVAL);
 
-	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, &config->settings, calendars));
+	pace = leaky_pace_alloc(leaky_rules_for_key(&settings, config, calendars));
 	if (!pace)
 		return ERR_PTR(-ENOMEM);
 	pace->rules->own = own;
@@ -33,6 +33,7 @@ static bool same_for_keys(const struct leaky_change *a, const struct leaky_chang
 {
 	return !memcmp(&a->extras.keys, &b->extras.keys, sizeof(a->extras.keys)) &&
 	       a->settings.slack_ns == b->settings.slack_ns &&
+	       a->extras.follow == b->extras.follow &&
 	       a->settings.max_stall_ns == b->settings.max_stall_ns;
 }
 
@@ -51,7 +52,7 @@ static int prepare_keys(struct leaky_ready_change *ready, struct leaky_line *lin
 	if (!leaky_calendars_fit(calendars, &config->extras.keys))
 		return -EINVAL;
 
-	ready->key_rules = leaky_rules_for_key(&config->extras.keys, &config->settings, calendars);
+	ready->key_rules = leaky_rules_for_key(&config->extras.keys, config, calendars);
 	if (!ready->key_rules)
 		return -ENOMEM;
 
@@ -86,8 +87,7 @@ int leaky_change_prepare(struct leaky_ready_change *ready, struct leaky_line *li
 	    (!line->keys && !leaky_calendars_fit(calendars.keys, &config->extras.keys)))
 		return -EINVAL;
 
-	ready->pace = leaky_pace_alloc(leaky_rules_for_bucket(&config->settings,
-							      config->extras.reserve, line->gate,
+	ready->pace = leaky_pace_alloc(leaky_rules_for_bucket(config, line->gate,
 							      calendars.bucket));
 	if (!ready->pace)
 		return -ENOMEM;
@@ -141,7 +141,7 @@ static void commit_keys(struct leaky_ready_change *ready, struct leaky_keys *key
  */
 bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *line, u64 now)
 {
-	/* An empty change is news too, since that is how a change of the node is made known. */
+	/* Even an empty change is news: that is how the watcher learns of a chmod or chown. */
 	leaky_line_raise(line, &line->limiter, now);
 	if (!ready->pace)
 		return true;
@@ -163,6 +163,9 @@ bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *li
 	line->config = ready->config;
 	line->changed_at = now;
 	line->shared = line->config.extras.shared[0];
+	line->follows |= line->config.extras.follow;
+	if (leaky_rules_of(&line->limiter)->follow)
+		leaky_line_start_following(line, now);
 	leaky_credit_void(&line->credit);
 	leaky_line_choose_path(line);
 	leaky_line_unblock(line, NULL, now);
@@ -190,7 +193,7 @@ void leaky_change_free(struct leaky_ready_change *ready, struct leaky_line *line
 	struct leaky_pace *blank;
 	struct leaky_own *own;
 
-	/* The ready keeps the keys' rules only if it was not committed. */
+	/* A commit takes the keys' rules, so they are still here only if there was none. */
 	if (ready->key_rules) {
 		list_for_each_entry(own, &line->keys->owns, link) {
 			leaky_pace_free(own->next);
@@ -268,7 +271,7 @@ void leaky_key_change_commit(struct leaky_ready_key_change *ready, struct leaky_
 		list_del(&old->link);
 	leaky_own_free(old);
 
-	/* The old rules may be shared, so their count of users needs the lock. */
+	/* Other keys may use the old rules, so their count of users needs the lock. */
 	leaky_keys_replace_pace(line->keys, key, ready->pace, now);
 	*ready = (struct leaky_ready_key_change){};
 
@@ -308,12 +311,13 @@ int leaky_line_init(struct leaky_line *line, const struct leaky_change *config,
 		    struct leaky_calendar_sets calendars, bool gate)
 {
 	struct leaky_ready_change ready;
-	int err;
+	int age, err;
 
 	INIT_LIST_HEAD(&line->checked);
 	INIT_LIST_HEAD(&line->tries);
 	INIT_LIST_HEAD(&line->unchecked);
-	INIT_LIST_HEAD(&line->leases);
+	for (age = 0; age < LEAKY_AGES; age++)
+		INIT_LIST_HEAD(&line->leases[age]);
 	leaky_queue_init(&line->queue);
 	line->instance = get_random_u64() | 1;
 	leaky_settings_init(&line->config, config->extras.key_by);

@@ -7,7 +7,6 @@
 static u64 *ending_counter(struct leaky_counters *counters, int result)
 {
 	switch (result) {
-	case 0:			return &counters->served;
 	case -EBUSY:		return &counters->full;
 	case -EAGAIN:		return &counters->not_free;
 	case -ETIME:		return &counters->too_late;
@@ -22,9 +21,9 @@ static u64 *ending_counter(struct leaky_counters *counters, int result)
 }
 
 /* Every request that gets no lease ends here. */
-static int end_request(struct leaky_line *line, struct leaky_waiter *w, int result)
+static inline int end_request(struct leaky_line *line, struct leaky_waiter *w, int result)
 {
-	++*ending_counter(&line->counters, result);
+	++*(result ? ending_counter(&line->counters, result) : &line->counters.served);
 	w->result = result;
 	WRITE_ONCE(w->state, LEAKY_IDLE);
 	return result;
@@ -44,7 +43,7 @@ static inline void count_waiter(struct leaky_line *line, const struct leaky_wait
 	}
 }
 
-/* Returns the list for a waiter or a lease that no change has yet to reach. */
+/* Returns the list for a waiter or a lease that has been checked against the last change. */
 static struct list_head *list_for(struct leaky_line *line, const struct leaky_waiter *w)
 {
 	return w->flags & LEAKY_TRY && !w->turn_ns ? &line->tries : &line->checked;
@@ -55,7 +54,7 @@ static void enqueue(struct leaky_line *line, struct leaky_waiter *w, bool return
 	leaky_queue_add(&line->queue, w, returning);
 	if (w->key) {
 		leaky_key_add(w->key, w);
-		leaky_keys_place(line->keys, w->key);
+		leaky_keys_place(line->keys, w->key, w->since);
 	}
 	list_add_tail(&w->link, list_for(line, w));
 	count_waiter(line, w, 1);
@@ -72,7 +71,7 @@ static void dequeue(struct leaky_line *line, struct leaky_waiter *w)
 	count_waiter(line, w, -1);
 }
 
-/* Ends a waiting request, which stopped holding up those behind it at @now. */
+/* Ends a waiting request. Those behind it are unblocked as of @now. */
 void leaky_line_withdraw(struct leaky_line *line, struct leaky_waiter *w, int result, u64 now)
 {
 	bool first = w == (w->key ? leaky_key_head(w->key) : line->queue.head);
@@ -113,15 +112,28 @@ static void spend_margin(struct leaky_line *line, const struct leaky_waiter *w, 
 	struct leaky_limiter *limiter;
 
 	/* The watcher is late, and the turn may have waited for that. */
-	if (!leaky_margin_within(&line->margin, line->margin.ceiling, w->cost))
+	if (!leaky_margin_within(&line->margin, &line->margin.ceiling, w->cost, w->output))
 		leaky_line_unblock(line, NULL, line->margin.late_at);
 
-	if (!leaky_margin_within(&line->margin, line->margin.low, w->cost))
-		leaky_margin_want(&line->margin, w->cost, now);
-	leaky_margin_spend(&line->margin, leaky_load_of(w), now);
+	if (!leaky_margin_within(&line->margin, &line->margin.low, w->cost, w->output))
+		leaky_margin_want(&line->margin, leaky_need_of(w), now);
+	leaky_margin_spend(&line->margin, leaky_size_of(w), now);
 	for_each_limiter(limiter, line, w->key)
-		if (w->cost > leaky_rules_of(limiter)->brief_cost)
+		if (max(w->cost, w->output) > leaky_rules_of(limiter)->brief_cost ||
+		    (limiter->follow &&
+		     leaky_follow_rested(limiter->follow) > now + LEAKY_BRIEF_NS))
 			leaky_line_raise(line, limiter, now);
+}
+
+/* Reserves the output of @w in @limiter if it can, and returns what is to be charged instead. */
+static u32 reserve(struct leaky_line *line, struct leaky_waiter *w, struct leaky_limiter *limiter,
+		   u64 turn)
+{
+	bool reserved = unlikely(w->flags & LEAKY_OUTPUT) && w->flags & LEAKY_LEASE &&
+			leaky_pace_reserve(limiter->pace, w->output, turn);
+
+	*leaky_part_in(line, w, limiter) = reserved ? LEAKY_PART_RESERVED : 0;
+	return reserved ? 0 : w->output;
 }
 
 static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
@@ -132,24 +144,28 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	if (line->margin.watched)
 		spend_margin(line, w, now);
 	if (line->shared)
-		leaky_credit_spend(&line->credit, leaky_load_of(w), now);
+		leaky_credit_spend(&line->credit, (struct leaky_load){ w->cost, 1 }, now);
 	if (w->key)
 		charge_share(line, w);
 
 	plan = max(line->unblocked, w->since);
+	if (plan < now)
+		for_each_limiter(limiter, line, w->key)
+			plan = max(plan, leaky_limiter_plan(limiter, leaky_need_of(w), now));
 	for_each_limiter(limiter, line, w->key)
-		plan = max(plan, leaky_limiter_plan(limiter, leaky_need_of(w)));
-	for_each_limiter(limiter, line, w->key)
-		leaky_limiter_charge(limiter, w->cost, turn, plan, now);
+		leaky_limiter_charge(limiter, w->cost, reserve(line, w, limiter, turn), turn, plan,
+				     now);
 	w->turn_ns = now;
 	count_wait(&line->waits, now - w->since);
 	line->lateness = now - plan;
 
 	if (!line->gate || w->flags & LEAKY_LEASE)
 		leaky_active_start(line, w);
-	else
+	if (unlikely(line->follows))
+		leaky_line_follow_turn(line, w, now);
+	if (line->gate && !(w->flags & LEAKY_LEASE))
 		end_request(line, w, 0);
-	/* The next key has been waiting for this one, whatever the limits say. */
+	/* The next key was waiting behind this one, so its turn is not dated earlier. */
 	if (w->key)
 		leaky_line_unblock(line, w->key, plan);
 }
@@ -160,27 +176,26 @@ static __always_inline u64 head_due(const struct leaky_line *line, const struct 
 	return head ? leaky_line_due_for(line, leaky_need_of(head), now) : LEAKY_NEVER;
 }
 
-/*
- * Returns when the next turn may be due, or LEAKY_NEVER if time alone will not bring
- * one. If that is not after @now, the head's turn is due.
- */
-u64 leaky_line_due(const struct leaky_line *line, u64 now)
+u64 __leaky_line_due(const struct leaky_line *line, u64 now)
 {
-	const struct leaky_need least = { .cost = 1, .high = true };
+	const struct leaky_need least = { .cost = 1, .stated = true, .high = true };
 	u64 due = head_due(line, leaky_line_head(line, now), now);
 
 	/* Another key may take the head's place first, and need less of the bucket. */
 	if (line->keys && line->keys->fair.rechoose < due)
-		due = min(due, max(line->keys->fair.rechoose, leaky_limits_due(line, least)));
+		due = min(due, max(line->keys->fair.rechoose,
+				   leaky_limits_due(line, least, now)));
 	return due;
 }
 
-/* Returns when a waiter's deadline or a lease's limit next passes, or LEAKY_NEVER. */
+/* Returns when a waiter's deadline or a lease's age next calls for a step, or LEAKY_NEVER. */
 u64 leaky_line_next_expiry(struct leaky_line *line)
 {
 	const struct leaky_waiter *w = leaky_queue_first_deadline(&line->queue);
 	u64 deadline = w ? w->deadline : LEAKY_NEVER;
 
+	if (unlikely(line->follows))
+		deadline = min(deadline, leaky_line_next_ageing(line));
 	return line->config.extras.max_lease_ns ? min(deadline, leaky_lease_next_expiry(line)) :
 						  deadline;
 }
@@ -258,7 +273,7 @@ static __always_inline bool drop_if_unfit(struct leaky_line *line, struct leaky_
 	return err;
 }
 
-/* Whether the try @w can still have a turn as soon as the watcher and the worker allow. */
+/* Whether the try @w waits for nothing but the watcher's write and the handler's worker. */
 static bool try_stands(const struct leaky_line *line, const struct leaky_waiter *w, u64 now)
 {
 	const struct leaky_waiter *head = leaky_line_head(line, now);
@@ -268,7 +283,7 @@ static bool try_stands(const struct leaky_line *line, const struct leaky_waiter 
 	return head && leaky_lacks_only_margin(line, leaky_need_of(head), now);
 }
 
-/* Ends a try-only request that would now have to wait for more than that, and returns it. */
+/* Ends a try that now has anything else to wait for, and returns it. */
 static struct leaky_waiter *refuse_overtaken_try(struct leaky_line *line, u64 now)
 {
 	struct leaky_waiter *w = list_first_entry_or_null(&line->tries, typeof(*w), link);
@@ -336,6 +351,8 @@ bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_waiter **mov
 	}
 
 	*moved = line->config.extras.max_lease_ns ? leaky_lease_expire(line, now) : NULL;
+	if (!*moved && unlikely(line->follows) && leaky_line_follow_step(line, now))
+		return true;
 	if (!*moved && line->queue.depth)
 		*moved = move_waiter(line, now);
 	return *moved;
@@ -350,7 +367,8 @@ struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now)
 	if (line->keys && !list_empty(&line->unchecked))
 		return NULL;
 	if (head_due(line, head, now) > now || head->deadline < now ||
-	    leaky_never_fits(line, head))
+	    leaky_never_fits(line, head) ||
+	    (head->key && leaky_limiter_due(&head->key->limiter, leaky_need_of(head), now) > now))
 		return NULL;
 	return serve(line, head, now);
 }
@@ -368,7 +386,7 @@ void leaky_line_done(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	end_request(line, w, w->state == LEAKY_ABANDONED ? -EINPROGRESS : 0);
 }
 
-/* The client's requests are withdrawn one by one, and none may take the turn of another. */
+/* Stops a client's turns. Otherwise withdrawing one of its requests could give the next a turn. */
 void leaky_line_close(struct leaky_line_client *client)
 {
 	client->closed = true;

@@ -232,7 +232,7 @@ static void finish(struct sim *sim)
 		return;
 
 	record = &model->records[r - sim->requests];
-	used = leaky_load_of(&r->w);
+	used = (struct leaky_load){ r->w.cost, 1 };
 	if (model->true_costs && sim_random(sim, 2))
 		used = sim_random(sim, 3) ? (struct leaky_load){ random_charge(sim, 10), 1 } :
 					    (struct leaky_load){};
@@ -286,13 +286,14 @@ static void finish_expired(struct sim *sim)
 static void charge_elsewhere(struct sim *sim)
 {
 	struct leaky_load load = { random_charge(sim, 5), sim_random(sim, 2) };
+	struct leaky_units used = { load.cost, load.count, load.cost };
 	struct leaky_amount amount = { load.cost, load.count };
 	struct model *model = sim->context;
 	struct party *key = random_key(sim);
 	struct leaky_key *real = key ? sim_key(sim, name_of(model, key)) : NULL;
 
 	check_verdict(sim, charge_parties(sim, real ? key : NULL, amount, amount),
-		      leaky_line_charge(&sim->line, real, load, load, sim->now), 0);
+		      leaky_line_charge(&sim->line, real, used, used, sim->now), 0);
 }
 
 /* Changes one limit, or the caps. Those of a bucket leave something beside any reserve. */
@@ -404,7 +405,7 @@ static void change_key(struct sim *sim, struct party *key)
 		    "a key's valid settings are accepted");
 }
 
-static void change(struct sim *sim)
+static noinline_for_stack void change(struct sim *sim)
 {
 	struct model *model = sim->context;
 	struct party *key = random_key(sim);
@@ -616,7 +617,7 @@ static struct leaky_calendar_set *calendars_for(struct sim *sim, const struct le
 	return set;
 }
 
-static void choose_settings(struct sim *sim, struct model *model)
+static noinline_for_stack void choose_settings(struct sim *sim, struct model *model)
 {
 	struct leaky_change config = sim->line.config;
 	struct leaky_extras *extras = &config.extras;

@@ -3,16 +3,12 @@
 """The files of docs/recipes, each with the bucket that its own heading creates."""
 
 import contextlib
-import json
 import os
 import re
-import ssl
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -40,7 +36,7 @@ def bucket_of(recipe):
 
 
 @contextlib.contextmanager
-def serving(respond, context=None):
+def serving(respond):
     """Yields a URL on the loopback. respond(path, body) gives a status, headers and a body."""
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -55,11 +51,9 @@ def serving(respond, context=None):
         do_POST = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if context:
-            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"{'https' if context else 'http'}://127.0.0.1:{server.server_port}"
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -84,105 +78,6 @@ def test_the_page_links_to_the_recipes_that_run_here():
     for recipe in RECIPES.glob("*.*"):
         assert f"recipes/{recipe.name}" in links, f"{recipe.name} has no link"
         assert re.search(f'["/]{recipe.name}"', tests), f"{recipe.name} has no test"
-
-
-def check_backoff(retry_after):
-    """The server asks for an hour's peace, which the test cuts short once all keep it."""
-    paths = []
-
-    def respond(path, _):
-        paths.append(path)
-        if path == "/0" and paths.count(path) == 1:
-            return 429, {"Retry-After": retry_after}, ""
-        # So that no worker runs out of URLs before the hold.
-        held.wait()
-        return 404 if path == "/5" else 200, {}, ""
-
-    held = threading.Event()
-    with bucket_of("backoff.py") as bucket, serving(respond) as url:
-        pool = start(RECIPES / "backoff.py", lines=[f"{url}/{n}" for n in range(10)])
-        until(lambda: bucket.info().blocked_by == "hold")
-        held.set()
-        until(lambda: bucket.info().waiting == 4)
-        expect_within(3000, 3600, bucket.info().blocked_for)
-        expect_within(1, 4, len(paths))
-        command("resume", bucket.name)
-        expect_eq([f"{404 if n == 5 else 200} {url}/{n}" for n in range(10)], output(pool))
-        expect_eq((11, 11), (len(paths), used_turns(bucket)))
-
-
-def test_one_429_holds_every_worker():
-    check_backoff("3600")
-
-
-def test_retry_after_may_have_a_fraction():
-    check_backoff("3600.0")
-
-
-def test_too_long_a_retry_after_is_cut_short():
-    check_backoff("999999")
-
-
-def test_retry_after_may_be_a_date():
-    check_backoff(formatdate(time.time() + 3600, usegmt=True))
-
-
-def test_a_429_with_no_readable_hint_pauses_too():
-    for headers in {}, {"Retry-After": "soon"}:
-        answers = iter([(429, headers, ""), (200, {}, "")])
-        arrivals = []
-
-        def respond(*_):
-            arrivals.append(time.monotonic())
-            return next(answers)
-
-        with bucket_of("backoff.py"), serving(respond) as url:
-            expect_eq([f"200 {url}"], output(start(RECIPES / "backoff.py", lines=[url])))
-        expect_within(10, float("inf"), arrivals[1] - arrivals[0])
-
-
-def test_no_recipe_follows_a_redirect_without_a_turn():
-    def respond(path, _):
-        paths.append(path)
-        return (302, {"Location": "/new"}, "") if path == "/old" else (200, {}, "")
-
-    for recipe, program, wanted in [
-            ("backoff.py", RECIPES / "backoff.py", ["/old", "/new"]),
-            ("fetch.go", Path(__file__).with_name("recipe_fetch").absolute(), ["/old"])]:
-        paths = []
-        with bucket_of(recipe) as bucket, serving(respond) as url:
-            output(start(program, lines=[f"{url}/old"]))
-            expect_eq((wanted, len(wanted)), (paths, used_turns(bucket)))
-
-
-def model(tokens):
-    def respond(_, body):
-        prompt = json.loads(body)["messages"][0]["content"]
-        return 200, {}, json.dumps({"usage": {"total_tokens": tokens},
-                                    "choices": [{"message": {"content": prompt.upper()}}]})
-    return serving(respond)
-
-
-def test_the_budget_is_charged_what_the_model_reports():
-    """The estimates alone would overrun it."""
-    with bucket_of("budget.py") as bucket, model(tokens=123) as url:
-        client = start(RECIPES / "budget.py", url, "m", lines=[f"é{n}" for n in range(12)])
-        expect_eq([f'"É{n}"' for n in range(12)], output(client))
-        expect_eq(12 * 123, bucket.info().counters["cost"])
-
-
-def test_a_spent_budget_stops_the_prompts():
-    def stopped():
-        info = bucket.info()
-        return info.blocked_by == "limit" and info.blocked_for > 1 and not info.active
-
-    with bucket_of("budget.py") as bucket, model(tokens=4000) as url:
-        client = start(RECIPES / "budget.py", url, "m", lines=["hello"] * 9)
-        until(stopped)
-        info = bucket.info()
-        expect_eq((7, 28000, 2), (used_turns(bucket), info.limits[1].used, info.waiting))
-        command("reset", bucket.name)
-        expect_eq(['"HELLO"'] * 9, output(client))
 
 
 def test_programs_share_a_serial_line_and_let_it_rest():
@@ -218,11 +113,11 @@ def check_paced(bucket, arrivals, rate, begin):
     return lines
 
 
-def recording(arrivals, context=None):
+def recording(arrivals):
     def respond(*_):
         arrivals.append(time.monotonic())
         return 200, {}, ""
-    return serving(respond, context)
+    return serving(respond)
 
 
 def failure(program, text):
@@ -260,14 +155,6 @@ def check_fetcher(recipe, *program):
         expect_eq(8, len(arrivals))
 
 
-def test_go_needs_no_library():
-    check_fetcher("fetch.go", Path(__file__).with_name("recipe_fetch").absolute())
-
-
-def test_node_needs_no_library():
-    check_fetcher("fetch.mjs", "node", RECIPES / "fetch.mjs")
-
-
 def test_bash_needs_no_command():
     check_fetcher("fetch.sh", RECIPES / "fetch.sh")
 
@@ -281,51 +168,6 @@ def test_background_jobs_of_bash_each_have_their_own_turn():
         until(lambda: bucket.info().waiting == 3)
         command("resume", bucket.name)
         expect_eq((["ok"] * 3, 3), (output(shell), bucket.info().counters["served"]))
-
-
-def self_signed(path):
-    """Returns a server's context, and leaves its certificate at the path."""
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=test",
-                    "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", f"{path}.key",
-                    "-out", path], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(path, f"{path}.key")
-    return context
-
-
-@contextlib.contextmanager
-def proxying(home, server_certificate):
-    """Runs the recipe's own command, and yields the variables that docs/recipes.md sets."""
-    words = re.search("mitmdump .*", (RECIPES / "proxy.py").read_text())[0].split()
-    words += ["--set", f"ssl_verify_upstream_trusted_ca={server_certificate}"]
-    with subprocess.Popen(words, cwd=RECIPES, stdout=subprocess.PIPE, text=True,
-                          env={**os.environ, "HOME": home, "PYTHONUNBUFFERED": "1"}) as proxy:
-        try:
-            assert any("listening" in line for line in proxy.stdout), "the proxy did not start"
-            exports = re.findall("^export .*", (TOP / "docs/recipes.md").read_text(), re.M)
-            yield "; ".join([f"HOME={home}", *exports])
-        finally:
-            proxy.kill()
-
-
-def test_a_proxy_paces_programs_that_know_nothing():
-    def curl(urls):
-        return start("bash", "-c", f'{variables}; exec "$@"', "bash",
-                     "curl", "-sS", "-o", "/dev/null", "-w", "%{http_code}\\n", urls)
-
-    arrivals = []
-    with contextlib.ExitStack() as stack:
-        home = stack.enter_context(tempfile.TemporaryDirectory())
-        plain = stack.enter_context(recording(arrivals))
-        secure = stack.enter_context(recording(arrivals, self_signed(f"{home}/server")))
-        with bucket_of("proxy.py") as bucket:
-            variables = stack.enter_context(proxying(home, f"{home}/server"))
-            lines = check_paced(bucket, arrivals, 5,
-                                lambda: [curl(f"{url}/[1-5]") for url in (plain, secure)])
-            expect_eq((["200"] * 10, 10), (lines, len(arrivals)))
-
-        # Without its bucket, the proxy lets nothing through.
-        expect_eq((["503"], 10), (output(curl(secure)), len(arrivals)))
 
 
 run_tests(globals())

@@ -7,7 +7,7 @@
  *
  * An ioctl's struct may grow at its end, and the ioctl's number carries the size
  * that the caller knows. The module accepts any size from LEAKY_*_SIZE_VER0 up.
- * It takes what a shorter struct lacks as zero, and writes nothing past its end.
+ * Fields missing from a shorter struct count as zero, and nothing is written past its end.
  * It accepts a longer one than it knows if the excess is zero (E2BIG otherwise),
  * and zeroes the excess of one that it fills. A struct in the middle of another
  * keeps its size: new fields take reserved ones, or go at the end of the outer.
@@ -49,7 +49,7 @@
 #define LEAKY_SLACK_AUTO	(~0ULL)
 
 /**
- * enum leaky_kind - how a limit holds requests back
+ * enum leaky_kind - how a limit delays requests
  * @LEAKY_RATE: spaces turns evenly, one unit a period (window / amount)
  * @LEAKY_QUOTA: lets at most the amount into any window, with no spacing
  * @LEAKY_GAP: one request at a time, and a window of rest after each lease or
@@ -63,11 +63,13 @@ enum leaky_kind {
 
 /* Count requests, whatever their cost. A gap does so without the flag. */
 #define LEAKY_LIMIT_REQUESTS	(1U << 0)
+/* Count output. A request that states none has its cost counted instead. */
+#define LEAKY_LIMIT_OUTPUT	(1U << 1)
 
 /**
  * struct leaky_limit - an amount per window
  * @kind: an &enum leaky_kind
- * @flags: LEAKY_LIMIT_*; zero counts cost, and is all that a gap takes
+ * @flags: at most one of LEAKY_LIMIT_*; zero counts cost. A gap takes no flag.
  * @amount: 1 to LEAKY_AMOUNT_MAX
  * @window_ns: 1 to LEAKY_WINDOW_MAX
  * @burst: for a rate, a request passes when its units and those still owed are at
@@ -108,7 +110,7 @@ struct leaky_limit {
  *	to pay at any rate; zero allows neither. Lowering it shortens a longer hold.
  * @limits: each of a kind that @mask names; unused entries are all zero. A
  *	bucket has up to four, and reports rates, then quotas, then the gap. It
- *	needs one, unless it has @max_active or keys.
+ *	needs one, unless it has @max_active or keys, or follows its server.
  * @reserved: zero
  */
 struct leaky_settings {
@@ -123,13 +125,13 @@ struct leaky_settings {
 };
 
 #define LEAKY_SET_LIMITS	(LEAKY_SET_RATES | LEAKY_SET_QUOTAS | LEAKY_SET_GAP)
-/* What a key has of a struct leaky_settings. Its slack and max_stall are the bucket's. */
+/* The settings that a key can have. Its slack and max_stall are the bucket's. */
 #define LEAKY_SET_KEY_ALL	(LEAKY_SET_LIMITS | LEAKY_SET_CAPACITY | LEAKY_SET_MAX_ACTIVE)
 
 /**
  * enum leaky_key_by - whether a bucket has keys, and who names them
  * @LEAKY_KEY_BY_NONE: it has none, and a key in any call is EINVAL
- * @LEAKY_KEY_BY_REQUEST: each request brings its key; those without share one
+ * @LEAKY_KEY_BY_REQUEST: each request brings its key; those without use the empty one
  * @LEAKY_KEY_BY_USER: the key is the caller's effective uid on the host, in
  *	decimal, and a request that brings one is EINVAL
  * @LEAKY_KEY_BY_CGROUP: likewise, the first LEAKY_KEY_MAX bytes of the path of
@@ -166,12 +168,13 @@ struct leaky_run {
  * @count: entries in @runs, from 1
  * @text: what the moments were worked out from, in printable ASCII, padded with
  *	zeroes. The module only reports it, and compares it with the one before.
- * @runs: begin them a window in the past. After the last, nothing comes back.
+ * @runs: the moments. They should begin a window in the past. After the last of them
+ *	the quota never resets.
  *
- * The module notes how the wall clock stands to its own when it is given the
- * calendar, and follows no later step of it. Giving the same @text again brings it
- * up to date: a moment that has passed then does not reset the quota again, and
- * what was used counts until the first moment after it by the clock as it now is.
+ * The module reads the wall clock when it is given the calendar, and ignores any
+ * later step of that clock. To follow a step, give the calendar again with the same
+ * @text. A moment that has already reset the quota does not reset it again. Each
+ * use then counts until the first moment after it, by the new time.
  */
 struct leaky_calendar {
 	__aligned_u64 window_ns;
@@ -187,8 +190,8 @@ struct leaky_calendar {
  * @count: its length, up to LEAKY_LIMITS_MAX; zero for none
  * @reserved: zero
  *
- * Calendars stay through any change that does not replace them. One that would be
- * left without its quota makes the change EINVAL.
+ * Calendars stay through any change that does not replace them. A change that would
+ * leave a calendar without its quota gives EINVAL.
  */
 struct leaky_calendars {
 	__aligned_u64 list;
@@ -204,6 +207,7 @@ struct leaky_calendars {
 #define LEAKY_EXTRA_CALENDARS		(1U << 4)
 #define LEAKY_EXTRA_KEY_CALENDARS	(1U << 5)
 #define LEAKY_EXTRA_SHARED	(1U << 6)
+#define LEAKY_EXTRA_FOLLOW	(1U << 7)
 
 /**
  * struct leaky_extras - the settings that &struct leaky_settings has no room for
@@ -225,8 +229,11 @@ struct leaky_calendars {
  *	spelt as a bucket's and padded with zeroes; empty, the default, for none. A
  *	shared bucket gives no turn without credit. It needs a rate or a quota, and
  *	can have no @reserve.
+ * @follow: 1 to start slowly wherever nothing is known of the server, or zero, the
+ *	default. Any bucket takes LEAKY_IOC_FOLLOW, whatever this is.
+ * @reserved: zero
  *
- * All zero asks for nothing. This struct ends each one that it is in, and may grow.
+ * All zero asks for nothing.
  */
 struct leaky_extras {
 	__u32 mask;
@@ -238,6 +245,8 @@ struct leaky_extras {
 	struct leaky_calendars calendars;
 	struct leaky_calendars key_calendars;
 	char shared[LEAKY_NAME_SIZE];
+	__u32 follow;
+	__u32 reserved[7];
 };
 
 /**
@@ -268,13 +277,13 @@ struct leaky_key_ref {
 #define LEAKY_KEY_CALENDARS	(1U << 1)
 
 /**
- * struct leaky_key_change - settings of one key's own
+ * struct leaky_key_change - the settings that one key has of its own
  * @key: the key
  * @flags: LEAKY_KEY_REPLACE, LEAKY_KEY_CALENDARS
  * @reserved: zero
  * @settings: with a mask within LEAKY_SET_KEY_ALL. What it names becomes the key's
  *	own, and all else follows &leaky_extras.keys as before.
- * @calendars: those of its own quotas, which have no others
+ * @calendars: those of its own quotas, to which the keys' common calendars do not apply
  */
 struct leaky_key_change {
 	struct leaky_key_ref key;
@@ -346,7 +355,7 @@ enum leaky_priority {
  *	could be accepted, if nobody ahead leaves: a lower bound, at least 1.
  *	Otherwise zero.
  * @result: zero if it had its turn, or a negative errno:
- *	EBUSY, the bucket, this file's share of it or the key is full;
+ *	EBUSY, the bucket, this file's part of it or the key is full;
  *	EAGAIN, try-only, and the turn is not free;
  *	ETIME, fail-fast, and the expected wait is past the deadline;
  *	ETIMEDOUT, the deadline passed in the queue, so a retry is safe;
@@ -371,21 +380,24 @@ struct leaky_outcome {
 	__u32 flags;
 };
 
-/* EAGAIN unless the turn is free now. Only the watcher's next write is waited for. */
+/* EAGAIN unless the turn is free now. A try may still wait for the watcher's next write. */
 #define LEAKY_TRY		(1U << 0)
 /* ETIME at once if the expected wait is past the deadline. */
 #define LEAKY_FAIL_FAST		(1U << 1)
 /* On a gate: stay active from the turn until finished, or the file is closed. */
 #define LEAKY_LEASE		(1U << 2)
+/* &leaky_call.output is stated, even if it is zero. */
+#define LEAKY_OUTPUT		(1U << 3)
 
 /**
  * struct leaky_call - one request
- * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE
+ * @flags: LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_LEASE, LEAKY_OUTPUT
  * @cost: units to charge; zero means 1
  * @priority: an &enum leaky_priority
  * @payload_len: bytes at @payload; EMSGSIZE past LEAKY_DATA_MAX
  * @reply_size: the most reply bytes wanted; EMSGSIZE past LEAKY_DATA_MAX
- * @reserved: zero
+ * @output: with LEAKY_OUTPUT an estimate, and otherwise zero. It is reserved while the
+ *	lease is out. With no lease, or above a rate's burst, it is charged at the turn.
  * @deadline_ns: the last moment for its turn; zero means none
  * @payload: address of the handler's input
  * @reply: address for the reply of LEAKY_IOC_DO, which may overwrite all
@@ -393,11 +405,11 @@ struct leaky_outcome {
  * @tag: the caller's own, repeated in the completion
  * @since_ns: zero for a new request. When a signal interrupts LEAKY_IOC_DO it
  *	is set to the arrival, so the same struct, passed again, keeps its
- *	seniority. Every other ending clears it. After giving a turn back, ask
- *	again in the same order with its turn_ns less its waited_ns here.
+ *	place in the order. Every other ending clears it. To keep that place after
+ *	giving a turn back, set this to the outcome's turn_ns less its waited_ns.
  * @outcome: ignored on entry. Filled in whenever the request got as far as
  *	the bucket, refusals included.
- * @key: whose limits it must also pass, and whose share it uses
+ * @key: the key whose limits it must also pass, and whose fair share it uses
  * @fresh_ns: ignored on entry. When LEAKY_IOC_DO gives a lease, this is the age past
  *	which its turn is stale, or zero if it never is. Work that starts on a stale
  *	turn may come too close to that of later turns, so give such a turn back.
@@ -408,7 +420,7 @@ struct leaky_call {
 	__u32 priority;
 	__u32 payload_len;
 	__u32 reply_size;
-	__u32 reserved;
+	__u32 output;
 	__aligned_u64 deadline_ns;
 	__aligned_u64 payload;
 	__aligned_u64 reply;
@@ -444,7 +456,7 @@ struct leaky_pass {
  *	records lack it, as @reply_offset shows.
  *
  * read() returns as many whole records as fit, or EMSGSIZE if the first does
- * not; LEAKY_COMPLETION_MAX bytes always hold one. With none ready it waits, or
+ * not; LEAKY_COMPLETION_MAX bytes always have room for one. With none ready it waits, or
  * gives EAGAIN under O_NONBLOCK. poll() reports POLLIN while one is ready.
  * When the bucket is removed the last records can still be read; after them
  * read() gives ENODEV. poll() reports POLLOUT until then, and POLLHUP after.
@@ -471,19 +483,26 @@ struct leaky_cancel {
 #define LEAKY_FINISH_COST	(1U << 0)
 /* The turn is given back unused, which refunds the quotas that count requests too. */
 #define LEAKY_FINISH_UNUSED	(1U << 1)
+/* &leaky_finish.output is the true output. */
+#define LEAKY_FINISH_OUTPUT	(1U << 2)
 
 /**
  * struct leaky_finish - the end of a lease
  * @id: its &leaky_outcome.id
- * @flags: at most one of LEAKY_FINISH_*
+ * @flags: LEAKY_FINISH_*, of which LEAKY_FINISH_UNUSED goes with no other
  * @cost: with LEAKY_FINISH_COST the true cost, which may be zero; otherwise
  *	zero. An excess is charged now to every limit that counts cost. A refund
- *	goes only to quotas that still have the turn on record.
+ *	goes only to allowances, and to quotas that still have the turn on record.
+ * @output: with LEAKY_FINISH_OUTPUT the true output, and otherwise zero. It is charged
+ *	in place of what was reserved. What was charged at the turn is corrected as a cost.
+ * @reserved: zero
  */
 struct leaky_finish {
 	__aligned_u64 id;
 	__u32 flags;
 	__u32 cost;
+	__u32 output;
+	__u32 reserved;
 };
 
 /**
@@ -501,11 +520,93 @@ struct leaky_hold {
  * @cost: charged now to every limit that counts cost
  * @requests: charged now to every rate and quota that counts requests
  * @key: a key to charge as well as the bucket, or none
+ * @flags: LEAKY_OUTPUT or zero
+ * @output: with LEAKY_OUTPUT this is charged, in place of @cost, to every limit that
+ *	counts output; otherwise zero
  */
 struct leaky_charge {
 	__u32 cost;
 	__u32 requests;
 	struct leaky_key_ref key;
+	__u32 flags;
+	__u32 output;
+};
+
+#define LEAKY_ALLOWANCES_MAX		4
+#define LEAKY_ALLOWANCE_NAME_SIZE	20
+
+/**
+ * struct leaky_allowance - how much more a server allows, and for how long
+ * @left: the units that may still be used
+ * @of: the server's whole limit, such as 100 in "7 of 100"; zero if it is not known
+ * @ends_ns: how long it lasts. After that the turns that await a reply may add up to @of,
+ *	or to one turn if that is more, until a turn given after the end has had its reply.
+ * @steady_ns: zero if no room comes back before the end. Otherwise room comes back
+ *	evenly, and would be @of after this long.
+ * @unit: LEAKY_LIMIT_REQUESTS, LEAKY_LIMIT_OUTPUT, or zero for cost
+ * @name: the server's name for it, if any, in printable ASCII and padded with zeroes.
+ *	Allowances are told apart by their @unit, their @of and this.
+ */
+struct leaky_allowance {
+	__aligned_u64 left;
+	__aligned_u64 of;
+	__aligned_u64 ends_ns;
+	__aligned_u64 steady_ns;
+	__u32 unit;
+	char name[LEAKY_ALLOWANCE_NAME_SIZE];
+};
+
+/* The server refused the request for its rate. */
+#define LEAKY_FOLLOW_REFUSED	(1U << 0)
+
+/**
+ * struct leaky_follow - what a server's reply said
+ * @id: the lease whose reply it was, which must not be finished yet, or zero for none.
+ *	A lease's reply is for the key that its request brought, or else for the bucket.
+ *	Turns that the server may not have counted yet come off each allowance, and the
+ *	reply to a later turn replaces the reply to an earlier one. With no lease, an
+ *	allowance counts from now, less the leases that are out, and cannot raise an old one.
+ * @key: with no @id, the key that it is for, or none for the whole bucket
+ * @flags: LEAKY_FOLLOW_REFUSED, or zero if the request was accepted
+ * @count: entries in @allowances
+ * @retry_ns: how long a refusal said to wait, which is a hold. Zero means that it did not
+ *	say, and pauses for 250 ms, doubling with each refusal in a row up to a minute.
+ * @longest_ns: no hold, pause or allowance of this reply lasts longer; zero means the
+ *	bucket's max_stall, which bounds them in any case
+ * @allowances: a bucket or a key keeps the LEAKY_ALLOWANCES_MAX tightest that it is given
+ */
+struct leaky_follow {
+	__aligned_u64 id;
+	struct leaky_key_ref key;
+	__u32 flags;
+	__u32 count;
+	__aligned_u64 retry_ns;
+	__aligned_u64 longest_ns;
+	struct leaky_allowance allowances[LEAKY_ALLOWANCES_MAX];
+};
+
+/**
+ * struct leaky_following - what a bucket or a key has learnt from its server
+ * @refusals: how many refusals have been reported
+ * @held_ns: the total time for which those refusals have held it
+ * @spacing_ns: the least time between turns, as learnt from refusals, or zero
+ * @spacing_ends_ns: how much longer that lasts, unless another refusal comes
+ * @out: the leases whose reply has not been reported, and that are under a minute old
+ * @slow_start: how many of those there may be, or zero outside a slow start
+ * @count: entries in @allowances
+ * @reserved: zero
+ * @allowances: as they stand now. One whose &leaky_allowance.ends_ns is zero has ended.
+ */
+struct leaky_following {
+	__aligned_u64 refusals;
+	__aligned_u64 held_ns;
+	__aligned_u64 spacing_ns;
+	__aligned_u64 spacing_ends_ns;
+	__u32 out;
+	__u32 slow_start;
+	__u32 count;
+	__u32 reserved;
+	struct leaky_allowance allowances[LEAKY_ALLOWANCES_MAX];
 };
 
 /**
@@ -577,6 +678,9 @@ struct leaky_waits {
  * @LEAKY_BLOCKED_CREDIT: credit, and nothing else. Its time is what is left of
  *	&leaky_credit.wait_ns.
  * @LEAKY_BLOCKED_MARGIN: the watcher's next write, and nothing else
+ * @LEAKY_BLOCKED_ALLOWANCE: the allowance at &leaky_info.blocked_limit
+ * @LEAKY_BLOCKED_SPACING: the spacing that refusals have taught
+ * @LEAKY_BLOCKED_REPLIES: the reply to a turn that is out, as in a slow start
  */
 enum leaky_blocker {
 	LEAKY_BLOCKED_NONE	= 0,
@@ -588,17 +692,20 @@ enum leaky_blocker {
 	LEAKY_BLOCKED_CLOSED	= 6,
 	LEAKY_BLOCKED_CREDIT	= 7,
 	LEAKY_BLOCKED_MARGIN	= 8,
+	LEAKY_BLOCKED_ALLOWANCE	= 9,
+	LEAKY_BLOCKED_SPACING	= 10,
+	LEAKY_BLOCKED_REPLIES	= 11,
 };
 
 /* It has no handler. */
 #define LEAKY_INFO_GATE		(1U << 0)
-/* Authority over it needs CAP_SYS_ADMIN, as its maker had or was the kernel. */
+/* Authority over it needs CAP_SYS_ADMIN, because its maker had that or was the kernel. */
 #define LEAKY_INFO_ADMIN	(1U << 1)
 /* A driver made it: userspace cannot configure or remove it. */
 #define LEAKY_INFO_DRIVER	(1U << 2)
 /* &leaky_info.expected_ns depends on a lease or on credit, so may be much too short. */
 #define LEAKY_INFO_UNKNOWN	(1U << 3)
-/* Another name had the minor that its name hashes to, so a reload may change its own. */
+/* The minor that its name hashes to was taken, so its minor may change at a reload. */
 #define LEAKY_INFO_OTHER_MINOR	(1U << 4)
 /* A limit of it or its keys remembers for over a minute, and the watcher is absent or late. */
 #define LEAKY_INFO_UNSAVED	(1U << 5)
@@ -617,13 +724,25 @@ struct leaky_refill {
 };
 
 /**
- * struct leaky_amount - some use, in both of the units that a limit may count
+ * struct leaky_amount - some requests
  * @cost: the cost of the requests
  * @requests: their number
  */
 struct leaky_amount {
 	__aligned_u64 cost;
 	__aligned_u64 requests;
+};
+
+/**
+ * struct leaky_units - some use, in each of the units that a limit may count
+ * @cost: the cost of the requests
+ * @requests: their number
+ * @output: their output
+ */
+struct leaky_units {
+	__aligned_u64 cost;
+	__aligned_u64 requests;
+	__aligned_u64 output;
 };
 
 /**
@@ -640,7 +759,7 @@ struct leaky_amount {
  * @blocked_by: an &enum leaky_blocker, for the head of the line or, if nobody
  *	waits, for a new request of cost 1. A hold is named first, then a lease
  *	or handler, then the limit that allows the turn last.
- * @blocked_limit: with LEAKY_BLOCKED_LIMIT an index into the limits, else zero
+ * @blocked_limit: an index into the limits or the allowances if one blocks, else zero
  * @blocked_ns: how much longer it blocks; zero if time alone will not end that
  * @hold_pid: the process whose hold stands; zero if there is none, or it is the
  *	kernel's, or from outside the caller's pid namespace
@@ -666,13 +785,14 @@ struct leaky_amount {
  * @report_age_ns: how long ago an agent took a shared bucket's report, or ~0 if
  *	none has; zero if it is not shared
  * @margin: what it may still use before the watcher must write again; ~0 in a unit
- *	that has no such bound, as both have without a watcher
+ *	with no such bound, and in every unit if there is no watcher
  * @spent: the running total that &leaky_margin.ceiling bounds; zero without a watcher
  * @margin_serial: for &leaky_margin.serial; zero without a watcher
  * @margin_need: the cost of the last request that asked for more margin
- * @reserved3: zero
+ * @margin_need_output: its output
  * @extras: all of them, fit to pass to LEAKY_IOC_CHANGE. Its mask is zero only
  *	if the module is too old to have any.
+ * @following: what it has learnt from its server
  */
 struct leaky_info {
 	char name[LEAKY_NAME_SIZE];
@@ -706,12 +826,13 @@ struct leaky_info {
 	struct leaky_amount credit;
 	__aligned_u64 credit_ns;
 	__aligned_u64 report_age_ns;
-	struct leaky_amount margin;
-	struct leaky_amount spent;
+	struct leaky_units margin;
+	struct leaky_units spent;
 	__aligned_u64 margin_serial;
-	__aligned_u64 margin_need;
-	__aligned_u64 reserved3[2];
+	__u32 margin_need;
+	__u32 margin_need_output;
 	struct leaky_extras extras;
+	struct leaky_following following;
 };
 
 /* Describe the key that follows the one named, which need not exist any more. */
@@ -725,13 +846,13 @@ struct leaky_info {
  *	are the question, and the others are ignored on entry. It comes back as
  *	LEAKY_KEY_NEXT, so passing the same struct again and again lists each key
  *	that exists throughout exactly once, in no useful order.
- * @len: bytes in @name; zero for the key that requests without one share
+ * @len: bytes in @name; zero for the empty key, which requests without a key use
  * @name: the key, padded with zeroes on return
  * @now_ns: the moment of this snapshot
  * @waiting: requests in the queue, indexed by &enum leaky_priority
  * @active: leases out, or 1 during a handler call
  * @blocked_by: as in &struct leaky_info, by the key's own limits and hold alone
- * @blocked_limit: with LEAKY_BLOCKED_LIMIT an index into its limits, else zero
+ * @blocked_limit: an index into its limits or its allowances if one blocks, else zero
  * @blocked_ns: how much longer that limit or hold blocks, else zero
  * @turns: turns given since the bucket last came to know the key
  * @cost: their cost, corrected by true costs
@@ -740,6 +861,7 @@ struct leaky_info {
  * @reserved: zero
  * @settings: those in effect
  * @refills: for each limit
+ * @following: what it has learnt from its server
  */
 struct leaky_key_info {
 	__u32 flags;
@@ -758,6 +880,7 @@ struct leaky_key_info {
 	__u32 reserved;
 	struct leaky_settings settings;
 	struct leaky_refill refills[LEAKY_LIMITS_MAX];
+	struct leaky_following following;
 };
 
 #define LEAKY_USE_MAX		(1ULL << 54)
@@ -783,7 +906,7 @@ struct leaky_use {
 	__aligned_u64 until_ns;
 };
 
-/* It is that of the bucket itself, and names no key. */
+/* The usage is that of the bucket itself, and names no key. */
 #define LEAKY_USAGE_BUCKET	(1U << 2)
 
 /**
@@ -797,11 +920,13 @@ struct leaky_use {
  * @hold_ns: how much longer its hold lasts
  * @limits: those that it was used under, as a snapshot reports them
  * @uses: address of an array of &struct leaky_use. They go by limit, and then from
- *	old to new. A rate or a gap has at most one.
+ *	old to new. A rate or a gap has at most one. Reserved output counts as used.
  * @count: entries at @uses
  * @room: when saving, how many fit there: at least LEAKY_USES_MAX, or for a key
  *	LEAKY_KEY_USES_MAX (EMSGSIZE otherwise); ignored when restoring
  * @reserved: zero
+ * @following: what it has learnt from its server. A restore takes the spacing, and the
+ *	allowances as if they came with no lease.
  */
 struct leaky_usage {
 	__u32 flags;
@@ -815,6 +940,7 @@ struct leaky_usage {
 	__u32 count;
 	__u32 room;
 	__aligned_u64 reserved;
+	struct leaky_following following;
 };
 
 /* The bucket is closed, so its usage may be yet to be restored. */
@@ -825,9 +951,9 @@ struct leaky_usage {
  * @serial: rises with each report. Credit must name the latest.
  * @instance: as in &struct leaky_info
  * @flags: LEAKY_REPORT_*
- * @need: the cost of the head of the line, if it lacks only credit; or else the
- *	highest of any request that has since the last report, such as a try, if no
- *	credit for it has come; or else zero
+ * @need: the cost of the head of the line, if it lacks only credit. Otherwise it is
+ *	the highest cost of any request, such as a try, that lacked only credit since the
+ *	last report and for which no credit has come. It is zero if there is none.
  * @waiting: all that is in the queue
  * @used: all turns, charges and excess costs while it was shared, modulo 2^64
  * @refund: by how much true costs were lower, since the last report, for turns
@@ -877,7 +1003,7 @@ struct leaky_credit {
 	__aligned_u64 wait_ns;
 };
 
-/* A watcher that leaves news unanswered for this long is late, and holds no turn up. */
+/* A watcher that leaves news unanswered for this long is late, and no turn waits for it. */
 #define LEAKY_WATCHER_LATE_NS	2000000000ULL
 
 /* A bucket has used half of its margin, or a request waits for more. */
@@ -887,7 +1013,7 @@ struct leaky_credit {
 /* The same happened to keys. */
 #define LEAKY_NEWS_KEYS		(1U << 2)
 
-/* The watcher is about to read every bucket, so from now on each tells its news anew. */
+/* The watcher is about to read every bucket, so only what happens from now on is news. */
 #define LEAKY_WATCH_BEGIN	(1U << 0)
 
 /**
@@ -910,7 +1036,7 @@ struct leaky_watch {
 struct leaky_margin {
 	__aligned_u64 instance;
 	__aligned_u64 serial;
-	struct leaky_amount ceiling;
+	struct leaky_units ceiling;
 };
 
 /* The first size of each ioctl's struct, which every later module accepts. */
@@ -929,7 +1055,8 @@ struct leaky_margin {
 #define LEAKY_REPORT_SIZE_VER0		568
 #define LEAKY_CREDIT_SIZE_VER0		40
 #define LEAKY_WATCH_SIZE_VER0		8
-#define LEAKY_MARGIN_SIZE_VER0		32
+#define LEAKY_MARGIN_SIZE_VER0		40
+#define LEAKY_FOLLOW_SIZE_VER0		272
 
 #define LEAKY_IOC_TYPE		0xBF
 
@@ -944,18 +1071,22 @@ struct leaky_margin {
  * of text, which leaky(4) describes. A file that has used them gets EINVAL for
  * SUBMIT and for a lease.
  *
- * FINISH gives ENOENT for no such lease, and ECANCELED for one that was revoked. That
- * is gone all the same, and if max_lease revoked it an excess is still charged.
+ * FINISH gives ENOENT for no such lease, and ECANCELED for one that was revoked. A revoked
+ * lease is finished all the same, and if max_lease revoked it an excess is still charged.
  *
- * A true cost, a HOLD or a CHARGE that would stall the bucket past its max_stall takes
- * effect up to that bound, a quota taking all of it, and gives ERANGE. FINISH then keeps
- * the lease; finishing it again charges only a further excess, and refunds nothing.
- * HOLD and CHARGE give EBUSY for a new key while max_keys are in use.
+ * A true cost, a HOLD or a CHARGE that would stall the bucket past its max_stall gives
+ * ERANGE. A hold or a rate still takes it up to that bound, and a quota takes all of it.
+ * FINISH then keeps the lease. Finishing it again charges only a further excess, and
+ * refunds nothing.
+ * HOLD, CHARGE and FOLLOW give EBUSY for a new key while max_keys are in use.
+ *
+ * FOLLOW gives ENOENT for no such lease, and ECANCELED for one that a reset revoked.
  */
 #define LEAKY_IOC_DO		_IOWR(LEAKY_IOC_TYPE, 0, struct leaky_call)
 #define LEAKY_IOC_FINISH	_IOW(LEAKY_IOC_TYPE, 1, struct leaky_finish)
 #define LEAKY_IOC_HOLD		_IOW(LEAKY_IOC_TYPE, 2, struct leaky_hold)
 #define LEAKY_IOC_CHARGE	_IOW(LEAKY_IOC_TYPE, 16, struct leaky_charge)
+#define LEAKY_IOC_FOLLOW	_IOW(LEAKY_IOC_TYPE, 25, struct leaky_follow)
 
 /*
  * These, and read(), need a file open for reading and writing.
@@ -970,7 +1101,7 @@ struct leaky_margin {
 #define LEAKY_IOC_CANCEL	_IOW(LEAKY_IOC_TYPE, 4, struct leaky_cancel)
 
 /*
- * These need a file open for either, and take no turn. KEY_INFO and SAVE give
+ * These need a file open for reading or writing, and take no turn. KEY_INFO and SAVE give
  * ENOENT for a key that the bucket does not remember, and after the last.
  */
 #define LEAKY_IOC_INFO		_IOR(LEAKY_IOC_TYPE, 5, struct leaky_info)
@@ -985,16 +1116,18 @@ struct leaky_margin {
  * CHANGE is CONFIGURE with a longer struct. It gives EDQUOT past the number of keys
  * that the bucket's maker may have. CHANGE_KEY gives EBUSY as HOLD does.
  *
- * RESUME lifts the bucket's hold, and RESUME_KEY that of a key. RESET lifts them
- * all, forgets what is owed and revokes leases.
+ * RESUME lifts the bucket's hold and clears what it has learnt from its server, and
+ * RESUME_KEY does so for a key. RESET does so for all, forgets what is owed and
+ * revokes leases.
  *
  * After CLOSE a bucket gives no turn, for however long, until OPEN, RESUME or RESET.
  * A driver's bucket cannot be closed.
  *
  * RESTORE adds saved usage to what has been used, matching limits as a change does.
  * Restore the keys first and the bucket last, which notes the instance. From then on
- * that instance gets EALREADY, as the bucket's own always does. Until then a key
- * that is given the same instance twice in a row takes it once. A key may get EBUSY.
+ * usage from that instance gets EALREADY, as usage from the bucket's own always does.
+ * Before that, a key ignores usage from the instance that it was last given, so a
+ * restore that was cut short can be repeated. A new key may get EBUSY.
  */
 #define LEAKY_IOC_CONFIGURE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_settings)
 #define LEAKY_IOC_CHANGE	_IOW(LEAKY_IOC_TYPE, 6, struct leaky_change)
@@ -1008,12 +1141,13 @@ struct leaky_margin {
 #define LEAKY_IOC_REMOVE	_IO(LEAKY_IOC_TYPE, 9)
 
 /*
- * These are for the agent of a shared bucket, and need the same.
+ * These are for the agent of a shared bucket, and need authority too.
  *
  * REPORT takes back the credit that is left. From then on poll() gives that file
  * POLLPRI while another report is due: credit is needed, there was use or a refund
- * that left none, or there was a hold or a change. An expiry as such brings none.
- * Nor does any need while a reported one is unmet: the agent must try again by itself.
+ * that left none, or there was a hold or a change. Credit that merely expires makes no
+ * report due. Nor does a new need while a reported one is unmet, so the agent must try
+ * again by itself.
  *
  * CREDIT answers the latest report, once. It gives ESTALE for any other, if the
  * bucket has been changed, closed or opened since, and if it is not shared. A change,
@@ -1023,7 +1157,7 @@ struct leaky_margin {
 #define LEAKY_IOC_CREDIT	_IOW(LEAKY_IOC_TYPE, 22, struct leaky_credit)
 
 /*
- * These are for the watcher, which saves usage, and need the same.
+ * These are for the watcher, which saves usage, and need authority too.
  *
  * WATCH needs /dev/leaky, and makes that file the watcher until it is closed. It gives
  * EBUSY if another is. From then on poll() gives the file POLLPRI while there is news.

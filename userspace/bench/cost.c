@@ -165,11 +165,42 @@ void part_command(void)
 	buckets_remove();
 }
 
+/* The proxy takes half of the places, and 1,000 of its requests are to wait in the line. */
+static void run_go_part(char *part)
+{
+	char *name = (char *)bucket_name(0), *option = quick ? "--quick" : NULL;
+
+	bucket_create(FREE, LEAKY_CAPACITY_MAX, "");
+	run_program((char *[]){ GO_PARTS, part, name, LEAKY_COMMAND, option, NULL }, environ);
+	buckets_remove();
+}
+
+void part_go(void)
+{
+	measure_free(&by_text);
+	run_go_part("go");
+}
+
+void part_proxy(void)
+{
+	run_go_part("proxy");
+}
+
 void part_python(void)
 {
 	char *name = (char *)bucket_name(0), *option = quick ? "--quick" : NULL;
 
 	bucket_create(FREE, LEAKY_CAPACITY_DEFAULT, "");
 	run_program((char *[]){ "/usr/bin/python3", PYTHON_CALLERS, name, option, NULL }, environ);
+	buckets_remove();
+}
+
+void part_node(void)
+{
+	char *name = (char *)bucket_name(0);
+
+	measure_free(&by_text);
+	bucket_create(FREE, LEAKY_CAPACITY_DEFAULT, "");
+	run_program((char *[]){ "/usr/bin/env", "node", NODE_CALLERS, name, NULL }, environ);
 	buckets_remove();
 }

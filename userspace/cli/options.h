@@ -33,8 +33,22 @@ enum option_id {
 	OPT_FAIL_FAST,
 	OPT_KEY,
 	OPT_COST,
+	OPT_OUTPUT,
 	OPT_PRIORITY,
 	OPT_QUIET,
+	OPT_HOST,
+	OPT_LISTEN,
+	OPT_TO,
+	OPT_LLM,
+	OPT_ANYONE,
+	OPT_HEADERS,
+	OPT_REFUSED,
+	OPT_LEFT,
+	OPT_OF,		/* Those from here to OPT_NAME describe what is left. */
+	OPT_UNTIL,
+	OPT_STEADY,
+	OPT_COUNTS,
+	OPT_NAME,
 	OPT_CHECK,
 	OPT_CLOSED,
 	OPT_WATCH,
@@ -64,9 +78,14 @@ struct options {
 	struct bucket_spec bucket;
 	struct key key;
 	struct leaky_call call;
+	struct leaky_allowance allowance;
+	const char *headers;		/* This is the path of a file. */
 	uint64_t timeout_ns;
 	uint64_t interval_ns;
 	uint32_t updates;
+	/* leaky-proxy reads these. */
+	const char *listen, *to, *hosts[64];
+	unsigned int host_count;
 };
 
 struct command_option {
@@ -74,6 +93,7 @@ struct command_option {
 	/* It is NULL for an option without a value. */
 	bool (*take)(struct options *opts, const char *text, struct text *why);
 	bool of_request;
+	bool repeats;
 };
 
 extern const struct command_option command_options[OPTION_COUNT];

@@ -156,6 +156,17 @@ int leaky_finish(int fd, uint64_t lease);
 int leaky_finish_cost(int fd, uint64_t lease, uint32_t cost);
 
 /**
+ * leaky_finish_output() - end a lease, and give its true cost and output
+ * @fd: the descriptor that has the lease
+ * @lease: its id
+ * @cost: as for leaky_finish_cost()
+ * @output: charged in place of the output that the lease has reserved
+ *
+ * Return: As leaky_finish_cost().
+ */
+int leaky_finish_output(int fd, uint64_t lease, uint32_t cost, uint32_t output);
+
+/**
  * leaky_give_back() - end a lease whose turn was not used, as when it is stale
  * @fd: the descriptor that got the lease
  * @lease: its id
@@ -401,6 +412,35 @@ static inline int leaky_change_key(int fd, const struct leaky_key_change *change
  * taken all of it, and each rate as much as blocks it for max_stall.
  */
 int leaky_charge(int fd, const void *key, size_t len, uint32_t cost, uint32_t requests);
+
+/**
+ * leaky_charge_output() - leaky_charge() for use that has an output of its own
+ * @fd: a bucket, open for writing
+ * @key: the bytes of a key to charge as well, or NULL
+ * @len: their number, or zero
+ * @cost: charged to every limit that counts cost
+ * @requests: charged to every rate and quota that counts requests
+ * @output: charged to every limit that counts output
+ *
+ * Return: As leaky_charge().
+ */
+int leaky_charge_output(int fd, const void *key, size_t len, uint32_t cost, uint32_t requests,
+			uint32_t output);
+
+int leaky_follow_sized(int fd, const struct leaky_follow *reply, size_t size);
+
+/**
+ * leaky_follow() - report what a server's reply said
+ * @fd: a bucket, open for writing; with a lease, the descriptor that has it
+ * @reply: the refusal and the allowances, and the lease or the key that they are for
+ *
+ * Return: 0, -EINVAL, -ENOENT if there is no such lease, -ECANCELED if a reset has revoked
+ * it, -EBUSY if the key is new and max_keys are in use, or -ENOTTY from an older module.
+ */
+static inline int leaky_follow(int fd, const struct leaky_follow *reply)
+{
+	return leaky_follow_sized(fd, reply, sizeof(*reply));
+}
 
 /**
  * leaky_hold() - stop all turns for a time, as after an HTTP 429
@@ -650,6 +690,49 @@ int leaky_check_options(const char *name, const char *const *options, char *mess
  * Return: 0, or -EINVAL.
  */
 int leaky_parse_delay(const char *text, uint64_t *delay_ns, char *message, size_t size);
+
+/**
+ * leaky_parse_reply_sized() - leaky_parse_reply() for bindings
+ * @reply: receives what the reply says
+ * @size: the size of @reply as the caller knows it
+ * @status: the HTTP status, or zero
+ * @headers: the header lines
+ * @len: their length in bytes
+ * @now_ns: the Unix time
+ * @message: NULL, or room for LEAKY_MESSAGE_SIZE bytes
+ *
+ * Return: as leaky_parse_reply().
+ */
+int leaky_parse_reply_sized(struct leaky_follow *reply, size_t size, unsigned int status,
+			    const char *headers, size_t len, uint64_t now_ns, char *message);
+
+/**
+ * leaky_parse_reply() - read what an HTTP reply says about limits, for leaky_follow()
+ * @reply: receives flags, retry_ns, count and allowances; the rest is left alone
+ * @status: the HTTP status, or zero for that of the last status line in @headers
+ * @headers: lines as on the wire, or as "curl -D" or "wget -S" writes them. Of several
+ *	blocks, each with its status line, the last counts.
+ * @len: their length in bytes
+ * @now_ns: the Unix time, from which moments are measured if the reply has no Date
+ * @message: NULL, or room for LEAKY_MESSAGE_SIZE bytes. It receives one sentence, in
+ *	printable ASCII, about the first header that could not be read, or is left empty.
+ *
+ * A refusal is a 429, a 503, or a 403 or 418 that has a Retry-After or says that nothing
+ * is left. Its hint is retry-after-ms, or else Retry-After, or else the latest reset of
+ * the limits that have nothing left. A reply from a cache says nothing.
+ *
+ * It needs no module. It ignores what it cannot read, a value of over 510 bytes, all but
+ * the first 48 headers about limits, and all of @headers if @len is over 1 MiB.
+ *
+ * Return: 0, whatever the headers hold, or -EINVAL for a missing pointer or a status
+ * above 999.
+ */
+static inline int leaky_parse_reply(struct leaky_follow *reply, unsigned int status,
+				    const char *headers, size_t len, uint64_t now_ns, char *message)
+{
+	return leaky_parse_reply_sized(reply, sizeof(*reply), status, headers, len, now_ns,
+				       message);
+}
 
 #ifdef __cplusplus
 }

@@ -45,8 +45,8 @@ int create_as_asked(struct bucket_spec *spec);
 /* change.c */
 int check_configurable(const struct leaky_info *info);
 int check_authority(int fd);
-/* Changes what @wanted gives: the node's group and mode, and the settings in its masks. */
-int change_bucket(int fd, const struct bucket_spec *wanted);
+/* Changes what @spec gives: the node's group and mode, and the settings in its masks. */
+int change_bucket(int fd, const struct bucket_spec *spec);
 
 /* key.c */
 /* Checks the rules of a key that gets @change, and has @rest for all that it does not name. */
@@ -68,6 +68,13 @@ void name_dropped(const struct rules *old, const struct rules *now);
 /* control.c */
 /* Says what became of a charge or a true cost of @amount that gave ERANGE. */
 struct text describe_overcharge(const struct leaky_info *info, const char *amount);
+
+/* follow.c */
+/*
+ * Reads a reply's headers from @fd to their end. @status is zero for that of their status line.
+ * It is silent. After a success, @why says what was ignored, or is empty.
+ */
+bool read_headers(int fd, unsigned int status, struct leaky_follow *reply, struct text *why);
 
 /* shared.c */
 /* Says which of a shared bucket's settings stay each host's own, if it has any such. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Buckets in Prometheus's text format. Only 'leaky keys' gives series for each key. */
+#include <string.h>
+
 #include "show.h"
 
 /* The histogram has a bound at every doubling, from about 1 ms to about 73 min. */
@@ -16,6 +18,8 @@ struct family {
 	bool needs_keys;	/* A bucket without keys has no sample. */
 	/* @series is the start of a sample's line, up to the end of the bucket's label. */
 	void (*print)(const char *series, const struct leaky_info *info);
+	/* A family that buckets and keys have in common has this function instead. */
+	void (*print_learnt)(const char *series, const struct leaky_following *following);
 };
 
 static struct text seconds(unsigned long long ns)
@@ -31,7 +35,7 @@ static void print_waiting(const char *series, const struct leaky_info *info)
 
 static void print_blocked(const char *series, const struct leaky_info *info)
 {
-	for (unsigned int by = LEAKY_BLOCKED_LIMIT; by <= LEAKY_BLOCKED_MARGIN; by++)
+	for (unsigned int by = LEAKY_BLOCKED_LIMIT; by <= LEAKY_BLOCKED_REPLIES; by++)
 		printf("%s,by=\"%s\"} %d\n", series, blocker_name(by), info->blocker == by);
 }
 
@@ -93,9 +97,11 @@ static void print_shared(const char *series, const struct leaky_info *info)
 
 static void print_credit(const char *series, const struct leaky_info *info)
 {
-	for (enum unit unit = 0; unit < UNITS && is_shared(info); unit++)
+	struct leaky_units credit = credit_of(info);
+
+	for (enum unit unit = 0; unit < CREDIT_UNITS && is_shared(info); unit++)
 		printf("%s,counts=\"%s\"} %llu\n", series, units[unit].name,
-		       amount_in(&info->credit, unit));
+		       amount_in(&credit, unit));
 }
 
 /* With +Inf, one alert covers both an agent that stopped and one that never started. */
@@ -140,6 +146,47 @@ static void print_waits(const char *series __always_unused, const struct leaky_i
 	printf("leaky_wait_seconds_sum{bucket=\"%s\"} %s\n", info->name,
 	       seconds(info->waits.total_ns).s);
 	printf("leaky_wait_seconds_count{bucket=\"%s\"} %llu\n", info->name, count);
+}
+
+/* These three labels are what tells one allowance from another. */
+static struct text allowance_labels(const struct leaky_allowance *allowance)
+{
+	return textf("counts=\"%s\",of=\"%llu\",name=%s", units[unit_with(allowance->unit)].name,
+		     allowance->of, quoted(allowance->name).s);
+}
+
+static void print_left(const char *series, const struct leaky_following *following)
+{
+	for (unsigned int i = 0; i < following->count; i++)
+		printf("%s,%s} %llu\n", series, allowance_labels(&following->allowances[i]).s,
+		       following->allowances[i].left);
+}
+
+static void print_ends(const char *series, const struct leaky_following *following)
+{
+	for (unsigned int i = 0; i < following->count; i++)
+		printf("%s,%s} %s\n", series, allowance_labels(&following->allowances[i]).s,
+		       seconds(following->allowances[i].ends_ns).s);
+}
+
+static void print_spacing(const char *series, const struct leaky_following *following)
+{
+	printf("%s} %s\n", series, seconds(following->spacing_ns).s);
+}
+
+static void print_slow_start(const char *series, const struct leaky_following *following)
+{
+	printf("%s} %u\n", series, following->slow_start);
+}
+
+static void print_refusals(const char *series, const struct leaky_following *following)
+{
+	printf("%s} %llu\n", series, following->refusals);
+}
+
+static void print_held(const char *series, const struct leaky_following *following)
+{
+	printf("%s} %s\n", series, seconds(following->held_ns).s);
 }
 
 #define INFO(member)	.field = FIELD(struct leaky_info, member)
@@ -187,16 +234,33 @@ static const struct family families[] = {
 };
 
 static const struct family key_families[] = {
-	{ "key_waiting", "gauge", "A key's requests in the line.", KEY(waiting) },
-	{ "key_active", "gauge", "A key's leases, or 1 during a call.", KEY(active) },
-	{ "key_turns_total", "counter", "Turns given to a key.", KEY(turns) },
-	{ "key_cost", "gauge", "The cost of a key's turns; a refund lowers it.", KEY(cost) },
-	{ "key_limit_used", "gauge", "Units that a key has on record, or owes.", KEY(used) },
+	{ "waiting", "gauge", "A key's requests in the line.", KEY(waiting) },
+	{ "active", "gauge", "A key's leases, or 1 during a call.", KEY(active) },
+	{ "turns_total", "counter", "Turns given to a key.", KEY(turns) },
+	{ "cost", "gauge", "The cost of a key's turns; a refund lowers it.", KEY(cost) },
+	{ "limit_used", "gauge", "Units that a key has on record, or owes.", KEY(used) },
 };
 
-static void print_heading(const struct family *f)
+/* Buckets and keys both have these. */
+static const struct family learnt_families[] = {
+	{ "allowance_left", "gauge", "What the server still allows.",
+	  .print_learnt = print_left },
+	{ "allowance_seconds", "gauge", "Time until an allowance ends.",
+	  .print_learnt = print_ends },
+	{ "spacing_seconds", "gauge", "The time between turns that refusals taught.",
+	  .print_learnt = print_spacing },
+	{ "slow_start", "gauge", "Turns that may await a reply, or 0 for any number.",
+	  .print_learnt = print_slow_start },
+	{ "server_refusals_total", "counter", "Requests that the server refused.",
+	  .print_learnt = print_refusals },
+	{ "server_held_seconds_total", "counter", "Time held for those refusals.",
+	  .print_learnt = print_held },
+};
+
+static void print_heading(const char *prefix, const struct family *f)
 {
-	printf("# HELP leaky_%s %s\n# TYPE leaky_%s %s\n", f->name, f->help, f->name, f->type);
+	printf("# HELP leaky_%s%s %s\n", prefix, f->name, f->help);
+	printf("# TYPE leaky_%s%s %s\n", prefix, f->name, f->type);
 }
 
 static void print_sample(const char *series, unsigned long long value)
@@ -204,24 +268,41 @@ static void print_sample(const char *series, unsigned long long value)
 	printf("%s} %llu\n", series, value);
 }
 
-void print_metrics(const struct bucket *buckets, size_t count)
+static void print_family(const struct family *f, const struct bucket *buckets, size_t count)
 {
-	for (const struct family *f = families; f < families + ARRAY_SIZE(families); f++) {
-		print_heading(f);
-		for (const struct bucket *b = buckets; b < buckets + count; b++) {
-			struct text series = textf("leaky_%s{bucket=\"%s\"", f->name, b->name);
+	print_heading("", f);
+	for (const struct bucket *b = buckets; b < buckets + count; b++) {
+		struct text series = textf("leaky_%s{bucket=\"%s\"", f->name, b->name);
 
-			if (f->print)
-				f->print(series.s, &b->info);
-			else if (!f->needs_keys || b->info.extras.key_by)
-				print_sample(series.s, read_field(&b->info, f->field));
-		}
+		if (f->print)
+			f->print(series.s, &b->info);
+		else if (f->print_learnt)
+			f->print_learnt(series.s, &b->info.following);
+		else if (!f->needs_keys || b->info.extras.key_by)
+			print_sample(series.s, read_field(&b->info, f->field));
 	}
 }
 
-/* Two of a key's fields are arrays: one is added up, and the other has a sample for each limit. */
-static void print_key(const char *series, const struct leaky_key_info *key, struct field field)
+void print_metrics(const struct bucket *buckets, size_t count)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		print_family(&families[i], buckets, count);
+	for (size_t i = 0; i < ARRAY_SIZE(learnt_families); i++)
+		print_family(&learnt_families[i], buckets, count);
+}
+
+/* Two of a key's fields are arrays: one is added up, and the other has a sample for each limit. */
+static void print_key(const char *series, const struct leaky_key_info *key, const struct family *f)
+{
+	static const struct leaky_following nothing;
+	struct field field = f->field;
+
+	/* Keys are many, so one that has learnt nothing has no samples for that. */
+	if (f->print_learnt) {
+		if (memcmp(&key->following, &nothing, sizeof(nothing)) != 0)
+			f->print_learnt(series, &key->following);
+		return;
+	}
 	if (field.offset == offsetof(struct leaky_key_info, waiting))
 		print_sample(series, key_depth(key));
 	else if (field.offset == offsetof(struct leaky_key_info, used))
@@ -231,17 +312,20 @@ static void print_key(const char *series, const struct leaky_key_info *key, stru
 }
 
 /* The format keeps a family's samples together, so the keys are listed once for each family. */
-void print_key_metrics(const char *name, struct key_walk *walk)
+static void print_key_family(const struct family *f, const char *name, struct key_walk *walk)
 {
 	const struct leaky_key_info *key = &walk->key;
 
-	for (size_t i = 0; i < ARRAY_SIZE(key_families) && !walk->err; i++) {
-		const struct family *f = &key_families[i];
+	print_heading("key_", f);
+	for (walk->count = 0; next_key(walk);)
+		print_key(textf("leaky_key_%s{bucket=\"%s\",key=%s", f->name, name,
+				quoted(escape_bytes(key->name, key->len, false).s).s).s, key, f);
+}
 
-		print_heading(f);
-		for (walk->count = 0; next_key(walk);)
-			print_key(textf("leaky_%s{bucket=\"%s\",key=%s", f->name, name,
-					quoted(escape_bytes(key->name, key->len, false).s).s).s,
-				  key, f->field);
-	}
+void print_key_metrics(const char *name, struct key_walk *walk)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(key_families) && !walk->err; i++)
+		print_key_family(&key_families[i], name, walk);
+	for (size_t i = 0; i < ARRAY_SIZE(learnt_families) && !walk->err; i++)
+		print_key_family(&learnt_families[i], name, walk);
 }

@@ -42,6 +42,9 @@ struct text describe_state(const struct leaky_info *info);
 struct text describe_key_state(const struct leaky_key_info *key);
 
 /* credit.c */
+/* Credit is in the units before this one. A shared limit for output counts cost. */
+#define CREDIT_UNITS UNIT_OUTPUT
+struct leaky_units credit_of(const struct leaky_info *info);
 bool has_had_agent(const struct leaky_info *info);
 /* Whether the bucket is shared, and its agent has never reported or has not for long. */
 bool agent_is_missing(const struct leaky_info *info);
@@ -50,6 +53,16 @@ struct text describe_agent(const struct leaky_info *info);
 struct text describe_credit(const struct leaky_info *info);
 /* Describes the state of a bucket that is blocked for lack of credit. */
 struct text describe_lack_of_credit(const struct leaky_info *info);
+
+/* following.c */
+/* Returns a text such as "allowance of 5000req". */
+struct text name_allowance(const struct leaky_allowance *allowance);
+/* Adds to that what is left, and for how long. */
+struct text describe_allowance(const struct leaky_allowance *allowance);
+/* Lists the slow start, the spacing and the refusals, or returns an empty text. */
+struct text describe_learning(const struct leaky_following *following);
+/* Adds each allowance and that list to a line, after semicolons. */
+void add_following(struct text *line, const struct leaky_following *following);
 
 /* margin.c */
 bool is_unsaved(const struct leaky_info *info);

@@ -13,7 +13,7 @@
 /* The longest line has a key, with an escape for each byte. */
 #define STATE_LINE_SIZE	(4 * LEAKY_KEY_MAX + 128)
 
-/* What a bucket or one of its keys has used, as the module gives and takes it. */
+/* What a bucket or one of its keys has used and learnt, as the module gives and takes it. */
 struct usage {
 	struct leaky_usage head;
 	struct leaky_use uses[LEAKY_USES_MAX];
@@ -59,7 +59,7 @@ struct entry {
 	struct definition *definition;
 	/* With a margin, the bucket may have used that much more before the moment of a crash. */
 	bool has_margin;
-	struct leaky_amount margin;
+	struct leaky_units margin;
 	__u64 crash_ns;		/* The watcher's file is written before a crash, so has zero. */
 	struct section own, keys, total;
 	bool remade;		/* This process has made its bucket again. */
@@ -126,9 +126,9 @@ bool still_matters(const struct entry *entry, uint64_t now_ns);
 
 /* margin.c */
 /* Returns the margin that a bucket should have, if it used @lately in the last minute. */
-struct leaky_amount choose_margin(const struct leaky_info *info, struct leaky_amount lately);
+struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_units lately);
 /* Adds to a bucket's @usage all that it may have used before a crash, which was @age_ns ago. */
-void add_margin(struct usage *usage, struct leaky_amount margin, uint64_t age_ns);
+void add_margin(struct usage *usage, struct leaky_units margin, uint64_t age_ns);
 
 static inline bool is_total(const struct usage *usage)
 {
@@ -137,7 +137,12 @@ static inline bool is_total(const struct usage *usage)
 
 static inline bool is_unused(const struct usage *usage)
 {
-	return !usage->head.count && !usage->head.hold_ns;
+	const struct leaky_following *following = &usage->head.following;
+
+	for (unsigned int i = 0; i < following->count; i++)
+		if (following->allowances[i].ends_ns)
+			return false;
+	return !usage->head.count && !usage->head.hold_ns && !following->spacing_ns;
 }
 
 static inline bool has_more(const struct reader *reader, const struct section *section)

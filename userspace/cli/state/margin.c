@@ -43,14 +43,16 @@ static uint64_t choose_in_unit(const struct leaky_settings *settings, enum unit 
 	return MAX(MIN(wanted, size / 10), MAX(one_request, left));
 }
 
-struct leaky_amount choose_margin(const struct leaky_info *info, struct leaky_amount lately)
+struct leaky_units choose_margin(const struct leaky_info *info, struct leaky_units lately)
 {
-	return (struct leaky_amount){
-		.cost = choose_in_unit(&info->settings, UNIT_COST, lately.cost,
-				       MAX(info->margin_need, 1), info->margin.cost),
-		.requests = choose_in_unit(&info->settings, UNIT_REQUESTS, lately.requests, 1,
-					   info->margin.requests),
-	};
+	struct leaky_units one = { MAX(info->margin_need, 1), 1, MAX(info->margin_need_output, 1) };
+	struct leaky_units margin;
+
+	for (enum unit unit = 0; unit < UNITS; unit++)
+		set_amount(&margin, unit,
+			   choose_in_unit(&info->settings, unit, amount_in(&lately, unit),
+					  amount_in(&one, unit), amount_in(&info->margin, unit)));
+	return margin;
 }
 
 static void insert_use(struct usage *usage, struct leaky_use *place, struct leaky_use use)
@@ -70,11 +72,17 @@ static uint64_t owed_at_crash(const struct leaky_limit *limit, const struct leak
 	return (uint64_t)MIN(lasts(limit) ? owed + time : MAX(owed, time), INT64_MAX / 4);
 }
 
-/* A limit that remembers for over a minute is charged the margin. Any other is used up. */
-void add_margin(struct usage *usage, struct leaky_amount margin, uint64_t age_ns)
+/* Allowances, and limits that remember for over a minute, lose the margin. Others are used up. */
+void add_margin(struct usage *usage, struct leaky_units margin, uint64_t age_ns)
 {
 	struct leaky_use *next = usage->uses;
 
+	for (unsigned int i = 0; i < usage->head.following.count; i++) {
+		struct leaky_allowance *allowance = &usage->head.following.allowances[i];
+
+		allowance->left -= MIN(allowance->left,
+				       amount_in(&margin, unit_with(allowance->unit)));
+	}
 	for (unsigned int i = 0; i < LEAKY_LIMITS_MAX && usage->head.limits[i].kind; i++) {
 		const struct leaky_limit *limit = &usage->head.limits[i];
 		struct leaky_use use = { .limit = i, .amount = size_of(limit), .age_ns = age_ns };

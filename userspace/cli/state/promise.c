@@ -10,8 +10,8 @@
 struct promise {
 	struct leaky_margin margin;	/* Promises are sorted by its first field, the instance. */
 	char name[LEAKY_NAME_SIZE];
-	struct leaky_amount spent;
-	struct leaky_amount lately;	/* It used about this much in the minute before. */
+	struct leaky_units spent;
+	struct leaky_units lately;	/* It used about this much in the minute before. */
 	/* If the bucket was found gone at this moment, the main file has yet to take its entry. */
 	uint64_t gone_at;
 };
@@ -53,21 +53,20 @@ static void sort_promises(struct writing *writing)
 		qsort(writing->promises, writing->count, sizeof(struct promise), compare_instances);
 }
 
-static struct leaky_amount used_lately(const struct writing *writing, const struct leaky_info *info)
+static struct leaky_units used_lately(const struct writing *writing, const struct leaky_info *info)
 {
 	const struct margins *margins = writing->margins;
 	const struct promise *last = find_promise(margins->promises, margins->count,
 						  info->instance);
+	struct leaky_units lately = {};
 
-	if (!last)
-		return (struct leaky_amount){};
-	return (struct leaky_amount){
-		.cost = in_last_minute(last->lately.cost, info->spent.cost - last->spent.cost,
-				       writing->elapsed_ns),
-		.requests = in_last_minute(last->lately.requests,
-					   info->spent.requests - last->spent.requests,
-					   writing->elapsed_ns),
-	};
+	for (enum unit unit = 0; last && unit < UNITS; unit++) {
+		uint64_t since = amount_in(&info->spent, unit) - amount_in(&last->spent, unit);
+
+		set_amount(&lately, unit, in_last_minute(amount_in(&last->lately, unit), since,
+							 writing->elapsed_ns));
+	}
+	return lately;
 }
 
 /* The usage is read after @info, so it and the margin together cover at least the ceiling. */
@@ -75,13 +74,14 @@ static int write_bucket(int fd, const struct leaky_info *info, void *context)
 {
 	struct writing *writing = context;
 	struct promise promise = { .spent = info->spent, .lately = used_lately(writing, info) };
-	struct leaky_amount margin = choose_margin(info, promise.lately);
+	struct leaky_units margin = choose_margin(info, promise.lately);
 
 	promise.margin = (struct leaky_margin){
 		.instance = info->instance,
 		.serial = info->margin_serial,
 		.ceiling = { info->spent.cost + margin.cost,
-			     info->spent.requests + margin.requests },
+			     info->spent.requests + margin.requests,
+			     info->spent.output + margin.output },
 	};
 	memcpy(promise.name, info->name, sizeof(promise.name));
 	add_promise(writing, &promise);

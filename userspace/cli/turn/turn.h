@@ -35,12 +35,17 @@ struct run {
 	const struct key *key;
 	int fd;
 	uint64_t lease;
+	const struct leaky_call *call;	/* This is the request that got the lease. */
 	uint64_t turn_ns;
 	pid_t wrapper;
 	/* The command starts with the signal mask and the SIGCHLD action that the wrapper had. */
 	sigset_t mask;
 	sighandler_t on_child;
 };
+
+/* turn.c */
+/* Opens the request's bucket as *@fd, and first creates it if the options describe one. */
+int open_for_request(struct options *opts, int *fd);
 
 /* refusal.c */
 /* Says why the request in @opts failed with @err, which is a negative errno. */
@@ -57,6 +62,8 @@ int run_command(const struct options *opts, int fd);
 /* keeper.c */
 /* Runs in a new child of the wrapper, with all signals blocked. */
 __attribute__((noreturn)) void keep_lease(const struct run *run);
+/* Runs in a new child of @parent, likewise. */
+__attribute__((noreturn)) void become_command(const struct run *run, pid_t parent);
 
 /* lease_limit.c */
 /*
@@ -70,16 +77,21 @@ void await_revocation(const struct run *run, uint64_t reached_ns);
 struct timespec timespec_of(uint64_t ns);
 
 /* signals.c */
+/* Blocks the signals that are to be waited for and passed on, and gives their set. */
+void take_signals(sigset_t *signals);
+/* Returns the signal's number, with SENT_TO_GROUP if that applies. */
+int message_for(const siginfo_t *info);
+void signal_command(pid_t command, int message);
 void send_message(pid_t to, int message);
 /* Lets one blocked signal take its usual effect on this process. */
 void raise_unblocked(int number);
 /* Returns the exit status in a wait status, or dies of the signal in it. */
 int imitate(int status);
 
-/* cost_file.c */
-/* Makes a private directory, and sets LEAKY_COST_FILE to a path in it. */
-void offer_cost_file(void);
-/* Ends the lease with the true cost, if one was written, and removes the directory. */
+/* reports.c */
+/* Makes a private directory, and sets LEAKY_COST_FILE and its like to paths in it. */
+void offer_report_files(void);
+/* Ends the lease with whatever was written there, and removes the directory. */
 void end_lease(const struct run *run);
 
 #endif
