@@ -71,7 +71,6 @@ test_the_output_shows_the_margin_and_an_unsaved_bucket() {
 	leaky create b --quota 100/d
 	"$here/cli_give_back" b
 	gives 0 'unsaved .* start leaky-watch.service.*1 given back unused' leaky stat b
-	gives 0 '100/d \(unsaved\)$' leaky ls
 	gives 0 'free; unsaved' leaky top --count 1
 	gives 0 'unsaved\{bucket="b"} 1.*given_back_total\{bucket="b"} 1' leaky stat b --prometheus
 

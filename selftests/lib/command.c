@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "command.h"
+#include "system.h"
 
 void exec_leaky(const char *verb, const char *first, const char *second)
 {

@@ -93,4 +93,8 @@ void start_trace(const char *events);
 /* Returns what was recorded, as read_file() does. */
 char *stop_trace(void);
 
+/* These run the leaky command. A NULL argument ends the list, and the second must succeed. */
+void exec_leaky(const char *verb, const char *first, const char *second);
+void run_leaky(const char *verb, const char *first, const char *second);
+
 #endif

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "command.h"
 #include "fixture.h"
 
 #define STATE	"/run/state-test"

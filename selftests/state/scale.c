@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 
 #include "bucket.h"
-#include "command.h"
 
 #define STATE "/run/state-scale"
 

@@ -52,8 +52,6 @@ static void print_row(const struct bucket *bucket, int width)
 		printf(" (%s)", describe_lack_of_credit(info).s);
 	else if (info->credit_ns)
 		printf(" (%s)", describe_credit(info).s);
-	if (is_unsaved(info))
-		printf(" (unsaved)");
 	putchar('\n');
 }
 
