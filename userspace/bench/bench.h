@@ -127,6 +127,7 @@ void part_queued(void);
 void part_buckets(void);
 void part_command(void);
 void part_python(void);
+void part_follow(void);
 void part_pace(void);
 void part_stall(void);
 void part_kill(void);

@@ -173,3 +173,9 @@ void part_python(void)
 	run_program((char *[]){ "/usr/bin/python3", PYTHON_CALLERS, name, option, NULL }, environ);
 	buckets_remove();
 }
+
+/* The alternatives need no module, so "run" measures them outside the guest. */
+void part_follow(void)
+{
+	run_program((char *[]){ "/usr/bin/python3", "-B", PYTHON_FOLLOW, "leaky", NULL }, environ);
+}

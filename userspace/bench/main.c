@@ -35,6 +35,7 @@ static const struct part {
 	{ "idle", part_idle, false },
 	{ "keys", part_keys, false },
 	{ "fair", part_fair, false },
+	{ "follow", part_follow, false },
 	{ "contention", part_contention, true },
 	{ "spacing", part_spacing, true },
 	{ "wall-stall", part_wall_stall, true },

@@ -5,7 +5,8 @@
 bench: $(O)/bench/leaky-bench $(O)/bin/leaky $(O)/lib/libleaky.so
 
 $(O)/obj/bench/cost.o: BASE_CFLAGS += -DLEAKY_COMMAND='"$(O)/bin/leaky"' \
-	-DPYTHON_CALLERS='"$(CURDIR)/bench/callers.py"'
+	-DPYTHON_CALLERS='"$(CURDIR)/bench/callers.py"' \
+	-DPYTHON_FOLLOW='"$(CURDIR)/bench/follow/main.py"'
 
 $(O)/bench/leaky-bench: $(call objects,bench) $(O)/lib/libleaky.a
 	$(link)
