@@ -140,7 +140,10 @@ def test_a_full_key_holds_up_no_other_thread():
     bucket = bucket_with("--fair --key-capacity 2")
     bucket.hold(3600, key="A")
     with ThreadPoolExecutor(10) as pool:
-        waiters = [pool.submit(take, bucket, key="A") for _ in range(10)]
+        # An older request may always join the line, so the oldest must be there first.
+        waiters = [pool.submit(take, bucket, key="A")]
+        until(lambda: load(bucket) == (1, 0))
+        waiters += [pool.submit(take, bucket, key="A") for _ in range(9)]
         until(lambda: load(bucket) == (1, 0) and all(each.running() for each in waiters))
         take(bucket, key="B", timeout=60), take(bucket, timeout=60)
         expect_eq({"B": 1, None: 1}, turns_by_key(bucket))
