@@ -104,6 +104,6 @@ TRACE_EVENT(leaky_end,
 #endif /* LEAKY_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH kmod/bucket
+#define TRACE_INCLUDE_PATH bucket
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

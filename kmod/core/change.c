@@ -69,7 +69,7 @@ static int prepare_keys(struct leaky_ready_change *ready, struct leaky_line *lin
 
 /* Checks @change and allocates for it. Call leaky_change_free() even if this fails. */
 int leaky_change_prepare(struct leaky_ready_change *ready, struct leaky_line *line,
-			const struct leaky_change *change, struct leaky_calendar_sets calendars)
+			 const struct leaky_change *change, struct leaky_calendar_sets calendars)
 {
 	struct leaky_change *config = &ready->config;
 	int err;
@@ -215,8 +215,8 @@ void leaky_change_free(struct leaky_ready_change *ready, struct leaky_line *line
  * @change. @calendars is NULL if they stay. Free @ready even if this fails.
  */
 int leaky_key_change_prepare(struct leaky_ready_key_change *ready, const struct leaky_line *line,
-			    const struct leaky_own *old, const struct leaky_settings *change,
-			    struct leaky_calendar_set *calendars)
+			     const struct leaky_own *old, const struct leaky_settings *change,
+			     struct leaky_calendar_set *calendars)
 {
 	static const struct leaky_settings none;
 	struct leaky_pace *pace;
@@ -256,7 +256,7 @@ static bool same_own(const struct leaky_own *a, const struct leaky_own *b)
 
 /* Applies the change to an up-to-date @key. Follow this with leaky_key_change_recheck(). */
 void leaky_key_change_commit(struct leaky_ready_key_change *ready, struct leaky_line *line,
-			    struct leaky_key *key, u64 now)
+			     struct leaky_key *key, u64 now)
 {
 	struct leaky_own *old = leaky_own_of(key);
 
@@ -284,7 +284,7 @@ void leaky_key_change_commit(struct leaky_ready_key_change *ready, struct leaky_
  * keys need not wait until all have been. Returns false once there are no more.
  */
 bool leaky_key_change_recheck(struct leaky_ready_key_change *ready, struct leaky_line *line,
-			     const struct leaky_key *key)
+			      const struct leaky_key *key)
 {
 	struct leaky_waiter *w = leaky_key_after(key, &ready->rechecked);
 	int count;

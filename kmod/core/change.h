@@ -57,7 +57,7 @@ void leaky_line_free(struct leaky_line *line);
 
 /* Of these, commit and sweep need the lock. */
 int leaky_change_prepare(struct leaky_ready_change *ready, struct leaky_line *line,
-			const struct leaky_change *change, struct leaky_calendar_sets calendars);
+			 const struct leaky_change *change, struct leaky_calendar_sets calendars);
 int leaky_change_add_blanks(struct leaky_ready_change *ready, const struct leaky_line *line);
 bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *line, u64 now);
 bool leaky_change_sweep(struct leaky_ready_change *ready, struct leaky_line *line, u64 now);
@@ -65,12 +65,12 @@ void leaky_change_free(struct leaky_ready_change *ready, struct leaky_line *line
 
 /* Of these, commit and recheck need the lock. */
 int leaky_key_change_prepare(struct leaky_ready_key_change *ready, const struct leaky_line *line,
-			    const struct leaky_own *old, const struct leaky_settings *change,
-			    struct leaky_calendar_set *calendars);
+			     const struct leaky_own *old, const struct leaky_settings *change,
+			     struct leaky_calendar_set *calendars);
 void leaky_key_change_commit(struct leaky_ready_key_change *ready, struct leaky_line *line,
-			    struct leaky_key *key, u64 now);
+			     struct leaky_key *key, u64 now);
 bool leaky_key_change_recheck(struct leaky_ready_key_change *ready, struct leaky_line *line,
-			     const struct leaky_key *key);
+			      const struct leaky_key *key);
 void leaky_key_change_free(struct leaky_ready_key_change *ready);
 
 /* usage.c */

@@ -156,8 +156,8 @@ static void charge_rate(struct oracle *oracle, s64 units, s64 max_stall, s64 sla
 	verdict->may_pass &= owed(oracle, LEAST, now + slack) +
 			     units * window - slack * (s64)oracle->limit.amount <= bound;
 	verdict->may_stall |= owed(oracle, MOST, now - oracle->blur) + units * window > bound;
-	add_charge(oracle, (struct oracle_charge){ now, clamp(least, 0, units),
-						   clamp(most, 0, units) });
+	add_charge(oracle,
+		   (struct oracle_charge){ now, clamp(least, 0, units), clamp(most, 0, units) });
 }
 
 void oracle_charge(struct oracle *oracle, struct leaky_amount extra, struct leaky_amount whole,

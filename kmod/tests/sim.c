@@ -380,7 +380,7 @@ int sim_change_key(struct sim *sim, const char *name, struct leaky_settings chan
 
 	complete_mask(&change);
 	err = leaky_key_change_prepare(&ready, &sim->line, flags ? NULL : leaky_own_of(key),
-				      &change, calendars);
+				       &change, calendars);
 	if (!err) {
 		leaky_key_change_commit(&ready, &sim->line, key, sim->now);
 		sim_settle(sim);

@@ -68,7 +68,7 @@ static struct costs measure(__u32 keys)
 	must(!getrusage(RUSAGE_CHILDREN, &usage));
 	costs.memory_kb = usage.ru_maxrss;
 
-	printf("%u keys, in instructions a key: save %llu, unchanged save %llu, restore %llu; %ld KiB\n",
+	printf("%u keys, instructions each: save %llu, unchanged %llu, restore %llu; %ld KiB\n",
 	       keys, costs.save, costs.idle_save, costs.restore, costs.memory_kb);
 	fflush(stdout);
 	return costs;

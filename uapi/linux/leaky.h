@@ -645,7 +645,7 @@ struct leaky_counters {
 	__aligned_u64 turns;
 	__aligned_u64 cost;
 	__aligned_u64 given_back;
-	__aligned_u64 reserved[1];
+	__aligned_u64 reserved;
 };
 
 #define LEAKY_WAIT_BINS		160

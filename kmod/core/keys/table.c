@@ -157,7 +157,7 @@ void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 	const struct leaky_waiter *head = leaky_key_head(key);
 
 	unplace(keys, key);
-	key->queued = head;
+	key->queued = !!head;
 	if (head) {
 		key->moment = leaky_limiter_due(&key->limiter, leaky_need_of(head), now);
 		leaky_fair_add(&keys->fair, key);

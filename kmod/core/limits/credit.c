@@ -109,7 +109,7 @@ int leaky_credit_give(struct leaky_credit_state *credit, const struct leaky_cred
 }
 
 void leaky_credit_info(const struct leaky_credit_state *credit, struct leaky_info *info,
-			   u64 now)
+		       u64 now)
 {
 	info->report_age_ns = credit->reported_at ? now - credit->reported_at : U64_MAX;
 	if (any_left(credit, now)) {

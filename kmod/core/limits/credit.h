@@ -74,6 +74,6 @@ void leaky_credit_take_back(struct leaky_credit_state *credit);
 void leaky_credit_report(struct leaky_credit_state *credit, struct leaky_report *report, u64 now);
 int leaky_credit_give(struct leaky_credit_state *credit, const struct leaky_credit *given, u64 now);
 void leaky_credit_info(const struct leaky_credit_state *credit, struct leaky_info *info,
-			   u64 now);
+		       u64 now);
 
 #endif /* LEAKY_CREDIT_H */

@@ -30,7 +30,7 @@ static int take_node(int fd, struct definition *def)
 	def->acl_len = MAX(len, 0);
 	/* Without its list the node would be open to its whole group, so only its owner gets it. */
 	if (len < 0 && errno == ERANGE)
-		def->mode &= S_IRWXU;
+		def->mode &= 0700;
 	return 0;
 }
 

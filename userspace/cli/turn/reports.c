@@ -115,7 +115,7 @@ static struct text follow_headers(const struct run *run)
 /* What the command really used. */
 struct true_use {
 	__u64 cost, output;
-	bool has_output;	/* Without an output of its own, the cost is counted in its place. */
+	bool has_output;	/* Without one, the cost is counted in its place. */
 };
 
 /* Takes from *@amount a part of what does not fit in 32 bits. No limit is over 2^48. */

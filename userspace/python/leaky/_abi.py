@@ -110,7 +110,7 @@ class Following(Structure):
 class Counters(Structure):
     _fields_ = fields((c_uint64, "submitted served full not_free too_late timed_out abandoned"),
                       (c_uint64, "cancelled interrupted unfit removed revoked turns cost"),
-                      (c_uint64, "given_back"), (c_uint64 * 1, "reserved"))
+                      (c_uint64, "given_back reserved"))
 
 
 class Waits(Structure):
