@@ -5,7 +5,7 @@
 int main(int argc, char **argv)
 {
 	struct leaky_call call = { .flags = LEAKY_LEASE };
-	int fd = leaky_open(argv[1], O_WRONLY);
+	int fd = argc == 2 ? leaky_open(argv[1], O_WRONLY) : -1;
 
 	return leaky_do(fd, &call) || leaky_give_back(fd, call.outcome.id);
 }

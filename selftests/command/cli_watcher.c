@@ -7,7 +7,8 @@
 
 int main(int argc, char **argv)
 {
-	int control = leaky_open(LEAKY_DEFAULT_NAME, O_WRONLY), fd = leaky_open(argv[1], O_WRONLY);
+	int control = leaky_open(LEAKY_DEFAULT_NAME, O_WRONLY);
+	int fd = argc == 3 ? leaky_open(argv[1], O_WRONLY) : -1;
 	struct leaky_watch watch = { .flags = LEAKY_WATCH_BEGIN };
 	struct leaky_margin margin;
 	struct leaky_info info;

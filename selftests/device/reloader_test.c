@@ -19,9 +19,10 @@ static pid_t start_idler(void)
 {
 	pid_t pid = spawn();
 
-	while (!pid)
+	if (pid)
+		return pid;
+	for (;;)
 		pause();
-	return pid;
 }
 
 static long long is_service(int fd)

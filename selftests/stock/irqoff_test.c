@@ -280,7 +280,7 @@ TEST_F_TIMEOUT(leaky, four_full_quotas_get_the_longest_calendars_and_a_restore, 
 	/* The worst is the most uses, each of which needs two moments to be looked up. */
 	saved.usage.instance++;
 	saved.usage.count = LEAKY_USES_MAX;
-	for (__u32 i = 0, each = LEAKY_USES_MAX / LEAKY_LIMITS_MAX; i < LEAKY_USES_MAX; i++)
+	for (__u64 i = 0, each = LEAKY_USES_MAX / LEAKY_LIMITS_MAX; i < LEAKY_USES_MAX; i++)
 		saved.uses[i] = (struct leaky_use){
 			i / each, .amount = 1, .age_ns = (each - i % each) * 3 * SEC,
 			.until_ns = (time(NULL) - 3 * (each - i % each) + 2) * SEC,

@@ -43,8 +43,8 @@ done:
 static void check_entry(const struct entry *entry)
 {
 	struct own_settings own;
+	struct usage usage = {};
 	struct reader reader;
-	struct usage usage;
 
 	for (start_reading(&reader, &entry->own); has_more(&reader, &entry->own);)
 		assert(read_own_settings(&reader, &own));
