@@ -44,6 +44,9 @@ test_signals_and_the_status_pass_and_nothing_is_left() {
 	gives 127 "cannot run 'missing'" leaky proxy web missing
 	gives 9 '' leaky proxy web sh -c 'trap "exit 9" USR1; kill -USR1 $PPID; sleep 1'
 	gives 143 '' leaky proxy web sh -c 'kill $PPID; exec sleep 60'
+	# A command that is told to end with its whole group can still use the proxy.
+	gives 0 'start it with --to' setsid --wait leaky proxy web \
+		sh -c 'trap "" TERM; kill 0; sleep 1; curl -sS --noproxy "*" "$LEAKY_PROXY"'
 	expect_eq '' "$(ls temporary)"
 	gives 143 'leaky-proxy has died' leaky proxy web sh -c 'kill -KILL "$(pgrep -P $PPID leaky-proxy)"; exec sleep 60'
 }
