@@ -133,4 +133,11 @@ test_a_shared_limit_takes_no_stated_output() {
 	gives 0 'quota 100 output/min, 5 used' leaky stat b
 }
 
+test_a_quota_that_comes_to_count_output_keeps_its_record_beside_another() {
+	leaky wait b --quota 100/d --quota 500/d --cost 60
+	leaky set b --quota '100 output tokens/d' --quota '500 input tokens/d'
+	expect_status 75 leaky wait b -nq --output 41
+	leaky wait b -n --output 40
+}
+
 run_tests "$@"

@@ -204,3 +204,9 @@ void part_node(void)
 	run_program((char *[]){ "/usr/bin/env", "node", NODE_CALLERS, name, NULL }, environ);
 	buckets_remove();
 }
+
+/* The alternatives need no module, so "run" measures them outside the guest. */
+void part_follow(void)
+{
+	run_program((char *[]){ "/usr/bin/python3", "-B", PYTHON_FOLLOW, "leaky", NULL }, environ);
+}

@@ -249,6 +249,11 @@ static bool same_but_for_unit(const struct leaky_rule *a, const struct leaky_rul
 	return a->kind == b->kind && window_of(a) == window_of(b) && amount_of(a) == amount_of(b);
 }
 
+static bool same_limit(const struct leaky_rule *a, const struct leaky_rule *b)
+{
+	return same_unit(a, b) && same_but_for_unit(a, b);
+}
+
 /* Finds the first rule of @old that is @alike and not yet in @taken, and sets its bit there. */
 static const struct leaky_rule *take_rule(const struct leaky_rules *old, unsigned long *taken,
 					  const struct leaky_rule *rule,
@@ -284,7 +289,9 @@ void leaky_rules_match(const struct leaky_rules *rules, const struct leaky_rules
 	u32 i;
 
 	for (i = 0; i < rules->count; i++)
-		matches[i] = take_rule(old, &taken, &rule[i], same_window);
+		matches[i] = take_rule(old, &taken, &rule[i], same_limit);
+	for (i = 0; i < rules->count; i++)
+		matches[i] = matches[i] ?: take_rule(old, &taken, &rule[i], same_window);
 	for (i = 0; i < rules->count; i++)
 		matches[i] = matches[i] ?: take_rule(old, &taken, &rule[i], same_but_for_unit);
 	for (i = 0; i < rules->count; i++) {
