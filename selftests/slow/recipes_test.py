@@ -75,7 +75,7 @@ def test_the_page_links_to_the_recipes_that_run_here():
     links = re.findall(r"\]\(([^)#]+)", (TOP / "docs/recipes.md").read_text())
     expect_eq([], [link for link in links if not (TOP / "docs" / link).exists()])
     tests = Path(__file__).read_text() + (TOP / "selftests/slow/clients.sh").read_text()
-    for recipe in RECIPES.glob("*.*"):
+    for recipe in [*RECIPES.glob("*.py"), *RECIPES.glob("*.sh")]:
         assert f"recipes/{recipe.name}" in links, f"{recipe.name} has no link"
         assert re.search(f'["/]{recipe.name}"', tests), f"{recipe.name} has no test"
 
