@@ -130,6 +130,7 @@ void part_node(void);
 void part_python(void);
 void part_go(void);
 void part_proxy(void);
+void part_follow(void);
 void part_pace(void);
 void part_stall(void);
 void part_kill(void);
