@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"net/url"
@@ -21,8 +20,9 @@ import (
 const maxHoldOfManyHosts = 300 * time.Second
 
 // A Transport is an http.RoundTripper that takes a turn for each request, and so for each
-// redirect, and reports each reply to the bucket. Without a turn, nothing is sent. The lease
-// lasts until the response's body has been read or closed.
+// redirect and each time that Base sends it again. It reports each reply to the bucket.
+// Without a turn, nothing is sent. The lease lasts until the response's body has been read
+// or closed, or the request's context has ended.
 //
 // Only Bucket must be set. Do not copy or change a Transport once it is in use.
 type Transport struct {
@@ -36,6 +36,7 @@ type Transport struct {
 	Timeout time.Duration
 	// OnResponse is called when the headers have come. It may set the turn's true cost and
 	// output, or replace the body with one that does so by its end or when it is closed.
+	// The end of the request's context closes that body, even during a Read.
 	OnResponse func(*http.Request, *http.Response, Turn)
 	// NoFollow stops replies from being reported.
 	NoFollow bool
@@ -64,11 +65,13 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
+	e := &exchange{transport: t, request: request, terms: terms, turn: turn}
+	e.ctx, e.cancel = context.WithCancel(request.Context())
 	// The body takes the lease over. Until then an error or a panic must end it.
 	handedOver := false
 	defer func() {
 		if !handedOver {
-			t.end(turn)
+			e.end()
 		}
 	}()
 
@@ -77,27 +80,21 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		base = http.DefaultTransport
 	}
 	maxHold := t.maxHold(request, terms.Key)
-	response, err := base.RoundTrip(request)
+	response, err := e.send(base)
 	if err != nil {
 		return nil, err
 	}
 	if !t.NoFollow {
-		t.follow(turn, response, maxHold)
+		t.follow(e.turn, response, maxHold)
 	}
 	if t.OnResponse != nil {
-		t.OnResponse(request, response, turn)
+		t.OnResponse(request, response, e.turn)
 	}
 	if response.Body == nil || response.Body == http.NoBody {
 		return response, nil
 	}
 
-	body := &leasedBody{response.Body, t, turn}
-	if writer, ok := response.Body.(io.Writer); ok && response.StatusCode == http.StatusSwitchingProtocols {
-		response.Body = leasedConnection{body, writer}
-	} else {
-		response.Body = body
-	}
-	handedOver = true
+	response.Body, handedOver = e.handOver(response), true
 	return response, nil
 }
 
@@ -163,31 +160,6 @@ func (t *Transport) logOnce(kind string, err error) {
 	} else {
 		log.Print("leaky: ", err)
 	}
-}
-
-type leasedBody struct {
-	body      io.ReadCloser
-	transport *Transport
-	turn      Turn
-}
-
-func (b *leasedBody) Read(p []byte) (int, error) {
-	n, err := b.body.Read(p)
-	if err != nil {
-		b.transport.end(b.turn)
-	}
-	return n, err
-}
-
-func (b *leasedBody) Close() error {
-	defer b.transport.end(b.turn)
-	return b.body.Close()
-}
-
-// The body of a 101 is the connection itself, as for a WebSocket.
-type leasedConnection struct {
-	*leasedBody
-	io.Writer
 }
 
 // HostKey gives one key to every spelling of a request's host: the name in its Host or

@@ -5,6 +5,7 @@ package leaky_test
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -155,4 +157,110 @@ func TestTheStandInRecordsAndRefusesAsABucketWould(t *testing.T) {
 	_, err = bucket.Turn(context.Background(), leaky.Request{})
 	expect.Error(t, fs.ErrClosed, err)
 	expect.Equal(t, nil, bucket.Turns())
+}
+
+// The server reads each request for /drop and hangs up, so net/http tries every idle connection.
+func TestEachRepeatByTheBaseHasATurnOrIsNotSent(t *testing.T) {
+	const idle = 4
+	for _, turns := range []int{idle + 1, 2} {
+		var dropped atomic.Int32
+		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/drop" {
+				dropped.Add(1)
+				panic(http.ErrAbortHandler)
+			}
+			io.WriteString(w, "body")
+		}))
+		base := &http.Transport{MaxIdleConnsPerHost: idle}
+		var open []*http.Response
+		for i := 0; i < idle; i++ {
+			open = append(open, expect.Must((&http.Client{Transport: base}).Get(site.URL)))
+		}
+		for _, response := range open {
+			io.Copy(io.Discard, response.Body)
+		}
+
+		bucket := bucketOf(turns)
+		_, err := (&http.Client{Transport: &leaky.Transport{Bucket: bucket, Base: base}}).Get(site.URL + "/drop")
+		site.Close()
+		expect.Equal(t, turns <= idle, errors.Is(err, leaky.ErrNotFree))
+		expect.Equal(t, []int{turns, turns}, []int{int(dropped.Load()), len(bucket.Turns())})
+		for _, turn := range bucket.Turns() {
+			expect.Equal(t, true, turn.Ended)
+		}
+	}
+}
+
+// bucketOf returns a bucket that has only so many turns.
+func bucketOf(turns int) *leakytest.Bucket {
+	bucket := &leakytest.Bucket{}
+	bucket.Before = func(context.Context, leaky.Request) error {
+		if len(bucket.Turns()) == turns {
+			return leaky.ErrNotFree
+		}
+		return nil
+	}
+	return bucket
+}
+
+func TestAStreamThatIsRefusedIsNotRepeatedWithoutATurn(t *testing.T) {
+	const headers, reset, settings, refusedStream = 1, 3, 4, 7
+	var streams atomic.Int32
+	site := httptest.NewUnstartedServer(nil)
+	site.EnableHTTP2 = true
+	site.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
+		"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+			io.CopyN(io.Discard, conn, 24) // the client's preface
+			conn.Write([]byte{0, 0, 0, settings, 0, 0, 0, 0, 0})
+			for frame := make([]byte, 9); ; {
+				if _, err := io.ReadFull(conn, frame); err != nil {
+					return
+				}
+				io.CopyN(io.Discard, conn, int64(frame[1])<<8|int64(frame[2]))
+				if frame[3] == headers {
+					streams.Add(1)
+					conn.Write([]byte{0, 0, 4, reset, 0, 0, 0, 0, frame[8], 0, 0, 0, refusedStream})
+				}
+			}
+		}}
+	site.StartTLS()
+	defer site.Close()
+
+	client := http.Client{Transport: &leaky.Transport{Bucket: bucketOf(2), Base: site.Client().Transport}}
+	_, err := client.Post(site.URL, "text/plain", strings.NewReader("x"))
+	expect.Error(t, leaky.ErrNotFree, err)
+	expect.Equal(t, 2, streams.Load())
+	site.CloseClientConnections()
+}
+
+type costOnClose struct {
+	io.ReadCloser
+	turn leaky.Turn
+}
+
+func (c costOnClose) Close() error {
+	c.turn.SetCost(7)
+	return c.ReadCloser.Close()
+}
+
+func TestTheEndOfTheContextEndsTheLeaseAtItsTrueCost(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	}))
+	defer site.Close()
+	bucket := &leakytest.Bucket{}
+	transport := &leaky.Transport{Bucket: bucket, Base: site.Client().Transport,
+		OnResponse: func(_ *http.Request, r *http.Response, turn leaky.Turn) { r.Body = costOnClose{r.Body, turn} }}
+	ctx, cancel := context.WithCancel(context.Background())
+	response := expect.Must(transport.RoundTrip(expect.Must(http.NewRequestWithContext(ctx, "GET", site.URL, nil))))
+	expect.Equal(t, false, bucket.Turns()[0].Ended)
+
+	cancel()
+	for !bucket.Turns()[0].Ended {
+		time.Sleep(time.Millisecond)
+	}
+	expect.Equal(t, 7, bucket.Turns()[0].TrueCost)
+	_, err := io.ReadAll(response.Body)
+	expect.Error(t, context.Canceled, err)
 }
