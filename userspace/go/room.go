@@ -100,12 +100,18 @@ func (b *bucket) rejoin(t *turn) {
 	err := t.submit(false)
 	b.room.setPlaced(t, err == nil)
 	if err == syscall.EBUSY && t.waitsForRoom() {
-		t.state = asleep
-		heap.Push(&t.backlog.asleep, t)
-		b.setStuck(t.backlog, t)
+		b.sleepAgain(t)
 	} else if err != nil {
 		t.answer(err)
 	}
+}
+
+// sleepAgain returns a request that was refused to its position in the backlog.
+func (b *bucket) sleepAgain(t *turn) {
+	b.room.setPlaced(t, false)
+	t.state = asleep
+	heap.Push(&t.backlog.asleep, t)
+	b.setStuck(t.backlog, t)
 }
 
 // leave takes out a request that starts or has failed, and gives its place to another.

@@ -151,6 +151,9 @@ func (t *turn) submit(onlyTry bool) error {
 func (t *turn) complete(done *abiCompletion, running bool) {
 	t.outcome, t.freshNs = done.outcome, done.freshNs
 	switch {
+	case syscall.Errno(-done.outcome.result) == syscall.EAGAIN && t.waitsForRoom():
+		// It had no claim to a place, so it only tried, and was overtaken before its turn was saved.
+		t.bucket.sleepAgain(t)
 	case done.outcome.result != 0:
 		t.answer(syscall.Errno(-done.outcome.result))
 	case !running && t.givenBack < giveBacks && t.isStale():
