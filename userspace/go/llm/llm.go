@@ -67,7 +67,7 @@ func (c counter) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Body == nil || !mayBeJSON(request.Header.Get("Content-Type")) {
 		return c.Transport.RoundTrip(request)
 	}
-	text, err := io.ReadAll(io.LimitReader(request.Body, bodyMax))
+	text, err := readObject(request.Body)
 	if err != nil {
 		request.Body.Close()
 		return nil, err
@@ -86,6 +86,16 @@ func (c counter) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Del("Accept-Encoding")
 	}
 	return c.Transport.RoundTrip(request)
+}
+
+// readObject reads only the start of a body that is no JSON object, since it is kept while the request waits.
+func readObject(body io.Reader) ([]byte, error) {
+	var text bytes.Buffer
+	_, err := text.ReadFrom(io.LimitReader(body, bytes.MinRead))
+	if start := bytes.TrimSpace(text.Bytes()); err == nil && (len(start) == 0 || start[0] == '{') {
+		_, err = text.ReadFrom(io.LimitReader(body, bodyMax-bytes.MinRead))
+	}
+	return text.Bytes(), err
 }
 
 // An upload is left unread. curl calls its data a form, unless it is told otherwise.

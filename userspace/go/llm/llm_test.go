@@ -103,3 +103,13 @@ func TestALineThatIsTooLongIsNotKept(t *testing.T) {
 	io.Copy(io.Discard, response.Body)
 	expect.Equal(t, [4]uint32{100, 100, 100, 100}, figuresOf(bucket))
 }
+
+func TestOnlyAJSONObjectIsKeptWhileItWaits(t *testing.T) {
+	rest := strings.Repeat("x", 9999)
+	for start, whole := range map[string]bool{"{": true, strings.Repeat(" \n", 999) + "{": true, " [": false, "PK": false} {
+		text := expect.Must(readObject(strings.NewReader(start + rest)))
+		expect.Equal(t, whole, string(text) == start+rest)
+		// The provider checks that all of it arrives.
+		call(leaky.Request{}, chat, start+rest, 200, asJSON, strings.NewReader("{}"))
+	}
+}
