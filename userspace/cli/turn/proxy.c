@@ -157,6 +157,8 @@ static int await_command(struct server *server, pid_t command)
 	int status;
 
 	take_signals(&signals);
+	/* If the server died before the signals were blocked, its SIGCHLD was lost. */
+	check_server(server, command);
 	for (;;) {
 		if (sigwaitinfo(&signals, &info) < 0)
 			continue;
