@@ -38,8 +38,8 @@ test_a_bad_certificate_another_user_and_a_lost_bucket_are_refused() {
 }
 
 test_signals_and_the_status_pass_and_nothing_is_left() {
-	mkdir temporary
-	export TMPDIR=temporary
+	mkdir -m 700 temporary
+	export XDG_RUNTIME_DIR=$PWD/temporary
 	gives 7 '^leaky: web: no request came through' leaky proxy web --rate 1/s -- sh -c 'exit 7' <&-
 	gives 127 "cannot run 'missing'" leaky proxy web missing
 	gives 9 '' leaky proxy web sh -c 'trap "exit 9" USR1; kill -USR1 $PPID; sleep 1'
@@ -64,6 +64,12 @@ test_without_a_command_it_serves_a_base_url_until_it_is_stopped() {
 	kill $!
 	wait $!
 	[[ ! -e ran ]]
+}
+
+test_a_call_of_the_base_url_does_not_go_to_the_users_own_proxy() {
+	start_secure_site 1000000
+	SSL_CERT_FILE=site.pem http_proxy=http://127.0.0.1:8082 gives 0 '^page$' \
+		leaky proxy web --quota 9/h --to "$secure_site" -- sh -c 'curl -sS "$LEAKY_PROXY"'
 }
 
 test_bad_usage_runs_nothing() {

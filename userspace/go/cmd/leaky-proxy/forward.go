@@ -11,6 +11,7 @@ import (
 	"math"
 	"net/http"
 	"net/http/httputil"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,9 @@ import (
 // A client whose body has not been read is looked for this often.
 const hangUpPeriod = 100 * time.Millisecond
 
+// After an upgrade to one of these, a connection would carry further requests that take no turn.
+var carriesRequests = regexp.MustCompile(`(?i)\b(h2c?|http|tls)\b`)
+
 // forward sends a request, whose URL is absolute, to its server as it came. If amend is
 // not nil, it may change the headers of the reply.
 func (p *proxy) forward(w http.ResponseWriter, request *http.Request, paced bool, amend func(http.Header)) {
@@ -30,6 +34,10 @@ func (p *proxy) forward(w http.ResponseWriter, request *http.Request, paced bool
 		p.paced.Add(1)
 		p.active.RLock()
 		defer p.active.RUnlock()
+		if carriesRequests.MatchString(request.Header.Get("Upgrade")) {
+			request.Header.Del("Upgrade")
+			request.Header.Del("HTTP2-Settings")
+		}
 	}
 
 	var body *watchedBody
@@ -50,6 +58,9 @@ func (p *proxy) forward(w http.ResponseWriter, request *http.Request, paced bool
 		request.Header.Set("User-Agent", "")
 	}
 	w.Header()["Content-Type"] = nil
+	// ReverseProxy does not close the body of a 101 that it rejects, and that body has the lease.
+	var reply io.Closer = http.NoBody
+	defer func() { reply.Close() }()
 	(&httputil.ReverseProxy{
 		Director:      func(*http.Request) {},
 		Transport:     transport,
@@ -58,6 +69,7 @@ func (p *proxy) forward(w http.ResponseWriter, request *http.Request, paced bool
 		ErrorLog:      noLog,
 		ErrorHandler:  p.fail,
 		ModifyResponse: func(response *http.Response) error {
+			reply = response.Body
 			if amend != nil {
 				amend(response.Header)
 			}

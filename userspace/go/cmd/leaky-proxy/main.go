@@ -14,7 +14,6 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -119,6 +118,11 @@ func run(o options, name string) error {
 		return err
 	}
 	address := reachableAt(listener.Addr().(*net.TCPAddr))
+	variables := []string{"LEAKY_PROXY=http://" + address}
+	if o.to != nil {
+		// This reads NO_PROXY, which the next step changes.
+		variables = append(variables, directVariables(address)...)
+	}
 	up, err := upstreamFromEnvironment(o, address)
 	if err != nil {
 		return err
@@ -128,13 +132,12 @@ func run(o options, name string) error {
 		return err
 	}
 
-	variables := []string{"LEAKY_PROXY=http://" + address}
 	if o.to == nil {
-		directory, err := makeDirectory()
+		directory, remove, err := makeDirectory(o.anyone)
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(directory)
+		defer remove()
 		trust, err := trustVariables(directory, p.authority.certificate, address, o.anyone)
 		if err != nil {
 			return err
@@ -154,15 +157,6 @@ func run(o options, name string) error {
 		}
 	}
 	return err
-}
-
-// Its path is absolute, since the command may change its own directory.
-func makeDirectory() (string, error) {
-	parent, err := filepath.Abs(os.TempDir())
-	if err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(parent, "leaky-proxy.")
 }
 
 func (o options) advice() string {

@@ -120,6 +120,19 @@ func TestAnotherUserIsRefusedUnlessAnyoneIsServed(t *testing.T) {
 	expect.Equal(t, "200 ", r.serve().get(r.server.URL))
 }
 
+func TestAnotherUserCannotKeepAConnection(t *testing.T) {
+	r := newRig(t, nil).prepare()
+	r.proxy.uid++
+	r.serve()
+	for _, conn := range []net.Conn{
+		r.send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\n\r\n"), r.send("OPTIONS * HTTP/1.1\r\nHost: a\r\n\r\n"),
+	} {
+		conn.SetDeadline(time.Now().Add(time.Minute))
+		_, err := io.ReadAll(conn)
+		expect.Error(t, nil, err)
+	}
+}
+
 // The kernel says that a closed socket is root's.
 func TestAConnectionThatIsClosedAlreadyHasNoOwner(t *testing.T) {
 	listener := expect.Must(net.Listen("tcp", "127.0.0.1:0"))
@@ -250,6 +263,27 @@ func TestAWebSocketHasOneLeaseUntilItCloses(t *testing.T) {
 	expect.Equal(t, 1, len(r.endedTurns()))
 }
 
+func TestAnUpgradePassesUnlessItWouldCarryRequestsAndLeavesNoLease(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
+		if request.Header.Get("Upgrade") == "" {
+			io.WriteString(w, "plain"+request.Header.Get("HTTP2-Settings"))
+			return
+		}
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		defer conn.Close()
+		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\n")
+		io.Copy(io.Discard, conn)
+	})
+	r.start("--to=" + r.server.URL)
+	// The first leaves a connection of HTTP/2, which the others must not use.
+	for _, c := range [][2]string{{"h2c", "^200 plain$"}, {"SPDY/3.1", "^101 $"}, {"websocket", "^502 .*tried to switch"}} {
+		conn := r.send("GET / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nHTTP2-Settings: AA\r\nUpgrade: " + c[0] + "\r\n\r\n")
+		expect.Match(t, c[1], readResponse(conn))
+		conn.Close()
+	}
+	expect.Equal(t, 3, len(r.endedTurns()))
+}
+
 func TestAReplyThatIsCutShortIsNotPassedOffAsWhole(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, _ *http.Request) {
 		io.WriteString(w, "half")
@@ -270,10 +304,15 @@ func TestWithATargetNothingElseIsReached(t *testing.T) {
 		"CONNECT " + r.server.Listener.Addr().String() + " HTTP/1.1\r\nHost: localhost",
 		"GET " + r.server.URL + "/ HTTP/1.1\r\nHost: localhost",
 		"GET / HTTP/1.1\r\nHost: page.example",
+		"GET / HTTP/1.1\r\nHost: 0.0.0.0:80",
+		"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\nSec-Fetch-Site: cross-site",
+		"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nOrigin: https://page.example",
+		"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nOrigin: null",
 	} {
 		expect.Match(t, "^403 leaky proxy: ", readResponse(r.send(start+"\r\n\r\n")))
 	}
 	expect.Equal(t, 1, r.received.Load())
+	expect.Match(t, "^200 ", readResponse(r.send("GET / HTTP/1.1\r\nHost: [::1]:80\r\nOrigin: http://localhost:3000\r\n\r\n")))
 }
 
 func TestATargetsRedirectsAndLinksLeadBackThroughTheProxy(t *testing.T) {
@@ -282,12 +321,13 @@ func TestATargetsRedirectsAndLinksLeadBackThroughTheProxy(t *testing.T) {
 		if next != "" {
 			http.Redirect(w, request, next, http.StatusFound)
 		} else {
-			w.Header().Set("Link", "<https://"+request.Host+"/v1/d>; rel=next")
+			w.Header().Set("Link", "<https://"+request.Host+"/v1/d>; rel=next, </v1/e?f>, </v1x>")
 		}
 	})
 	r.start("--to=" + r.server.URL + "/v1")
 	response := expect.Must(r.client.Get("http://" + r.address + "/a"))
-	expect.Equal(t, "<http://"+r.address+"/d>; rel=next", response.Header.Get("Link"))
+	expect.Equal(t, fmt.Sprintf("<http://%s/d>; rel=next, <http://%[1]s/e?f>, <%s/v1x>", r.address, r.server.URL),
+		response.Header.Get("Link"))
 	expect.Equal(t, 3, len(r.endedTurns()))
 }
 

@@ -19,6 +19,9 @@ import (
 	"leaky"
 )
 
+// A connection that is refused stays open for this long, so that its client can learn why.
+const refusalTime = 2 * time.Second
+
 // A proxy serves the connections that clients make, and then those inside their tunnels.
 type proxy struct {
 	options
@@ -96,6 +99,7 @@ func (p *proxy) connContext(ctx context.Context, conn net.Conn) context.Context 
 	}
 	if err != nil && !p.anyone {
 		c.refusal = fmt.Errorf("without --anyone this proxy serves only user %d, and %w", p.uid, err)
+		time.AfterFunc(refusalTime, func() { conn.Close() })
 	}
 	return context.WithValue(ctx, clientKey{}, c)
 }

@@ -72,3 +72,55 @@ func TestEachClientKeepsItsOwnTrustAndNoKeyIsWritten(t *testing.T) {
 		expect.Equal(t, false, strings.Contains(string(readFirst(path)), "PRIVATE KEY"))
 	}
 }
+
+func TestNoOtherUserCanTakeTheNameOfTheDirectory(t *testing.T) {
+	runtime, cache, shared := t.TempDir(), t.TempDir(), t.TempDir()
+	os.Chmod(runtime, 0o700)
+	os.Chmod(cache, 0o755)
+	os.Chmod(shared, 0o777)
+	t.Setenv("TMPDIR", shared)
+	for _, c := range []struct {
+		runtime, cache string
+		public         bool
+		wanted         string
+	}{
+		{runtime, cache, false, runtime}, {"", cache, false, cache}, {shared, cache, false, cache},
+		{"", cache + "/missing", false, shared}, {runtime, cache, true, shared},
+	} {
+		t.Setenv("XDG_RUNTIME_DIR", c.runtime)
+		t.Setenv("XDG_CACHE_HOME", c.cache)
+		directory, remove, err := makeDirectory(c.public)
+		expect.Error(t, nil, err)
+		expect.Equal(t, c.wanted, filepath.Dir(directory))
+		expect.Error(t, nil, os.WriteFile(directory+"/wgetrc", nil, 0o600))
+		remove()
+		files, err := os.ReadDir(directory)
+		expect.Equal(t, []any{0, c.wanted == shared}, []any{len(files), err == nil})
+	}
+}
+
+func TestABaseURLIsAddedToTheHostsThatAreReachedDirectly(t *testing.T) {
+	for given, wanted := range map[[2]string]string{
+		{"", ""}:   "[no_proxy=::1 NO_PROXY=::1]",
+		{"a", ""}:  "[no_proxy=a,::1 NO_PROXY=a,::1]",
+		{"", "b"}:  "[no_proxy=b,::1 NO_PROXY=b,::1]",
+		{"*", "b"}: "[no_proxy=* NO_PROXY=b,::1]",
+	} {
+		t.Setenv("no_proxy", given[0])
+		t.Setenv("NO_PROXY", given[1])
+		expect.Equal(t, wanted, fmt.Sprint(directVariables("[::1]:80")))
+	}
+}
+
+func TestAFileOfAuthoritiesReplacesTheSystems(t *testing.T) {
+	for _, name := range append([]string{nodeVariable, "SSL_CERT_DIR"}, bundleVariables...) {
+		t.Setenv(name, "")
+	}
+	only, file := expect.Must(newAuthority()).certificate, filepath.Join(t.TempDir(), "only.pem")
+	t.Setenv("SSL_CERT_FILE", file)
+	_, err := trustedRoots()
+	expect.Match(t, "^SSL_CERT_FILE: no certificate", fmt.Sprint(err))
+
+	os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: only.Raw}), 0o600)
+	expect.Equal(t, true, poolOf(only).Equal(expect.Must(trustedRoots())))
+}

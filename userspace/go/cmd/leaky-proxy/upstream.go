@@ -40,15 +40,39 @@ func newUpstream(roots *x509.CertPool, proxy func(*http.Request) (*url.URL, erro
 	}}
 }
 
-// upstreamFromEnvironment does what the command would have done without this proxy, which
-// listens at address. So it trusts the authorities that any client's variable names.
-func upstreamFromEnvironment(o options, address string) (upstream, error) {
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		return upstream{}, err
+// RoundTrip gives an upgrade a connection of its own in HTTP/1, since HTTP/2 has no upgrades.
+func (up upstream) RoundTrip(request *http.Request) (*http.Response, error) {
+	transport := up.Transport
+	if request.Header.Get("Upgrade") != "" {
+		transport = transport.Clone()
+		transport.ForceAttemptHTTP2, transport.TLSClientConfig.NextProtos = false, nil
+		transport.DisableKeepAlives = true
+	}
+	return transport.RoundTrip(request)
+}
+
+// trustedRoots has the authorities that any client's variable names. SSL_CERT_FILE replaces
+// the system's, where Go alone would still read the system's directory.
+func trustedRoots() (roots *x509.CertPool, err error) {
+	if file := os.Getenv("SSL_CERT_FILE"); file == "" || os.Getenv("SSL_CERT_DIR") != "" {
+		if roots, err = x509.SystemCertPool(); err != nil {
+			return nil, err
+		}
+	} else if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(readFirst(file)) {
+		return nil, fmt.Errorf("SSL_CERT_FILE: no certificate can be read from %q", file)
 	}
 	for _, name := range append([]string{nodeVariable}, bundleVariables...) {
 		roots.AppendCertsFromPEM(readFirst(os.Getenv(name)))
+	}
+	return roots, nil
+}
+
+// upstreamFromEnvironment does what the command would have done without this proxy, which
+// listens at address.
+func upstreamFromEnvironment(o options, address string) (upstream, error) {
+	roots, err := trustedRoots()
+	if err != nil {
+		return upstream{}, err
 	}
 
 	// Go knows no all_proxy, and prefers capitals, where curl and most others do not.

@@ -39,6 +39,21 @@ func proxyVariables(address string) []string {
 	return variables
 }
 
+// directVariables keeps calls of a base URL at address from going, in clear text, to a proxy
+// that the user has set.
+func directVariables(address string) (variables []string) {
+	host, _, _ := net.SplitHostPort(address)
+	for _, name := range []string{"no_proxy", "NO_PROXY"} {
+		hosts := firstVariable(name, "no_proxy")
+		// A star means every host only if it stands alone.
+		if hosts != "*" {
+			hosts = strings.TrimPrefix(hosts+","+host, ",")
+		}
+		variables = append(variables, name+"="+hosts)
+	}
+	return variables
+}
+
 // trustVariables writes files into directory that make clients trust the authority, beside
 // whatever they trusted before. They need that for the hosts that are not paced.
 func trustVariables(directory string, authority *x509.Certificate, address string, public bool) ([]string, error) {
