@@ -164,7 +164,7 @@ TEST_F(leaky, bad_finish_keeps_the_lease)
 	EXPECT_REFUSED(-ENOENT, finish(fd, waiting));
 	EXPECT_REFUSED(-ENOENT, finish(fd, id + (1ULL << 32)));
 	EXPECT_REFUSED(-ENOENT, finish(client_of(NAME), id));
-	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 4, 0 }));
+	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 8, 0 }));
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 3, 0 }));
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 2, 1 }));
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ id, 0, 1 }));
