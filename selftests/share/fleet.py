@@ -27,6 +27,7 @@ local redis = { sha1hex = real.sha1hex, call = function(command, ...)
   if command == 'INFO' then return 'run_id:' .. ARGV[4] .. ' master_replid:' .. ARGV[5] end
   return real.call(command, ...)
 end }
+redis.pcall = redis.call
 """
 KEY = "leaky:api"
 

@@ -11,11 +11,15 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import redis
 from python_ktap import until
+
+# What leaky-share(8) says that a user needs.
+RIGHTS = "~leaky:* +evalsha +eval +info +time +hmget +hset +select +wait +asking +cluster|slots"
 
 
 def free_port() -> int:
@@ -69,6 +73,25 @@ def replica_of(master: Server) -> Server:
     replica = Server(f"replicaof 127.0.0.1 {master.port}")
     until(lambda: replica.client.info("replication")["master_link_status"] == "up", "a replica")
     return replica
+
+
+@contextlib.contextmanager
+def cluster(size: int) -> Iterator[list[Server]]:
+    """Yields masters that know each other. The first has every slot."""
+    with contextlib.ExitStack() as stack:
+        nodes: list[Server] = []
+        for _ in range(size):
+            bus = free_port()
+            nodes.append(stack.enter_context(Server(
+                "cluster-enabled yes", f"cluster-port {bus}", "cluster-allow-replica-migration no",
+                f"user agent on >s3cret {RIGHTS}")))
+            nodes[-1].client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", len(nodes))
+            nodes[0].client.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[-1].port, bus)
+        nodes[0].client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        until(lambda: all(b"cluster_state:ok" in node.client.execute_command("CLUSTER", "INFO")
+                          and node.client.execute_command("CLUSTER", "NODES").count(b"master")
+                          == size for node in nodes), "the cluster to form")
+        yield nodes
 
 
 def sentinel_of(master: Server, name: str) -> Server:

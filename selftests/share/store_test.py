@@ -4,6 +4,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from leaky_share.facts import SECOND
 from leaky_share.store import Store, StoreError
 from model import Bucket, Clocks, Timeline
 from python_ktap import expect_eq, raises, run_tests, until
-from servers import Server, free_port, replica_of, sentinel_of
+from servers import RIGHTS, Server, cluster, free_port, replica_of, sentinel_of
 
 PASSWORD = "s3cret/?#@ word"
 QUOTED = "s3cret%2F%3F%23%40%20word"
@@ -38,9 +39,10 @@ def works(store):
         return None
 
 
-def command(url, *words):
+def command(url, *words, **variables):
     return subprocess.run([sys.executable, "-m", "leaky_share", *words], text=True,
-                          capture_output=True, env=os.environ | {"LEAKY_STORE": url})
+                          capture_output=True, timeout=300,
+                          env=os.environ | variables | {"LEAKY_STORE": url})
 
 
 def expect_error(url, text):
@@ -54,18 +56,70 @@ def test_tcp_and_a_unix_socket_with_a_password():
         expect_eq(epoch(Store(f"redis://:{QUOTED}@127.0.0.1:{server.port}/3")),
                   epoch(Store(f" unix://:{QUOTED}@{server.socket}?db=3\r\n")))
         expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "refuses the password")
-        expect_error(server.url, "refuses the password")
+        expect_error(server.url, "needs a password")
     with Server('rename-command AUTH ""') as server:
         expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "AUTH")
 
 
 def test_a_user_with_only_the_documented_rights():
-    rights = "~leaky:* +evalsha +script|load +hmget +hset +time +info +wait +select"
-    with Server(f"user agent on >s3cret {rights}", "user weak on >s3cret ~* +get",
-                f"user half on >s3cret {rights} -info") as server:
-        assert epoch(Store(f"redis://agent:s3cret@127.0.0.1:{server.port}/1"))
-        for user in "weak", "half":
-            expect_error(f"redis://{user}:s3cret@127.0.0.1:{server.port}", "does not allow")
+    with Server(f"user agent on >s3cret {RIGHTS}", "user weak on >s3cret ~* +get",
+                f"user loader on >s3cret {RIGHTS} -eval -cluster +script|load") as server:
+        for user in "agent", "loader":
+            server.client.script_flush()
+            assert epoch(Store(f"redis://{user}:s3cret@127.0.0.1:{server.port}/1"))
+        expect_error(f"redis://weak:s3cret@127.0.0.1:{server.port}", "does not allow")
+
+
+def test_a_store_that_hides_info_is_refused_at_the_start():
+    for line in "user default on nopass ~* +@all -info", 'rename-command INFO ""':
+        with Server(line) as server:
+            expect_error(server.url, "read INFO")
+            result = command(server.url, "serve", STATE_DIRECTORY=str(server.directory))
+            expect_eq((1, True), (result.returncode, "read INFO" in result.stderr))
+
+
+def test_a_silent_server_is_tried_once_and_for_a_second():
+    with socket.create_server(("127.0.0.1", 0)) as silent, Server() as master, Server(
+            f"sentinel monitor main 127.0.0.1 {master.port} 1", sentinel=True) as sentinel:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        store = Store(f"redis+sentinel://{address},127.0.0.1:{sentinel.port}/main")
+        assert epoch(store)
+        expect_error(f"redis://{address}", "cannot be reached")
+        silent.setblocking(False)
+        for _ in range(2):
+            silent.accept()[0].close()
+        with raises(BlockingIOError, ""):
+            silent.accept()
+        pool = store.nodes.client(store.nodes.named).connection_pool
+        first = pool.sentinel_manager.sentinels[0].connection_pool.make_connection()
+        expect_eq((1, 1), (first.socket_connect_timeout, first.socket_timeout))
+
+
+def test_a_cluster_by_any_node_while_the_slot_moves_and_the_named_node_fails():
+    def tell(node, *words):
+        return node.client.execute_command("CLUSTER", *words)
+
+    with cluster(2) as (old, new):
+        stores = [Store(f"redis://agent:s3cret@127.0.0.1:{node.port}") for node in (old, new)]
+        idle = Store(f"redis://agent:s3cret@127.0.0.1:{old.port}")
+        before, = {epoch(store) for store in stores}
+        slot = tell(old, "KEYSLOT", "leaky:api")
+        tell(new, "SETSLOT", slot, "IMPORTING", tell(old, "MYID"))
+        tell(old, "SETSLOT", slot, "MIGRATING", tell(new, "MYID"))
+        expect_eq({before}, {epoch(store) for store in stores})
+
+        old.client.migrate("127.0.0.1", new.port, "leaky:api", 0, 60000)
+        after, = {epoch(store) for store in stores}
+        assert after != before
+        for node in new, old:
+            tell(node, "SETSLOT", slot, "NODE", tell(new, "MYID"))
+        expect_eq({after}, {epoch(store) for store in stores})
+
+        # This one has never been sent to the other node.
+        idle.check()
+        old.kill()
+        assert not works(idle)
+        expect_eq(after, epoch(idle))
 
 
 def test_tls_checks_the_certificate_and_its_name():

@@ -6,6 +6,7 @@ through the private modules of the package leaky, so the two must be of the same
 
     agent, clock, demand      every decision, with no I/O, so that a simulation can drive them
     *.lua                     the one script, which keeps the record in the store
-    bucket, identity, store   the kernel, the disk and the network
+    bucket, identity          the kernel and the disk
+    store, nodes              the network
     serve, status, __main__   the command
 """

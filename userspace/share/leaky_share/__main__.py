@@ -117,6 +117,10 @@ def run_agents(store: Store, names: list[str]) -> NoReturn:
         directory.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         fail(f"cannot make {directory}: {error.strerror}; set STATE_DIRECTORY")
+    try:
+        store.check()
+    except StoreError as error:
+        fail(str(error))
     threading.excepthook = die_with_thread
     serve.serve(names, store, directory)
 

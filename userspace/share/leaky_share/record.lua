@@ -18,9 +18,15 @@ local AWAY = 15 * SECOND
 -- The record's time runs this much slower than the store's, since clocks drift apart.
 local SLOW = 0.999
 
+-- Some services keep INFO from scripts, or leave parts of it out.
+local function info(section, pattern)
+  local text = redis.pcall('INFO', section)
+
+  return type(text) == 'string' and string.match(text, pattern) or error({ err = 'LEAKYINFO' })
+end
+
 local function server_id()
-  return string.match(redis.call('INFO', 'server'), 'run_id:(%x+)') ..
-         string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+  return info('server', 'run_id:(%x+)') .. info('replication', 'master_replid:(%x+)')
 end
 
 local function unix_time()

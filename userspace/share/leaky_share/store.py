@@ -8,8 +8,12 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import redis
+from redis.backoff import NoBackoff
 from redis.connection import parse_url
+from redis.retry import Retry
 from redis.sentinel import Sentinel
+
+from .nodes import Nodes
 
 # The files make one script, each using what those before it define.
 SCRIPT = "".join(resources.files(__package__).joinpath(f"{name}.lua").read_text("ascii")
@@ -18,20 +22,28 @@ SCRIPT = "".join(resources.files(__package__).joinpath(f"{name}.lua").read_text(
 TIMEOUT = 1.0
 REPLICA_TIMEOUT_MS = 300
 SENTINEL_PORT = 26379
+# A call may go to any node, then to the slot's owner, and then to where the slot is moving.
+MOST_NODES = 3
+NO_INFO = ("does not let a script read INFO, so a restart or a failover would go unseen; "
+           "allow it, or use another store")
 FORMS = ("redis://HOST[:PORT][/DB], rediss://HOST..., unix:///PATH or "
          "redis+sentinel://HOST[:PORT],.../MASTER[/DB]")
 
 # The first of these that is in the text of an error explains it. redis-py's versions
 # differ in the classes that they raise, and in whether they keep the error's code.
 CAUSES = [
-    (("WRONGPASS", "invalid username-password", "invalid password", "Authentication required",
+    (("NOAUTH", "Authentication required", "HELLO must be called with the client already"),
+     "needs a password; put it in LEAKY_STORE"),
+    (("WRONGPASS", "invalid username-password", "invalid password",
       "without any password configured"), "refuses the password; correct LEAKY_STORE"),
+    (("LEAKYINFO",), NO_INFO),
     (("NOPERM", "no permissions", "can't run this command"),
      "does not allow this user to run the script; see leaky-share(8)"),
     (("used memory >",), "is full; free some of its memory, or raise its maxmemory"),
     (("read only replica",), "is read-only; LEAKY_STORE must name the master, or Sentinel"),
     (("NOREPLICAS",), "takes no writes until more replicas are connected"),
     (("MISCONF",), "takes no writes, since it cannot save to its disk"),
+    (("CLUSTERDOWN", "cluster is down", "slot not served"), "is a cluster that is down"),
     (("LEAKYFORMAT",), "has this record in a later format; upgrade leaky-share"),
     (("WRONGTYPE",), "has something else under this record's key; use another name"),
 ]
@@ -74,11 +86,16 @@ def connect_by_sentinel(url: str, options: dict[str, Any]) -> "redis.Redis[bytes
 
 
 def connect(url: str) -> "redis.Redis[bytes]":
-    options: dict[str, Any] = {"socket_timeout": TIMEOUT}
+    # The agent tries again by itself, with a new report. redis-py's defaults vary by version.
+    options: dict[str, Any] = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT,
+                               "retry": Retry(NoBackoff(), 0)}
     scheme = url.partition("://")[0]
     # Before version 6, redis-py takes any certificate from a trusted authority.
     if scheme.startswith("rediss") and "ssl_cert_reqs=none" not in url:
         options["ssl_check_hostname"] = True
+    # In redis-py 4 a Unix socket has only the one timeout.
+    if scheme == "unix" and redis.__version__.startswith("4."):
+        del options["socket_connect_timeout"]
     if scheme in ("redis+sentinel", "rediss+sentinel"):
         return connect_by_sentinel(url, options)
     return redis.Redis.from_url(url, **options)
@@ -127,37 +144,62 @@ class Store:
         if not replicas.isdecimal():
             raise ValueError("replicas must be a number")
         self.replicas = int(replicas)
+        self.nodes = Nodes(f"{base}?{urlencode(options)}", connect)
         try:
-            self.redis = connect(f"{base}?{urlencode(options)}")
             # This connects to nothing, but an unknown option fails here.
-            self.redis.connection_pool.make_connection()
+            self.nodes.client(self.nodes.named).connection_pool.make_connection()
         except (ValueError, TypeError, redis.RedisError):
             raise ValueError(f"it must be {FORMS}, with options that redis-py knows") from None
 
-    def run(self, record: str, request: dict[str, Any]) -> list[Any]:
-        """WAIT covers only its own connection's writes, so it is sent along with the script."""
-        pipeline = self.redis.pipeline(transaction=False)
-        pipeline.evalsha(self.sha, 1, f"leaky:{record}", json.dumps(request))
-        if self.replicas and request["call"] != "status":
-            pipeline.wait(self.replicas, REPLICA_TIMEOUT_MS)
-        return pipeline.execute(raise_on_error=False)
+    def run(self, node: str, asking: bool, record: str, request: dict[str, Any]) -> list[Any]:
+        """Runs the script on one node, and gives it to the node first if need be."""
+        client = self.nodes.client(node)
+
+        def send(*command: str) -> list[Any]:
+            """ASKING and WAIT cover only their own connection, so they go with the script."""
+            pipeline: Any = client.pipeline(transaction=False)
+            if asking:
+                pipeline.execute_command("ASKING")
+            pipeline.execute_command(*command, 1, f"leaky:{record}", json.dumps(request))
+            if self.replicas and request["call"] != "status":
+                pipeline.wait(self.replicas, REPLICA_TIMEOUT_MS)
+            return list(pipeline.execute(raise_on_error=False)[asking:])
+
+        results = send("EVALSHA", self.sha)
+        if isinstance(results[0], redis.exceptions.NoScriptError):
+            results = send("EVAL", self.script)
+            # Either of the two commands that load a script will do.
+            if isinstance(results[0], redis.exceptions.NoPermissionError):
+                client.script_load(self.script)  # type: ignore
+                results = send("EVALSHA", self.sha)
+        return results
 
     def call(self, record: str, request: dict[str, Any]) -> Any:
+        node, asking = self.nodes.choose(record), False
         try:
-            results = self.run(record, request)
-            if isinstance(results[0], redis.exceptions.NoScriptError):
-                self.redis.script_load(self.script)  # type: ignore
-                results = self.run(record, request)
+            self.nodes.survey(node)
+            for _ in range(MOST_NODES):
+                results = self.run(node, asking, record, request)
+                if not (redirect := self.nodes.redirect(record, node, results[0])):
+                    break
+                node, asking = redirect.url, not redirect.lasting
             for result in results:
                 if isinstance(result, Exception):
                     raise result
         except (redis.RedisError, OSError, ValueError) as error:
-            # After a failover, a connection may still lead to the former master.
-            self.redis.connection_pool.disconnect(inuse_connections=False)
+            self.nodes.leave(record, node)
             raise explain(error) from None
         if len(results) > 1 and results[1] < self.replicas:
             raise StoreError(f"has fewer than {self.replicas} replicas that keep up")
         return decode(results[0])
+
+    def check(self) -> None:
+        """Raises StoreError if the store is of a kind that cannot serve. Other faults may pass."""
+        try:
+            self.call("", {"call": "status"})
+        except StoreError as error:
+            if error.cause == NO_INFO:
+                raise
 
     def sync(self, record: str, request: dict[str, Any]) -> dict[str, Any]:
         answer = self.call(record, request)
