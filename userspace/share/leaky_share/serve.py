@@ -8,6 +8,7 @@ import logging
 import os
 import secrets
 import socket
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -33,10 +34,13 @@ SCAN = 1.0
 # second of the store, since a new record waits only so long for hosts that it has not heard of.
 RETRY_LEAST, RETRY_MOST = SECOND // 20, SECOND // 2
 
+WAITING = "waiting for the module, which is being reloaded or is not loaded"
 STATES = {
     "ok": "sharing",
     "starting": "the record is new or was lost; waiting a moment for other hosts",
     "recovering": "the record was lost; waiting for hosts that 'leaky-share status' names",
+    "isolated": "the store lacks a replica and a host has stopped calling, so there may be "
+                "another master; see 'leaky-share status'",
     "joining": "waiting for another host to learn of this one",
     "superseded": "another host has this one's name, from a copy of its disk; taking a new one",
 }
@@ -75,6 +79,10 @@ def run_agent(agent: Agent, bucket: KernelBucket, store: Store, notices: Notices
                 pause = agent.finish(call, store.sync(call.report.record, call.request), now())
                 if text := STATES.get(agent.state):
                     notices.say(text, text)
+                elif agent.state == "held":
+                    # Holds are too common to log, unless the agent has yet to say that it shares.
+                    notices.say(STATES["ok"], "sharing, but the fleet is held; "
+                                "'leaky-share status' says for how long")
             elif bucket.info().extras.shared:
                 notices.say("closed", "the bucket is closed; waiting for it to be restored")
                 pause = Pause(0, SECOND)
@@ -91,19 +99,19 @@ def run_agent(agent: Agent, bucket: KernelBucket, store: Store, notices: Notices
             bucket.wait(pause.most - pause.least)
 
 
-def module_is_away() -> bool:
+def device_error() -> int | None:
     try:
         os.close(os.open(DEFAULT_NODE, os.O_RDONLY))
     except OSError as error:
-        return error.errno in MODULE_AWAY
-    return False
+        return error.errno
+    return None
 
 
 def explain_failure(error: OSError, notices: Notices) -> None:
     name = notices.name
     if error.filename == name and error.errno in MODULE_AWAY and (
-            error.errno == errno.EBUSY or module_is_away()):
-        notices.say("away", "waiting for the module, which is being reloaded or is not loaded")
+            error.errno == errno.EBUSY or device_error() in MODULE_AWAY):
+        notices.say("away", WAITING)
     elif not isinstance(error, Removed):
         notices.trouble(error)
     # A short reload may be over by now, and then the bucket is still there.
@@ -149,9 +157,16 @@ def serve(names: Sequence[str], store: Store, directory: Path) -> NoReturn:
     threads: dict[str, threading.Thread] = {}
     notices = functools.cache(Notices)
     if not names and not shared_buckets():
-        log.info("no bucket is shared yet; give one --shared")
+        log.info(WAITING if device_error() in MODULE_AWAY else
+                 "no bucket is shared yet; give one --shared")
     while True:
         threads = {name: thread for name, thread in threads.items() if thread.is_alive()}
+        # A node's mode gives EACCES. EPERM is from a cgroup's list of devices, which systemd
+        # makes when the unit starts, and which lacks leaky if the module came later.
+        if not threads and device_error() == errno.EPERM:
+            log.error("this process is barred from %s, as when the module is loaded after the "
+                      "unit starts; ending, to be started again", DEFAULT_NODE)
+            sys.exit(1)
         for name in set(names or shared_buckets()) - set(threads):
             threads[name] = threading.Thread(target=serve_bucket, daemon=True,
                                              args=(notices(name), store, directory))
