@@ -195,6 +195,42 @@ def test_the_agent_lets_go_for_a_reload_and_comes_back():
         command("rm", name)
 
 
+def test_an_agent_that_is_barred_from_the_device_ends():
+    group = Path(state, "devices")
+    group.mkdir()
+    subprocess.run(["busybox", "mount", "-t", "cgroup", "-o", "devices", "none", group], check=True)
+    try:
+        (group / "agent").mkdir()
+        major = os.major(os.stat("/dev/leaky").st_rdev)
+        (group / "agent/devices.deny").write_text(f"c {major}:* rw")
+        result = subprocess.run(["sh", "-c", f'echo $$ >{group}/agent/cgroup.procs && exec "$@"',
+                                 "sh", *AGENT], text=True, capture_output=True, timeout=300)
+        expect_eq((1, True), (result.returncode, "barred from /dev/leaky" in result.stderr))
+        (group / "agent").rmdir()
+    finally:
+        subprocess.run(["busybox", "umount", group], check=True)
+
+
+def test_an_agent_makes_good_a_charge_from_before_a_reload_and_tells_of_a_hold():
+    def used():
+        record, = json.loads(subprocess.check_output([*AGENT, "status", "--json", name]))
+        return record["limits"][0]["used"]
+
+    name = create("--quota 1000/d --shared=late")
+    install_module()
+    command("charge", name, "300")
+    with agent(name):
+        until(lambda: f"{name}: sharing" in said())
+    command("charge", name, "200")
+    command("hold", name, "1h")
+    command("reload")
+    expect_eq(300, used())
+    with agent(name):
+        until(lambda: f"{name}: sharing, but the fleet is held" in said())
+    expect_eq(500, used())
+    command("rm", name)
+
+
 def race(name, finished):
     """Returns the sum of the charges, the longest hold and the last capacity that were accepted."""
     charged = minutes = capacity = 0
@@ -209,7 +245,7 @@ def race(name, finished):
 def install_module():
     """Makes the module under test the one that modprobe finds."""
     directory = Path(f"{state}/lib/modules/{os.uname().release}")
-    directory.mkdir(parents=True)
+    directory.mkdir(parents=True, exist_ok=True)
     shutil.copy(f"{os.environ['LEAKY_MODULES']}/leaky.ko", directory)
     subprocess.run(["depmod", "-b", state], check=True, stderr=subprocess.DEVNULL)
     os.environ["MODPROBE_OPTIONS"] = f"-d {state}"
@@ -240,8 +276,8 @@ def test_what_is_accepted_during_reloads_stands():
         expect_eq((5 + charged, capacity), (stat["limits"][0]["used"], stat["capacity"]))
         for hold in stat["blocked"]["for_ns"], record["hold_ns"]:
             expect_within(minutes + 9, minutes + 10, hold / (60 * 10**9))
-        # The record keeps what was reported. A charge just before a reload may not have been.
-        assert record["limits"][0]["used"] >= 5
+        # Credit that a reload took counts as spent, so the record may have more.
+        assert record["limits"][0]["used"] >= 5 + charged
         subprocess.run([*AGENT, "resume", name], check=True)
         expect_eq(1, take_elsewhere(name, 1, patience=10))
 

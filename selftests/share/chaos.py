@@ -4,7 +4,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fleet import MS, Fleet, Host, Network, calendar, quota, rate
+from fleet import MS, Fleet, Host, Network, Store, calendar, quota, rate
 from leaky_share import store
 from leaky_share.facts import SECOND, Limit
 from model import Turn
@@ -24,6 +24,8 @@ LIMITS = [
 # These are methods of Chaos, and how often each comes.
 FAULTS = {"work": 8, "kill": 2, "reboot": 1, "stop": 2, "cut_off": 3, "hold": 0.5, "join": 0.5,
           "step_clock": 3, "take_snapshot": 1, "lose_record": 1, "change_network": 1}
+# This one takes up much of a run, so it comes only when it is asked for.
+WEIGHTS = FAULTS | {"two_masters": 4}
 # Each fault ends by itself within this time.
 LONGEST = 20 * SECOND
 
@@ -120,6 +122,21 @@ class Chaos:
         lost, late, repeated = (self.dice.choice([0, 0.01, 0.1]) for _ in range(3))
         self.fleet.network = Network(MS, self.dice.choice([0, 1, 10]), lost, late, repeated)
 
+    def two_masters(self, _: Host) -> None:
+        """Hosts wander between a master and its promoted replica, and then all follow that."""
+        fleet = self.fleet
+        fleet.store.replicas = [None] * self.dice.randint(1, 2)
+        fleet.run(5)
+        masters: list[Store] = [fleet.store, fleet.promote()]
+        for _step in range(self.dice.randint(1, 8)):
+            host = self.dice.choice(fleet.hosts)
+            host.store = self.dice.choice(masters)
+            self.dice.choice([self.work, self.work, self.kill, self.cut_off])(host)
+            fleet.run(LONGEST / SECOND * self.dice.random() ** 2)
+        fleet.store = masters[1]
+        for host in fleet.hosts:
+            host.store = fleet.store
+
     def calm_down(self) -> list[int]:
         """Ends all faults, and returns the hosts that then cannot get even one turn."""
         fleet = self.fleet
@@ -142,7 +159,7 @@ class Chaos:
             self.work(host)
         end = self.fleet.now + seconds * SECOND
         while self.fleet.now < end:
-            fault, = self.dice.choices(faults, [FAULTS[name] for name in faults])
+            fault, = self.dice.choices(faults, [WEIGHTS[name] for name in faults])
             getattr(self, fault)(self.dice.choice(self.fleet.hosts))
             self.fleet.run(self.dice.expovariate(1 / gap))
         stuck = self.calm_down()

@@ -11,7 +11,7 @@ import random
 
 import promise
 from chaos import Chaos
-from fleet import quota, rate
+from fleet import Fleet, quota, rate
 from leaky_share.store import SCRIPT
 from python_ktap import expect_eq, run_tests
 from servers import Server
@@ -43,6 +43,12 @@ def test_a_hundred_hosts():
     check_runs(SEEDS // 50, 100, 40)
 
 
+def test_two_masters():
+    for seed in range(FIRST, FIRST + SEEDS):
+        result = Chaos(server, seed, 3).run(60, ["work", "two_masters", "change_network", "reboot"])
+        expect_eq((seed, [], []), (seed, result.violations[:3], result.stuck))
+
+
 def expect_caught(right, wrong, limit, *faults):
     expect_eq(1, SCRIPT.count(right))
     broken = SCRIPT.replace(right, wrong)
@@ -64,8 +70,24 @@ def test_a_recovery_that_waits_for_nobody_is_caught():
 
 
 def test_a_recovery_that_trusts_an_old_snapshot_is_caught():
-    expect_caught("return writer == server and", "return writer and", quota(60, 20),
-                  "take_snapshot", "lose_record", "kill")
+    """An agent that keeps running sees an old copy by itself, so here each one restarts."""
+    broken = SCRIPT.replace("(writer == server.id or renamed) and", "")
+    for script in SCRIPT, broken:
+        fleet = Fleet(server, 3, quota(60, 3600), script=script).settle()
+        snapshot = fleet.store.snapshot()
+        fleet.hosts[0].keep_busy()
+        fleet.run(5)
+        fleet.store.come_back(snapshot)
+        fleet.hosts[0].kill_agent()
+        fleet.hosts[1].start_agent()
+        fleet.hosts[2].start_agent()
+        fleet.hosts[1].keep_busy()
+        fleet.run(10)
+        expect_eq(script is broken, bool(fleet.violations()))
+
+
+def test_a_master_that_misses_no_host_is_caught():
+    expect_caught("names[name] = true", "", rate(20, burst=5), "two_masters")
 
 
 def test_a_record_that_trusts_the_stores_clock_is_caught():

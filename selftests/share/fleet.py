@@ -24,12 +24,11 @@ PRELUDE = """
 local real = redis
 local redis = { sha1hex = real.sha1hex, call = function(command, ...)
   if command == 'TIME' then return { ARGV[2], ARGV[3] } end
-  if command == 'INFO' then return 'run_id:' .. ARGV[4] .. ' master_replid:' .. ARGV[5] end
+  if command == 'INFO' then return ARGV[4] end
   return real.call(command, ...)
 end }
 redis.pcall = redis.call
 """
-KEY = "leaky:api"
 
 
 def rate(amount: int, seconds: float = 1, burst: int = 1, unit: str = "cost") -> Limit:
@@ -56,32 +55,44 @@ class Network:
 
 
 class Store:
-    def __init__(self, server: Server, clocks: Clocks, script: str) -> None:
-        self.redis, self.clocks = server.client, clocks
+    """One master. Several can use one real server, each with its own key."""
+
+    def __init__(self, server: Server, clocks: Clocks, script: str, key: str = "leaky:api") -> None:
+        self.redis, self.clocks, self.key = server.client, clocks, key
         self.sha = self.redis.script_load(PRELUDE + script)
         self.up = True
         self.calls = self.run_id = self.replication_id = 0
+        self.promoted = False
+        self.replicas: list[int | None] = []  # for each, when it was cut off
         self.come_back(None)
+
+    def info(self) -> str:
+        now = self.clocks.timeline.now
+        lags = [0 if cut is None else (now - cut) // SECOND for cut in self.replicas]
+        return " ".join([f"run_id:{self.run_id:040x}",
+                         *(f"slave:state=online,offset=7,lag={lag}" for lag in lags),
+                         f"master_replid:{self.replication_id:040x}",
+                         f"master_replid2:{self.promoted:040x}"])
 
     def call(self, request: dict[str, Any]) -> Any:
         self.calls += 1
         unix = self.clocks.unix() + self.clocks.steady() - self.clocks.timeline.now
         return store.decode(self.redis.evalsha(
-            self.sha, 1, KEY, json.dumps(request), *divmod(unix, SECOND), self.run_id,
-            self.replication_id))
+            self.sha, 1, self.key, json.dumps(request), *divmod(unix, SECOND), self.info()))
 
     def status(self) -> Any:
         return json.loads(self.call({"call": "status"}))
 
     def snapshot(self) -> Any:
-        return self.redis.dump(KEY)
+        return self.redis.dump(self.key)
 
     def come_back(self, snapshot: bytes | None, as_a: str = "restart") -> None:
-        self.redis.delete(KEY)
+        self.redis.delete(self.key)
         if snapshot:
-            self.redis.restore(KEY, 0, snapshot)
+            self.redis.restore(self.key, 0, snapshot)
         self.run_id += as_a == "restart"
         self.replication_id += as_a == "failover"
+        self.promoted = as_a == "failover" or (self.promoted and as_a != "restart")
         self.up = True
 
 
@@ -92,6 +103,7 @@ class Host:
         self.fleet, self.timeline, self.number = fleet, fleet.timeline, number
         self.clocks = Clocks(fleet.timeline, fleet.some_speed())
         self.bucket = Bucket(self.clocks, limits, number, self.wake)
+        self.store = fleet.store
         self.disk: Identity | None = None
         self.cut_off = self.listening = False
         self.stopped_until = 0
@@ -155,8 +167,8 @@ class Host:
                 self.soon(0, lambda: self.finish(call, dict(zip(answer[::2], answer[1::2]))))
 
         if not self.cut_off:
-            self.fleet.send(call.request, deliver)
-        self.soon(store.TIMEOUT * SECOND if self.fleet.store.up else MS, self.fail)
+            self.fleet.send(self.store, call.request, deliver)
+        self.soon(store.TIMEOUT * SECOND if self.store.up else MS, self.fail)
 
     def fail(self) -> None:
         self.pause(Pause(self.retry, self.retry))
@@ -183,7 +195,7 @@ class Fleet:
         self.timeline = Timeline()
         self.network = Network()
         self.names = itertools.count()
-        self.limits = limits
+        self.limits, self.server, self.script = limits, server, script
         self.store = Store(server, Clocks(self.timeline, self.some_speed()), script)
         self.hosts: list[Host] = []
         for _ in range(hosts):
@@ -201,6 +213,15 @@ class Fleet:
         self.hosts.append(Host(self, len(self.hosts), limits or self.limits))
         return self.hosts[-1]
 
+    def promote(self) -> Store:
+        """Cuts a replica off and makes it a master. No host calls it until it is told to."""
+        new = Store(self.server, Clocks(self.timeline, self.some_speed()), self.script,
+                    f"{self.store.key}+")
+        new.run_id = self.store.run_id + 1000
+        new.come_back(self.store.snapshot(), "failover")
+        self.store.replicas[0] = self.now
+        return new
+
     def travel(self, arrive: Callable[[], None]) -> None:
         network, dice = self.network, self.dice
         delay = network.round_trip / 2 * (1 + network.jitter * dice.expovariate(1))
@@ -211,10 +232,11 @@ class Fleet:
         if dice.random() < network.repeated:
             self.timeline.after(delay + 10 * SECOND * dice.random() ** 4, arrive)
 
-    def send(self, request: dict[str, Any], deliver: Callable[[list[Any]], None]) -> None:
+    def send(self, master: Store, request: dict[str, Any],
+             deliver: Callable[[list[Any]], None]) -> None:
         def arrive() -> None:
-            if self.store.up:
-                answer = self.store.call(request)
+            if master.up:
+                answer = master.call(request)
                 self.travel(lambda: deliver(answer))
 
         self.travel(arrive)

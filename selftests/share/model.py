@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from leaky_share.facts import SECOND, Amount, Limit, Report, Use
+from leaky_share.facts import SECOND, Amount, Limit, Own, Report, Use
 
 # The true Unix time at which a simulation starts. It is a multiple of every calendar's window.
 START = 1_800_000_000 * SECOND
@@ -56,6 +56,7 @@ class Turn:
     host: int
     cost: int
     true_cost: int
+    requests: int = 1
 
 
 def units(limit: Limit, cost: int) -> int:
@@ -72,6 +73,8 @@ class Bucket:
         self.limits, self.host, self.wake_agent = limits, host, wake_agent
         self.turns: list[Turn] = []
         self.on_record: list[Turn] = []
+        # For each quota, how much of on_record has been added up, what still counts, and its sum.
+        self.sums: dict[Limit, tuple[int, deque[Turn], int]] = {}
         self.queue: deque[int] = deque()
         self.after_turn: Callable[[Turn], None] = lambda turn: None
         self.paid_until: dict[Limit, float] = {}
@@ -114,7 +117,7 @@ class Bucket:
         self.left = Amount(max(0, self.left.cost - cost), self.left.requests - requests)
         self.used = Amount(self.used.cost + cost, self.used.requests + requests)
         self.run_out |= not self.covers(1)
-        self.on_record.append(Turn(now, self.host, cost, cost))
+        self.on_record.append(Turn(now, self.host, cost, cost, requests))
         return self.on_record[-1]
 
     def give_turn(self, cost: int) -> None:
@@ -168,6 +171,8 @@ class Bucket:
 
     def refund(self, turn: Turn, cost: int, requests: int = 0) -> None:
         turn.true_cost -= cost
+        turn.requests -= requests
+        self.sums.clear()
         self.refunds.append((turn.time, Amount(cost, requests)))
         self.run_out |= not self.covers(1)
         self.advance()
@@ -188,6 +193,24 @@ class Bucket:
                                   (self.clocks.unix() // window + 1) * window)
         return self.moments[limit]
 
+    def counts_from(self, limit: Limit) -> int:
+        end = self.next_moment(limit) - self.clocks.unix() if limit.calendar else 0
+        return self.timeline.now + end - limit.window_ns // 1000
+
+    def own_use(self, limit: Limit) -> int:
+        if limit.kind == "rate":
+            owed = max(0, self.paid_until.get(limit, 0) - self.timeline.now)
+            return math.ceil(owed * 1000 * limit.amount / limit.window_ns)
+        field = "true_cost" if limit.unit == "cost" else "requests"
+        seen, turns, total = self.sums.get(limit, (0, deque(), 0))
+        turns.extend(self.on_record[seen:])
+        total += sum(getattr(turn, field) for turn in self.on_record[seen:])
+        start = self.counts_from(limit)
+        while turns and turns[0].time < start:
+            total -= getattr(turns.popleft(), field)
+        self.sums[limit] = len(self.on_record), turns, total
+        return total
+
     def report(self) -> Report:
         now = self.reported_at = self.timeline.now
         self.until = 0
@@ -202,6 +225,7 @@ class Bucket:
             refund_age=self.own_time(now - min(self.refunds, default=(now,))[0]),
             holds=self.holds, hold=self.own_time(self.held_until - now),
             max_stall=self.max_stall, limits=self.limits,
+            own={limit.text: Own(*[self.own_use(limit)] * 2) for limit in self.limits},
             resets={limit.calendar: self.next_moment(limit)
                     for limit in self.limits if limit.calendar})
         self.refunds, self.wanted, self.asked = [], head, report.need
@@ -229,10 +253,7 @@ class Bucket:
             if limit.kind == "rate":
                 uses[limit] = [Use(self.own_time(self.paid_until.get(limit, 0) - now), 0)]
                 continue
-            window = limit.window_ns // 1000
-            start = now - window
-            if limit.calendar:
-                start = self.next_moment(limit) - window - self.clocks.unix() + now
+            window, start = limit.window_ns // 1000, self.counts_from(limit)
             # As in the module, a slot is as old as the last use in it.
             slots: dict[int, Use] = {}
             for turn in self.on_record:
@@ -249,5 +270,5 @@ class Bucket:
         self.advance()
 
     def reset(self) -> None:
-        self.paid_until, self.on_record = {}, []
+        self.paid_until, self.on_record, self.sums = {}, [], {}
         self.resume()

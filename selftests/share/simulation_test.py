@@ -294,6 +294,49 @@ def test_only_a_turn_that_is_given_back_refunds_the_fleets_quota_of_requests():
         expect_eq(4 + requests, len(fleet.run(10)))
 
 
+def test_a_refund_outlasts_a_lost_call_and_counts_once():
+    for lost in "request", "answer":
+        fleet = fleet_of(2, quota(1000, 3600))
+        first, second = fleet.hosts
+        first.bucket.ask(1000)
+        turn, = fleet.run(10)
+        for cost in 100, 50:
+            first.cut_off = lost == "request"
+            calls = fleet.store.calls
+            first.bucket.refund(turn, cost)
+            while lost == "answer" and fleet.store.calls == calls:
+                fleet.run(0.0001)
+            first.cut_off = True
+            fleet.run(0.5)
+        first.cut_off = False
+        expect_eq(150, turns_with_backlog(fleet, 20, [second]))
+
+
+def test_a_charge_that_a_reboot_kept_from_the_store_reaches_the_fleet_once():
+    for limit in quota(1000, 3600), calendar(1000, 3600):
+        fleet = fleet_of(2, limit)
+        first, second = fleet.hosts
+        first.bucket.charge(300)
+        fleet.run(1)
+        for cost in 200, 0:
+            first.kill_agent()
+            first.bucket.charge(cost)
+            first.bucket.boot()
+            first.bucket.charge(10)
+            first.start_agent()
+            fleet.run(2)
+        expect_eq(480, turns_with_backlog(fleet, 20, [second]))
+
+    fleet = fleet_of(2, rate(10))
+    first = fleet.hosts[0]
+    first.kill_agent()
+    first.bucket.charge(300)
+    first.bucket.boot()
+    first.start_agent()
+    fleet.run(1)
+    expect_stalled(fleet, 29)
+
+
 def stalling_fleet(*limits):
     fleet = fleet_of(3, *limits)
     for host in fleet.hosts:
@@ -485,6 +528,90 @@ def test_a_host_joins_a_fleet_that_has_gone():
     use_up(fleet, fleet.hosts[0], 90)
     fleet.hosts[0].kill_agent()
     expect_eq(10, turns_with_backlog(fleet, 17, [fleet.add_host()]))
+
+
+# Replicas.
+
+def replicated_fleet(*limits, replicas=1):
+    fleet = busy_fleet(3, *limits)
+    fleet.store.replicas = [None] * replicas
+    fleet.run(2)
+    return fleet
+
+
+def test_two_masters_never_both_grant():
+    for limit in rate(20, burst=5), quota(100, 5), calendar(100, 5):
+        for replicas in 1, 2:
+            fleet = replicated_fleet(limit, replicas=replicas)
+            fleet.hosts[0].store = fleet.promote()
+            fleet.run(15)
+            expect_eq({0}, {turn.host for turn in fleet.run(20)})
+            for host in fleet.hosts:
+                host.store = fleet.hosts[0].store
+            expect_eq({0, 1, 2}, {turn.host for turn in fleet.run(15)})
+            kept(fleet)
+
+
+def test_a_former_master_that_restarts_still_lacks_its_replica():
+    fleet = replicated_fleet(rate(20, burst=5))
+    fleet.hosts[0].store = fleet.promote()
+    fleet.store.come_back(None)
+    fleet.store.replicas = []
+    expect_eq({0}, {turn.host for turn in fleet.run(30)})
+    kept(fleet)
+
+
+def test_a_promoted_replica_that_only_a_new_host_calls_grants_nothing():
+    fleet = replicated_fleet(rate(20, burst=5))
+    newcomer = fleet.add_host()
+    newcomer.store = fleet.promote()
+    newcomer.keep_busy()
+    expect_eq({0, 1, 2}, {turn.host for turn in fleet.run(30)})
+    kept(fleet)
+
+
+def test_a_host_that_goes_back_to_the_former_master_brings_its_use():
+    fleet = replicated_fleet(quota(100, 3600))
+    for host in fleet.hosts:
+        host.rest()
+    fleet.store.call({"call": "reset"})
+    fleet.run(10)
+    since, new = fleet.now, fleet.promote()
+    for master, costs in (new, [1] * 60), (fleet.store, [1] * 60):
+        for host in fleet.hosts:
+            host.store = master
+        fleet.hosts[master is new].bucket.ask(*costs)
+        fleet.run(20)
+    expect_eq(100, sum(turn.time >= since for host in fleet.hosts for turn in host.bucket.turns))
+
+
+def test_losing_only_a_replica_stops_nobody():
+    fleet = replicated_fleet(rate(20, burst=5), quota(10**6, 86400))
+    fleet.hosts[1].rest()
+    fleet.hosts[2].kill_agent()
+    fleet.run(20)
+    fleet.store.replicas = []
+    expect_within(595, 605, len(fleet.run(30)))
+    # This happens an hour later. A loss would wait a day for the host that is away.
+    fleet.store.replication_id += 1
+    expect_within(195, 205, len(fleet.run(10)))
+
+
+def test_losing_a_replica_and_a_host_stops_all_until_one_is_back_or_an_operator_says():
+    for ending in "replica", "host", "operator":
+        fleet = replicated_fleet(rate(20, burst=5))
+        fleet.store.replicas = []
+        fleet.hosts[2].kill_agent()
+        fleet.run(6)
+        expect_eq([], fleet.run(30))
+        expect_eq([fleet.hosts[2].disk.name], list(fleet.store.status()["missing"]))
+        if ending == "replica":
+            fleet.store.replicas = [None]
+        elif ending == "host":
+            fleet.hosts[2].start_agent()
+        else:
+            fleet.store.call({"call": "resume"})
+        assert fleet.run(2)
 
 
 # Clocks.

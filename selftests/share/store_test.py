@@ -8,12 +8,15 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import redis
 from fleet import Fleet, calendar, quota, rate
 from leaky_share import identity, status
 from leaky_share.agent import Agent
 from leaky_share.facts import SECOND
+from leaky_share.serve import now
 from leaky_share.store import Store, StoreError
 from model import Bucket, Clocks, Timeline
 from python_ktap import expect_eq, raises, run_tests, until
@@ -57,6 +60,11 @@ def test_tcp_and_a_unix_socket_with_a_password():
                   epoch(Store(f" unix://:{QUOTED}@{server.socket}?db=3\r\n")))
         expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "refuses the password")
         expect_error(server.url, "needs a password")
+        # redis-py speaks RESP3 from version 5, and by default from 8.
+        if redis.VERSION[0] >= 5:
+            assert epoch(Store(f"redis://:{QUOTED}@127.0.0.1:{server.port}?protocol=3"))
+            expect_error(f"redis://:s3cret@127.0.0.1:{server.port}?protocol=3", "refuses the")
+            expect_error(f"{server.url}?protocol=3", "needs a password")
     with Server('rename-command AUTH ""') as server:
         expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "AUTH")
 
@@ -188,6 +196,54 @@ def test_sentinel_leads_to_the_new_master_which_has_lost_the_record():
         until(lambda: works(store), "a failover")
         assert epoch(store) != before
         expect_error(f"redis+sentinel://:s3cret@127.0.0.1:{sentinel.port}/other", "No master")
+
+
+def test_the_record_outlasts_the_new_ids_for_a_first_and_a_last_replica():
+    def replication_id():
+        epoch(store)
+        return master.client.info("replication")["master_replid"]
+
+    with Server("repl-backlog-ttl 1") as master:
+        store = Store(master.url)
+        before, first = epoch(store), replication_id()
+        with replica_of(master):
+            second = replication_id()
+        until(lambda: replication_id() != second, "another id")
+        assert first != second
+        expect_eq(before, epoch(store))
+
+
+def test_the_former_master_stops_when_sentinel_has_taken_a_host_elsewhere():
+    def call(agent, store):
+        timeline.run_until(now() - start)
+        each = agent.begin(timeline.now, time.time_ns() // 1000)
+        answer = store.sync("api", each.request)
+        agent.finish(each, answer, now() - start)
+        return answer
+
+    def all_are(state, *pairs):
+        return {call(*pair)["state"] for pair in pairs} == {state}
+
+    timeline, start = Timeline(), now()
+    stays, leaves = (Agent(Bucket(Clocks(timeline), (rate(10),), 0, lambda: None), None,
+                           lambda _: None, name.__str__) for name in ("stays", "leaves"))
+    stays.bucket.ask(*[1] * 10000)
+    leaves.bucket.ask(*[1] * 10000)
+    with Server() as master, replica_of(master) as replica, sentinel_of(master, "main") as sentinel:
+        old, url = Store(master.url), f"redis+sentinel://127.0.0.1:{sentinel.port}/main"
+        until(lambda: all_are("ok", (stays, old), (leaves, old)), "both hosts to be served")
+        # Sentinel cannot tell the old master to step down, as if it were cut off from it.
+        master.client.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
+        sentinel.client.execute_command("SENTINEL", "FAILOVER", "main")
+        until(lambda: all_are("ok", (stays, old), (leaves, old)) and sentinel.client
+              .sentinel_master("main")["port"] == replica.port, "the failover")
+
+        new = Store(url)
+        until(lambda: (call(stays, old), call(leaves, new))[1]["state"] == "ok", "the new master")
+        answer = call(stays, old)
+        expect_eq(("isolated", 0), (answer["state"], answer["cost"]))
+        assert "another master" in command(master.url, "status", "api").stdout
+        until(lambda: all_are("ok", (stays, new), (leaves, new)), "both hosts to be served again")
 
 
 def test_with_replicas_a_master_that_is_alone_gives_no_answer():

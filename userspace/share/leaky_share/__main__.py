@@ -31,7 +31,7 @@ HELP = """Fetches credit for shared buckets from the Redis or Valkey that LEAKY_
 
   serve    those buckets, or all shared ones as they come and go
   status   show the hosts, their limits and their recent use
-  resume   lift the fleet's hold, and stop waiting for hosts after a loss of the record
+  resume   lift the fleet's hold, and stop waiting for hosts and replicas that are missing
   reset    the same, and forget all that the fleet has used
 
 The last three also take the name of a record. See leaky-share(8)."""

@@ -26,6 +26,14 @@ class Pause(NamedTuple):
     most: int
 
 
+class Refund(NamedTuple):
+    """What the bucket has refunded since the store last answered a refund."""
+
+    batch: str  # tells the store that it may have counted a part already
+    amount: Amount
+    turn: int  # the moment of the earliest turn
+
+
 @dataclass(frozen=True)
 class Call:
     request: dict[str, Any]
@@ -54,9 +62,11 @@ class Agent:
         self.answered: Report | None = None  # the last report that a record has counted
         self.answered_at = 0
         self.history_for = ""  # the epoch of a record that has yet to get this host's history
+        self.refund: Refund | None = None
         # What the last answer said of the whole fleet, in case the record is lost.
         self.held_until = 0
         self.paid_at: dict[str, int] = {}
+        self.master: dict[str, Any] = {"run": "", "replicas": 0}
 
     def remember(self, identity: Identity) -> None:
         """Writes a changed identity to disk, before the store or the bucket can learn of it."""
@@ -75,6 +85,13 @@ class Agent:
             identity = replace(identity, instance=report.instance,
                                generation=identity.generation + 1)
         self.remember(identity)
+
+    def keep_refund(self, report: Report, now: int) -> None:
+        """The bucket tells of a refund only once, and the call that carries it may be lost."""
+        if report.refund.cost:
+            old = self.refund or Refund(f"{report.instance:x}/{report.serial}", Amount(), now)
+            amount = Amount(*(before + more for before, more in zip(old.amount, report.refund)))
+            self.refund = Refund(old.batch, amount, min(old.turn, now - report.refund_age))
 
     def debt(self, rate: Limit, debts: list[Use], report: Report) -> int:
         """Returns the time that this host owes to a rate, beyond what the fleet was known to."""
@@ -104,6 +121,7 @@ class Agent:
                               and any(rate.text not in self.paid_at for rate in rates)),
             "hold": max(report.hold, self.held_until - now if lost else 0),
             "hosts": self.identity.hosts,
+            "master": self.master,
             "member": lost and self.identity.member,
             "silence": now - self.answered_at if self.answered else NEVER,
         }
@@ -117,6 +135,7 @@ class Agent:
             return None
 
         self.identify(report)
+        self.keep_refund(report, now)
         identity = self.identity
         request = {
             "call": "sync", "host": identity.name, "generation": identity.generation,
@@ -127,13 +146,15 @@ class Agent:
             "limits": {limit.text: describe(limit) for limit in report.limits},
             "used": report.used._asdict(), "holds": report.holds, "hold": report.hold,
             "need": report.need, "want": self.demand.want(report, now)._asdict(),
+            "own": {text: own._asdict() for text, own in report.own.items()},
         }
         if expected := self.clock.expect(now):
             request["clock"] = expected
         if self.history_for:
             request["history"] = self.history(uses, report, now)
-        elif report.refund.cost and (place := self.clock.place(now - report.refund_age)):
-            request["refund"] = place | report.refund._asdict()
+            self.refund = None  # The history has only the true costs.
+        elif self.refund and (place := self.clock.place(self.refund.turn)):
+            request["refund"] = place | self.refund.amount._asdict() | {"batch": self.refund.batch}
         return Call(request, report, now)
 
     def finish(self, call: Call, answer: dict[str, Any], now: int) -> Pause:
@@ -142,12 +163,17 @@ class Agent:
         self.state = answer["state"]
         if self.state == "unknown":
             self.history_for = answer["epoch"]
+            # If this host goes back to its earlier record, that must see that it was elsewhere.
+            if self.identity.epoch not in ("", answer["epoch"]):
+                self.remember(replace(self.identity, roster=-1))
             if "history" not in call.request:
                 return Pause(0, 0)
         if self.state in ("unknown", "stale", "superseded"):
             return Pause(10 * REST, 10 * REST)
 
         self.history_for = ""
+        if "refund" in call.request:
+            self.refund = None
         self.note_fleet(call, answer, now)
         followed = self.follow_operator(call, answer, now)
         new_roster = self.note_roster(answer)
@@ -165,6 +191,7 @@ class Agent:
 
     def note_fleet(self, call: Call, answer: dict[str, Any], now: int) -> None:
         self.answered, self.answered_at = call.report, now
+        self.master = {name: answer[name] for name in self.master}
         self.held_until = now + answer["hold"] if answer["hold"] else 0
         self.paid_at = {text: now + time
                         for text, time in zip(answer["owed"][::2], answer["owed"][1::2])}
@@ -189,6 +216,7 @@ class Agent:
 
         # A hold that came after the report must not be lifted before the record hears of it.
         latest = self.bucket.report()
+        self.keep_refund(latest, now)
         if latest.holds == call.report.holds and not latest.closed:
             if reset:
                 self.bucket.reset()

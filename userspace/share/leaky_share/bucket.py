@@ -14,7 +14,7 @@ from leaky._client import Client
 from leaky._errors import failure
 from leaky._library import library
 
-from .facts import NEVER, Amount, Limit, Report, Use
+from .facts import NEVER, Amount, Limit, Own, Report, Use
 
 
 def round_up(ns: int) -> int:
@@ -94,8 +94,9 @@ class KernelBucket:
             return self.client.info()
 
     def report(self) -> Report:
-        raw = _abi.Report()
+        raw, earlier = _abi.Report(), self.info()
         self.call(library().leaky_report_sized, raw)
+        info, limits = self.info(), list(map(limit_of, raw.limits, raw.refills))
         return Report(
             record=raw.shared.decode(), instance=raw.instance, serial=raw.serial,
             closed=bool(raw.flags & _abi.REPORT_CLOSED), need=raw.need,
@@ -104,8 +105,10 @@ class KernelBucket:
             refund=Amount(raw.refund, raw.refund_requests),
             refund_age=round_up(raw.refund_age_ns),
             holds=raw.holds, hold=round_up(raw.hold_ns),
-            max_stall=round_up(self.info().settings.max_stall_ns),
-            limits=tuple(filter(None, map(limit_of, raw.limits, raw.refills))),
+            max_stall=round_up(info.settings.max_stall_ns),
+            limits=tuple(filter(None, limits)),
+            own={limit.text: Own(min(before, NEVER), min(after, NEVER))
+                 for limit, before, after in zip(limits, earlier.used, info.used) if limit},
             resets={refill.calendar.decode(): round_up(moment)
                     for refill, moment in zip(raw.refills, raw.resets_ns) if moment})
 

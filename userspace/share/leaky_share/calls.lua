@@ -5,7 +5,7 @@
 local RECENT = 60 * SECOND
 
 local calls = {}
-local server, unix, request = server_id(), unix_time(), cjson.decode(ARGV[1])
+local server, unix, request = describe_server(), unix_time(), cjson.decode(ARGV[1])
 
 local function moment(record)
   return { now = record.now, unix = unix, resets = request.resets or {},
@@ -37,19 +37,56 @@ local function out_of_order(record, host)
   return host.credit and record.now < host.expires and 'stale'
 end
 
+-- A refund comes again until it is answered, as the running total of a batch.
+local function take_refund(record, at, host, total)
+  local before = host.refunded and host.refunded.batch == total.batch and host.refunded or nothing()
+
+  refund(record.meters, at, { cost = total.cost - before.cost,
+                              requests = total.requests - before.requests }, total.since)
+  host.refunded = { batch = total.batch, cost = total.cost, requests = total.requests }
+end
+
+-- Returns what the host's earlier bucket used and never reported. The new one has its usage,
+-- so that is by how much a quota has grown there, less all that is counted in other ways.
+local function left_unreported(host)
+  local use, credit = nothing(), host.credit or host.unreported or nothing()
+
+  for i, text in ipairs(host.own_serial == host.serial and host.limits or {}) do
+    local limit = request.limits[text]
+
+    if limit and limit.kind ~= 'rate' then
+      local unit, growth = limit.unit, request.own[text].after - host.own[i]
+
+      use[unit] = math.max(use[unit], growth - request.used[unit] - credit[unit])
+    end
+  end
+  return use
+end
+
+-- The fleet owes a rate no less than any one of its hosts does. A bucket rounds that up.
+local function take_debts(record)
+  for text, own in pairs(request.own) do
+    local meter = record.meters[text]
+
+    if meter.kind == 'rate' then meter.owed = math.max(meter.owed, own.before - 1) end
+  end
+end
+
 -- Counts what the host has done since its last call. It sends totals, so no use is lost.
 local function take_report(record, at, host)
-  local use = nothing()
+  local use, new_bucket = nothing(), host.instance ~= request.instance
 
-  if host.instance ~= request.instance then
+  if new_bucket then
+    charge(record.meters, at, left_unreported(host), at.max_stall)
     host.used, host.holds, host.unreported = nothing(), 0, nil
   end
   for _, unit in ipairs(UNITS) do use[unit] = (request.used[unit] - host.used[unit]) % NEVER end
 
   if host.unreported then refund(record.meters, at, host.unreported, host.unreported_at) end
   charge(record.meters, at, use, at.max_stall)
+  if new_bucket then take_debts(record) end
   if host.joined and request.refund and request.refund.epoch == record.epoch then
-    refund(record.meters, at, request.refund, request.refund.since)
+    take_refund(record, at, host, request.refund)
   end
   if request.holds > host.holds then
     record.held_until = math.max(record.held_until, at.now + request.hold)
@@ -61,14 +98,18 @@ local function take_report(record, at, host)
   for _, field in ipairs { 'instance', 'generation', 'serial', 'used', 'holds' } do
     host[field] = request[field]
   end
-  host.limits = {}
-  for text in pairs(request.limits) do host.limits[#host.limits + 1] = text end
+  -- An agent of 1.1 leaves "own" as it was, so the serial says which call it is from.
+  host.limits, host.own, host.own_serial, host.called = {}, {}, request.serial, unix
+  for text in pairs(request.limits) do
+    host.limits[#host.limits + 1], host.own[#host.own + 1] = text, request.own[text].before
+  end
 end
 
 -- What came before a host's first call is in its history, so its totals start there.
 local function new_host(record)
   return { instance = request.instance, generation = request.generation, serial = -1,
-           used = request.used, holds = request.holds, recent = nothing(), seen = record.now }
+           used = request.used, holds = request.holds, recent = nothing(), seen = record.now,
+           came_from = request.epoch }
 end
 
 -- An answer is a list of names and values. Redis cuts each number to a whole one.
@@ -87,6 +128,7 @@ local function serve(record, at, meters, host)
 
   check_recovery(record, at)
   admit_hosts(record, host, saved_roster)
+  if request.epoch == record.epoch then host.came_from = record.epoch end
 
   local again = grant(record, at, meters, host, request)
   local credit = host.credit or nothing()
@@ -96,21 +138,25 @@ local function serve(record, at, meters, host)
     cost = credit.cost, requests = credit.requests, life = LIFE,
     blocked = blocked_for(record, at, meters), owed = times_owed(record),
     hold = math.ceil(math.max(0, record.held_until - at.now)),
+    run = server.run, replicas = record.replicas,
     member = host.member and 1 or 0, resets = record.resets, roster = record.roster,
     hosts = saved_roster ~= record.roster and roster_names(record) or nil,
   }
 end
 
 -- An agent reports on its bucket, and asks for credit.
-function calls.sync(record)
-  if not record or went_back(record, record.hosts[request.host]) then
-    record = new_record(server, unix)
+function calls.sync(record, copy, writer)
+  local known = record and record.hosts[request.host]
+
+  if not record or went_back(record, known) or was_elsewhere(record, known, request) then
+    record = succeed(server, unix, copy, writer)
   end
 
   local steady = keep_time(record, unix, request)
   local at, host = moment(record), record.hosts[request.host] or new_host(record)
   local fields = { state = out_of_order(record, host) }
 
+  watch_replicas(record, server, request)
   for _, meter in pairs(record.meters) do kinds[meter.kind].advance(meter, at) end
   if not fields.state then
     local history = host.serial >= 0 and not host.joined and request.history
@@ -127,6 +173,7 @@ function calls.sync(record)
 
     if history and history.epoch == record.epoch then
       take_history(record, at, request.host, history)
+      note_arrival(record, request.host)
     end
     fields = host.joined and serve(record, at, meters, host) or { state = 'unknown' }
   end
@@ -137,9 +184,9 @@ function calls.sync(record)
   return answer(fields)
 end
 
--- Lifts the fleet's hold, and stops waiting for hosts that have not reported since a loss.
+-- Lifts the fleet's hold, and stops waiting for hosts and replicas that are missing.
 local function resume(record)
-  record.held_until = 0
+  record.held_until, record.replicas, record.isolated = 0, replicas_in_touch(server), nil
   if next(record.missing) then end_recovery(record) end
 end
 
@@ -166,9 +213,10 @@ function calls.status(record)
 
   local idle = math.max(0, unix - record.unix)
   local status = { hold = math.max(0, record.held_until - record.now - idle), limits = {},
-                   hosts = {}, missing = record.missing,
+                   hosts = {}, missing = record.missing, isolated = record.isolated or false,
                    starting = record.now < record.grants_from }
 
+  for name in pairs(strayed_hosts(record)) do status.missing[name] = true end
   for text, meter in pairs(record.meters) do
     status.limits[text] = string.format('%.0f', math.ceil(kinds[meter.kind].used(meter)))
   end
@@ -180,4 +228,4 @@ function calls.status(record)
   return cjson.encode(status)
 end
 
-return calls[request.call](load(server))
+return calls[request.call](load(server, unix))

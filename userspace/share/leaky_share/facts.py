@@ -39,9 +39,16 @@ class Limit:
         return cls(kind, unit, int(amount), int(window_ns), int(burst), calendar)
 
 
+class Own(NamedTuple):
+    """A limit's use just before a report and just after, since a charge may come between."""
+
+    before: int
+    after: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """A struct leaky_report, and the bucket's max_stall."""
+    """A struct leaky_report, with the bucket's max_stall and its own use."""
 
     record: str
     instance: int
@@ -56,6 +63,7 @@ class Report:
     hold: int
     max_stall: int
     limits: tuple[Limit, ...]
+    own: dict[str, Own]  # what the bucket has used of each limit, by its text
     resets: dict[str, int]  # the next moment of each calendar, by its text
 
 

@@ -1,5 +1,5 @@
 -- SPDX-License-Identifier: MIT
--- Who gets credit, and how much. This follows record.lua.
+-- Who gets credit, and how much. This follows masters.lua.
 --
 -- A host may spend its credit at any moment until it reports or the credit expires. So
 -- credit is granted only if it fits beside all that is used and all that is out.
@@ -85,6 +85,9 @@ end
 -- Returns why the host can have no credit whatever the meters say, and for how long if known.
 local function obstacle(record, host)
   if record.now < record.grants_from then return 'starting', record.grants_from - record.now end
+  if record.isolated and (next(record.missing) or next(strayed_hosts(record))) then
+    return 'isolated', NEVER
+  end
   if next(record.missing) then return 'recovering', NEVER end
   if not host.member then return 'joining', NEVER end
   if record.now < record.held_until then return 'held', record.held_until - record.now end

@@ -73,12 +73,16 @@ class Nodes:
         with self.lock:
             if time.monotonic() < self.survey_at:
                 return
+            self.survey_at = time.monotonic() + SURVEY
         try:
-            slots = self.client(node).execute_command("CLUSTER", "SLOTS")  # type: ignore
+            slots = self.client(node).execute_command("CLUSTER", "SLOTS")
         except redis.ResponseError:
             slots = []  # It is no cluster, or this user may not ask.
+        except (redis.RedisError, OSError):
+            return
         others = {self.url_of((host or b"").decode(), port, node)
                   for each in slots for host, port, *_ in each[2:]}
         with self.lock:
             self.known = list(dict.fromkeys([node, self.named, *others]))
-            self.survey_at = time.monotonic() + SURVEY if slots else math.inf
+            if not slots:
+                self.survey_at = math.inf

@@ -25,8 +25,18 @@ local function info(section, pattern)
   return type(text) == 'string' and string.match(text, pattern) or error({ err = 'LEAKYINFO' })
 end
 
-local function server_id()
-  return info('server', 'run_id:(%x+)') .. info('replication', 'master_replid:(%x+)')
+local function describe_server()
+  local run = info('server', 'run_id:(%x+)')
+  local replication = info('replication', '^.*master_replid:%x.*')
+
+  return { run = run, id = run .. string.match(replication, 'master_replid:(%x+)'),
+           -- A server keeps the id that it had as a replica, until an hour after it has none.
+           promoted = string.find(replication, 'master_replid2:0*[1-9a-f]') ~= nil,
+           replication = replication }
+end
+
+local function same_run(server, writer)
+  return string.sub(writer, 1, #server.run) == server.run
 end
 
 local function unix_time()
@@ -35,24 +45,34 @@ local function unix_time()
   return time[1] * SECOND + time[2]
 end
 
--- Returns nil if the record is lost. Another run or another master may have an old copy.
-local function load(server)
+-- Returns the record, unless it is lost, and then whatever is stored and who wrote it. Another
+-- run or another master may have an old copy.
+local function load(server, unix)
   local format, writer, state = unpack(redis.call('HMGET', KEYS[1], 'format', 'server', 'state'))
 
   if format and tonumber(format) ~= FORMAT then
     error({ err = 'LEAKYFORMAT ' .. format })
   end
-  return writer == server and cmsgpack.unpack(state) or nil
+  if not state then return nil end
+
+  local copy = cmsgpack.unpack(state)
+  -- A master also takes a new id for its first replica, and an hour after its last. Had it
+  -- been a replica itself since so recent a call, it would still count as promoted.
+  local renamed = same_run(server, writer) and not server.promoted and
+                  math.abs(unix - copy.unix) < AWAY
+
+  return (writer == server.id or renamed) and copy or nil, copy, writer
 end
 
 local function save(server, record)
-  redis.call('HSET', KEYS[1], 'format', FORMAT, 'server', server, 'state', cmsgpack.pack(record))
+  redis.call('HSET', KEYS[1], 'format', FORMAT, 'server', server.id,
+             'state', cmsgpack.pack(record))
 end
 
-local function new_record(server, unix)
+local function new_record(id, unix)
   return {
     -- This names the record until it is lost.
-    epoch = string.sub(redis.sha1hex(server .. ARGV[1] .. string.format('%.0f', unix)), 1, 16),
+    epoch = string.sub(redis.sha1hex(id .. ARGV[1] .. string.format('%.0f', unix)), 1, 16),
     now = 0,          -- The record's own time, which begins at zero.
     unix = unix,      -- The store's clock at the last call.
     era = 0,          -- How often that clock was seen to have been set back.
@@ -65,6 +85,11 @@ local function new_record(server, unix)
     held_until = 0,
     resets = 0,
     tickets = 0,
+    -- A record may also have these, from masters.lua:
+    --   replicas        the most that this server has had in touch at once
+    --   isolated        it lacks one of them now, and has since after in_touch_at
+    --   earlier_until   when the last credit of a former master expires
+    --   witnesses       the hosts of which one must report before that is known
   }
 end
 
@@ -112,6 +137,11 @@ end
 
 local function is_away(record, host)
   return record.now - host.seen > AWAY
+end
+
+-- Whether the host was there when the server last had all its replicas, and it now lacks one.
+local function is_watched(record, host)
+  return record.isolated and host.joined and host.seen > (record.in_touch_at or 0) - AWAY
 end
 
 -- Makes a meter for each limit that is new, from the closest one that there is.
@@ -164,17 +194,25 @@ local function age_hosts(record, at)
       host.unreported, host.unreported_at, host.credit = host.credit, at.now, nil
     end
     if host.place and host.place.expires <= at.now then host.place = nil end
-    if is_away(record, host) and not still_counts(record.meters, at, host.seen + LIFE) then
+    if is_away(record, host) and not is_watched(record, host) and
+       not still_counts(record.meters, at, host.seen + LIFE) then
       record.hosts[name], record.roster = nil, record.roster + 1
     end
   end
 end
 
+-- Returns when the lost record's last credit expires.
+local function earlier_until(record)
+  return record.earlier_until or LIFE
+end
+
 -- Assumes that nothing was left of any burst when the lost record's last credit expired.
 local function assume_bursts_used(record)
+  local left = math.min(earlier_until(record) - record.now, LIFE)
+
   for _, meter in pairs(record.meters) do
     if meter.kind == 'rate' then
-      rate.recover(meter, rate.time_for(meter, meter.burst) + LIFE - record.now)
+      rate.recover(meter, rate.time_for(meter, meter.burst) + left)
     end
   end
 end
@@ -216,7 +254,7 @@ local function end_recovery(record)
     assume_bursts_used(record)
     record.missing, record.roster = {}, record.roster + 1
   end
-  record.recovering = false
+  record.recovering, record.witnesses = false, nil
 end
 
 -- A record that no member has reported to grants as if the fleet were new. It stays in
@@ -224,7 +262,8 @@ end
 local function check_recovery(record, at)
   if not record.recovering or at.now < record.grants_from then return end
   if (record.informed and not next(record.missing)) or
-     (at.now >= ALL_CALLED and not still_counts(record.meters, at, LIFE)) then
+     (at.now >= math.max(ALL_CALLED, earlier_until(record)) and not record.isolated and
+      not still_counts(record.meters, at, earlier_until(record))) then
     end_recovery(record)
   end
 end

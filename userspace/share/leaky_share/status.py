@@ -42,7 +42,8 @@ def fetch(store: Store, record: str) -> dict[str, Any]:
                 "missing": []}
 
     raw = json.loads(text)
-    states = {"recovering": raw["missing"], "starting": raw["starting"], "held": raw["hold"]}
+    states = {"isolated": raw["isolated"] and raw["missing"], "recovering": raw["missing"],
+              "starting": raw["starting"], "held": raw["hold"]}
     return {
         "record": record,
         "state": next((state for state, applies in states.items() if applies), "ok"),
@@ -62,6 +63,8 @@ def lines(status: dict[str, Any]) -> Iterator[str]:
     yield f"{status['record']}: " + {
         "absent": "no record; it is lost, or no agent has called yet",
         "recovering": "lost, and waiting for hosts; 'leaky-share resume' goes on without them",
+        "isolated": "a replica and a host are missing, so there may be another master; "
+                    "if there is none, run 'leaky-share resume'",
         "starting": "new, and waiting a moment for other hosts",
         "held": f"held for {seconds(status['hold_ns'])}",
         "ok": "granting",

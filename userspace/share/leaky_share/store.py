@@ -17,7 +17,7 @@ from .nodes import Nodes
 
 # The files make one script, each using what those before it define.
 SCRIPT = "".join(resources.files(__package__).joinpath(f"{name}.lua").read_text("ascii")
-                 for name in ("meters", "record", "grant", "calls"))
+                 for name in ("meters", "record", "masters", "grant", "calls"))
 # The credit in an answer that takes longer than this has expired anyway.
 TIMEOUT = 1.0
 REPLICA_TIMEOUT_MS = 300
@@ -139,11 +139,12 @@ class Store:
         self.script, self.sha = script, hashlib.sha1(script.encode()).hexdigest()
         base, _, query = url.strip().partition("?")
         options = dict(parse_qsl(query, keep_blank_values=True))
-        replicas = options.pop("replicas", "0")
+        replicas = options.pop("replicas", None)
         check_url(url.strip())
-        if not replicas.isdecimal():
+        if replicas is not None and not replicas.isdecimal():
             raise ValueError("replicas must be a number")
-        self.replicas = int(replicas)
+        self.replicas = int(replicas or 0)
+        self.terms = {} if replicas is None else {"replicas": self.replicas}
         self.nodes = Nodes(f"{base}?{urlencode(options)}", connect)
         try:
             # This connects to nothing, but an unknown option fails here.
@@ -177,7 +178,6 @@ class Store:
     def call(self, record: str, request: dict[str, Any]) -> Any:
         node, asking = self.nodes.choose(record), False
         try:
-            self.nodes.survey(node)
             for _ in range(MOST_NODES):
                 results = self.run(node, asking, record, request)
                 if not (redirect := self.nodes.redirect(record, node, results[0])):
@@ -189,6 +189,7 @@ class Store:
         except (redis.RedisError, OSError, ValueError) as error:
             self.nodes.leave(record, node)
             raise explain(error) from None
+        self.nodes.survey(node)
         if len(results) > 1 and results[1] < self.replicas:
             raise StoreError(f"has fewer than {self.replicas} replicas that keep up")
         return decode(results[0])
@@ -202,5 +203,8 @@ class Store:
                 raise
 
     def sync(self, record: str, request: dict[str, Any]) -> dict[str, Any]:
-        answer = self.call(record, request)
-        return dict(zip(answer[::2], answer[1::2]))
+        fields = self.call(record, request | self.terms)
+        answer = dict(zip(fields[::2], fields[1::2]))
+        if answer["state"] == "isolated":
+            self.nodes.leave(record, self.nodes.choose(record))
+        return answer
