@@ -81,8 +81,9 @@ def run_agent(agent: Agent, bucket: KernelBucket, store: Store, notices: Notices
                     notices.say(text, text)
                 elif agent.state == "held":
                     # Holds are too common to log, unless the agent has yet to say that it shares.
-                    notices.say(STATES["ok"], "sharing, but the fleet is held; "
-                                "'leaky-share status' says for how long")
+                    left = (agent.held_until - now()) // SECOND
+                    note = f", but the fleet is held for {left} s" if left > 0 else ""
+                    notices.say(STATES["ok"], STATES["ok"] + note)
             elif bucket.info().extras.shared:
                 notices.say("closed", "the bucket is closed; waiting for it to be restored")
                 pause = Pause(0, SECOND)
