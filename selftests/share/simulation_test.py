@@ -585,6 +585,16 @@ def test_a_host_that_goes_back_to_the_former_master_brings_its_use():
     expect_eq(100, sum(turn.time >= since for host in fleet.hosts for turn in host.bucket.turns))
 
 
+def test_a_new_master_does_not_rely_on_a_host_that_has_gone_back():
+    fleet = replicated_fleet(rate(20, burst=5))
+    old, new = fleet.store, fleet.promote()
+    for number, master in (0, new), (0, old), (1, new):
+        fleet.hosts[number].store = master
+        fleet.run(3)
+    fleet.run(10)
+    kept(fleet)
+
+
 def test_losing_only_a_replica_stops_nobody():
     fleet = replicated_fleet(rate(20, burst=5), quota(10**6, 86400))
     fleet.hosts[1].rest()

@@ -148,7 +148,9 @@ end
 function calls.sync(record, copy, writer)
   local known = record and record.hosts[request.host]
 
-  if not record or went_back(record, known) or was_elsewhere(record, known, request) then
+  if record and (was_elsewhere(record, known, request) or was_replaced(record, request)) then
+    record = succeed(server, unix, copy, writer, other_epoch(record, request))
+  elseif not record or went_back(record, known) then
     record = succeed(server, unix, copy, writer)
   end
 

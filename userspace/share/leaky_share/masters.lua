@@ -45,6 +45,20 @@ local function strayed_hosts(record)
   return names
 end
 
+-- Returns the epoch of the other record that the caller was with, as far as it knows.
+local function other_epoch(record, request)
+  local told = request.history and request.history.epoch
+
+  return told ~= record.epoch and told or request.epoch
+end
+
+-- A record that is made because a host came from a rival has the rival's name after its own
+-- in its epoch. Hosts keep that on disk, and so take the news to the rival.
+local function was_replaced(record, request)
+  return string.sub(other_epoch(record, request), EPOCH_SIZE + 1) ==
+         string.sub(record.epoch, 1, EPOCH_SIZE)
+end
+
 -- Whether a host of this record has been with another one since, which may have granted too.
 local function was_elsewhere(record, host, request)
   if not host or not host.joined then return false end
@@ -58,9 +72,10 @@ local function was_elsewhere(record, host, request)
 end
 
 -- Makes the record that follows a lost one, of which there may be a "copy" by some "writer".
-local function succeed(server, unix, copy, writer)
+local function succeed(server, unix, copy, writer, rival)
   local record = new_record(server.id, unix)
 
+  record.epoch = record.epoch .. string.sub(rival or '', 1, EPOCH_SIZE)
   if copy and same_run(server, writer) then record.replicas = copy.replicas end
   if not server.promoted then return record end
 

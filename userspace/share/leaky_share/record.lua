@@ -17,6 +17,7 @@ local ALL_CALLED = HEARTBEAT + SECOND
 local AWAY = 15 * SECOND
 -- The record's time runs this much slower than the store's, since clocks drift apart.
 local SLOW = 0.999
+local EPOCH_SIZE = 16
 
 -- Some services keep INFO from scripts, or leave parts of it out.
 local function info(section, pattern)
@@ -72,7 +73,8 @@ end
 local function new_record(id, unix)
   return {
     -- This names the record until it is lost.
-    epoch = string.sub(redis.sha1hex(id .. ARGV[1] .. string.format('%.0f', unix)), 1, 16),
+    epoch = string.sub(redis.sha1hex(id .. ARGV[1] .. string.format('%.0f', unix)),
+                       1, EPOCH_SIZE),
     now = 0,          -- The record's own time, which begins at zero.
     unix = unix,      -- The store's clock at the last call.
     era = 0,          -- How often that clock was seen to have been set back.
