@@ -4,19 +4,23 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import redis
 from fleet import Fleet, calendar, quota, rate
 from leaky_share import identity, status
 from leaky_share.agent import Agent
 from leaky_share.facts import SECOND
+from leaky_share.serve import now
 from leaky_share.store import Store, StoreError
 from model import Bucket, Clocks, Timeline
 from python_ktap import expect_eq, raises, run_tests, until
-from servers import Server, free_port, replica_of, sentinel_of
+from servers import RIGHTS, Server, cluster, free_port, replica_of, sentinel_of
 
 PASSWORD = "s3cret/?#@ word"
 QUOTED = "s3cret%2F%3F%23%40%20word"
@@ -38,9 +42,10 @@ def works(store):
         return None
 
 
-def command(url, *words):
+def command(url, *words, **variables):
     return subprocess.run([sys.executable, "-m", "leaky_share", *words], text=True,
-                          capture_output=True, env=os.environ | {"LEAKY_STORE": url})
+                          capture_output=True, timeout=300,
+                          env=os.environ | variables | {"LEAKY_STORE": url})
 
 
 def expect_error(url, text):
@@ -54,18 +59,75 @@ def test_tcp_and_a_unix_socket_with_a_password():
         expect_eq(epoch(Store(f"redis://:{QUOTED}@127.0.0.1:{server.port}/3")),
                   epoch(Store(f" unix://:{QUOTED}@{server.socket}?db=3\r\n")))
         expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "refuses the password")
-        expect_error(server.url, "refuses the password")
+        expect_error(server.url, "needs a password")
+        # redis-py speaks RESP3 from version 5, and by default from 8.
+        if redis.VERSION[0] >= 5:
+            assert epoch(Store(f"redis://:{QUOTED}@127.0.0.1:{server.port}?protocol=3"))
+            expect_error(f"redis://:s3cret@127.0.0.1:{server.port}?protocol=3", "refuses the")
+            expect_error(f"{server.url}?protocol=3", "needs a password")
     with Server('rename-command AUTH ""') as server:
         expect_error(f"redis://:s3cret@127.0.0.1:{server.port}", "AUTH")
 
 
 def test_a_user_with_only_the_documented_rights():
-    rights = "~leaky:* +evalsha +script|load +hmget +hset +time +info +wait +select"
-    with Server(f"user agent on >s3cret {rights}", "user weak on >s3cret ~* +get",
-                f"user half on >s3cret {rights} -info") as server:
-        assert epoch(Store(f"redis://agent:s3cret@127.0.0.1:{server.port}/1"))
-        for user in "weak", "half":
-            expect_error(f"redis://{user}:s3cret@127.0.0.1:{server.port}", "does not allow")
+    with Server(f"user agent on >s3cret {RIGHTS}", "user weak on >s3cret ~* +get",
+                f"user loader on >s3cret {RIGHTS} -eval -cluster +script|load") as server:
+        for user in "agent", "loader":
+            server.client.script_flush()
+            assert epoch(Store(f"redis://{user}:s3cret@127.0.0.1:{server.port}/1"))
+        expect_error(f"redis://weak:s3cret@127.0.0.1:{server.port}", "does not allow")
+
+
+def test_a_store_that_hides_info_is_refused_at_the_start():
+    for line in "user default on nopass ~* +@all -info", 'rename-command INFO ""':
+        with Server(line) as server:
+            expect_error(server.url, "read INFO")
+            result = command(server.url, "serve", STATE_DIRECTORY=str(server.directory))
+            expect_eq((1, True), (result.returncode, "read INFO" in result.stderr))
+
+
+def test_a_silent_server_is_tried_once_and_for_a_second():
+    with socket.create_server(("127.0.0.1", 0)) as silent, Server() as master, Server(
+            f"sentinel monitor main 127.0.0.1 {master.port} 1", sentinel=True) as sentinel:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        store = Store(f"redis+sentinel://{address},127.0.0.1:{sentinel.port}/main")
+        assert epoch(store)
+        expect_error(f"redis://{address}", "cannot be reached")
+        silent.setblocking(False)
+        for _ in range(2):
+            silent.accept()[0].close()
+        with raises(BlockingIOError, ""):
+            silent.accept()
+        pool = store.nodes.client(store.nodes.named).connection_pool
+        first = pool.sentinel_manager.sentinels[0].connection_pool.make_connection()
+        expect_eq((1, 1), (first.socket_connect_timeout, first.socket_timeout))
+
+
+def test_a_cluster_by_any_node_while_the_slot_moves_and_the_named_node_fails():
+    def tell(node, *words):
+        return node.client.execute_command("CLUSTER", *words)
+
+    with cluster(2) as (old, new):
+        stores = [Store(f"redis://agent:s3cret@127.0.0.1:{node.port}") for node in (old, new)]
+        idle = Store(f"redis://agent:s3cret@127.0.0.1:{old.port}")
+        before, = {epoch(store) for store in stores}
+        slot = tell(old, "KEYSLOT", "leaky:api")
+        tell(new, "SETSLOT", slot, "IMPORTING", tell(old, "MYID"))
+        tell(old, "SETSLOT", slot, "MIGRATING", tell(new, "MYID"))
+        expect_eq({before}, {epoch(store) for store in stores})
+
+        old.client.migrate("127.0.0.1", new.port, "leaky:api", 0, 60000)
+        after, = {epoch(store) for store in stores}
+        assert after != before
+        for node in new, old:
+            tell(node, "SETSLOT", slot, "NODE", tell(new, "MYID"))
+        expect_eq({after}, {epoch(store) for store in stores})
+
+        # This one has never been sent to the other node.
+        idle.check()
+        old.kill()
+        assert not works(idle)
+        expect_eq(after, epoch(idle))
 
 
 def test_tls_checks_the_certificate_and_its_name():
@@ -134,6 +196,54 @@ def test_sentinel_leads_to_the_new_master_which_has_lost_the_record():
         until(lambda: works(store), "a failover")
         assert epoch(store) != before
         expect_error(f"redis+sentinel://:s3cret@127.0.0.1:{sentinel.port}/other", "No master")
+
+
+def test_the_record_outlasts_the_new_ids_for_a_first_and_a_last_replica():
+    def replication_id():
+        epoch(store)
+        return master.client.info("replication")["master_replid"]
+
+    with Server("repl-backlog-ttl 1") as master:
+        store = Store(master.url)
+        before, first = epoch(store), replication_id()
+        with replica_of(master):
+            second = replication_id()
+        until(lambda: replication_id() != second, "another id")
+        assert first != second
+        expect_eq(before, epoch(store))
+
+
+def test_the_former_master_stops_when_sentinel_has_taken_a_host_elsewhere():
+    def call(agent, store):
+        timeline.run_until(now() - start)
+        each = agent.begin(timeline.now, time.time_ns() // 1000)
+        answer = store.sync("api", each.request)
+        agent.finish(each, answer, now() - start)
+        return answer
+
+    def all_are(state, *pairs):
+        return {call(*pair)["state"] for pair in pairs} == {state}
+
+    timeline, start = Timeline(), now()
+    stays, leaves = (Agent(Bucket(Clocks(timeline), (rate(10),), 0, lambda: None), None,
+                           lambda _: None, name.__str__) for name in ("stays", "leaves"))
+    stays.bucket.ask(*[1] * 10000)
+    leaves.bucket.ask(*[1] * 10000)
+    with Server() as master, replica_of(master) as replica, sentinel_of(master, "main") as sentinel:
+        old, url = Store(master.url), f"redis+sentinel://127.0.0.1:{sentinel.port}/main"
+        until(lambda: all_are("ok", (stays, old), (leaves, old)), "both hosts to be served")
+        # Sentinel cannot tell the old master to step down, as if it were cut off from it.
+        master.client.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
+        sentinel.client.execute_command("SENTINEL", "FAILOVER", "main")
+        until(lambda: all_are("ok", (stays, old), (leaves, old)) and sentinel.client
+              .sentinel_master("main")["port"] == replica.port, "the failover")
+
+        new = Store(url)
+        until(lambda: (call(stays, old), call(leaves, new))[1]["state"] == "ok", "the new master")
+        answer = call(stays, old)
+        expect_eq(("isolated", 0), (answer["state"], answer["cost"]))
+        assert "another master" in command(master.url, "status", "api").stdout
+        until(lambda: all_are("ok", (stays, new), (leaves, new)), "both hosts to be served again")
 
 
 def test_with_replicas_a_master_that_is_alone_gives_no_answer():
