@@ -19,15 +19,19 @@ from python_ktap import expect_eq, expect_within, in_loop, now, run_tests  # noq
 
 CALLERS = 16
 CALL_TIME = 2
-# The use of a limit is measured over a minute, after this long to spend what it had at first.
+# The use of a limit is measured after this long to spend what it had at first.
 WARM_UP = 120
 
 
 class Limit:
-    """A provider's limit: so many tokens a minute, which come back steadily."""
+    """A provider's limit: so many tokens a minute, which come back steadily.
 
-    def __init__(self, size):
+    Calls come in bunches, so it is measured for enough minutes that one bunch matters little.
+    """
+
+    def __init__(self, size, minutes):
         self.size = self.left = size
+        self.minutes = minutes
         self.began = self.moment = now()
         self.used = 0
 
@@ -41,11 +45,12 @@ class Limit:
         return fits
 
     def expect_used(self, least):
-        print(f"# {self.used / self.size:.1%} of the limit was used")
-        expect_within(least * self.size, math.inf, self.used)
+        share = self.used / (self.size * self.minutes)
+        print(f"# {share:.1%} of the limit was used")
+        expect_within(least, math.inf, share)
 
 
-async def run(provider, bucket, path, **question):
+async def run(provider, limit, bucket, path, **question):
     """Keeps the provider busy, and returns the statuses of its replies."""
     async def keep_asking():
         while True:
@@ -56,7 +61,7 @@ async def run(provider, bucket, path, **question):
     statuses = set()
     client = leaky.llm.pace(httpx.AsyncClient(transport=httpx.MockTransport(provider)), bucket)
     tasks = [asyncio.create_task(keep_asking()) for _ in range(CALLERS)]
-    ended, _ = await asyncio.wait(tasks, timeout=WARM_UP + 60)
+    ended, _ = await asyncio.wait(tasks, timeout=WARM_UP + 60 * limit.minutes)
     for task in tasks:
         task.cancel()
     expect_eq([], [task.exception() for task in ended])
@@ -74,8 +79,8 @@ async def test_a_limit_that_nobody_stated_is_found_and_kept():
         return httpx.Response(200 if fits else 429, headers=headers,
                               json={"usage": {"prompt_tokens": 8, "completion_tokens": 20}})
 
-    limit = Limit(30_000)
-    expect_eq({200}, await run(openai, leaky.Bucket("openai", follow=True),
+    limit = Limit(30_000, minutes=8)
+    expect_eq({200}, await run(openai, limit, leaky.Bucket("openai", follow=True),
                                "/v1/chat/completions", max_tokens=1000))
     limit.expect_used(0.95)
 
@@ -92,9 +97,9 @@ async def test_estimates_that_are_ten_times_too_high_waste_little():
     def anthropic(request):
         return httpx.Response(200, headers={"Content-Type": "text/event-stream"}, stream=Events())
 
-    limit, fits = Limit(8000), set()
+    limit, fits = Limit(8000, minutes=3), set()
     bucket = leaky.Bucket("anthropic", rate="8k output tokens/min", burst="8k")
-    await run(anthropic, bucket, "/v1/messages", max_tokens=1000, stream=True)
+    await run(anthropic, limit, bucket, "/v1/messages", max_tokens=1000, stream=True)
     expect_eq({True}, fits)
     limit.expect_used(0.9)
 
