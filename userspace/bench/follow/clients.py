@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import leaky
 
-from servers import MINUTE, Nginx, Service, Windows
+from services import MINUTE, Nginx, Service, Windows
 
 PROCESSES = 4
 BACKOFF_FIRST, BACKOFF_MAX = 0.5, 60

@@ -22,7 +22,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from clients import CLIENTS, PROCESSES, Case, Connections
-from servers import MINUTE, Nginx, Run, Service, Steady, Windows
+from services import MINUTE, Nginx, Run, Service, Steady, Windows
 
 CASES = {
     "windows": Case(Service(Windows, 500)),
