@@ -208,6 +208,7 @@ struct leaky_calendars {
 #define LEAKY_EXTRA_KEY_CALENDARS	(1U << 5)
 #define LEAKY_EXTRA_SHARED	(1U << 6)
 #define LEAKY_EXTRA_FOLLOW	(1U << 7)
+#define LEAKY_EXTRA_SHARED_MAX_ACTIVE	(1U << 8)
 
 /**
  * struct leaky_extras - the settings that &struct leaky_settings has no room for
@@ -226,11 +227,14 @@ struct leaky_calendars {
  * @calendars: those of the bucket's quotas
  * @key_calendars: those of the quotas in @keys
  * @shared: the name of the record that its rates and quotas are shared through,
- *	spelt as a bucket's and padded with zeroes; empty, the default, for none. A
- *	shared bucket gives no turn without credit. It needs a rate or a quota, and
- *	can have no @reserve.
+ *	spelt as a bucket's and padded with zeroes; empty, the default, for none. All
+ *	the limits of keys that requests bring are shared too. A shared bucket gives no
+ *	turn without credit. It needs a rate, a quota, such keys, @follow or
+ *	@shared_max_active, and can have no @reserve.
  * @follow: 1 to start slowly wherever nothing is known of the server, or zero, the
  *	default. Any bucket takes LEAKY_IOC_FOLLOW, whatever this is.
+ * @shared_max_active: how many leases all the hosts of a shared gate have out at once;
+ *	zero, the default, sets no cap. It is also a &leaky_settings.max_active of this host.
  * @reserved: zero
  *
  * All zero asks for nothing.
@@ -246,7 +250,8 @@ struct leaky_extras {
 	struct leaky_calendars key_calendars;
 	char shared[LEAKY_NAME_SIZE];
 	__u32 follow;
-	__u32 reserved[7];
+	__u32 shared_max_active;
+	__u32 reserved[6];
 };
 
 /**
@@ -943,8 +948,30 @@ struct leaky_usage {
 	struct leaky_following following;
 };
 
+/**
+ * struct leaky_underway - the work that a shared bucket or key has not finished
+ * @active: leases out, or 1 during a handler call
+ * @count: entries in @allowances
+ * @reserved_output: what those leases have reserved of its limits of output
+ * @out: the turns whose reply has not been reported, but the stated output of all its
+ *	leases. Until it has heard from a server, this has only @active as its requests.
+ * @allowances: those that it has been given since its last report that was answered, as
+ *	they stand now
+ * @turn_ages_ns: for each, the age of the turn whose reply brought it, or ~0 if none did
+ */
+struct leaky_underway {
+	__u32 active;
+	__u32 count;
+	__aligned_u64 reserved_output;
+	struct leaky_units out;
+	struct leaky_allowance allowances[LEAKY_ALLOWANCES_MAX];
+	__aligned_u64 turn_ages_ns[LEAKY_ALLOWANCES_MAX];
+};
+
 /* The bucket is closed, so its usage may be yet to be restored. */
 #define LEAKY_REPORT_CLOSED	(1U << 0)
+/* Its keys are shared too, so each LEAKY_IOC_REPORT is followed by those of keys. */
+#define LEAKY_REPORT_KEYS	(1U << 1)
 
 /**
  * struct leaky_report - what a shared bucket has spent and needs, for its agent
@@ -967,6 +994,14 @@ struct leaky_usage {
  * @resets_ns: for each limit, its calendar's next moment in Unix time; ~0 if that
  *	has no more, and zero if it has none
  * @refund_requests: how many of the turns in @refund were given back unused
+ * @used_output: the output that goes with @used. What is reserved counts when its lease
+ *	ends. A request that states none counts its cost if there is a limit of output,
+ *	and otherwise nothing.
+ * @refund_output: the output that goes with @refund
+ * @need_output: the output that goes with @need, counted likewise
+ * @reserved: zero
+ * @term: this changes whenever @shared does
+ * @underway: its unfinished work
  */
 struct leaky_report {
 	__aligned_u64 serial;
@@ -984,7 +1019,18 @@ struct leaky_report {
 	struct leaky_refill refills[LEAKY_LIMITS_MAX];
 	__aligned_u64 resets_ns[LEAKY_LIMITS_MAX];
 	__aligned_u64 refund_requests;
+	__aligned_u64 used_output;
+	__aligned_u64 refund_output;
+	__u32 need_output;
+	__u32 reserved;
+	__aligned_u64 term;
+	struct leaky_underway underway;
 };
+
+/* &leaky_credit.output is present. A limit of output allows no stated output without it. */
+#define LEAKY_CREDIT_OUTPUT	(1U << 0)
+/* Every key needs credit of its own, even one that has no limits. */
+#define LEAKY_CREDIT_ALL_KEYS	(1U << 1)
 
 /**
  * struct leaky_credit - the answer to a report
@@ -993,13 +1039,98 @@ struct leaky_report {
  * @life_ns: how long it can be spent, up to LEAKY_WINDOW_MAX
  * @wait_ns: for how long there will be no more, up to the same bound; it goes into
  *	hints, which are wrong if more comes sooner, and blocks nothing
+ * @output: a turn needs its output from this too, as &leaky_report.used_output counts it
+ * @lease_ns: if it is not zero, other hosts count this bucket's leases for so long, up to
+ *	the same bound. They are all revoked then, as by max_lease, unless a later answer
+ *	has come. A bucket with &leaky_extras.shared_max_active takes no credit without it.
+ * @flags: LEAKY_CREDIT_*
+ * @reserved: zero
  *
- * Both times count from the report, so a delay on the way only shortens them.
+ * All times count from the report, so a delay on the way only shortens them.
  */
 struct leaky_credit {
 	__aligned_u64 serial;
 	struct leaky_amount amount;
 	__aligned_u64 life_ns;
+	__aligned_u64 wait_ns;
+	__aligned_u64 output;
+	__aligned_u64 lease_ns;
+	__u32 flags;
+	__u32 reserved;
+};
+
+/* Report the key that would be served next, of those that lack only credit. */
+#define LEAKY_KEY_NEEDY		(1U << 3)
+/* Report the key whose news is oldest, or that the last report left unanswered. */
+#define LEAKY_KEY_NEWS		(1U << 4)
+
+/* A try has lacked only this key's credit. This is reported once. */
+#define LEAKY_KEY_TRIED		(1U << 0)
+/* The key has been resumed, before any hold that it has now. This is reported once. */
+#define LEAKY_KEY_RESUMED	(1U << 1)
+
+/**
+ * struct leaky_key_report - what a key of a shared bucket has spent and needs
+ * @flags: the question. LEAKY_KEY_NEEDY and LEAKY_KEY_NEWS each choose a key that has not
+ *	been reported since the last LEAKY_IOC_REPORT, which must then be answered. Otherwise
+ *	it is as in &struct leaky_key_info, and changes nothing: @underway then has all the
+ *	key's allowances, and the fields from @events to @idle_ns are zero.
+ * @len: bytes in @name
+ * @name: the key
+ * @events: LEAKY_KEY_TRIED, LEAKY_KEY_RESUMED
+ * @need: with LEAKY_KEY_NEEDY the cost of its first waiter. Otherwise it is the highest
+ *	cost of the tries behind LEAKY_KEY_TRIED, or zero.
+ * @need_output: the output that goes with @need
+ * @reserved: zero
+ * @waited_ns: how long its first waiter has waited
+ * @waiting: all that is in its queue
+ * @first_serial: the &leaky_report.serial of the first report that had a part of @used. It
+ *	stays the same until the key is answered, so that no use need be counted twice.
+ * @used: all turns, charges and excess costs since its last report that was answered
+ * @refund: by how much true costs were lower. This is reported once.
+ * @refund_age_ns: the age of the oldest turn that has a part in @refund
+ * @idle_ns: the age of its latest turn, charge or end of a lease, or ~0 if it has had none
+ *	since its last report that was answered
+ * @hold_ns: how much longer its hold lasts
+ * @settings: those in effect
+ * @refills: for each limit
+ * @resets_ns: as in &struct leaky_report
+ * @underway: its unfinished work
+ */
+struct leaky_key_report {
+	__u32 flags;
+	__u32 len;
+	__u8 name[LEAKY_KEY_MAX + 1];
+	__u32 events;
+	__u32 need;
+	__u32 need_output;
+	__u32 reserved;
+	__aligned_u64 waited_ns;
+	struct leaky_amount waiting;
+	__aligned_u64 first_serial;
+	struct leaky_units used;
+	struct leaky_units refund;
+	__aligned_u64 refund_age_ns;
+	__aligned_u64 idle_ns;
+	__aligned_u64 hold_ns;
+	struct leaky_settings settings;
+	struct leaky_refill refills[LEAKY_LIMITS_MAX];
+	__aligned_u64 resets_ns[LEAKY_LIMITS_MAX];
+	struct leaky_underway underway;
+};
+
+/**
+ * struct leaky_key_credit - the answer to a key's report
+ * @key: the key; all zero for the empty one
+ * @serial: the latest &leaky_report.serial
+ * @amount: what its turns may take, for as long as the bucket's credit of that serial lasts
+ * @wait_ns: the key is not reported as needy for this long from now, up to LEAKY_WINDOW_MAX.
+ *	That also goes into hints.
+ */
+struct leaky_key_credit {
+	struct leaky_key_ref key;
+	__aligned_u64 serial;
+	struct leaky_units amount;
 	__aligned_u64 wait_ns;
 };
 
@@ -1057,6 +1188,8 @@ struct leaky_margin {
 #define LEAKY_WATCH_SIZE_VER0		8
 #define LEAKY_MARGIN_SIZE_VER0		40
 #define LEAKY_FOLLOW_SIZE_VER0		272
+#define LEAKY_KEY_REPORT_SIZE_VER0	1192
+#define LEAKY_KEY_CREDIT_SIZE_VER0	56
 
 #define LEAKY_IOC_TYPE		0xBF
 
@@ -1152,9 +1285,17 @@ struct leaky_margin {
  * CREDIT answers the latest report, once. It gives ESTALE for any other, if the
  * bucket has been changed, closed or opened since, and if it is not shared. A change,
  * a closing or an opening also ends the credit that it had.
+ *
+ * A key that a request brings needs credit of its own too, if it has a limit or max_active.
+ * REPORT takes back that of every key. KEY_REPORT then gives one key after another, and ENOENT
+ * after the last. A key has news once it has had credit, a charge, a refund, a hold, a resume,
+ * an allowance or a refused try, or once work that it reported as under way has ended. It is
+ * not forgotten until KEY_CREDIT has answered that, which must come before CREDIT.
  */
 #define LEAKY_IOC_REPORT	_IOR(LEAKY_IOC_TYPE, 21, struct leaky_report)
 #define LEAKY_IOC_CREDIT	_IOW(LEAKY_IOC_TYPE, 22, struct leaky_credit)
+#define LEAKY_IOC_KEY_REPORT	_IOWR(LEAKY_IOC_TYPE, 26, struct leaky_key_report)
+#define LEAKY_IOC_KEY_CREDIT	_IOW(LEAKY_IOC_TYPE, 27, struct leaky_key_credit)
 
 /*
  * These are for the watcher, which saves usage, and need authority too.
