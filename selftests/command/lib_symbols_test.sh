@@ -11,8 +11,8 @@ symbols_1_0=(acquire cancel configure_sized create_sized do_sized finish finish_
 symbols_1_1=(acquire_key change_key_sized charge check_options give_credit_sized hold_key
 	key_info_sized open_with parse_delay report_sized restore_sized resume_key save_sized set_closed
 	wait_key)
-symbols_1_2=(charge_output finish_output follow_sized give_back give_margin_sized parse_reply_sized
-	watch_sized)
+symbols_1_2=(charge_output finish_output follow_sized give_back give_key_credit_sized
+	give_margin_sized key_report_sized parse_reply_sized watch_sized)
 
 test_the_symbols_are_pinned() {
 	{

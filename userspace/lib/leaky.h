@@ -643,6 +643,52 @@ static inline int leaky_give_credit(int fd, const struct leaky_credit *credit)
 }
 
 /**
+ * leaky_key_report_sized() - leaky_key_report() for bindings
+ * @fd: the bucket
+ * @report: the question, which is replaced by the answer
+ * @size: the size of @report as the caller knows it
+ *
+ * Return: as leaky_key_report().
+ */
+int leaky_key_report_sized(int fd, struct leaky_key_report *report, size_t size);
+
+/**
+ * leaky_key_report() - learn what one key of a shared bucket spent and needs
+ * @fd: the bucket
+ * @report: its flags choose the key, and the rest is filled in
+ *
+ * Call it after a leaky_report() that has LEAKY_REPORT_KEYS.
+ *
+ * Return: 0, -EPERM without authority, or -ENOENT after the last key.
+ */
+static inline int leaky_key_report(int fd, struct leaky_key_report *report)
+{
+	return leaky_key_report_sized(fd, report, sizeof(*report));
+}
+
+/**
+ * leaky_give_key_credit_sized() - leaky_give_key_credit() for bindings
+ * @fd: the bucket
+ * @credit: the key, and how much
+ * @size: the size of @credit as the caller knows it
+ *
+ * Return: as leaky_give_key_credit().
+ */
+int leaky_give_key_credit_sized(int fd, const struct leaky_key_credit *credit, size_t size);
+
+/**
+ * leaky_give_key_credit() - answer a key's report, before leaky_give_credit()
+ * @fd: the bucket
+ * @credit: the key, and how much
+ *
+ * Return: as leaky_give_credit().
+ */
+static inline int leaky_give_key_credit(int fd, const struct leaky_key_credit *credit)
+{
+	return leaky_give_key_credit_sized(fd, credit, sizeof(*credit));
+}
+
+/**
  * leaky_open_with() - open a bucket as "leaky wait" does, creating it if need be
  * @name: the bucket
  * @flags: as for leaky_open()

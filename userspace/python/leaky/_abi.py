@@ -31,12 +31,14 @@ MESSAGE_SIZE = 1024
 TRY, FAIL_FAST, LEASE, OUTPUT = 1, 2, 4, 8
 OUTCOME_UNKNOWN, OUTCOME_KEY_FULL = 1, 4
 LIMIT_REQUESTS, LIMIT_OUTPUT = 1, 2
-EXTRA_FOLLOW = 128
+EXTRA_FOLLOW, EXTRA_SHARED_MAX_ACTIVE = 128, 256
 FOLLOW_REFUSED = 1
 INFO_GATE, INFO_ADMIN, INFO_UNKNOWN, INFO_UNSAVED = 1, 2, 8, 32
-REPORT_CLOSED = 1
+REPORT_CLOSED, REPORT_KEYS = 1, 2
+CREDIT_OUTPUT, CREDIT_ALL_KEYS = 1, 2
 USAGE_BUCKET = 4
-KEY_FIRST = 2
+KEY_FIRST, KEY_NEEDY, KEY_NEWS = 2, 8, 16
+KEY_TRIED, KEY_RESUMED = 1, 2
 KEY_BY_REQUEST = 1
 
 PRIORITIES: Final = ("normal", "high", "low")
@@ -87,8 +89,8 @@ class Calendars(Structure):
 class Extras(Structure):
     _fields_ = fields((c_uint32, "mask key_by max_keys reserve"), (Settings, "keys"),
                       (c_uint64, "max_lease_ns"), (Calendars, "calendars key_calendars"),
-                      (c_char * NAME_SIZE, "shared"), (c_uint32, "follow"),
-                      (c_uint32 * 7, "reserved"))
+                      (c_char * NAME_SIZE, "shared"), (c_uint32, "follow shared_max_active"),
+                      (c_uint32 * 6, "reserved"))
 
 
 class Allowance(Structure):
@@ -165,13 +167,36 @@ class Usage(Structure):
                       (c_uint64, "uses"), (c_uint32, "count room"), (c_uint64, "reserved"))
 
 
+class Underway(Structure):
+    _fields_ = fields((c_uint32, "active count"), (c_uint64, "reserved_output"), (Units, "out"),
+                      (Allowance * ALLOWANCES_MAX, "allowances"),
+                      (c_uint64 * ALLOWANCES_MAX, "turn_ages_ns"))
+
+
 class Report(Structure):
     _fields_ = fields((c_uint64, "serial instance"), (c_uint32, "flags need"),
                       (Amount, "waiting used"), (c_uint64, "refund refund_age_ns holds hold_ns"),
                       (c_char * NAME_SIZE, "shared"), (Limit * LIMITS_MAX, "limits"),
                       (Refill * LIMITS_MAX, "refills"), (c_uint64 * LIMITS_MAX, "resets_ns"),
-                      (c_uint64, "refund_requests"))
+                      (c_uint64, "refund_requests used_output refund_output"),
+                      (c_uint32, "need_output reserved"), (c_uint64, "term"),
+                      (Underway, "underway"))
 
 
 class Credit(Structure):
-    _fields_ = fields((c_uint64, "serial"), (Amount, "amount"), (c_uint64, "life_ns wait_ns"))
+    _fields_ = fields((c_uint64, "serial"), (Amount, "amount"),
+                      (c_uint64, "life_ns wait_ns output lease_ns"), (c_uint32, "flags reserved"))
+
+
+class KeyReport(Structure):
+    _fields_ = fields((c_uint32, "flags len"), (c_uint8 * (KEY_MAX + 1), "name"),
+                      (c_uint32, "events need need_output reserved"), (c_uint64, "waited_ns"),
+                      (Amount, "waiting"), (c_uint64, "first_serial"), (Units, "used refund"),
+                      (c_uint64, "refund_age_ns idle_ns hold_ns"), (Settings, "settings"),
+                      (Refill * LIMITS_MAX, "refills"), (c_uint64 * LIMITS_MAX, "resets_ns"),
+                      (Underway, "underway"))
+
+
+class KeyCredit(Structure):
+    _fields_ = fields((KeyRef, "key"), (c_uint64, "serial"), (Units, "amount"),
+                      (c_uint64, "wait_ns"))

@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from ctypes import (CDLL, POINTER, c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_uint32,
                     c_uint64, c_void_p, create_string_buffer)
 
-from ._abi import MESSAGE_SIZE, Call, Credit, Follow, Info, KeyInfo, Report, Usage
+from ._abi import (MESSAGE_SIZE, Call, Credit, Follow, Info, KeyCredit, KeyInfo, KeyReport, Report,
+                   Usage)
 
 
 def declare(lib: CDLL) -> CDLL:
@@ -40,6 +41,8 @@ def declare(lib: CDLL) -> CDLL:
     lib.leaky_save_sized.argtypes = c_int, POINTER(Usage), c_size_t
     lib.leaky_report_sized.argtypes = c_int, POINTER(Report), c_size_t
     lib.leaky_give_credit_sized.argtypes = c_int, POINTER(Credit), c_size_t
+    lib.leaky_key_report_sized.argtypes = c_int, POINTER(KeyReport), c_size_t
+    lib.leaky_give_key_credit_sized.argtypes = c_int, POINTER(KeyCredit), c_size_t
     return lib
 
 
