@@ -7,11 +7,13 @@ The script runs unchanged, after a few lines that answer its TIME and its INFO.
 import itertools
 import json
 import random
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import promise
+from keyed import KeyedBucket
 from leaky_share import serve, store
 from leaky_share.agent import Agent, Call, Pause
 from leaky_share.facts import SECOND, Limit
@@ -41,6 +43,10 @@ def quota(amount: int, seconds: float, unit: str = "cost") -> Limit:
 
 def calendar(amount: int, seconds: int, unit: str = "cost") -> Limit:
     return Limit("calendar", unit, amount, seconds * 10**9, calendar=f"each {seconds} s")
+
+
+def cap(leases: int, gap: float = 0) -> Limit:
+    return Limit("cap", "leases", leases, int(gap * 10**9))
 
 
 @dataclass
@@ -78,7 +84,7 @@ class Store:
         self.calls += 1
         unix = self.clocks.unix() + self.clocks.steady() - self.clocks.timeline.now
         return store.decode(self.redis.evalsha(
-            self.sha, 1, self.key, json.dumps(request), *divmod(unix, SECOND), self.info()))
+            self.sha, 1, self.key, store.encode(request), *divmod(unix, SECOND), self.info()))
 
     def status(self) -> Any:
         return json.loads(self.call({"call": "status"}))
@@ -102,7 +108,8 @@ class Host:
     def __init__(self, fleet: "Fleet", number: int, limits: tuple[Limit, ...]) -> None:
         self.fleet, self.timeline, self.number = fleet, fleet.timeline, number
         self.clocks = Clocks(fleet.timeline, fleet.some_speed())
-        self.bucket = Bucket(self.clocks, limits, number, self.wake)
+        self.bucket = (Bucket(self.clocks, limits, number, self.wake) if fleet.key_limits is None
+                       else KeyedBucket(self.clocks, limits, number, self.wake, fleet.key_limits))
         self.store = fleet.store
         self.disk: Identity | None = None
         self.cut_off = self.listening = False
@@ -131,9 +138,21 @@ class Host:
         self.bucket.after_turn = lambda turn: self.bucket.queue.append(cost())
         self.bucket.ask(*(cost() for _ in range(depth)))
 
+    @property
+    def keyed(self) -> KeyedBucket:
+        assert isinstance(self.bucket, KeyedBucket)
+        return self.bucket
+
+    def crawl(self, keys: Iterable[bytes], cost: Callable[[], int] = lambda: 1) -> None:
+        """Keeps a request waiting for each of the keys."""
+        self.bucket.after_turn = lambda turn: self.keyed.add_request(turn.key or b"", cost())
+        for key in keys:
+            self.keyed.add_request(key, cost())
+        self.bucket.advance()
+
     def rest(self) -> None:
         self.bucket.after_turn = lambda turn: None
-        self.bucket.queue.clear()
+        self.bucket.cancel_all()
 
     def soon(self, delay: float, action: Callable[[], object]) -> None:
         """Of the events that are planned in one step, the first to happen begins the next."""
@@ -190,7 +209,8 @@ class Host:
 
 class Fleet:
     def __init__(self, server: Server, hosts: int, *limits: Limit, seed: int = 0,
-                 script: str = store.SCRIPT) -> None:
+                 script: str = store.SCRIPT, keys: tuple[Limit, ...] | None = None) -> None:
+        self.key_limits = keys
         self.dice = random.Random(seed)
         self.timeline = Timeline()
         self.network = Network()
@@ -252,18 +272,31 @@ class Fleet:
         self.run(10)
         return self
 
+    def check(self, turns: list[Turn], limit: Limit) -> list[str]:
+        """Simulated timers are never late, so there is no slack."""
+        def lease(turn: Turn) -> tuple[int, int]:
+            return turn.time * 1000, (self.now + 1 if turn.ended is None else turn.ended) * 1000
+
+        if limit.kind == "cap":
+            return promise.check_cap(map(lease, turns), limit.amount, limit.window_ns)
+        if limit.unit == "output":
+            return promise.check_output([(*lease(turn), turn.output, turn.true_output)
+                                         for turn in turns], limit.amount, limit.window_ns)
+        history = [(turn.time * 1000,
+                    units(limit, turn.cost if limit.kind == "rate" else turn.true_cost))
+                   for turn in turns]
+        if limit.kind == "rate":
+            return promise.check_rate(history, limit.amount, limit.window_ns, limit.burst, 0)
+        if limit.kind == "sliding":
+            return promise.check_quota(history, limit.amount, limit.window_ns)
+        return promise.check_calendar(history, limit.amount, limit.window_ns)
+
     def violations(self, *limits: Limit, since: int = 0) -> list[str]:
-        """Checks the whole history. Simulated timers are never late, so there is no slack."""
+        """Checks the whole history, and that of every key."""
         turns = [turn for host in self.hosts for turn in host.bucket.turns if turn.time >= since]
-        found = []
-        for limit in limits or self.limits:
-            history = [(turn.time * 1000,
-                        units(limit, turn.cost if limit.kind == "rate" else turn.true_cost))
-                       for turn in turns]
-            if limit.kind == "rate":
-                found += promise.check_rate(history, limit.amount, limit.window_ns, limit.burst, 0)
-            elif limit.kind == "sliding":
-                found += promise.check_quota(history, limit.amount, limit.window_ns)
-            else:
-                found += promise.check_calendar(history, limit.amount, limit.window_ns)
-        return found
+        found = [line for limit in limits or self.limits for line in self.check(turns, limit)]
+        by_key = defaultdict(list)
+        for turn in turns if self.key_limits else []:
+            by_key[turn.key].append(turn)
+        return found + [f"{key!r}: {line}" for key, each in by_key.items()
+                        for limit in self.key_limits or () for line in self.check(each, limit)]

@@ -4,6 +4,7 @@
 A turn is (time in ns, cost). Each check returns a line for every turn that came too early.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable
 
@@ -51,6 +52,25 @@ def check_quota(turns: Iterable[Turn], amount: int, window: int) -> list[str]:
         if total > amount:
             violations.append(f"the window up to {time} holds {total}")
     return violations
+
+
+def check_cap(leases: Iterable[tuple[int, int]], most: int, gap: int) -> list[str]:
+    """A lease is (start, end), and counts until the gap after it has passed."""
+    changes = sorted(change for start, end in leases for change in ((start, 1), (end + gap, -1)))
+    counts = itertools.accumulate(change for _, change in changes)
+    return [f"{count} leases count at {time}"
+            for (time, _), count in zip(changes, counts) if count > most]
+
+
+def check_output(leases: Iterable[tuple[int, int, int, int]], amount: int,
+                 window: int) -> list[str]:
+    """A lease is (start, end, estimate, true output). The estimate counts while it is out, and
+    the true output for a window after that."""
+    changes = sorted(change for start, end, estimate, output in leases for change in (
+        (start, True, estimate), (end, False, output - estimate), (end + window, False, -output)))
+    totals = itertools.accumulate(change for _, _, change in changes)
+    return [f"the turn at {time} brings the output to {total}"
+            for (time, turn, _), total in zip(changes, totals) if turn and total > amount]
 
 
 def check_calendar(turns: Iterable[Turn], amount: int, window: int) -> list[str]:

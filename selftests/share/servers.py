@@ -19,7 +19,8 @@ import redis
 from python_ktap import until
 
 # What leaky-share(8) says that a user needs.
-RIGHTS = "~leaky:* +evalsha +eval +info +time +hmget +hset +select +wait +asking +cluster|slots"
+RIGHTS = ("~leaky:* +evalsha +eval +info +time +hmget +hset +hdel +hscan +unlink +select +wait "
+          "+asking +cluster|slots")
 
 
 def free_port() -> int:

@@ -5,18 +5,27 @@ It is passed the time, and never touches the network. Its caller makes one call 
 and may drop any of them: no step here depends on an answer having arrived.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from .clock import Clock
 from .demand import Demand
-from .facts import NEVER, SECOND, Amount, Bucket, Limit, Report, Use
+from .facts import NEVER, SECOND, Amount, Bucket, Credit, KeyReport, Limit, Report, Use, Uses
 from .identity import Identity
+from .keys import Keys
+from .fields import tell_allowances, tell_quotas, tell_underway
 
 # After an answer with no credit, the next call waits at least this long. Otherwise each true
 # cost would cause a call.
 REST = SECOND // 100
+# After an answer for keys it waits this long, so that one call serves all that come meanwhile.
+KEY_REST = SECOND // 200
+# A lease that the fleet counts is revoked once its host has been out of touch for this long.
+LONGEST_LEASE = 600 * SECOND
+# No period of a calendar is longer than its window times this.
+LONGEST_PERIOD = 1.05
 
 
 class Pause(NamedTuple):
@@ -38,12 +47,8 @@ class Refund(NamedTuple):
 class Call:
     request: dict[str, Any]
     report: Report
+    keys: list[KeyReport]
     sent: int
-
-
-def describe(limit: Limit) -> dict[str, Any]:
-    return {"kind": limit.kind, "unit": limit.unit, "amount": limit.amount,
-            "window": limit.window_ns / 1000, "burst": limit.burst, "calendar": limit.calendar}
 
 
 class Agent:
@@ -58,10 +63,12 @@ class Agent:
     def start_afresh(self) -> None:
         self.clock = Clock()
         self.demand = Demand()
+        self.keys = Keys(self.bucket, self.clock)
         self.state = ""  # the state in the store's last answer
         self.answered: Report | None = None  # the last report that a record has counted
         self.answered_at = 0
         self.history_for = ""  # the epoch of a record that has yet to get this host's history
+        self.history_after: str | None = None  # the last of the keys that it has
         self.refund: Refund | None = None
         # What the last answer said of the whole fleet, in case the record is lost.
         self.held_until = 0
@@ -88,7 +95,7 @@ class Agent:
 
     def keep_refund(self, report: Report, now: int) -> None:
         """The bucket tells of a refund only once, and the call that carries it may be lost."""
-        if report.refund.cost:
+        if any(report.refund):
             old = self.refund or Refund(f"{report.instance:x}/{report.serial}", Amount(), now)
             amount = Amount(*(before + more for before, more in zip(old.amount, report.refund)))
             self.refund = Refund(old.batch, amount, min(old.turn, now - report.refund_age))
@@ -102,7 +109,7 @@ class Agent:
         assumed = rate.time_for(rate.burst) if self.identity.hosts else 0
         return max([0, *(debt.amount - debt.age - assumed for debt in debts)])
 
-    def history(self, uses: dict[Limit, list[Use]], report: Report, now: int) -> dict[str, Any]:
+    def history(self, uses: Uses, report: Report, now: int) -> dict[str, Any]:
         """Returns all that a record needs to know of the time before this host's first call.
 
         The debts of single hosts do not add up to the fleet's, since each is paid at the whole
@@ -113,9 +120,8 @@ class Agent:
         rates = [limit for limit in uses if limit.kind == "rate"]
         return {
             "epoch": self.history_for,
-            "quotas": [describe(limit) | {"uses": [use._asdict() for use in each]}
-                       for limit, each in uses.items() if limit.kind != "rate"],
-            "host_owes": {rate.text: self.debt(rate, uses[rate], report) for rate in rates},
+            "quotas": tell_quotas(uses),
+            "owes": {rate.text: self.debt(rate, uses[rate], report) for rate in rates},
             "fleet_owes": {text: moment - now for text, moment in self.paid_at.items() if lost},
             "fleet_unknown": (lost and bool(self.identity.hosts)
                               and any(rate.text not in self.paid_at for rate in rates)),
@@ -124,7 +130,16 @@ class Agent:
             "master": self.master,
             "member": lost and self.identity.member,
             "silence": now - self.answered_at if self.answered else NEVER,
-        }
+        } | tell_allowances(self.bucket.allowances())
+
+    def memory(self, report: Report, lease_life: int) -> int:
+        """Returns for how long a host that is missing may matter, beyond the bucket's quotas."""
+        def span(limit: Limit) -> int:
+            window = 0 if limit.kind == "rate" else int(limit.window_ns / 1000 * LONGEST_PERIOD)
+            return window + (lease_life if limit.unit in ("leases", "output") else 0)
+
+        own = [limit for limit in report.limits if limit.unit in ("leases", "output")]
+        return max(map(span, [*own, *(report.key_limits or ()), *self.keys.limits]), default=0)
 
     def begin(self, now: int, unix: int) -> Call | None:
         """Takes back the credit and returns the next call, if the bucket is open and shared."""
@@ -136,37 +151,56 @@ class Agent:
 
         self.identify(report)
         self.keep_refund(report, now)
-        identity = self.identity
+        keys = [] if self.history_for or report.key_limits is None else self.keys.collect(report, now)
+        identity, need = self.identity, max([report.need, *(key.need for key in keys if key.tried)])
+        lease_life = min(report.max_lease or NEVER, LONGEST_LEASE)
         request = {
             "call": "sync", "host": identity.name, "generation": identity.generation,
-            "instance": f"{report.instance:x}", "serial": report.serial,
+            "instance": f"{report.instance:x}", "term": f"{report.instance ^ report.term:x}",
+            "serial": report.serial,
             "epoch": identity.epoch, "roster": identity.roster,
             "answered": self.answered.serial if self.answered else 0,
-            "unix": unix, "resets": report.resets, "max_stall": report.max_stall,
-            "limits": {limit.text: describe(limit) for limit in report.limits},
-            "used": report.used._asdict(), "holds": report.holds, "hold": report.hold,
-            "need": report.need, "want": self.demand.want(report, now)._asdict(),
-            "own": {text: own._asdict() for text, own in report.own.items()},
-        }
+            "unix": unix, "max_stall": report.max_stall, "lease_life": lease_life,
+            "limits": [limit.text for limit in report.limits],
+            "own": [report.own[limit.text].before for limit in report.limits],
+            "used": report.used, "holds": report.holds,
+            "need": need, "want": self.demand.want(report, need, now),
+        } | tell_underway(report.underway, report.hold)
+        resets = dict(report.resets)
+        if not self.answered or self.answered.instance != report.instance:
+            request["own_after"] = [report.own[limit.text].after for limit in report.limits]
+        if keys:
+            request["keys"] = self.keys.tell(keys, resets, now)
         if expected := self.clock.expect(now):
             request["clock"] = expected
         if self.history_for:
             request["history"] = self.history(uses, report, now)
+            if report.key_limits is not None:
+                request["history"] |= self.keys.history(self.history_after, resets)
             self.refund = None  # The history has only the true costs.
         elif self.refund and (place := self.clock.place(self.refund.turn)):
-            request["refund"] = place | self.refund.amount._asdict() | {"batch": self.refund.batch}
-        return Call(request, report, now)
+            request["refund"] = place | {"amount": self.refund.amount, "batch": self.refund.batch}
+        if resets:
+            request["resets"] = resets
+        if memory := self.memory(report, lease_life):
+            request["memory"] = memory
+        return Call(request, report, keys, now)
 
     def finish(self, call: Call, answer: dict[str, Any], now: int) -> Pause:
         """Acts on the answer to the latest call."""
         self.clock.note(answer, call.sent, now)
         self.state = answer["state"]
         if self.state == "unknown":
-            self.history_for = answer["epoch"]
+            after = answer["after"][0] if answer["after"] else None
+            progress = (self.history_for, self.history_after) != (answer["epoch"], after)
+            self.history_for, self.history_after = answer["epoch"], after
             # If this host goes back to its earlier record, that must see that it was elsewhere.
             if self.identity.epoch not in ("", answer["epoch"]):
                 self.remember(replace(self.identity, roster=-1))
-            if "history" not in call.request:
+            # The history has yet to be read, so it will have all that these keys have used.
+            if after is None:
+                self.keys.answer(call.report.serial, call.keys, [])
+            if progress:
                 return Pause(0, 0)
         if self.state in ("unknown", "stale", "superseded"):
             return Pause(10 * REST, 10 * REST)
@@ -180,11 +214,12 @@ class Agent:
         if followed:
             return Pause(0, 0)
 
-        credit = Amount(answer["cost"], answer["requests"])
-        if self.bucket.give(call.report.serial, credit, answer["life"], answer["blocked"]):
-            if credit.requests:
-                self.demand.note_credit(call.report)
-                return Pause(0, answer["again"])
+        self.keys.answer(call.report.serial, call.keys, answer["keys"])
+        credit = Credit(Amount(*answer["credit"]), answer["life"], answer["blocked"],
+                        answer["lease"], bool(answer["all_keys"]))
+        if self.bucket.give(call.report.serial, credit) and credit.amount.requests:
+            self.demand.note_credit(call.report)
+            return Pause(KEY_REST if call.keys else 0, answer["again"])
         # A new host gets no credit until the store hears that its name is on disk here.
         again = 0 if new_roster else answer["again"]
         return Pause(min(REST, again), again)
@@ -198,13 +233,13 @@ class Agent:
 
     def note_roster(self, answer: dict[str, Any]) -> bool:
         identity = replace(self.identity, member=bool(answer["member"]))
-        if "hosts" in answer:
+        if answer["hosts"]:
             identity = replace(identity, epoch=answer["epoch"], roster=answer["roster"],
-                               hosts=tuple(sorted(answer["hosts"])))
+                               hosts=tuple(sorted(json.loads(answer["hosts"]))))
         if identity.epoch != self.identity.epoch:
             identity = replace(identity, resets=answer["resets"])
         self.remember(identity)
-        return "hosts" in answer
+        return bool(answer["hosts"])
 
     def follow_operator(self, call: Call, answer: dict[str, Any], now: int) -> bool:
         """Repeats on the bucket a resume or a reset of the record. Returns whether one was due."""

@@ -15,9 +15,18 @@ from redis.sentinel import Sentinel
 
 from .nodes import Nodes
 
-# The files make one script, each using what those before it define.
-SCRIPT = "".join(resources.files(__package__).joinpath(f"{name}.lua").read_text("ascii")
-                 for name in ("meters", "record", "masters", "grant", "calls"))
+
+def read_script() -> str:
+    """Returns the files as one script, in which each but common.lua is a module."""
+    files = {file.name.removesuffix(".lua"): file.read_text("ascii")
+             for file in resources.files(__package__).joinpath("script").iterdir()
+             if file.name.endswith(".lua")}
+    return "".join([files.pop("common"),
+                    *(f"function modules.{name}()\n{files[name]}end\n" for name in sorted(files)),
+                    "return require(request.call == 'sync' and 'sync' or 'operator')()\n"])
+
+
+SCRIPT = read_script()
 # The credit in an answer that takes longer than this has expired anyway.
 TIMEOUT = 1.0
 REPLICA_TIMEOUT_MS = 300
@@ -126,6 +135,10 @@ def check_url(url: str) -> None:
         raise ValueError("the database must be a number")
 
 
+def encode(request: dict[str, Any]) -> str:
+    return json.dumps(request, separators=(",", ":"))
+
+
 def decode(value: Any) -> Any:
     if isinstance(value, list):
         return [decode(each) for each in value]
@@ -161,7 +174,7 @@ class Store:
             pipeline: Any = client.pipeline(transaction=False)
             if asking:
                 pipeline.execute_command("ASKING")
-            pipeline.execute_command(*command, 1, f"leaky:{record}", json.dumps(request))
+            pipeline.execute_command(*command, 1, f"leaky:{record}", encode(request))
             if self.replicas and request["call"] != "status":
                 pipeline.wait(self.replicas, REPLICA_TIMEOUT_MS)
             return list(pipeline.execute(raise_on_error=False)[asking:])
