@@ -25,7 +25,9 @@ class Limit:
     counts_requests: bool
     used: int
     resets: str = field(default="", compare=False)  # a quota's calendar
-    refill_in: float | None = field(default=None, compare=False)  # until a quota gets room back
+    # The time until a quota gets room back: inf past its calendar's last moment, and None if it
+    # has neither a calendar nor any use. It is also None for a rate or a gap.
+    refill_in: float | None = field(default=None, compare=False)
     counts_output: bool = field(default=False, compare=False)
 
 
@@ -65,13 +67,15 @@ class Info:
     capacity: int
     per_client: int  # zero sets no cap
     max_active: int  # likewise
-    waiting: int
-    active: int
-    blocked_by: str | None  # what the head of the line waits for, such as "limit" or "hold"
-    blocked_for: float
+    waiting: int  # requests in the kernel's line
+    active: int  # leases out, or 1 during a handler call
+    # What the head of the line waits for: None, "limit", "hold", "leases", "handler", "closed",
+    # "credit", "margin", "allowance", "spacing", "replies", or "keys" if each key blocks itself.
+    blocked_by: str | None
+    blocked_for: float  # how much longer that lasts, or zero if time alone will not end it
     expected_wait: float  # a lower bound, for a new normal request of cost 1
     expected_unknown: bool  # it depends on a lease or on credit
-    counters: dict[str, int]
+    counters: dict[str, int]  # the fields of struct leaky_counters in <linux/leaky.h>
     blocker: str | None = None  # the same as blocked_by
     reserve: int = 0  # a percentage
     max_lease: float = 0.0  # zero sets no limit
