@@ -798,6 +798,8 @@ struct leaky_units {
  * @extras: all of them, fit to pass to LEAKY_IOC_CHANGE. Its mask is zero only
  *	if the module is too old to have any.
  * @following: what it has learnt from its server
+ * @lease_ns: how much longer other hosts count its leases, after which they are revoked;
+ *	zero if there is no such bound
  */
 struct leaky_info {
 	char name[LEAKY_NAME_SIZE];
@@ -838,6 +840,7 @@ struct leaky_info {
 	__u32 margin_need_output;
 	struct leaky_extras extras;
 	struct leaky_following following;
+	__aligned_u64 lease_ns;
 };
 
 /* Describe the key that follows the one named, which need not exist any more. */
@@ -1063,6 +1066,8 @@ struct leaky_credit {
 #define LEAKY_KEY_NEEDY		(1U << 3)
 /* Report the key whose news is oldest, or that the last report left unanswered. */
 #define LEAKY_KEY_NEWS		(1U << 4)
+/* Report the key that is named, as LEAKY_KEY_NEWS would, whether or not it has news. */
+#define LEAKY_KEY_NAMED		(1U << 5)
 
 /* A try has lacked only this key's credit. This is reported once. */
 #define LEAKY_KEY_TRIED		(1U << 0)
@@ -1071,10 +1076,10 @@ struct leaky_credit {
 
 /**
  * struct leaky_key_report - what a key of a shared bucket has spent and needs
- * @flags: the question. LEAKY_KEY_NEEDY and LEAKY_KEY_NEWS each choose a key that has not
- *	been reported since the last LEAKY_IOC_REPORT, which must then be answered. Otherwise
- *	it is as in &struct leaky_key_info, and changes nothing: @underway then has all the
- *	key's allowances, and the fields from @events to @idle_ns are zero.
+ * @flags: the question. LEAKY_KEY_NEEDY, LEAKY_KEY_NEWS and LEAKY_KEY_NAMED each choose a key
+ *	that has not been reported since the last LEAKY_IOC_REPORT, which must then be answered.
+ *	Otherwise it is as in &struct leaky_key_info, and changes nothing: @underway then has all
+ *	the key's allowances, and the fields from @events to @idle_ns are zero.
  * @len: bytes in @name
  * @name: the key
  * @events: LEAKY_KEY_TRIED, LEAKY_KEY_RESUMED
