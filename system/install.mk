@@ -114,7 +114,9 @@ install -D -m 644 -t $(python_package)/_http userspace/python/leaky/_http/*.py
 endef
 
 define install_agent
-install -D -m 644 -t $(agent_package) $(addprefix userspace/share/leaky_share/,*.py *.lua)
+$(RM) -r $(agent_package)
+install -D -m 644 -t $(agent_package) userspace/share/leaky_share/*.py
+install -D -m 644 -t $(agent_package)/script userspace/share/leaky_share/script/*.lua
 sed "1c#!$$(command -v $(PYTHON))" system/leaky-share | install -D /dev/stdin $(agent)
 endef
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from .clock import Clock
 from .demand import Demand
 from .facts import NEVER, SECOND, Amount, Bucket, Credit, KeyReport, Limit, Report, Use, Uses
+from .fields import tell_allowances, tell_quotas, tell_underway
 from .identity import Identity
 from .keys import Keys
-from .fields import tell_allowances, tell_quotas, tell_underway
 
 # After an answer with no credit, the next call waits at least this long. Otherwise each true
 # cost would cause a call.
@@ -151,7 +151,8 @@ class Agent:
 
         self.identify(report)
         self.keep_refund(report, now)
-        keys = [] if self.history_for or report.key_limits is None else self.keys.collect(report, now)
+        has_keys = report.key_limits is not None
+        keys = self.keys.collect(report, now) if has_keys and not self.history_for else []
         identity, need = self.identity, max([report.need, *(key.need for key in keys if key.tried)])
         lease_life = min(report.max_lease or NEVER, LONGEST_LEASE)
         request = {
@@ -175,7 +176,7 @@ class Agent:
             request["clock"] = expected
         if self.history_for:
             request["history"] = self.history(uses, report, now)
-            if report.key_limits is not None:
+            if has_keys:
                 request["history"] |= self.keys.history(self.history_after, resets)
             self.refund = None  # The history has only the true costs.
         elif self.refund and (place := self.clock.place(self.refund.turn)):
@@ -215,8 +216,9 @@ class Agent:
             return Pause(0, 0)
 
         self.keys.answer(call.report.serial, call.keys, answer["keys"])
+        all_keys = bool(answer["all_keys"]) and call.report.key_limits is not None
         credit = Credit(Amount(*answer["credit"]), answer["life"], answer["blocked"],
-                        answer["lease"], bool(answer["all_keys"]))
+                        answer["lease"], all_keys)
         if self.bucket.give(call.report.serial, credit) and credit.amount.requests:
             self.demand.note_credit(call.report)
             return Pause(KEY_REST if call.keys else 0, answer["again"])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A bucket in the kernel, as its agent sees it. Each time is rounded to the safe side."""
+"""A bucket in the kernel, as its agent sees it."""
 
 import contextlib
 import ctypes
@@ -8,28 +8,26 @@ import os
 import select
 import threading
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from leaky import _abi
 from leaky._client import Client
 from leaky._errors import failure
 from leaky._library import library
 
-from .facts import NEVER, Amount, Limit, Own, Report, Use
+from . import structs
+from .facts import NEVER, Allowance, Amount, Choice, Credit, KeyReport, Report, Uses
+
+CHOICES = {Choice.NEEDY: _abi.KEY_NEEDY, Choice.NEWS: _abi.KEY_NEWS}
 
 
-def round_up(ns: int) -> int:
-    return min(-(-ns // 1000), NEVER)
+def nanoseconds(time: int) -> int:
+    return min(time * 1000, _abi.WINDOW_MAX)
 
 
-def limit_of(raw: _abi.Limit, refill: _abi.Refill) -> Limit | None:
-    """Returns None for a gap, which is not shared, and for an unused entry."""
-    kind = _abi.KINDS.get(raw.kind)
-    if kind == "quota":
-        kind = "calendar" if refill.calendar else "sliding"
-    elif kind != "rate":
-        return None
-    return Limit(kind, "requests" if raw.flags & _abi.LIMIT_REQUESTS else "cost", raw.amount,
-                 raw.window_ns, raw.burst, refill.calendar.decode())
+def naming(name: bytes) -> dict[str, Any]:
+    """Returns the fields that name a key in a question."""
+    return {"len": len(name), "name": tuple(name)}
 
 
 def snapshot(name: str) -> _abi.Info | None:
@@ -77,12 +75,17 @@ class KernelBucket:
                 raise failure(self.name, -errno.ENODEV)
             yield self.client.fd
 
-    def call(self, function: Callable[..., int], raw: ctypes.Structure | None = None) -> None:
-        """Calls libleaky with the file, and with the struct and its size if there is one."""
+    def call(self, function: Callable[..., int], raw: ctypes.Structure | None = None,
+             unless: int = 0) -> bool:
+        """Calls libleaky with the file, and with the struct and its size if there is one.
+
+        Returns False for the error `unless`, and raises any other.
+        """
         with self.file() as fd:
             result = function(fd) if raw is None else function(fd, raw, ctypes.sizeof(raw))
-        if result:
+        if result not in (0, -unless):
             raise failure(self.name, result)
+        return not result
 
     def wait(self, time: int) -> None:
         """Returns when a report is due, when the file is hung up, or after the time."""
@@ -94,49 +97,51 @@ class KernelBucket:
             return self.client.info()
 
     def report(self) -> Report:
-        raw, earlier = _abi.Report(), self.info()
+        raw, before = _abi.Report(), self.info()
         self.call(library().leaky_report_sized, raw)
-        info, limits = self.info(), list(map(limit_of, raw.limits, raw.refills))
-        return Report(
-            record=raw.shared.decode(), instance=raw.instance, serial=raw.serial,
-            closed=bool(raw.flags & _abi.REPORT_CLOSED), need=raw.need,
-            waiting=Amount(raw.waiting.cost, raw.waiting.requests),
-            used=Amount(raw.used.cost % NEVER, raw.used.requests % NEVER),
-            refund=Amount(raw.refund, raw.refund_requests),
-            refund_age=round_up(raw.refund_age_ns),
-            holds=raw.holds, hold=round_up(raw.hold_ns),
-            max_stall=round_up(info.settings.max_stall_ns),
-            limits=tuple(filter(None, limits)),
-            own={limit.text: Own(min(before, NEVER), min(after, NEVER))
-                 for limit, before, after in zip(limits, earlier.used, info.used) if limit},
-            resets={refill.calendar.decode(): round_up(moment)
-                    for refill, moment in zip(raw.refills, raw.resets_ns) if moment})
+        return structs.report_of(raw, before, self.info())
 
-    def give(self, serial: int, amount: Amount, life: int, wait: int) -> bool:
-        raw = _abi.Credit(serial, _abi.Amount(*amount), life * 1000,
-                          min(wait * 1000, _abi.WINDOW_MAX))
-        try:
-            self.call(library().leaky_give_credit_sized, raw)
-        except OSError as error:
-            if error.errno != errno.ESTALE:
-                raise
-            return False
-        return True
+    def give(self, serial: int, credit: Credit) -> bool:
+        cost, requests, output = credit.amount
+        raw = _abi.Credit(serial, _abi.Amount(cost, requests), nanoseconds(credit.life),
+                          nanoseconds(credit.wait), lease_ns=nanoseconds(credit.lease),
+                          flags=_abi.CREDIT_ALL_KEYS * credit.all_keys)
+        if requests and output < NEVER:
+            raw.output, raw.flags = output, raw.flags | _abi.CREDIT_OUTPUT
+        return self.call(library().leaky_give_credit_sized, raw, errno.ESTALE)
 
-    def uses(self) -> dict[Limit, list[Use]]:
-        room = (_abi.Use * _abi.USES_MAX)()
-        raw = _abi.Usage(flags=_abi.USAGE_BUCKET, uses=ctypes.addressof(room), room=len(room))
-        self.call(library().leaky_save_sized, raw)
+    def uses(self, key: bytes | None = None) -> Uses:
+        room = (_abi.Use * (_abi.USES_MAX if key is None else _abi.KEY_USES_MAX))()
+        raw = _abi.Usage(flags=_abi.USAGE_BUCKET if key is None else 0, **naming(key or b""),
+                         uses=ctypes.addressof(room), room=len(room))
+        if not self.call(library().leaky_save_sized, raw, errno.ENOENT):
+            return {}
+        return structs.uses_of(raw, room[:raw.count], key is not None)
 
-        # Which calendar a quota has makes no difference to what it has on record.
-        limits = [limit_of(limit, _abi.Refill()) for limit in raw.limits]
-        uses: dict[Limit, list[Use]] = {}
-        for index, limit in enumerate(limits):
-            if limit:
-                uses[limit] = [
-                    Use(round_up(use.amount) if limit.kind == "rate" else min(use.amount, NEVER),
-                        use.age_ns // 1000) for use in room[:raw.count] if use.limit == index]
-        return uses
+    def allowances(self) -> tuple[Allowance, ...]:
+        following = self.info().following
+        return tuple(map(structs.allowance_of, following.allowances[:following.count]))
+
+    def ask_key(self, flags: int, name: bytes = b"") -> KeyReport | None:
+        raw = _abi.KeyReport(flags=flags, **naming(name))
+        if not self.call(library().leaky_key_report_sized, raw, errno.ENOENT):
+            return None
+        return structs.key_report_of(raw, flags == _abi.KEY_NEEDY)
+
+    def report_key(self, which: Choice | bytes) -> KeyReport | None:
+        if isinstance(which, Choice):
+            return self.ask_key(CHOICES[which])
+        return self.ask_key(_abi.KEY_NAMED, which)
+
+    def give_key(self, serial: int, name: bytes, amount: Amount, wait: int) -> None:
+        text = ctypes.create_string_buffer(name)
+        key = _abi.KeyRef(ctypes.addressof(text) if name else 0, len(name))
+        self.call(library().leaky_give_key_credit_sized,
+                  _abi.KeyCredit(key, serial, _abi.Units(*amount), nanoseconds(wait)), errno.ESTALE)
+
+    def key_after(self, name: bytes | None) -> tuple[KeyReport, Uses] | None:
+        key = self.ask_key(_abi.KEY_FIRST) if name is None else self.ask_key(_abi.KEY_NEXT, name)
+        return (key, self.uses(key.name)) if key else None
 
     def resume(self) -> None:
         self.call(library().leaky_resume)

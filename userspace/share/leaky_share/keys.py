@@ -68,7 +68,8 @@ class Keys:
         """Names each set of limits only once, and adds the keys' calendars to the resets."""
         sets: dict[tuple[Limit, ...], int] = {}
         for key, entry in entries:
-            entry |= {"name": text_of(key.name), "limits": sets.setdefault(key.limits, len(sets) + 1)}
+            entry["name"] = text_of(key.name)
+            entry["limits"] = sets.setdefault(key.limits, len(sets) + 1)
             entry |= tell_underway(key.underway, key.hold)
             for calendar, moment in key.resets.items():
                 resets[calendar] = max(moment, resets.get(calendar, 0))

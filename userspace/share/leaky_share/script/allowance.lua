@@ -53,6 +53,10 @@ function allowance:wait(units, limiter, out)
   return max(1, min(self.heard + self.steady * needed / self.missing, self.ends) - now)
 end
 
+function allowance.span()
+  return 0
+end
+
 function allowance:rested()
   return self.ends + AFTERMATH
 end

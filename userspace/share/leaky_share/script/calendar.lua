@@ -48,7 +48,7 @@ end
 -- A host whose clock is ahead may have reset its quota early and forgotten its use. The
 -- quota then counts as used up.
 function calendar:fill_if_forgotten()
-  if (callers_moment(self) or 0) > min(self.moment, unix + self.window * LONGEST_PERIOD) then
+  if (callers_moment(self) or 0) > min(self.moment, unix + self:span()) then
     self.total, self.latest = max(self.total, self.amount), now
   end
 end
@@ -71,10 +71,14 @@ function calendar:refund(units)
   self.carried = min(self.carried, self.total)
 end
 
+function calendar:span()
+  return self.window * LONGEST_PERIOD
+end
+
 function calendar:rested()
   local periods = (self.total > 0 and 1 or 0) + (self.carried > 0 and 1 or 0)
 
-  return self.latest + periods * self.window * LONGEST_PERIOD
+  return self.latest + periods * self:span()
 end
 
 return calendar

@@ -21,6 +21,10 @@ function cap:wait(units)
   return max(0, self:rested() - now, REPORT * math.ceil(units / self.amount - 1))
 end
 
+function cap:span()
+  return self.window
+end
+
 function cap:rested()
   return self.ended + self.window
 end

@@ -54,9 +54,4 @@ function change.add_meter(self, text, texts)
   self.meters[text], meter.started = meter, now
 end
 
--- Returns for how long a turn can matter to the meter. A calendar's periods differ in length.
-function change.span(meter)
-  return meter.family == 'rate' and meter:time_for(meter.burst) or meter.window * 1.05
-end
-
 return change

@@ -8,7 +8,9 @@ local hosts = {}
 -- Whether some quota would still count use that was made at this time, or a lease from then.
 function hosts.still_counts(time)
   for _, meter in pairs(record.meters) do
-    if meter.counts_from and time >= meter:counts_from() then return true end
+    if meter.counts_from and time >= meter:counts_from() and now < time + meter:span() then
+      return true
+    end
   end
   return now < time + (record.memory or -NEVER)
 end
@@ -33,7 +35,7 @@ end
 -- no host has.
 function hosts.sweep()
   local roster, stated = stored.get('roster'), {}
-  local due, watch = now + 2 * ALL_CALLED, { seen = now, called = unix }
+  local due, watch = now + ALL_CALLED, { seen = now, called = unix }
 
   for name in pairs(roster.hosts) do
     local host = stored.get('h:' .. name)

@@ -10,6 +10,12 @@
 --
 -- A meter stores only its state, "started", and "stated": when a host last had the limit. It
 -- gets the rest from its limit, and that gets its methods from the module of its kind.
+-- Each kind has at least these:
+--
+--   used()        the units that count now
+--   wait(units)   the time until there is room for so many more
+--   span()        for how long a turn can matter
+--   rested()      when it will be as good as new
 
 local limiter = {}
 
@@ -57,7 +63,7 @@ function limiter.choose(self)
   for text, meter in pairs(self.meters) do
     if now - meter.stated <= AWAY then
       enforced[#enforced + 1] = meter
-    elseif now - meter.stated > AWAY + require('change').span(meter) then
+    elseif now - meter.stated > AWAY + meter:span() then
       self.meters[text] = nil
     end
   end

@@ -33,6 +33,10 @@ function rate:bound(time, owed_before)
   if self:used() > most then self.owed, self.updated = most, now end
 end
 
+function rate:span()
+  return self:time_for(self.burst)
+end
+
 function rate:rested()
   return self.updated + self:time_for(self.owed)
 end

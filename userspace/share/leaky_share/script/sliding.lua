@@ -87,6 +87,10 @@ function sliding:refund(refund, since)
   self.slots = table.concat(slots)
 end
 
+function sliding:span()
+  return self.window
+end
+
 function sliding:rested()
   if self.total == 0 then return 0 end
   return struct.unpack(SLOT, self.slots, #self.slots - SIZE + 1) + self.window

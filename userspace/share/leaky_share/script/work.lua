@@ -7,6 +7,9 @@
 local limiter = require 'limiter'
 local work = {}
 
+-- As on a host, a turn awaits its reply for at most this long.
+local LONGEST_REPLY = 60 * SECOND
+
 -- Sets one of a part's two amounts, and keeps the limiter's total. An amount of nothing is nil.
 local function set(self, part, field, amount)
   local total = sum(sum(self[field], part[field], -1), amount)
@@ -31,6 +34,7 @@ function work.take(self, part, meters, report)
 
   for _, meter in ipairs(meters) do follows = follows or meter.family == 'allowance' end
   set(self, part, 'awaited', follows and report.awaited)
+  part.awaited_until = part.awaited and now + LONGEST_REPLY
   set(self, part, 'work', nil)
   work.add(self, part, meters, report.work)
 end
@@ -45,7 +49,7 @@ end
 -- Stops counting what cannot still be under way. The "host" is nil if its bucket is gone.
 -- Returns whether the part has changed.
 function work.age(self, part, host)
-  local lapsed = part.awaited and (not host or now - host.seen > AWAY)
+  local lapsed = part.awaited and (not host or now - host.seen > AWAY or now >= part.awaited_until)
   local ended = part.work and (not host or now >= host.leases_until)
 
   if lapsed then set(self, part, 'awaited', nil) end
