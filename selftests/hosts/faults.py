@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The step "hosts": three guests share a rate and two quotas through one fault after another.
+"""In the step "hosts", three guests share a rate and two quotas through one fault after another.
 
 The backlogs never end, so each fault tries every limit that there is by then. The history is
 judged once it is whole. It lacks only the turns that a killed guest had yet to report.
 """
 
 import contextlib
-import sys
 import time
 from collections.abc import Iterator
 
@@ -16,7 +15,7 @@ from leaky_share.store import Store
 from promise import check_quota
 from python_ktap import until
 from servers import Server
-from testbed import (CALLERS, LIMIT, NAMES, NGINX_LIMIT, RATE, Fleet, boot, count,
+from testbed import (CALLERS, LIMIT, NAMES, NGINX_LIMIT, RATE, Checks, Fleet, boot, count,
                      results_directory)
 
 CREDIT_LIFE = 400 * MS
@@ -26,18 +25,14 @@ QUOTAS = ["empty", "old"]
 ALL_CALLERS = CALLERS * len(NAMES)
 
 
-class Trial:
+class Trial(Checks):
     def __init__(self, fleet: Fleet, master: Server, replica: Server, sentinel: Server) -> None:
+        super().__init__()
         self.fleet, self.master, self.replica, self.sentinel = fleet, master, replica, sentinel
         self.a, self.b, self.c = fleet.hosts
         self.url = f"redis+sentinel://127.0.0.1:{sentinel.port}/limits"
         # The periods in which some hosts must give no turn: why, who, from when and until when.
         self.silences: list[tuple[str, list[Host], int, int]] = []
-        self.results: list[bool] = []
-
-    def expect(self, what: str, ok: object) -> None:
-        self.results.append(bool(ok))
-        print(f"{'ok' if ok else 'not ok'} {len(self.results)} {what}")
 
     @contextlib.contextmanager
     def without_credit(self, why: str, hosts: list[Host], seconds: int) -> Iterator[None]:
@@ -224,8 +219,7 @@ def main() -> None:
                limits) as fleet):
         trial = Trial(fleet, master, replica, sentinel)
         trial.run()
-    print(f"{sum(trial.results)} passed, {trial.results.count(False)} failed")
-    sys.exit(not all(trial.results))
+    trial.exit()
 
 
 main()

@@ -29,21 +29,24 @@ def send(*message: Any) -> None:
         control.sendall(json.dumps(message).encode() + b"\n")
 
 
-def call(name: str, cost: int, turns: int | None) -> None:
-    """Never asks for a turn before nginx has answered the request of the last one."""
-    bucket = leaky.Bucket(name)
+def call(name: str, cost: int, turns: int | None, key: str | None = None) -> None:
+    """Never asks for a turn before nginx has answered the request of the last one.
+
+    The site that it calls, and under which it reports, is the key or else the bucket's name.
+    """
+    bucket, site = leaky.Bucket(name), key or name
     with (socket.create_connection(("127.0.0.1", nginx_port)) as nginx,
           nginx.makefile("rb") as answer, contextlib.suppress(leaky.Removed)):
         for _ in itertools.islice(itertools.count(), turns):
-            with bucket.turn(cost) as turn:
-                send("turn", name, round(turn.granted * 1e9), cost)
-                nginx.sendall(f"HEAD /{name} HTTP/1.1\r\nHost: {name}\r\n\r\n".encode())
+            with bucket.turn(cost, key=key) as turn:
+                send("turn", site, round(turn.granted * 1e9), cost)
+                nginx.sendall(f"HEAD /page HTTP/1.1\r\nHost: {site}\r\n\r\n".encode())
                 if b"\r\n" not in answer:
                     raise ConnectionError("nginx did not answer")
 
 
-def start_caller(name: str, cost: int, turns: int | None) -> None:
-    threading.Thread(target=call, args=(name, cost, turns), daemon=True).start()
+def start_caller(*arguments: Any) -> None:
+    threading.Thread(target=call, args=arguments, daemon=True).start()
 
 
 def shell(command: str) -> str:

@@ -71,6 +71,19 @@ class Fleet:
         return check_rate(self.turns(bucket), RATE, SECOND, BURST, SLACK + 2 * ERROR)
 
 
+class Checks:
+    def __init__(self) -> None:
+        self.results: list[bool] = []
+
+    def expect(self, what: str, ok: object) -> None:
+        self.results.append(bool(ok))
+        print(f"{'ok' if ok else 'not ok'} {len(self.results)} {what}")
+
+    def exit(self) -> None:
+        print(f"{sum(self.results)} passed, {self.results.count(False)} failed")
+        sys.exit(not all(self.results))
+
+
 def count(turns: list[tuple[int, int]], start: int, end: int) -> int:
     return sum(start <= moment < end for moment, _ in turns)
 
