@@ -6,7 +6,7 @@
  * behind is a daemon, so the lease ends at once. A command that is stopped short
  * may leave children that are still doing that work, so the lease lasts until
  * they have ended. The keeper adopts them in order to know when that is.
- * That also goes for a command that the keeper stops for the bucket's max_lease.
+ * That also goes for a command that the keeper stops before its lease is revoked.
  */
 #include <errno.h>
 #include <sys/prctl.h>
@@ -24,7 +24,7 @@ struct keeper {
 	const struct run *run;
 	pid_t command;		/* It is zero unless the command runs. */
 	int status;		/* This is the command's wait status, once it has ended. */
-	uint64_t reached_ns;	/* This is the max_lease for which signals were sent, or zero. */
+	struct lease_limit limit;
 };
 
 void become_command(const struct run *run, pid_t parent)
@@ -85,7 +85,7 @@ static bool wrapper_lives(const struct run *run)
 static int await_event(struct keeper *keeper)
 {
 	const struct run *run = keeper->run;
-	struct timespec timeout = timespec_of(enforce_lease_limit(run, &keeper->reached_ns,
+	struct timespec timeout = timespec_of(enforce_lease_limit(run, &keeper->limit,
 								  keeper->command));
 	sigset_t signals;
 	siginfo_t info;
@@ -166,10 +166,14 @@ __attribute__((noreturn)) static void end_for_time(struct keeper *keeper)
 	const struct run *run = keeper->run;
 
 	await_children(keeper);
-	await_revocation(run, keeper->reached_ns);
+	await_revocation(run, keeper->limit.reached_ns);
 	end_lease(run);
-	say("%s: '%s' was stopped for the max-lease of %s; raise that, or split the work",
-	    run->name, run->argv[0], time_text(keeper->reached_ns).s);
+	if (keeper->limit.by_fleet)
+		say("%s: '%s' was stopped, as this host lost touch with the store, %s", run->name,
+		    run->argv[0], "and another may take its lease; check leaky-share");
+	else
+		say("%s: '%s' was stopped for the max-lease of %s; raise that, or split the work",
+		    run->name, run->argv[0], time_text(keeper->limit.reached_ns).s);
 	_exit(EXIT_TIMED_OUT);
 }
 
@@ -182,15 +186,15 @@ void keep_lease(const struct run *run)
 	prctl(PR_SET_PDEATHSIG, SIGCHLD);
 	offer_report_files();
 	/* A wrapper that was stopped after its turn may have lost the lease already. */
-	enforce_lease_limit(run, &keeper.reached_ns, 0);
-	if (keeper.reached_ns)
+	enforce_lease_limit(run, &keeper.limit, 0);
+	if (keeper.limit.reached_ns)
 		end_for_time(&keeper);
 	if (!wrapper_lives(run) || !start_command(&keeper)) {
 		end_lease(run);
 		_exit(EXIT_FAILURE);
 	}
 	await_command(&keeper);
-	if (keeper.reached_ns)
+	if (keeper.limit.reached_ns)
 		end_for_time(&keeper);
 	if (has_children() && was_stopped_short(&keeper)) {
 		close_all_but(run->fd);

@@ -7,12 +7,12 @@
 
 #include "turn.h"
 
-/* SIGTERM comes a tenth of max_lease before its end, or 5 s if that is less. SIGKILL follows. */
+/* SIGTERM comes a tenth of the limit before its end, or 5 s if that is less. SIGKILL follows. */
 #define TERM_FRACTION	10
 #define TERM_MOST_NS	(5 * LEAKY_SEC)
 #define KILL_FRACTION	20
 #define KILL_MOST_NS	LEAKY_SEC
-/* Nothing tells the keeper that max_lease was changed, or that the machine was suspended. */
+/* Nothing tells the keeper that the limit was changed, or that the machine was suspended. */
 #define RECHECK_NS	LEAKY_SEC
 /* A process that was being forked, or adopted, may have escaped a round of SIGKILL. */
 #define KILL_AGAIN_NS	(10 * LEAKY_MSEC)
@@ -81,24 +81,41 @@ static void signal_descendants(pid_t command, int number)
 	free(family.pids);
 }
 
-uint64_t enforce_lease_limit(const struct run *run, uint64_t *reached_ns, pid_t command)
+/*
+ * Each answer from the store moves this limit on. If it passed between two looks, as in a
+ * suspend, a later answer does not bring back the leases that were revoked.
+ */
+static void follow_fleet_limit(struct lease_limit *limit, const struct leaky_info *info,
+			       uint64_t age_ns)
+{
+	bool passed = limit->fleet_ns && age_ns >= limit->fleet_ns;
+
+	if (passed && (!info->lease_ns || info->expired != limit->expired))
+		return;
+	limit->fleet_ns = info->lease_ns ? age_ns + info->lease_ns : 0;
+	limit->expired = info->expired;
+}
+
+uint64_t enforce_lease_limit(const struct run *run, struct lease_limit *limit, pid_t command)
 {
 	uint64_t max_ns, age_ns, term_ns, kill_ns;
 	struct leaky_info info;
 
 	/* A bucket that was removed limits nothing more. */
-	if (leaky_info(run->fd, &info) || !info.extras.max_lease_ns)
+	if (leaky_info(run->fd, &info))
 		return RECHECK_NS;
-	max_ns = info.extras.max_lease_ns;
 	age_ns = info.now_ns - run->turn_ns;
+	follow_fleet_limit(limit, &info, age_ns);
+	max_ns = MIN(info.extras.max_lease_ns ?: UINT64_MAX, limit->fleet_ns ?: UINT64_MAX);
 	term_ns = max_ns - MIN(max_ns / TERM_FRACTION, TERM_MOST_NS);
 	kill_ns = max_ns - MIN(max_ns / KILL_FRACTION, KILL_MOST_NS);
 	if (age_ns < term_ns)
 		return MIN(term_ns - age_ns, RECHECK_NS);
 
-	if (!*reached_ns || age_ns >= kill_ns)
+	if (!limit->reached_ns || age_ns >= kill_ns)
 		signal_descendants(command, age_ns < kill_ns ? SIGTERM : SIGKILL);
-	*reached_ns = max_ns;
+	limit->reached_ns = max_ns;
+	limit->by_fleet = max_ns != info.extras.max_lease_ns;
 	return age_ns < kill_ns ? MIN(kill_ns - age_ns, RECHECK_NS) : KILL_AGAIN_NS;
 }
 

@@ -66,12 +66,19 @@ __attribute__((noreturn)) void keep_lease(const struct run *run);
 __attribute__((noreturn)) void become_command(const struct run *run, pid_t parent);
 
 /* lease_limit.c */
+/* The age at which the module revokes a lease. It starts zeroed, and zero means no limit. */
+struct lease_limit {
+	uint64_t fleet_ns;	/* At the last look, other hosts counted it up to this age, */
+	uint64_t expired;	/* and this many of the bucket's leases had expired. */
+	uint64_t reached_ns;	/* This is the limit for which signals were sent. */
+	bool by_fleet;		/* That was @fleet_ns, and not the bucket's max_lease. */
+};
+
 /*
  * Signals @command, unless it is zero, and all else that descends from the keeper, if the
- * lease is near the bucket's max_lease. It then sets *@reached_ns to that max_lease.
- * Returns how soon it must be called again.
+ * lease is near its limit. Returns how soon it must be called again.
  */
-uint64_t enforce_lease_limit(const struct run *run, uint64_t *reached_ns, pid_t command);
+uint64_t enforce_lease_limit(const struct run *run, struct lease_limit *limit, pid_t command);
 /* Sleeps until the limit that was reached, so that the module counts the lease as revoked. */
 void await_revocation(const struct run *run, uint64_t reached_ns);
 struct timespec timespec_of(uint64_t ns);
