@@ -23,11 +23,13 @@ import leaky  # noqa: E402
 import promise  # noqa: E402
 from python_ktap import (command, create, expect_eq, expect_within, raises,  # noqa: E402
                          run_tests, take, until)
-from servers import Server  # noqa: E402
+from servers import RIGHTS, Server  # noqa: E402
 
 AGENT = [sys.executable, "-m", "leaky_share"]
 WAITING = "waiting for the module, which is being reloaded or is not loaded"
 MODULE = Path("/sys/module/leaky")
+
+records = itertools.count()
 
 
 @contextlib.contextmanager
@@ -48,18 +50,18 @@ def said():
     return log.read()
 
 
-def turns_until_blocked(name, most, patience):
+def turns_until_blocked(name, most, patience, terms):
     bucket, times = leaky.Bucket(name), []
     with contextlib.suppress(leaky.TimedOut):
         while len(times) < most:
-            take(bucket, timeout=patience)
+            take(bucket, timeout=patience, **terms)
             times.append(time.monotonic_ns())
     return times
 
 
-def together(names, most, patience=8):
+def together(names, most, patience=8, **terms):
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(lambda name: turns_until_blocked(name, most, patience), names))
+        return list(pool.map(lambda name: turns_until_blocked(name, most, patience, terms), names))
 
 
 def test_one_agent_serves_buckets_as_they_come_and_go():
@@ -132,6 +134,126 @@ def test_an_overlarge_charge_blocks_the_fleets_rate_for_max_stall():
         time.sleep(0.5)
         expect_eq([[]], together(names[1:], 1, patience=29))
         take(leaky.Bucket(names[1]), timeout=2)
+
+
+def pair(options):
+    """Returns two buckets that share a record."""
+    record = f"record{next(records)}"
+    return [create(f"{options} --shared={record}") for _ in range(2)]
+
+
+def start(*pairs):
+    """Waits until the fleets give turns, with a key that the tests leave alone."""
+    for name in itertools.chain(*pairs):
+        bucket = leaky.Bucket(name)
+        take(bucket, timeout=60, key=name if bucket.info().key_by else None)
+
+
+def test_keys_have_one_limit_and_one_hold_on_all_hosts():
+    limited, fair = pair("--key-rate 1/s --key-quota 5/d"), pair("--fair")
+    with agent(*limited, *fair):
+        start(limited, fair)
+        times = together(limited, 9, patience=4, key="site")
+        expect_eq((5, True), (len(sum(times, [])), all(times)))
+        expect_eq([], promise.check_rate([(each, 1) for each in sum(times, [])], 1, 10**9, 1,
+                                         20 * 10**6))
+        expect_within(4, 4.5, (max(map(max, times)) - min(map(min, times))) / 10**9 + 0.02)
+
+        for first, second in limited, fair:
+            take(leaky.Bucket(second), timeout=1, key="held")
+            leaky.Bucket(first).hold(5, key="held")
+            held_at = time.monotonic()
+            time.sleep(0.5)
+            take(leaky.Bucket(second), timeout=1, key="other")
+            take(leaky.Bucket(second), timeout=9, key="held")
+            expect_within(4.99, 5.5, time.monotonic() - held_at)
+
+        # Only the kernels now know what each key has used.
+        server.kill()
+        server.start()
+        expect_eq([1, 1], [len(each) for each in together(limited, 1, patience=20, key="new")])
+        expect_eq([[], []], together(limited, 1, patience=2, key="site"))
+
+
+def leases_of(name, key):
+    bucket, leases = leaky.Bucket(name), []
+    for _ in range(3):
+        with bucket.turn(key=key, timeout=20):
+            begun = time.monotonic_ns()
+            time.sleep(0.2)
+            leases.append((begun, time.monotonic_ns()))
+    return leases
+
+
+def test_leases_are_counted_on_all_hosts_until_they_are_revoked():
+    capped = pair("--shared-max-active 1 --max-lease 3s")
+    spaced = pair("--key-gap 500ms --max-lease 3s")
+    cases = (capped, None, 0), (spaced, "site", 0.5)
+    with agent(capped[0], spaced[0]) as first, agent(capped[1], spaced[1]):
+        start(capped, spaced)
+        with ThreadPoolExecutor() as pool:
+            for names, key, gap in cases:
+                leases = sum(pool.map(leases_of, names, [key] * 2), [])
+                expect_eq([], promise.check_cap(leases, 1, int(gap * 10**9)))
+
+            with contextlib.ExitStack() as stack:
+                # The gap must pass first, or it would make the other lease older.
+                lost = [stack.enter_context(leaky.Bucket(names[0]).turn(key=key, timeout=9))
+                        for names, key, _ in reversed(cases)][::-1]
+                first.kill()
+                later = [pool.submit(take, leaky.Bucket(names[1]), key=key, timeout=20)
+                         for names, key, _ in cases]
+                for (_, _, gap), turn, other in zip(cases, lost, later):
+                    expect_within(3 + gap, 5 + gap, other.result().granted - turn.granted)
+            expect_eq([True, True], [turn.revoked for turn in lost])
+
+
+def test_a_command_is_stopped_before_its_lease_goes_to_another_host():
+    names = pair("--shared-max-active 1")
+    with agent(names[0]) as first, agent(names[1]):
+        start(names)
+        with running("leaky", "run", names[0], "sleep", "1h") as process:
+            until(lambda: leaky.Bucket(names[0]).info().active)
+            first.kill()
+            time.sleep(590)
+            expect_eq(None, process.poll())
+            with leaky.Bucket(names[1]).turn(timeout=20):
+                expect_eq(124, process.wait(0.1))
+
+
+def test_what_a_server_says_and_the_output_reach_all_hosts():
+    following, writing = pair("--follow"), pair("--quota 1000otpd")
+    first, second = map(leaky.Bucket, following)
+    with agent(*following, *writing):
+        start(following, writing)
+        with first.turn(timeout=2) as turn:
+            turn.follow(429, {"Retry-After": "5"})
+        refused_at = time.monotonic()
+        time.sleep(0.5)
+        with second.turn(timeout=9) as turn:
+            expect_within(4.99, 5.5, time.monotonic() - refused_at)
+            turn.follow(left=6, until=3600)
+        time.sleep(0.5)
+        expect_eq(6, len(sum(together(following, 9, patience=3), [])))
+
+        # A refusal with no hint pauses for twice as long as the one before.
+        subprocess.run([*AGENT, "resume", first.info().shared], check=True)
+        for name in following:
+            command("resume", name)
+        for _ in range(4):
+            with first.turn(timeout=9) as turn:
+                turn.follow(429)
+        pause, refused_at = first.info().blocked_for, time.monotonic()
+        time.sleep(0.5)
+        take(second, timeout=9)
+        expect_within(max(1, pause - 0.01), pause + 0.5, time.monotonic() - refused_at)
+
+        first, second = map(leaky.Bucket, writing)
+        with first.turn(output=800, timeout=2) as turn:
+            raises(leaky.TimedOut, "", take, second, output=300, timeout=2)
+            turn.output = 98
+        take(second, output=900, timeout=2)
+        raises(leaky.TimedOut, "", take, first, output=1, timeout=2)
 
 
 def accepts(*words):
@@ -282,7 +404,8 @@ def test_what_is_accepted_during_reloads_stands():
         expect_eq(1, take_elsewhere(name, 1, patience=10))
 
 
-with Server() as server, tempfile.TemporaryDirectory() as state:
+# The agents' user may do only what the manual asks for.
+with Server(f"user agent on >s3cret {RIGHTS}") as server, tempfile.TemporaryDirectory() as state:
     log = open(f"{state}/log", "a+")
-    os.environ.update(LEAKY_STORE=f"unix://{server.socket}", STATE_DIRECTORY=state)
+    os.environ.update(LEAKY_STORE=f"unix://agent:s3cret@{server.socket}", STATE_DIRECTORY=state)
     run_tests(globals())
