@@ -125,12 +125,12 @@ test_a_limit_of_release_1_1_is_the_same_setting_until_it_is_applied() {
 	gives 0 'quota 100 output/d, 11 used' leaky stat b
 }
 
-test_a_shared_limit_takes_no_stated_output() {
+test_a_shared_limit_counts_output_too() {
 	leaky create b --quota 100otpm --shared
-	gives 1 'is shared, so its limit for output counts cost' leaky wait b --output 5
-	gives 1 'is shared, so its limit for output counts cost' leaky charge b 1 --output 5
-	leaky charge b 5
-	gives 0 'quota 100 output/min, 5 used' leaky stat b
+	gives 75 'no agent' leaky wait b --output 5 -n
+	leaky charge b 1 --output 5
+	leaky charge b '7 output tokens'
+	gives 0 'quota 100 output/min, 12 used' leaky stat b
 }
 
 test_a_quota_that_comes_to_count_output_keeps_its_record_beside_another() {

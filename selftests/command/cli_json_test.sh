@@ -41,7 +41,7 @@ test_json_is_stable() {
 		    "max_lease_ns": None, "reserve_percent": 0, "keys": None,
 		    "leases_expired": 0, "keys_refused": 0, "shared": None,
 		    "unsaved": True, "margin": {"cost": None, "requests": None, "output": None},
-		    "follow": False,
+		    "follow": False, "shared_max_active": None,
 		    "following": {"refusals": 0, "held_ns": 0, "spacing_ns": None,
 		                  "spacing_ends_ns": None, "out": 0, "slow_start": None,
 		                  "allowances": []},

@@ -8,7 +8,7 @@
 
 never='no agent has ever reported; start leaky-share'
 
-# grant BUCKET COST REQUESTS LIFE [WAIT]: answers one report. The times are seconds.
+# grant BUCKET COST REQUESTS LIFE [WAIT [LEASE]]: answers one report. The times are seconds.
 grant() {
 	python3 - "$@" <<-'END'
 		import ctypes, os, sys
@@ -17,7 +17,9 @@ grant() {
 		cost, requests, *times = map(int, sys.argv[2:])
 		lib, times = _library.library(), [seconds * _abi.SEC for seconds in times]
 		assert not lib.leaky_report_sized(fd, report, ctypes.sizeof(report))
-		credit = _abi.Credit(report.serial, (cost, requests), *times)
+		credit = _abi.Credit(report.serial, (cost, requests))
+		for name, time in zip(("life_ns", "wait_ns", "lease_ns"), times):
+		    setattr(credit, name, time)
 		assert not lib.leaky_give_credit_sized(fd, credit, ctypes.sizeof(credit))
 	END
 }
@@ -29,7 +31,7 @@ test_sharing_starts_changes_and_stops_on_a_live_bucket() {
 	gives 0 '^$' leaky create api --quota 9/h --shared=api
 	gives 0 '^$' leaky set api --quota 8/h
 	gives 1 'can have no --reserve' leaky set api --reserve 20%
-	gives 1 'needs a --rate or a --quota' leaky set api --quota none --gap 1s
+	gives 1 'nothing would be shared' leaky set api --quota none --gap 1s
 	leaky wait api &
 	await_request $!
 	gives 0 '^$' leaky set api --shared=none --reserve 20%
@@ -43,13 +45,16 @@ test_sharing_starts_changes_and_stops_on_a_live_bucket() {
 }
 
 test_advice_comes_once_and_only_where_it_matters() {
-	local note='note: only rates and quotas are shared; .*' burst='warning: credit .* --burst'
+	local note='note: these are not shared.*' burst='warning: credit .* --burst'
 
 	gives 0 '^$' leaky create slow --rate 3/s --shared
 	gives 0 '^$' leaky create fast --rate 1000/s --burst 200 --shared
-	gives 75 "$burst 20, .*${note}max-active, the keys" \
-		leaky run all --rate 100/s --max-active 2 --fair --shared -nq true
-	gives 75 '^$' leaky run all --rate 100/s --max-active 2 --fair --shared -nq true
+	gives 75 "$burst 20, .*${note}max-active .*, the keys by user" \
+		leaky run all --rate 100/s --max-active 2 --key-by user --shared -nq true
+	gives 75 '^$' leaky run all --rate 100/s --max-active 2 --key-by user --shared -nq true
+	gives 1 'nothing would be shared, since the keys of --key-by' leaky set all --rate none
+	gives 0 '^$' leaky create crawl --rate 3/s --key-rate 1/s --shared
+	gives 0 '^$' leaky set crawl --rate none
 	gives 0 '^$' leaky set all --capacity 9
 	gives 0 "$burst 400," leaky set fast --rate 2000/s --burst 200
 	gives 0 "^leaky: ${note}the gap$" leaky set slow --gap 1s
@@ -91,7 +96,7 @@ test_credit_is_shown_until_it_runs_out_and_then_the_agents_silence() {
 		shared = json.load(sys.stdin)["shared"]
 		assert shared.pop("report_age_ns") + shared["credit"].pop("for_ns") == 12e9, shared
 		assert shared.pop("credit") == dict(cost=7, requests=3)
-		assert shared == dict(record="api", agent_missing=False), shared'
+		assert shared == dict(record="api", agent_missing=False, lease_ns=None), shared'
 
 	leaky wait api -n --cost 7
 	gives 75 'no turn is free; it lacks credit; try again in .* s or later$' leaky wait api -n
@@ -108,6 +113,56 @@ test_credit_is_shown_until_it_runs_out_and_then_the_agents_silence() {
 	kill $!
 }
 
+test_a_key_that_lacks_credit_says_so() {
+	leaky create crawl --key-rate 1/s --shared
+	gives 75 "timed out after 1 s \(no credit, as $never\)" leaky wait crawl --key a -w 1
+	grant crawl 9 9 60
+	gives 75 'no turn is free; its key lacks credit' leaky wait crawl --key a -n
+	leaky wait crawl --key a &
+	await_request $!
+	gives 0 '^crawl: waiting for credit.*with credit for ' leaky stat crawl
+	gives 0 $'\na +1 .* waiting for credit$' leaky keys crawl
+	gives 0 '"by": "credit"' leaky keys crawl --json
+	kill $!
+}
+
+test_the_cap_of_all_hosts_is_a_setting_like_any_other() {
+	gives 0 '^$' leaky apply - <<<'pool --shared --shared-max-active 3'
+	gives 0 'shared-max-active 3, shared as pool' leaky ls
+	gives 0 'settings .*shared-max-active 3' leaky stat pool
+	gives 0 '"shared_max_active": 3' leaky stat pool --json
+	gives 0 'leaky_shared_max_active\{bucket="pool"} 3' leaky stat pool --prometheus
+	gives 1 "use 'leaky run'" leaky wait pool -n
+	gives 1 'shared-max-active 3, not shared-max-active 2' \
+		leaky create pool --shared --shared-max-active 2
+	gives 1 'needs --shared' leaky set pool --shared=none
+	gives 1 'leaves no limit' leaky set pool --shared-max-active none
+	gives 0 '^$' leaky apply - <<<'pool --rate 1/s'
+	leaky wait pool -n
+}
+
+# Only SIGKILL ends the command. The second answer gives it until 25 s.
+test_a_command_is_gone_before_other_hosts_stop_counting_its_lease() {
+	local holder
+
+	leaky create pool --shared --shared-max-active 1
+	grant pool 1 1 5 0 20
+	leaky run pool -- sh -c 'echo $$ >pid; trap "" TERM; exec sleep 1000' 2>said &
+	holder=$!
+	sleep 5
+	grant pool 0 0 0 0 20
+	sleep 17
+	gives 0 'leases +revoked in 2' leaky stat pool
+	[[ -e /proc/$(<pid) ]]
+	sleep 2.5
+	[[ ! -e /proc/$(<pid) ]]
+	gives 0 ' 1 active' leaky stat pool
+	expect_status 124 wait "$holder"
+	slurp said
+	expect_match "'sh' was stopped, as this host lost touch with the store" "$text"
+	gives 0 '1 revoked \(1 for' leaky stat pool
+}
+
 test_resume_and_reset_act_here_and_point_to_the_fleets() {
 	leaky wait api --quota 9/h --fair
 	leaky set api --shared
@@ -120,10 +175,10 @@ test_resume_and_reset_act_here_and_point_to_the_fleets() {
 
 test_a_reload_keeps_the_record() {
 	install_module "$LEAKY_MODULES/leaky.ko"
-	leaky create api --rate 3/s --shared=acme
+	leaky create api --rate 3/s --shared=acme --shared-max-active 2
 	gives 0 '^$' leaky reload
-	gives 0 '^$' leaky create api --rate 3/s --shared=acme
-	gives 75 "$never" leaky wait api -n
+	gives 0 '^$' leaky create api --rate 3/s --shared=acme --shared-max-active 2
+	gives 75 "$never" leaky run api -n true
 }
 
 run_tests "$@"

@@ -431,8 +431,9 @@ def test_a_shared_bucket_shows_its_record_and_its_credit():
     with warnings.catch_warnings(record=True) as caught:
         expect_eq("fleet", leaky.Bucket("fast", rate="100/s", shared="fleet").info().shared)
     assert "--burst 20" in str(caught[0].message)
+    expect_eq(3, leaky.Bucket("pool", shared=True, shared_max_active=3).info().shared_max_active)
     for info in leaky.Bucket().info(), leaky.testing.Bucket(rate="1/s", shared=True).info():
-        expect_eq((None, None), (info.shared, info.report_age))
+        expect_eq((None, None, None), (info.shared, info.report_age, info.lease_for))
 
 
 def test_bad_settings_create_nothing():

@@ -30,9 +30,6 @@ int check_takes_output(const struct leaky_info *info)
 {
 	if (predates_following(info))
 		return fail("%s: cannot count output: %s", info->name, explain_ioctl(-E2BIG).s);
-	if (is_shared(info) && counts_unit(&info->settings, UNIT_OUTPUT))
-		return fail("'%s' is shared, so its limit for output counts cost; %s", info->name,
-			    "leave out --output, or give output a shared bucket of its own");
 	return 0;
 }
 

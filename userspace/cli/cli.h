@@ -85,7 +85,7 @@ int open_bucket(const char *name);
 /* Opens a bucket and takes a snapshot. It refuses a @key if the bucket has no keys. */
 int open_and_look(const char *name, const struct key *key, struct bucket *bucket);
 int check_has_keys(const struct leaky_info *info);
-/* Refuses to state an output where the module or a shared record could not count it. */
+/* Refuses to state an output where the module is too old to count it. */
 int check_takes_output(const struct leaky_info *info);
 /* Says that there is no room for a new key, and what to do. */
 struct text describe_keys_full(const struct leaky_info *info);

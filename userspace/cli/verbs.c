@@ -305,13 +305,20 @@ void print_overview(FILE *out)
 	      "See also 'leaky VERB --help', 'leaky --version' and 'man leaky'.\n", out);
 }
 
+#define HELP_COLUMN 25
+
 static void print_option(const struct option_usage *option)
 {
 	struct text spelling = option->optional ? textf("%s[=%s]", option->name, option->value) :
 						  textf("%s %s", option->name, option->value ?: "");
+	int width = printf("  %3s --%s", option->letter ? textf("-%c,", option->letter).s : "",
+			   spelling.s);
 
-	printf("  %3s --%-17s%s\n", option->letter ? textf("-%c,", option->letter).s : "",
-	       spelling.s, option->help);
+	if (width >= HELP_COLUMN) {
+		putchar('\n');
+		width = 0;
+	}
+	printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
 }
 
 void print_help(const struct verb *verb)

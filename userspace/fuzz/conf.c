@@ -30,10 +30,14 @@ static void check_entry(const struct conf_entry *entry)
 	assert(extras->reserve < 100 && extras->max_keys <= LEAKY_MAX_KEYS_MAX);
 	assert(extras->key_by || (!extras->keys.mask && !extras->max_keys));
 	assert(!(extras->keys.mask & ~LEAKY_SET_KEY_ALL));
-	assert(count_limits(s) || s->max_active || extras->key_by || extras->follow);
+	assert(count_limits(s) || s->max_active || extras->key_by || extras->follow ||
+	       extras->shared_max_active);
 	assert(!extras->shared[0] || !leaky_path(extras->shared, path, sizeof(path)));
-	assert(!extras->shared[0] || (!extras->reserve && !entry->key.len &&
-				      (has_kind(s, LEAKY_RATE) || has_kind(s, LEAKY_QUOTA))));
+	assert(!extras->shared[0] || (!extras->reserve && !entry->key.len));
+	assert(!extras->shared[0] || has_kind(s, LEAKY_RATE) || has_kind(s, LEAKY_QUOTA) ||
+	       extras->key_by == LEAKY_KEY_BY_REQUEST || extras->follow ||
+	       extras->shared_max_active);
+	assert(!extras->shared_max_active || (extras->shared[0] && !bucket->handler[0]));
 	assert(!entry->key.len || (extras->keys.mask && !s->mask));
 	check_level(&entry->spec, OF_BUCKET,
 		    extras->key_by ? LEAKY_KEYED_CAPACITY_MAX : LEAKY_CAPACITY_MAX);

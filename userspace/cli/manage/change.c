@@ -41,6 +41,9 @@ static int change_settings(int fd, const struct leaky_change *change, const char
 	if (err == -EINVAL && change->extras.keys.mask & LEAKY_SET_LIMITS)
 		return fail("a key of '%s' would have over four limits, with its own; %s", name,
 			    "see 'leaky keys'");
+	/* That module shares nothing but a rate or a quota. */
+	if (err == -EINVAL && module_is_older())
+		err = -E2BIG;
 	return report_control(fd, "change", err);
 }
 

@@ -132,7 +132,7 @@ int verb_charge(struct options *opts)
 
 	/* "500 output tokens" is an output where that is counted apart, and elsewhere a cost. */
 	if (unit_of(&use) == UNIT_OUTPUT) {
-		stated = !is_shared(info) && is_counted(fd, info, key, UNIT_OUTPUT);
+		stated = is_counted(fd, info, key, UNIT_OUTPUT);
 		opts->given[OPT_OUTPUT] = stated;
 		opts->call.output = use.amount;
 		use = (struct leaky_limit){ .amount = stated ? 0 : use.amount };

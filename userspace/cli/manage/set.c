@@ -61,11 +61,12 @@ static bool find_result(struct bucket_spec *spec, const struct leaky_info *info,
 	return true;
 }
 
-static bool check_result(const struct bucket_spec *result, const struct leaky_info *info,
+static bool check_result(struct bucket_spec *result, const struct leaky_info *info,
 			 struct text *why)
 {
 	if (result->create.extras.key_by && !info->extras.key_by)
 		return refuse(why, "%s", explain_no_keys(info).s);
+	result->create.extras.key_by = info->extras.key_by;
 	if (!has_some_limit(&result->create) && !info->extras.key_by)
 		return refuse(why, "that leaves no limit; give another, or remove the bucket; %s",
 			      explain_remaking(info->name).s);

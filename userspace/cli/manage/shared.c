@@ -14,9 +14,10 @@ static struct text describe_unshared(const struct leaky_settings *settings,
 	if (has_kind(settings, LEAKY_GAP))
 		add_item(&list, "the gap");
 	if (settings->max_active)
-		add_item(&list, "max-active");
-	if (extras->key_by)
-		add_item(&list, "the keys with their limits");
+		add_item(&list, extras->shared_max_active ? "max-active" :
+				"max-active (--shared-max-active is for all)");
+	if (extras->key_by && !shares_keys(extras))
+		add_item(&list, textf("the %s", keys_text(extras->key_by).s).s);
 	return list;
 }
 
@@ -25,8 +26,7 @@ void note_unshared(const struct leaky_settings *settings, const struct leaky_ext
 	struct text list = describe_unshared(settings, extras);
 
 	if (list.s[0])
-		say("note: only rates and quotas are shared; each host has its own of these: %s",
-		    list.s);
+		say("note: these are not shared, so each host has its own: %s", list.s);
 }
 
 void advise_on_change(const struct leaky_info *before, const struct leaky_info *after)

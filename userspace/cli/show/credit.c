@@ -39,14 +39,21 @@ struct text describe_credit(const struct leaky_info *info)
 	for (enum unit unit = 0; unit < CREDIT_UNITS; unit++)
 		if (counts_unit(&info->settings, unit))
 			add_amount(&amounts, &credit, unit);
-	return info->credit_ns ? textf("credit %s", amounts.s) : textf("no credit");
+	if (!info->credit_ns)
+		return textf("no credit");
+	return textf("credit%s%s", amounts.s[0] ? " " : "", amounts.s);
+}
+
+struct text describe_wait_for_credit(uint64_t blocked_ns, unsigned int waiting)
+{
+	if (blocked_ns)
+		return textf("no more credit for at least %s", rough_time(blocked_ns).s);
+	return textf(waiting ? "waiting for credit" : "no credit in hand");
 }
 
 struct text describe_lack_of_credit(const struct leaky_info *info)
 {
 	if (agent_is_missing(info))
 		return textf("no credit, as %s", describe_agent(info).s);
-	if (info->blocked_ns)
-		return textf("no more credit for at least %s", rough_time(info->blocked_ns).s);
-	return textf(depth(info) ? "waiting for credit" : "no credit in hand");
+	return describe_wait_for_credit(info->blocked_ns, depth(info));
 }

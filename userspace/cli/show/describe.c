@@ -122,6 +122,8 @@ struct text describe_limits(const struct leaky_info *info)
 		add_item(&list, "follow");
 	if (extras->reserve)
 		add_item(&list, textf("reserve %u%%", extras->reserve).s);
+	if (extras->shared_max_active)
+		add_item(&list, textf("shared-max-active %u", extras->shared_max_active).s);
 	if (is_shared(info))
 		add_item(&list, textf("shared as %s", extras->shared).s);
 	return list;
@@ -186,6 +188,8 @@ struct text describe_key_state(const struct leaky_key_info *key)
 {
 	struct rules rules = rules_of_key(key);
 
+	if (key->blocked_by == LEAKY_BLOCKED_CREDIT)
+		return describe_wait_for_credit(key->blocked_ns, key_depth(key));
 	return describe_blocker(key->blocked_by, key->blocked_ns, &rules, key->blocked_limit,
 				key->active, &key->following);
 }

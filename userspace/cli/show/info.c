@@ -122,6 +122,9 @@ static void print_credit(const struct leaky_info *info)
 	if (info->credit_ns)
 		printf(" for %s more", rough_time(info->credit_ns).s);
 	printf("; %s\n", describe_agent(info).s);
+	if (info->lease_ns && info->active)
+		printf("  leases    revoked in %s, unless its agent reaches the store again\n",
+		       rough_time(info->lease_ns).s);
 }
 
 static void print_margin(const struct leaky_info *info)
@@ -172,7 +175,8 @@ static void print_history(const struct leaky_info *info)
 			printf(", %llu %s", count, words.s);
 	}
 	if (info->expired)
-		printf(" (%llu for max-lease)", info->expired);
+		printf(" (%llu for max-lease%s)", info->expired,
+		       is_shared(info) ? " or a silent store" : "");
 	printf("\n  turns     %llu, costing %llu", info->counters.turns, info->counters.cost);
 	if (info->counters.given_back)
 		printf("; %llu given back unused", info->counters.given_back);

@@ -146,6 +146,7 @@ static void print_credit(const struct leaky_info *info)
 	json_string("record", info->extras.shared);
 	json_number_if("report_age_ns", has_had_agent(info), info->report_age_ns);
 	json_bool("agent_missing", agent_is_missing(info));
+	json_number_if("lease_ns", info->lease_ns, info->lease_ns);
 	json_break_line();
 	json_object("credit");
 	for (enum unit unit = 0; unit < CREDIT_UNITS; unit++)

@@ -95,6 +95,12 @@ static void print_shared(const char *series, const struct leaky_info *info)
 		printf("%s,record=\"%s\"} 1\n", series, info->extras.shared);
 }
 
+static void print_shared_cap(const char *series, const struct leaky_info *info)
+{
+	if (info->extras.shared_max_active)
+		printf("%s} %u\n", series, info->extras.shared_max_active);
+}
+
 static void print_credit(const char *series, const struct leaky_info *info)
 {
 	struct leaky_units credit = credit_of(info);
@@ -216,13 +222,16 @@ static const struct family families[] = {
 	{ "keys_refused_total", "counter", "Requests whose new key found no room.",
 	  INFO(keys_full), .needs_keys = true },
 	{ "shared", "gauge", "1 for the record that it is shared through.", .print = print_shared },
+	{ "shared_max_active", "gauge", "How many leases all its hosts may have out.",
+	  .print = print_shared_cap },
 	{ "credit", "gauge", "What a shared bucket may still spend.", .print = print_credit },
 	{ "report_age_seconds", "gauge", "Time since its agent reported.",
 	  .print = print_report_age },
 	{ "unsaved", "gauge", "1 if a power cut would forget its use.", .print = print_unsaved },
 	{ "margin", "gauge", "What it may use before it must be saved again.",
 	  .print = print_margin },
-	{ "leases_expired_total", "counter", "Leases revoked for max-lease.", INFO(expired) },
+	{ "leases_expired_total", "counter", "Leases revoked for max-lease, or a silent store.",
+	  INFO(expired) },
 	{ "submitted_total", "counter", "Requests made.", INFO(counters.submitted) },
 	{ "ended_total", "counter", "Requests that ended, by how.", .print = print_ended },
 	{ "turns_total", "counter", "Turns given.", INFO(counters.turns) },

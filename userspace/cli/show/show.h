@@ -42,7 +42,7 @@ struct text describe_state(const struct leaky_info *info);
 struct text describe_key_state(const struct leaky_key_info *key);
 
 /* credit.c */
-/* Credit is in the units before this one. A shared limit for output counts cost. */
+/* A snapshot gives the credit in the units before this one. */
 #define CREDIT_UNITS UNIT_OUTPUT
 struct leaky_units credit_of(const struct leaky_info *info);
 bool has_had_agent(const struct leaky_info *info);
@@ -51,7 +51,8 @@ bool agent_is_missing(const struct leaky_info *info);
 struct text describe_agent(const struct leaky_info *info);
 /* Returns a text such as "credit 40" or "no credit". */
 struct text describe_credit(const struct leaky_info *info);
-/* Describes the state of a bucket that is blocked for lack of credit. */
+/* These describe the state of a key, and of a bucket, that is blocked for lack of credit. */
+struct text describe_wait_for_credit(uint64_t blocked_ns, unsigned int waiting);
 struct text describe_lack_of_credit(const struct leaky_info *info);
 
 /* following.c */

@@ -45,10 +45,18 @@ static struct text describe_obstacle(int fd, const struct key *key, const struct
 	struct leaky_key_info own;
 
 	if (info->extras.key_by != LEAKY_KEY_BY_REQUEST ||
-	    info->blocker == LEAKY_BLOCKED_CLOSED ||
+	    info->blocker == LEAKY_BLOCKED_CLOSED || agent_is_missing(info) ||
 	    look_at_key(fd, key, &own) || !own.blocked_by)
 		return describe_state(info);
 	return textf("its key: %s", describe_key_state(&own).s);
+}
+
+static bool key_lacks_credit(int fd, const struct key *key, const struct leaky_info *info)
+{
+	struct leaky_key_info own;
+
+	return shares_keys(&info->extras) && !look_at_key(fd, key, &own) &&
+	       own.blocked_by == LEAKY_BLOCKED_CREDIT;
 }
 
 static int explain_no_turn(int fd, const struct options *opts, const struct leaky_info *info,
@@ -66,6 +74,8 @@ static int explain_no_turn(int fd, const struct options *opts, const struct leak
 		retry = textf("it is shared, and %s", describe_agent(info).s);
 	else if (info->blocker == LEAKY_BLOCKED_CREDIT)
 		retry = textf("it lacks credit; %s", retry.s);
+	else if (key_lacks_credit(fd, &opts->key, info))
+		retry = textf("its key lacks credit; %s", retry.s);
 	else if (info->blocker == LEAKY_BLOCKED_MARGIN)
 		retry = textf("its margin is used up until its use is saved; %s", retry.s);
 	if (err == -EBUSY)
@@ -114,12 +124,8 @@ static int explain_unfit(int fd, const struct options *opts, const struct leaky_
 {
 	struct text size = textf("a cost of %u", opts->call.cost ?: 1);
 
-	if (opts->given[OPT_OUTPUT]) {
-		/* The bucket may have become shared during the wait. */
-		if (check_takes_output(info))
-			return EXIT_FAILURE;
+	if (opts->given[OPT_OUTPUT])
 		append(&size, " with an output of %u", opts->call.output);
-	}
 	return fail("%s: %s can never fit (%s, max-stall %s); split the work", info->name, size.s,
 		    describe_limits_for(fd, &opts->key, *info).s,
 		    time_text(info->settings.max_stall_ns).s);

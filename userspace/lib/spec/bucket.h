@@ -76,6 +76,8 @@ void compare_rules(struct text *list, struct rules has, struct rules wanted);
 /* older.c */
 /* Whether the module is too old to follow a server or to count output. */
 bool predates_following(const struct leaky_info *info);
+/* The same, for the module of /dev/leaky. */
+bool module_is_older(void);
 /* Returns what release 1.1 made of the same options. It counted cost in place of output. */
 struct bucket_spec as_of_1_1(const struct bucket_spec *spec);
 /* These return @spec as the module of the bucket @fd, or that of /dev/leaky, can take it. */

@@ -59,30 +59,53 @@ static bool check_reserve(const struct leaky_settings *s, uint32_t reserve, stru
 	       check_rest(s->max_active, reserve, textf("max-active %u", s->max_active).s, why);
 }
 
+bool shares_keys(const struct leaky_extras *extras)
+{
+	return extras->shared[0] && extras->key_by == LEAKY_KEY_BY_REQUEST;
+}
+
 static bool check_shared(const struct leaky_create *whole, struct text *why)
 {
-	if (!has_kind(&whole->settings, LEAKY_RATE) && !has_kind(&whole->settings, LEAKY_QUOTA))
-		return refuse(why, "a shared bucket needs a --rate or a --quota, %s",
-			      "since only those are shared");
-	return !whole->extras.reserve ||
+	const struct leaky_extras *extras = &whole->extras;
+
+	if (!extras->shared[0])
+		return !extras->shared_max_active ||
+		       refuse(why, "--shared-max-active needs --shared; add that, or %s",
+			      "make it 'none' and cap this host alone with --max-active");
+	if (!has_kind(&whole->settings, LEAKY_RATE) && !has_kind(&whole->settings, LEAKY_QUOTA) &&
+	    !shares_keys(extras) && !extras->follow && !extras->shared_max_active)
+		return refuse(why, "nothing would be shared, since %s stay each host's own; %s",
+			      extras->key_by ? "the keys of --key-by" : "--gap and --max-active",
+			      "add --rate, --quota, --shared-max-active or --follow");
+	return !extras->reserve ||
 	       refuse(why, "a shared bucket can have no --reserve, since other hosts %s",
 		      "would use it up; drop one of the two");
 }
 
 /* A host never gets more credit at once than the burst, which must last until more comes. */
-struct text burst_warning(const struct leaky_settings *settings, const struct leaky_extras *extras)
+static void add_small_bursts(struct text *text, const struct leaky_settings *settings,
+			     enum level level)
 {
-	struct text text = {};
-
-	for (unsigned int i = 0; extras->shared[0] && i < count_limits(settings); i++) {
+	for (unsigned int i = 0; i < count_limits(settings); i++) {
 		const struct leaky_limit *rate = &settings->limits[i];
 		double fifth = (double)rate->amount * (LEAKY_SEC * 0.2) / (double)rate->window_ns;
 		uint64_t least = (uint64_t)MIN(fifth, (double)LEAKY_AMOUNT_MAX);
 
 		if (rate->kind == LEAKY_RATE && least > MAX(rate->burst, 1))
-			append(&text, "%scredit may come too late for %s; give it --burst %s",
-			       text.s[0] ? "; " : "", describe_limit(rate).s, count_text(least).s);
+			append(text, "%scredit may come too late for %s%s; give it --%sburst %s",
+			       text->s[0] ? "; " : "", level_prefix(level), describe_limit(rate).s,
+			       level_prefix(level), count_text(least).s);
 	}
+}
+
+struct text burst_warning(const struct leaky_settings *settings, const struct leaky_extras *extras)
+{
+	struct text text = {};
+
+	if (extras->shared[0])
+		add_small_bursts(&text, settings, OF_BUCKET);
+	if (shares_keys(extras))
+		add_small_bursts(&text, &extras->keys, OF_KEYS);
 	if (text.s[0])
 		append(&text, ", a fifth of a second's worth");
 	return text;
@@ -101,7 +124,9 @@ bool check_whole_bucket(const struct bucket_spec *whole, bool gate, struct text 
 	}
 	if (extras->max_lease_ns && !gate)
 		return refuse(why, "--max-lease ends " NO_LEASES);
-	if (extras->shared[0] && !check_shared(&whole->create, why))
+	if (extras->shared_max_active && !gate)
+		return refuse(why, "--shared-max-active counts " NO_LEASES);
+	if (!check_shared(&whole->create, why))
 		return false;
 	return !extras->reserve || check_reserve(settings, extras->reserve, why);
 }
@@ -117,7 +142,8 @@ bool check_bursts_placed(const struct bucket_spec *spec, struct text *why)
 
 bool has_some_limit(const struct leaky_create *whole)
 {
-	return count_limits(&whole->settings) || whole->settings.max_active || whole->extras.follow;
+	return count_limits(&whole->settings) || whole->settings.max_active ||
+	       whole->extras.follow || whole->extras.shared_max_active;
 }
 
 bool check_new_bucket(const struct bucket_spec *spec, struct text *why)

@@ -45,6 +45,9 @@ static struct text explain_refusal(const struct leaky_create *wanted, int err)
 			     group_text(wanted->gid).s);
 	if (err == -EPERM && wanted->handler[0])
 		return textf("handler '%s' is not public; use sudo", wanted->handler);
+	/* That module shares nothing but a rate or a quota. */
+	if (err == -EINVAL && wanted->extras.shared[0] && module_is_older())
+		err = -E2BIG;
 	return textf("cannot create '%s': %s", wanted->name, explain_ioctl(err).s);
 }
 

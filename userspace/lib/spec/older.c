@@ -9,7 +9,7 @@ bool predates_following(const struct leaky_info *info)
 	return !(info->extras.mask & LEAKY_EXTRA_FOLLOW);
 }
 
-/* A bucket that is to follow stays so, and the older module refuses it with E2BIG. */
+/* A new setting that is in use stays, and the older module refuses it with E2BIG. */
 struct bucket_spec as_of_1_1(const struct bucket_spec *spec)
 {
 	struct bucket_spec old = *spec;
@@ -19,6 +19,8 @@ struct bucket_spec as_of_1_1(const struct bucket_spec *spec)
 			settings_at(&old, level)->limits[i].flags &= ~LEAKY_LIMIT_OUTPUT;
 	if (!old.create.extras.follow)
 		old.create.extras.mask &= ~LEAKY_EXTRA_FOLLOW;
+	if (!old.create.extras.shared_max_active)
+		old.create.extras.mask &= ~LEAKY_EXTRA_SHARED_MAX_ACTIVE;
 	return old;
 }
 
@@ -29,12 +31,18 @@ struct bucket_spec fit_to_module(const struct bucket_spec *spec, int fd)
 	return !leaky_info(fd, &info) && predates_following(&info) ? as_of_1_1(spec) : *spec;
 }
 
-struct bucket_spec fit_for_creation(const struct bucket_spec *spec)
+bool module_is_older(void)
 {
 	int fd = try_open(LEAKY_DEFAULT_NAME, O_WRONLY);
-	struct bucket_spec fitted = fit_to_module(spec, fd);
+	struct leaky_info info;
+	bool older = !leaky_info(fd, &info) && predates_following(&info);
 
 	if (fd >= 0)
 		close(fd);
-	return fitted;
+	return older;
+}
+
+struct bucket_spec fit_for_creation(const struct bucket_spec *spec)
+{
+	return module_is_older() ? as_of_1_1(spec) : *spec;
 }

@@ -204,6 +204,8 @@ bool apply_burst(struct rules *rules, uint64_t burst, struct text *why);
 /* check.c */
 /* Whether anything but its keys would ever delay a turn. */
 bool has_some_limit(const struct leaky_create *whole);
+/* Whether its keys' limits and holds are those of the whole fleet. */
+bool shares_keys(const struct leaky_extras *extras);
 /* Checks that a finished spec says enough to make a bucket, and that the module would make it. */
 bool check_new_bucket(const struct bucket_spec *spec, struct text *why);
 /* Checks that a finished spec says only what one key can have of its own. */

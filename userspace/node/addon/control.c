@@ -35,6 +35,7 @@ napi_value js_info(napi_env env, napi_callback_info info)
 	set_number(env, object, "keyBy", raw.extras.key_by);
 	set_number(env, object, "keyCapacity", raw.extras.keys.capacity);
 	set_number(env, object, "maxLeaseNs", raw.extras.max_lease_ns);
+	set_number(env, object, "lostTouch", raw.extras.shared[0] && raw.expired);
 	return object;
 }
 

@@ -40,6 +40,7 @@ export interface Info extends KeyInfo {
   keyBy: number;
   keyCapacity: number;
   maxLeaseNs: number;
+  lostTouch: 0 | 1;
 }
 
 export interface ParsedReply extends Result {

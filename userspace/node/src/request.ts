@@ -7,8 +7,8 @@
 
 import { type Abortable, listen, stopListening } from "./aborts.js";
 import {
-  FAIL_FAST, KEY_BY_REQUEST, NONE, type Outcome, OUTCOME_KEY_FULL, OUTCOME_UNKNOWN, outcomeAt,
-  OUTPUT, PRIORITIES, TRY,
+  FAIL_FAST, type Info, KEY_BY_REQUEST, NONE, type Outcome, OUTCOME_KEY_FULL, OUTCOME_UNKNOWN,
+  outcomeAt, OUTPUT, PRIORITIES, TRY,
 } from "./addon.js";
 import type { Client } from "./client.js";
 import { type Droppable, endIfDropped } from "./dropped.js";
@@ -28,6 +28,12 @@ const GIVE_BACKS = 3;
 const TIMER_MAX = 2 ** 31 - 1;
 
 const ignore = (): void => undefined;
+
+/** Without either cause, it was a reset that meant to revoke the lease. */
+function causeOfRevocation(info: Info): string | undefined {
+  if (info.maxLeaseNs) return `its max-lease is ${info.maxLeaseNs / 1e9} s`;
+  return info.lostTouch ? "this host has been out of touch with the store" : undefined;
+}
 
 /** Until its promise settles, it is asleep, in the kernel's line, or queued to proceed. */
 export class KernelRequest implements Lease, Answered, Abortable, Droppable {
@@ -125,14 +131,10 @@ export class KernelRequest implements Lease, Answered, Abortable, Droppable {
     // ERANGE has charged what it could, and kept the lease.
     const last = result === -ERANGE ? addon.finish(fd, this.#id, NONE, NONE) : result;
     this.revoked = last === -ECANCELED || last === -ENODEV;
-    // Without max-lease, it was a reset that meant to revoke it.
-    const maxLeaseNs = last === -ECANCELED ? addon.info(fd).maxLeaseNs : 0;
+    const cause = last === -ECANCELED ? causeOfRevocation(addon.info(fd)) : undefined;
     this.ended = true;
     this.#client.close();
-    if (maxLeaseNs) {
-      warn(`a lease of bucket '${name}' was revoked before its work ended; its max-lease is ` +
-        `${maxLeaseNs / 1e9} s`);
-    }
+    if (cause) warn(`a lease of bucket '${name}' was revoked before its work ended; ${cause}`);
     if (result === -ERANGE) throw failure(name, result, CHARGED_TO_BOUND);
   }
 

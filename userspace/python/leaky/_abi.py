@@ -145,7 +145,7 @@ class Info(Structure):
                       (Amount, "credit"), (c_uint64, "credit_ns report_age_ns"),
                       (Units, "margin spent"), (c_uint64, "margin_serial"),
                       (c_uint32, "margin_need margin_need_output"), (Extras, "extras"),
-                      (Following, "following"))
+                      (Following, "following"), (c_uint64, "lease_ns"))
 
 
 class KeyInfo(Structure):

@@ -79,7 +79,7 @@ class Info:
     blocker: str | None = None  # the same as blocked_by
     reserve: int = 0  # a percentage
     max_lease: float = 0.0  # zero sets no limit
-    expired: int = 0  # those of counters["revoked"] that lasted max_lease
+    expired: int = 0  # those of counters["revoked"] that lasted max_lease or lease_for
     key_by: str | None = None  # "request", "user" or "cgroup"; None if it has no keys
     key_limits: tuple[Limit, ...] = ()  # those that keys have in common; nothing is used of them
     key_capacity: int = 0
@@ -89,6 +89,8 @@ class Info:
     keys_waiting: int = 0
     keys_full: int = 0  # those of counters["full"] that found max_keys in use
     shared: str | None = None  # the record that it is shared through
+    shared_max_active: int = 0  # the leases of all its hosts; zero sets no cap
+    lease_for: float | None = None  # its leases are revoked then, unless the store answers
     credit: int = 0  # the cost that it may still spend,
     credit_requests: int = 0  # in at most this many turns,
     credit_for: float = 0.0  # for this long
@@ -112,7 +114,7 @@ class KeyInfo:
     has_own_settings: bool
     waiting: int
     active: int
-    blocked_by: str | None  # by its own limits, hold or leases alone
+    blocked_by: str | None  # by its own limits, hold, leases or credit alone
     blocked_for: float
     turns: int  # since the bucket last came to know it
     cost: int
@@ -187,6 +189,8 @@ def describe(raw: _abi.Info) -> Info:
         keys_waiting=raw.keys_waiting,
         keys_full=raw.keys_full,
         shared=extras.shared.decode() or None,
+        shared_max_active=extras.shared_max_active,
+        lease_for=seconds(raw.lease_ns) or None,
         credit=raw.credit.cost,
         credit_requests=raw.credit.requests,
         credit_for=raw.credit_ns / _abi.SEC,
