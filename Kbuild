@@ -4,10 +4,10 @@ obj-m := leaky.o
 
 # The line, its limits and its keys, which are passed the time.
 leaky-y := $(addprefix kmod/core/,active.o admit.o change.o control.o credit.o follow.o \
-	     forecast.o info.o line.o margin.o queue.o settings.o usage.o)
+	     forecast.o info.o line.o margin.o queue.o settings.o spend.o usage.o)
 leaky-y += $(addprefix kmod/core/limits/,allowance.o calendar.o credit.o follow.o pace.o quota.o \
 	     rate.o rules.o)
-leaky-y += $(addprefix kmod/core/keys/,fair.o key.o table.o)
+leaky-y += $(addprefix kmod/core/keys/,fair.o key.o shared.o table.o)
 # Buckets, and what other modules call.
 leaky-y += $(addprefix kmod/bucket/,account.o bucket.o change.o control.o credit.o dispatch.o \
 	     driver.o entry.o follow.o handler.o info.o key.o margin.o names.o news.o \

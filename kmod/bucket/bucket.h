@@ -170,6 +170,7 @@ int leaky_bucket_hold(struct leaky_bucket *bucket, const struct leaky_key_name *
 		      struct pid *holder);
 int leaky_bucket_charge(struct leaky_bucket *bucket, const struct leaky_key_name *name,
 			struct leaky_units used, gfp_t gfp);
+int leaky_bucket_resume_key(struct leaky_bucket *bucket, struct leaky_key_name name, gfp_t gfp);
 int leaky_bucket_set_closed(struct leaky_bucket *bucket, bool closed);
 
 /* info.c */
@@ -185,6 +186,9 @@ int leaky_bucket_restore(struct leaky_bucket *bucket, const struct leaky_usage *
 /* credit.c */
 int leaky_bucket_report(struct leaky_bucket *bucket, struct leaky_report *report);
 int leaky_bucket_give_credit(struct leaky_bucket *bucket, const struct leaky_credit *credit);
+int leaky_bucket_report_key(struct leaky_bucket *bucket, struct leaky_key_report *report);
+int leaky_bucket_give_key_credit(struct leaky_bucket *bucket, struct leaky_key_name name,
+				 const struct leaky_key_credit *credit);
 bool leaky_bucket_report_due(struct leaky_bucket *bucket);
 
 /* margin.c */

@@ -148,6 +148,30 @@ int leaky_resume(struct leaky_bucket *bucket)
 }
 EXPORT_SYMBOL_GPL(leaky_resume);
 
+int leaky_bucket_resume_key(struct leaky_bucket *bucket, struct leaky_key_name name, gfp_t gfp)
+{
+	struct leaky_line *line = &bucket->line;
+	struct leaky_locked locked;
+	struct leaky_key *key;
+
+	if (!leaky_key_valid(bucket, name))
+		return -EINVAL;
+
+	key = leaky_lock_and_check(bucket, &locked) ? leaky_keys_find(line->keys, name) :
+						      ERR_PTR(-ENODEV);
+	/* Another host may have held a key that is unknown here. */
+	if (!key && line->shares_keys) {
+		leaky_advance_and_unlock(bucket, &locked);
+		key = leaky_lock_with_key(bucket, &name, gfp, &locked);
+	}
+	if (!IS_ERR_OR_NULL(key)) {
+		leaky_keys_update(line->keys, key, locked.now);
+		leaky_line_resume(line, key, locked.now);
+	}
+	leaky_advance_and_unlock(bucket, &locked);
+	return PTR_ERR_OR_ZERO(key);
+}
+
 /**
  * leaky_resume_key() - lift one key's hold, and clear what its server said
  * @bucket: the bucket, which has keys
@@ -155,27 +179,12 @@ EXPORT_SYMBOL_GPL(leaky_resume);
  * @len: their number, 1 to LEAKY_KEY_MAX
  *
  * Context: Wherever a spinlock_t may be taken.
- * Return: 0, -EINVAL or -ENODEV.
+ * Return: 0, -EINVAL or -ENODEV, or for a new key of a shared bucket -EBUSY or -ENOMEM.
  */
 int leaky_resume_key(struct leaky_bucket *bucket, const void *key, u32 len)
 {
-	const struct leaky_key_name name = { key, len };
-	struct leaky_line *line = &bucket->line;
-	struct leaky_locked locked;
-	struct leaky_key *found;
-	bool live;
-
-	if (!leaky_key_valid(bucket, name))
-		return -EINVAL;
-
-	live = leaky_lock_and_check(bucket, &locked);
-	found = live ? leaky_keys_find(line->keys, name) : NULL;
-	if (found) {
-		leaky_keys_update(line->keys, found, locked.now);
-		leaky_line_resume(line, found, locked.now);
-	}
-	leaky_advance_and_unlock(bucket, &locked);
-	return live ? 0 : -ENODEV;
+	return leaky_bucket_resume_key(bucket, (struct leaky_key_name){ key, len },
+				       LEAKY_GFP_ATOMIC);
 }
 EXPORT_SYMBOL_GPL(leaky_resume_key);
 

@@ -73,6 +73,8 @@ void leaky_call_end(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	start_gaps(line, w, now, now);
 	if (line->follows)
 		leaky_lease_replied(line, w, false);
+	if (line->shared)
+		leaky_shared_work_ended(line, w, 0, now);
 	/* Date the end as if the call had started on time, so that lateness does not add up. */
 	end_active(line, w, now - line->lateness);
 }
@@ -106,6 +108,8 @@ static __always_inline void end_work(struct leaky_line *line, struct leaky_waite
 		leaky_lease_replied(line, w, used.requests);
 	if (unlikely(w->flags & LEAKY_OUTPUT) && !w->stalled)
 		settle_output(line, w, min_t(u64, used.output, w->output), now);
+	if (unlikely(line->shared))
+		leaky_shared_work_ended(line, w, used.output, now);
 }
 
 /* Every lease ends here. */
@@ -145,8 +149,9 @@ bool leaky_lease_revoke_if_due(struct leaky_line *line, struct leaky_waiter *w, 
 static u64 expiry_of(const struct leaky_line *line, const struct leaky_waiter *w)
 {
 	u64 longest = line->config.extras.max_lease_ns;
+	u64 expiry = longest ? max(w->turn_ns + longest, line->changed_at) : LEAKY_NEVER;
 
-	return longest ? max(w->turn_ns + longest, line->changed_at) : LEAKY_NEVER;
+	return min_not_zero(expiry, line->credit.leases_until);
 }
 
 static struct leaky_waiter *oldest_lease(const struct leaky_line *line)
@@ -237,14 +242,10 @@ static void refund(struct leaky_line *line, struct leaky_waiter *w, struct leaky
 			leaky_follow_refund(limiter->follow, unused, w->turn, out_since, known);
 	}
 	line->counters.given_back += unused.requests;
-	if (!unused.cost)
-		return;
-
-	if (line->shared && w->turn > line->credit.earlier_turns)
-		leaky_credit_refund(&line->credit,
-				    (struct leaky_load){ unused.cost, unused.requests }, w->turn_ns,
-				    now);
-	count_true_cost(line, w, used.cost);
+	if (line->shared)
+		leaky_shared_refund(line, w, unused, now);
+	if (unused.cost)
+		count_true_cost(line, w, used.cost);
 }
 
 /* After -ERANGE the excess is part of the lease, so finishing it again charges nothing twice. */
@@ -295,7 +296,7 @@ static __always_inline void catch_up(struct leaky_line *line, struct leaky_waite
 	update_key(line, w, now);
 	if (reset_since(line, w))
 		leaky_lease_revoke_if_due(line, w, now);
-	else if (line->config.extras.max_lease_ns)
+	else if (line->leases_expire)
 		expire_if_due(line, w, now);
 }
 

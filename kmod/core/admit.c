@@ -28,7 +28,8 @@ struct leaky_position leaky_line_position(struct leaky_line *line, const struct 
 	struct leaky_position position = { leaky_line_ahead(line, w, since) };
 
 	position.first = !position.ahead.count && (!w->key || key_goes_first(line, w, now));
-	position.free = position.first && leaky_line_due_for(line, leaky_need_of(w), now) <= now;
+	position.free = position.first && leaky_line_due_for(line, leaky_need_of(w), now) <= now &&
+			!leaky_own_credit_lacking(line, w);
 	return position;
 }
 
@@ -93,6 +94,7 @@ static bool try_may_wait(const struct leaky_line *line, const struct leaky_waite
 	    !leaky_lacks_only_margin(line, leaky_need_of(head), now))
 		return false;
 	return leaky_limits_due(line, need, now) <= now && !leaky_lacks_credit(line, need, now) &&
+	       !leaky_own_credit_lacking(line, w) &&
 	       (!w->key || leaky_limiter_due(&w->key->limiter, need, now) <= now);
 }
 
@@ -104,8 +106,8 @@ int leaky_line_refusal(struct leaky_line *line, struct leaky_waiter *w,
 	struct leaky_forecast forecast;
 
 	if (w->flags & LEAKY_TRY && !try_may_wait(line, w, position, now)) {
-		if (position->first && leaky_lacks_only_credit(line, need, now))
-			leaky_credit_want(&line->credit, w->cost);
+		if (position->first && line->shared)
+			leaky_shared_try_refused(line, w, now);
 		if (position->first && leaky_lacks_only_margin(line, need, now))
 			leaky_margin_want(&line->margin, need, now);
 		forecast = leaky_forecast_turn(line, w->key, position->ahead, need, now);

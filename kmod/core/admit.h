@@ -28,13 +28,16 @@ static inline bool leaky_lacks_credit(const struct leaky_line *line, struct leak
 				      u64 now)
 {
 	return unlikely(line->shared) &&
-	       !leaky_credit_covers(&line->credit, (struct leaky_load){ need.cost, 1 }, now);
+	       !leaky_credit_allows(&line->credit,
+				    leaky_credit_need(leaky_rules_of(&line->limiter), need), now);
 }
 
-static inline bool leaky_lacks_only_credit(const struct leaky_line *line, struct leaky_need need,
-					   u64 now)
+/* Whether the key of @w has too little credit of its own for it. */
+static inline bool leaky_own_credit_lacking(const struct leaky_line *line,
+					    const struct leaky_waiter *w)
 {
-	return leaky_lacks_credit(line, need, now) && leaky_limits_due(line, need, now) <= now;
+	return unlikely(line->shares_keys) &&
+	       leaky_key_lacks_credit(line->keys, w->key, (struct leaky_load){}, leaky_need_of(w));
 }
 
 static inline bool leaky_lacks_only_margin(const struct leaky_line *line, struct leaky_need need,
@@ -85,9 +88,6 @@ static __always_inline int leaky_never_fits(const struct leaky_line *line,
 	if (w->client && w->client->closed)
 		return -ECANCELED;
 	if (leaky_too_large(&line->limiter, need) || leaky_lacks_lease(line, w))
-		return -ERANGE;
-	/* A shared record charges cost to a limit of output, so it cannot bound stated output. */
-	if (unlikely(need.stated) && line->shared && leaky_rules_of(&line->limiter)->counts_output)
 		return -ERANGE;
 	return w->key && leaky_too_large(&w->key->limiter, need) ? -ERANGE : 0;
 }

@@ -29,11 +29,16 @@ static struct leaky_pace *own_pace_alloc(struct leaky_own *own, const struct lea
 	return pace;
 }
 
+static bool same_record(const struct leaky_change *a, const struct leaky_change *b)
+{
+	return !strcmp(a->extras.shared, b->extras.shared);
+}
+
 static bool same_for_keys(const struct leaky_change *a, const struct leaky_change *b)
 {
 	return !memcmp(&a->extras.keys, &b->extras.keys, sizeof(a->extras.keys)) &&
 	       a->settings.slack_ns == b->settings.slack_ns &&
-	       a->extras.follow == b->extras.follow &&
+	       a->extras.follow == b->extras.follow && same_record(a, b) &&
 	       a->settings.max_stall_ns == b->settings.max_stall_ns;
 }
 
@@ -113,7 +118,8 @@ int leaky_change_add_blanks(struct leaky_ready_change *ready, const struct leaky
 	return 0;
 }
 
-static void commit_keys(struct leaky_ready_change *ready, struct leaky_keys *keys, u64 now)
+static void commit_keys(struct leaky_ready_change *ready, struct leaky_keys *keys, bool new_record,
+			u64 now)
 {
 	const struct leaky_calendar_set *old;
 
@@ -133,6 +139,8 @@ static void commit_keys(struct leaky_ready_change *ready, struct leaky_keys *key
 	swap(keys->blanks, ready->blanks);
 	keys->change_version = ++keys->version;
 	keys->changed_at = now;
+	keys->shared.new_record = new_record;
+	keys->shared.all_keys &= !new_record;
 }
 
 /*
@@ -141,6 +149,8 @@ static void commit_keys(struct leaky_ready_change *ready, struct leaky_keys *key
  */
 bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *line, u64 now)
 {
+	bool new_record = !same_record(&line->config, &ready->config);
+
 	/* Even an empty change is news: that is how the watcher learns of a chmod or chown. */
 	leaky_line_raise(line, &line->limiter, now);
 	if (!ready->pace)
@@ -153,9 +163,9 @@ bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *li
 		leaky_margin_raise(&line->margin, LEAKY_NEWS_KEYS, now);
 	ready->pace = leaky_limiter_change(&line->limiter, ready->pace, now);
 	if (line->keys)
-		commit_keys(ready, line->keys, now);
+		commit_keys(ready, line->keys, new_record, now);
 
-	if (strcmp(line->config.extras.shared, ready->config.extras.shared))
+	if (new_record)
 		leaky_credit_new_record(&line->credit, line->limiter.turns);
 	if (memcmp(line->config.settings.limits, ready->config.settings.limits,
 		   sizeof(ready->config.settings.limits)))
@@ -163,6 +173,7 @@ bool leaky_change_commit(struct leaky_ready_change *ready, struct leaky_line *li
 	line->config = ready->config;
 	line->changed_at = now;
 	line->shared = line->config.extras.shared[0];
+	line->shares_keys = leaky_shares_keys(&line->config.extras);
 	line->follows |= line->config.extras.follow;
 	if (leaky_rules_of(&line->limiter)->follow)
 		leaky_line_start_following(line, now);
@@ -275,6 +286,9 @@ void leaky_key_change_commit(struct leaky_ready_key_change *ready, struct leaky_
 	leaky_keys_replace_pace(line->keys, key, ready->pace, now);
 	*ready = (struct leaky_ready_key_change){};
 
+	/* The key's credit was for its old limits, and so is any that is on its way. */
+	if (line->shares_keys)
+		leaky_credit_void(&line->credit);
 	leaky_line_unblock(line, key, now);
 	leaky_line_raise(line, &key->limiter, now);
 }
@@ -345,6 +359,7 @@ struct leaky_keys *leaky_line_take_keys(struct leaky_line *line)
 
 	WARN_ON_ONCE(!line->removed || line->queue.depth || line->limiter.active);
 	line->keys = NULL;
+	line->shares_keys = false;
 	return keys;
 }
 

@@ -9,9 +9,11 @@ int leaky_line_hold(struct leaky_line *line, struct leaky_key *key, u64 duration
 	u64 held = min(duration, line->config.settings.max_stall_ns);
 
 	limiter->held_until = max(limiter->held_until, now + held);
-	leaky_line_unblock(line, key, now);
 	if (!key && held)
 		leaky_credit_hold(&line->credit);
+	else if (held && line->shares_keys)
+		leaky_shared_key_held(line, key);
+	leaky_line_unblock(line, key, now);
 	if (held > LEAKY_BRIEF_NS)
 		leaky_line_raise(line, limiter, now);
 	return held < duration ? -ERANGE : 0;
@@ -24,6 +26,8 @@ void leaky_line_resume(struct leaky_line *line, struct leaky_key *key, u64 now)
 	if (limiter->held_until > now + LEAKY_BRIEF_NS || limiter->follow)
 		leaky_line_raise(line, limiter, now);
 	leaky_limiter_resume(limiter);
+	if (key && line->shares_keys)
+		leaky_shared_key_resumed(line, key);
 	leaky_line_unblock(line, key, now);
 	if (!key)
 		leaky_line_set_closed(line, false, now);
@@ -52,8 +56,7 @@ int leaky_line_charge(struct leaky_line *line, struct leaky_key *key, struct lea
 			leaky_line_raise(line, limiter, now);
 	}
 	if (line->shared)
-		leaky_credit_spend(&line->credit, (struct leaky_load){ extra.cost, extra.requests },
-				   now);
+		leaky_shared_charge(line, key, extra, now);
 	if (line->margin.watched)
 		leaky_margin_spend(&line->margin, extra, now);
 	leaky_line_unblock(line, key, now);

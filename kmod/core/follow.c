@@ -236,5 +236,7 @@ void leaky_line_follow(struct leaky_line *line, struct leaky_waiter *w, struct l
 		leaky_lease_replied(line, w, !reply->flags);
 	if (teaches)
 		learn(line, w, key, reply, now);
+	if (line->shared)
+		leaky_shared_reply(line, key, reply, now);
 	leaky_line_unblock(line, w ? w->key : key, now);
 }

@@ -49,14 +49,22 @@ static struct leaky_forecast forecast_for(const struct leaky_line *line,
 	return forecast;
 }
 
-static void add_credit(struct leaky_forecast *forecast, const struct leaky_credit_state *credit,
-		       struct leaky_load ahead, struct leaky_need need, u64 now)
+static void add_credit(struct leaky_forecast *forecast, const struct leaky_line *line,
+		       const struct leaky_key *key, struct leaky_load ahead, struct leaky_need need,
+		       u64 now)
 {
 	struct leaky_load all = { ahead.cost + need.cost, ahead.count + 1 };
+	const struct leaky_credit_state *credit = &line->credit;
+	bool lacking = !leaky_credit_covers(credit, all, now) ||
+		       leaky_lacks_credit(line, need, now);
 
-	forecast->unknown |= !leaky_credit_covers(credit, all, forecast->turn);
-	if (!leaky_credit_covers(credit, all, now))
+	forecast->unknown |= lacking || forecast->turn >= credit->until;
+	if (lacking)
 		forecast->turn = max(forecast->turn, credit->none_until);
+	if (key && leaky_key_lacks_credit(line->keys, key, ahead, need)) {
+		forecast->unknown = true;
+		forecast->turn = max(forecast->turn, leaky_credit_of(key)->none_until);
+	}
 }
 
 /*
@@ -73,7 +81,7 @@ struct leaky_forecast leaky_forecast_turn(const struct leaky_line *line,
 	forecast = forecast_for(line, &line->limiter, first, ahead, need, now);
 	forecast.unknown |= line->closed;
 	if (line->shared)
-		add_credit(&forecast, &line->credit, ahead, need, now);
+		add_credit(&forecast, line, key, ahead, need, now);
 	if (!key)
 		return forecast;
 
@@ -91,7 +99,7 @@ static struct leaky_forecast forecast_any_key(const struct leaky_line *line, u64
 	struct leaky_forecast forecast;
 
 	forecast = leaky_forecast_turn(line, NULL, (struct leaky_load){}, least, now);
-	if (line->limiter.active || !list_empty(&line->unchecked))
+	if (line->limiter.active || !list_empty(&line->unchecked) || line->keys->shared.needy.count)
 		forecast.unknown |= earliest > forecast.turn;
 	else
 		forecast.turn = max(forecast.turn, earliest);
@@ -115,6 +123,7 @@ struct leaky_forecast leaky_forecast_new_key(const struct leaky_line *line, u64 
 	struct leaky_forecast idle = { leaky_keys_next_room(line->keys) }, waiting;
 
 	if (line->limiter.active || line->limiter.expired ||
+	    leaky_keys_have_news(&line->keys->shared) ||
 	    (idle.turn == LEAKY_NEVER && !line->queue.depth))
 		return (struct leaky_forecast){ now, true };
 	if (!line->queue.depth)

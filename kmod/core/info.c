@@ -40,17 +40,32 @@ static u64 time_left(struct leaky_obstacle obstacle, u64 now)
 	return obstacle.until == LEAKY_NEVER ? 0 : max(obstacle.until, now) - now;
 }
 
+/* Every key that waits is blocked by its own limits, or lacks its own credit. */
+static struct leaky_obstacle keys_obstacle(const struct leaky_line *line)
+{
+	const struct leaky_shared_keys *shared = &line->keys->shared;
+	u64 earliest = min(leaky_fair_earliest(&line->keys->fair),
+			   leaky_fair_earliest(&shared->needy));
+
+	/* A key that the agent has reported is not seen as needy until it is answered. */
+	if (shared->needy.count && line->credit.answerable && !list_empty(&shared->reported))
+		return (struct leaky_obstacle){ LEAKY_BLOCKED_CREDIT };
+	return (struct leaky_obstacle){ LEAKY_BLOCKED_KEYS, 0, earliest };
+}
+
 static void describe_blocker(const struct leaky_line *line, struct leaky_info *info, u64 now)
 {
-	const struct leaky_waiter *head = leaky_line_head(line, now);
+	const struct leaky_waiter *head = leaky_line_head(line, now) ?:
+					  leaky_line_short_of_credit(line, now);
 	struct leaky_obstacle obstacle = find_obstacle(line, &line->limiter, head, now);
 
 	if (!head && line->queue.depth && obstacle.by != LEAKY_BLOCKED_HOLD)
-		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_KEYS, 0,
-						    leaky_fair_earliest(&line->keys->fair) };
+		obstacle = keys_obstacle(line);
 	if (!obstacle.by && leaky_lacks_credit(line, need_of(head), now))
 		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_CREDIT, 0,
 						    line->credit.none_until };
+	if (!obstacle.by && head && leaky_own_credit_lacking(line, head))
+		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_CREDIT };
 	if (!obstacle.by && leaky_margin_blocks(&line->margin, need_of(head), now))
 		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_MARGIN };
 	if (line->closed)
@@ -80,7 +95,7 @@ static void describe_keys(const struct leaky_keys *keys, struct leaky_info *info
 	const struct leaky_rule *rule;
 
 	info->keys = keys->count;
-	info->keys_waiting = keys->fair.count;
+	info->keys_waiting = keys->fair.count + keys->shared.needy.count;
 	for_each_rule(rule, keys->rules)
 		if (rule->kind == LEAKY_QUOTA && rule->quota.calendar)
 			strscpy(info->key_calendars[rule - keys->rules->rule],
@@ -130,6 +145,11 @@ static void describe_key(const struct leaky_line *line, const struct leaky_key *
 						       now);
 	const struct leaky_own *own = leaky_own_of(key);
 	unsigned int i;
+
+	if (!obstacle.by && leaky_key_lacks_credit(line->keys, key, (struct leaky_load){},
+						   need_of(leaky_key_head(key))))
+		obstacle = (struct leaky_obstacle){ LEAKY_BLOCKED_CREDIT, 0,
+						    leaky_credit_of(key)->none_until };
 
 	memset(info, 0, sizeof(*info));
 	info->flags = LEAKY_KEY_NEXT;

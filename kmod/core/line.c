@@ -144,7 +144,7 @@ static void give_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now)
 	if (line->margin.watched)
 		spend_margin(line, w, now);
 	if (line->shared)
-		leaky_credit_spend(&line->credit, (struct leaky_load){ w->cost, 1 }, now);
+		leaky_shared_turn(line, w, now);
 	if (w->key)
 		charge_share(line, w);
 
@@ -179,12 +179,17 @@ static __always_inline u64 head_due(const struct leaky_line *line, const struct 
 u64 __leaky_line_due(const struct leaky_line *line, u64 now)
 {
 	const struct leaky_need least = { .cost = 1, .stated = true, .high = true };
-	u64 due = head_due(line, leaky_line_head(line, now), now);
+	u64 due = head_due(line, leaky_line_head(line, now), now), rechoose;
+
+	if (!line->keys)
+		return due;
 
 	/* Another key may take the head's place first, and need less of the bucket. */
-	if (line->keys && line->keys->fair.rechoose < due)
-		due = min(due, max(line->keys->fair.rechoose,
-				   leaky_limits_due(line, least, now)));
+	rechoose = line->keys->fair.rechoose;
+	if (unlikely(line->shares_keys))
+		rechoose = min(rechoose, line->keys->shared.needy.rechoose);
+	if (rechoose < due)
+		due = min(due, max(rechoose, leaky_limits_due(line, least, now)));
 	return due;
 }
 
@@ -196,8 +201,7 @@ u64 leaky_line_next_expiry(struct leaky_line *line)
 
 	if (unlikely(line->follows))
 		deadline = min(deadline, leaky_line_next_ageing(line));
-	return line->config.extras.max_lease_ns ? min(deadline, leaky_lease_next_expiry(line)) :
-						  deadline;
+	return line->leases_expire ? min(deadline, leaky_lease_next_expiry(line)) : deadline;
 }
 
 /* Returns zero if @w may be passed to leaky_line_arrive(). What is refused here is not counted. */
@@ -347,10 +351,15 @@ bool leaky_line_step(struct leaky_line *line, u64 now, struct leaky_waiter **mov
 	if (w) {
 		list_move_tail(&w->link, list_for(line, w));
 		*moved = drop_if_unfit(line, w, now) ? w : NULL;
+		/* Whether its key needs credit may have changed. */
+		if (line->shares_keys && !*moved)
+			leaky_keys_place(line->keys, w->key, now);
 		return true;
 	}
 
-	*moved = line->config.extras.max_lease_ns ? leaky_lease_expire(line, now) : NULL;
+	*moved = line->leases_expire ? leaky_lease_expire(line, now) : NULL;
+	if (unlikely(line->shares_keys) && !*moved && leaky_line_credit_step(line, now))
+		return true;
 	if (!*moved && unlikely(line->follows) && leaky_line_follow_step(line, now))
 		return true;
 	if (!*moved && line->queue.depth)
@@ -367,7 +376,7 @@ struct leaky_waiter *leaky_line_start(struct leaky_line *line, u64 now)
 	if (line->keys && !list_empty(&line->unchecked))
 		return NULL;
 	if (head_due(line, head, now) > now || head->deadline < now ||
-	    leaky_never_fits(line, head) ||
+	    leaky_never_fits(line, head) || leaky_own_credit_lacking(line, head) ||
 	    (head->key && leaky_limiter_due(&head->key->limiter, leaky_need_of(head), now) > now))
 		return NULL;
 	return serve(line, head, now);

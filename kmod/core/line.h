@@ -16,8 +16,7 @@
 #ifndef LEAKY_LINE_H
 #define LEAKY_LINE_H
 
-#include "keys/table.h"
-#include "limits/credit.h"
+#include "keys/shared.h"
 #include "margin.h"
 #include "queue.h"
 
@@ -50,7 +49,9 @@ struct leaky_line {
 	bool removed;		/* This is set once, and may be read without the lock. */
 	bool closed;
 	bool shared;		/* Its turns need @credit. */
+	bool shares_keys;	/* Each key that is up to date has credit. This implies @keys. */
 	bool short_path;	/* It is a live and open gate whose limiter is simple. */
+	bool leases_expire;	/* It has a max_lease, or its credit bounds its leases. */
 	bool follows;		/* It or one of its keys may have a follow state. */
 	u32 want_lease;		/* The number of waiters that ask for a lease. */
 	/*
@@ -122,19 +123,27 @@ static inline void leaky_line_unblock(struct leaky_line *line, struct leaky_key 
 		leaky_keys_place(line->keys, key, moment);
 }
 
+struct leaky_waiter *leaky_shared_head(const struct leaky_line *line, u64 now);
+
 /*
  * Returns the waiter whose turn is next, and who waits only for the bucket's own
  * limits. It is NULL if nobody waits, or if each key that waits blocks itself.
  */
 static inline struct leaky_waiter *leaky_line_head(const struct leaky_line *line, u64 now)
 {
-	return line->keys ? leaky_fair_head(&line->keys->fair, now) : line->queue.head;
+	if (!line->keys)
+		return line->queue.head;
+	return unlikely(line->shares_keys) ? leaky_shared_head(line, now) :
+					     leaky_fair_head(&line->keys->fair, now);
 }
 
-/* Call this after changing anything that it depends on. */
+/* Call this after changing anything that @short_path or @leases_expire depends on. */
 static inline void leaky_line_choose_path(struct leaky_line *line)
 {
-	line->short_path = !line->removed && !line->closed && leaky_limiter_simple(&line->limiter);
+	line->short_path = !line->removed && !line->closed &&
+			   leaky_limiter_simple(&line->limiter) &&
+			   !(line->shares_keys && line->keys->shared.all_keys);
+	line->leases_expire = line->config.extras.max_lease_ns || line->credit.leases_until;
 }
 
 /* Makes later steps examine every waiter and lease, and end those that no longer belong. */
@@ -227,9 +236,28 @@ void leaky_line_info(struct leaky_line *line, struct leaky_info *info, u64 now);
 int leaky_line_key_info(struct leaky_line *line, struct leaky_key_info *info, u64 now);
 
 /* credit.c */
+const struct leaky_waiter *leaky_line_short_of_credit(const struct leaky_line *line, u64 now);
 void leaky_line_check_credit(struct leaky_line *line, u64 now);
 void leaky_line_report(struct leaky_line *line, struct leaky_report *report, u64 now);
+bool leaky_line_credit_step(struct leaky_line *line, u64 now);
 int leaky_line_give_credit(struct leaky_line *line, const struct leaky_credit *credit, u64 now);
+int leaky_line_report_key(struct leaky_line *line, struct leaky_key_report *report, u64 now);
+int leaky_line_give_key_credit(struct leaky_line *line, struct leaky_key_name name,
+			       const struct leaky_key_credit *given, u64 now);
+
+/* spend.c; these are for a line that is shared, and the last two for one that shares its keys. */
+void leaky_shared_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now);
+void leaky_shared_try_refused(struct leaky_line *line, const struct leaky_waiter *w, u64 now);
+void leaky_shared_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_units extra,
+			 u64 now);
+void leaky_shared_refund(struct leaky_line *line, const struct leaky_waiter *w,
+			 struct leaky_units unused, u64 now);
+void leaky_shared_work_ended(struct leaky_line *line, const struct leaky_waiter *w, u64 output,
+			     u64 now);
+void leaky_shared_reply(struct leaky_line *line, struct leaky_key *key,
+			const struct leaky_follow *reply, u64 now);
+void leaky_shared_key_held(struct leaky_line *line, struct leaky_key *key);
+void leaky_shared_key_resumed(struct leaky_line *line, struct leaky_key *key);
 
 /* margin.c */
 void leaky_line_check_margin(struct leaky_line *line, u64 now);

@@ -9,7 +9,8 @@
 #define SET_ALL		(LEAKY_SET_KEY_ALL | LEAKY_SET_PER_CLIENT | LEAKY_SET_SLACK | \
 			 LEAKY_SET_MAX_STALL)
 #define EXTRA_ALL	(LEAKY_EXTRA_KEY_BY | LEAKY_EXTRA_MAX_KEYS | LEAKY_EXTRA_RESERVE | \
-			 LEAKY_EXTRA_MAX_LEASE | LEAKY_EXTRA_SHARED | LEAKY_EXTRA_FOLLOW)
+			 LEAKY_EXTRA_MAX_LEASE | LEAKY_EXTRA_SHARED | LEAKY_EXTRA_FOLLOW | \
+			 LEAKY_EXTRA_SHARED_MAX_ACTIVE)
 
 /* The bit of a mask that replaces the limits of each kind. */
 static const u32 kind_bits[] = {
@@ -168,7 +169,11 @@ static bool merge_extras(struct leaky_extras *e, const struct leaky_extras *old,
 	e->max_lease_ns = merge_field(old->max_lease_ns, change->max_lease_ns,
 				      mask & LEAKY_EXTRA_MAX_LEASE, &ok);
 	e->follow = merge_field(old->follow, change->follow, mask & LEAKY_EXTRA_FOLLOW, &ok);
+	e->shared_max_active = merge_field(old->shared_max_active, change->shared_max_active,
+					   mask & LEAKY_EXTRA_SHARED_MAX_ACTIVE, &ok);
 	ok &= merge_shared(e->shared, old->shared, change->shared, mask & LEAKY_EXTRA_SHARED);
+	if (e->shared_max_active && !(gate && e->shared[0]))
+		return false;
 	if (e->max_lease_ns > (gate ? LEAKY_WINDOW_MAX : 0))
 		return false;
 	if (!ok || e->key_by != old->key_by || e->key_by > LEAKY_KEY_BY_CGROUP ||
@@ -193,12 +198,14 @@ static bool reserve_valid(const struct leaky_settings *s, u32 reserve)
 	       (!s->max_active || leaky_unreserved(s->max_active, reserve));
 }
 
-/* Rates and quotas come before a gap, and only they can be shared. */
+/* Rates and quotas come before a gap, which is the host's own, as max_active is. */
 static bool can_share(const struct leaky_change *config)
 {
+	const struct leaky_extras *e = &config->extras;
 	u32 kind = config->settings.limits[0].kind;
 
-	return (kind == LEAKY_RATE || kind == LEAKY_QUOTA) && !config->extras.reserve;
+	return !e->reserve && (kind == LEAKY_RATE || kind == LEAKY_QUOTA || leaky_shares_keys(e) ||
+			       e->follow || e->shared_max_active);
 }
 
 /* Gives the complete settings of a bucket that had @old and gets @change, or -EINVAL. */
@@ -215,7 +222,8 @@ int leaky_settings_merge(struct leaky_change *result, const struct leaky_change 
 		return -EINVAL;
 	if (result->extras.shared[0] && !can_share(result))
 		return -EINVAL;
-	if (s->limits[0].kind || s->max_active || old->extras.key_by || result->extras.follow)
+	if (s->limits[0].kind || s->max_active || old->extras.key_by || result->extras.follow ||
+	    result->extras.shared_max_active)
 		return 0;
 	return -EINVAL;
 }

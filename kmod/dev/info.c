@@ -23,6 +23,8 @@ int leaky_ioctl_info(struct leaky_client *client, struct leaky_arg arg)
 	/* If the extras are cut short, passing them back must not clear the missing fields. */
 	if (arg.size < offsetofend(struct leaky_info, extras.follow))
 		info->extras.mask &= ~LEAKY_EXTRA_FOLLOW;
+	if (arg.size < offsetofend(struct leaky_info, extras.shared_max_active))
+		info->extras.mask &= ~LEAKY_EXTRA_SHARED_MAX_ACTIVE;
 	err = err ?: leaky_arg_put(arg, info, sizeof(*info));
 	kfree(info);
 	return err;

@@ -26,6 +26,8 @@ static_assert(offsetofend(struct leaky_credit, wait_ns) == LEAKY_CREDIT_SIZE_VER
 static_assert(offsetofend(struct leaky_watch, news) == LEAKY_WATCH_SIZE_VER0);
 static_assert(offsetofend(struct leaky_margin, ceiling) == LEAKY_MARGIN_SIZE_VER0);
 static_assert(offsetofend(struct leaky_follow, allowances) == LEAKY_FOLLOW_SIZE_VER0);
+static_assert(offsetofend(struct leaky_key_report, underway) == LEAKY_KEY_REPORT_SIZE_VER0);
+static_assert(offsetofend(struct leaky_key_credit, wait_ns) == LEAKY_KEY_CREDIT_SIZE_VER0);
 
 static int ioctl_cancel(struct leaky_client *client, struct leaky_arg arg)
 {
@@ -101,7 +103,7 @@ static int ioctl_resume_key(struct leaky_client *client, struct leaky_arg arg)
 	struct leaky_key_ref ref;
 
 	return leaky_arg_get(arg, &ref) ?: leaky_key_from_user(&key, &ref) ?:
-	       leaky_resume_key(client->bucket, key.bytes, key.name.len);
+	       leaky_bucket_resume_key(client->bucket, key.name, GFP_KERNEL);
 }
 
 static int ioctl_reset(struct leaky_client *client, struct leaky_arg arg)
@@ -170,6 +172,8 @@ static const struct leaky_command commands[] = {
 	COMMAND(OPEN, ioctl_open, 0, MANAGES),
 	COMMAND(REPORT, leaky_ioctl_report, LEAKY_REPORT_SIZE_VER0, MANAGES),
 	COMMAND(CREDIT, leaky_ioctl_credit, LEAKY_CREDIT_SIZE_VER0, MANAGES),
+	COMMAND(KEY_REPORT, leaky_ioctl_key_report, LEAKY_KEY_REPORT_SIZE_VER0, MANAGES),
+	COMMAND(KEY_CREDIT, leaky_ioctl_key_credit, LEAKY_KEY_CREDIT_SIZE_VER0, MANAGES),
 	COMMAND(WATCH, leaky_ioctl_watch, LEAKY_WATCH_SIZE_VER0, MANAGES),
 	COMMAND(MARGIN, leaky_ioctl_margin, LEAKY_MARGIN_SIZE_VER0, MANAGES),
 };

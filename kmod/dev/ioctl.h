@@ -51,6 +51,8 @@ int leaky_ioctl_restore(struct leaky_client *client, struct leaky_arg arg);
 /* credit.c */
 int leaky_ioctl_report(struct leaky_client *client, struct leaky_arg arg);
 int leaky_ioctl_credit(struct leaky_client *client, struct leaky_arg arg);
+int leaky_ioctl_key_report(struct leaky_client *client, struct leaky_arg arg);
+int leaky_ioctl_key_credit(struct leaky_client *client, struct leaky_arg arg);
 
 /* margin.c */
 int leaky_ioctl_watch(struct leaky_client *client, struct leaky_arg arg);

@@ -12,6 +12,7 @@
 #include "core/limits/rules.c"
 #include "core/keys/fair.c"
 #include "core/keys/key.c"
+#include "core/keys/shared.c"
 #include "core/keys/table.c"
 #include "core/active.c"
 #include "core/admit.c"
@@ -25,6 +26,7 @@
 #include "core/margin.c"
 #include "core/queue.c"
 #include "core/settings.c"
+#include "core/spend.c"
 #include "core/usage.c"
 
 MODULE_DESCRIPTION("KUnit tests of leaky");

@@ -48,6 +48,8 @@ TEST(ioctl_numbers)
 	NUMBER(0xc008bf17, LEAKY_IOC_WATCH);
 	NUMBER(0x4028bf18, LEAKY_IOC_MARGIN);
 	NUMBER(0x4110bf19, LEAKY_IOC_FOLLOW);
+	NUMBER(0xc4a8bf1a, LEAKY_IOC_KEY_REPORT);
+	NUMBER(0x4038bf1b, LEAKY_IOC_KEY_CREDIT);
 }
 
 TEST(layout_of_settings)
@@ -295,6 +297,68 @@ TEST(layout_and_constants_of_credit)
 	EXPECT_EQ(0x40, LEAKY_EXTRA_SHARED);
 	EXPECT_EQ(0x1, LEAKY_REPORT_CLOSED);
 	EXPECT_EQ(7, LEAKY_BLOCKED_CREDIT);
+}
+
+TEST(layout_and_constants_of_shared_work)
+{
+	FIELD(extras, shared_max_active, 284, 4);
+	FIELD(info, lease_ns, 3112, 8);
+
+	SIZE(underway, 296);
+	FIELD(underway, active, 0, 4);
+	FIELD(underway, count, 4, 4);
+	FIELD(underway, reserved_output, 8, 8);
+	FIELD(underway, out, 16, 24);
+	FIELD(underway, allowances, 40, 224);
+	FIELD(underway, turn_ages_ns, 264, 32);
+
+	FIELD(report, used_output, 576, 8);
+	FIELD(report, refund_output, 584, 8);
+	FIELD(report, need_output, 592, 4);
+	FIELD(report, term, 600, 8);
+	FIELD(report, underway, 608, 296);
+
+	FIELD(credit, output, 40, 8);
+	FIELD(credit, lease_ns, 48, 8);
+	FIELD(credit, flags, 56, 4);
+
+	EXPECT_EQ(0x100, LEAKY_EXTRA_SHARED_MAX_ACTIVE);
+	EXPECT_EQ(0x1, LEAKY_CREDIT_OUTPUT);
+}
+
+TEST(layout_and_constants_of_shared_keys)
+{
+	FIELD(key_report, flags, 0, 4);
+	FIELD(key_report, len, 4, 4);
+	FIELD(key_report, name, 8, 256);
+	FIELD(key_report, events, 264, 4);
+	FIELD(key_report, need, 268, 4);
+	FIELD(key_report, need_output, 272, 4);
+	FIELD(key_report, waited_ns, 280, 8);
+	FIELD(key_report, waiting, 288, 16);
+	FIELD(key_report, first_serial, 304, 8);
+	FIELD(key_report, used, 312, 24);
+	FIELD(key_report, refund, 336, 24);
+	FIELD(key_report, refund_age_ns, 360, 8);
+	FIELD(key_report, idle_ns, 368, 8);
+	FIELD(key_report, hold_ns, 376, 8);
+	FIELD(key_report, settings, 384, 192);
+	FIELD(key_report, refills, 576, 288);
+	FIELD(key_report, resets_ns, 864, 32);
+	FIELD(key_report, underway, 896, 296);
+
+	FIELD(key_credit, key, 0, 16);
+	FIELD(key_credit, serial, 16, 8);
+	FIELD(key_credit, amount, 24, 24);
+	FIELD(key_credit, wait_ns, 48, 8);
+
+	EXPECT_EQ(0x2, LEAKY_REPORT_KEYS);
+	EXPECT_EQ(0x2, LEAKY_CREDIT_ALL_KEYS);
+	EXPECT_EQ(0x8, LEAKY_KEY_NEEDY);
+	EXPECT_EQ(0x10, LEAKY_KEY_NEWS);
+	EXPECT_EQ(0x20, LEAKY_KEY_NAMED);
+	EXPECT_EQ(0x1, LEAKY_KEY_TRIED);
+	EXPECT_EQ(0x2, LEAKY_KEY_RESUMED);
 }
 
 TEST(layout_and_constants_of_margins)

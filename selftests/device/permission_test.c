@@ -32,6 +32,8 @@ static bool powerless(int fd)
 	       ctl(fd, LEAKY_IOC_RESET, NULL) == -EPERM &&
 	       ctl(fd, LEAKY_IOC_REPORT, &report) == -EPERM &&
 	       give_credit(fd, (struct leaky_credit){}) == -EPERM &&
+	       ctl(fd, LEAKY_IOC_KEY_REPORT, &(struct leaky_key_report){}) == -EPERM &&
+	       give_key_credit(fd, (struct leaky_key_credit){}) == -EPERM &&
 	       ctl(fd, LEAKY_IOC_REMOVE, NULL) == -EPERM && unchanged();
 }
 

@@ -130,7 +130,8 @@ TEST_F(leaky, struct_out_of_reach)
 	static const unsigned long commands[] = {
 		LEAKY_IOC_DO, LEAKY_IOC_FINISH, LEAKY_IOC_HOLD, LEAKY_IOC_SUBMIT, LEAKY_IOC_CANCEL,
 		LEAKY_IOC_INFO, LEAKY_IOC_CONFIGURE, LEAKY_IOC_CREATE, LEAKY_IOC_REPORT,
-		LEAKY_IOC_CREDIT, LEAKY_IOC_WATCH, LEAKY_IOC_MARGIN,
+		LEAKY_IOC_CREDIT, LEAKY_IOC_WATCH, LEAKY_IOC_MARGIN, LEAKY_IOC_KEY_REPORT,
+		LEAKY_IOC_KEY_CREDIT,
 	};
 	char *writable = edge_of(PROT_READ | PROT_WRITE), *readable = edge_of(PROT_READ);
 	int fd = client_of("default");
@@ -218,10 +219,16 @@ TEST_F(leaky, structs_may_grow_but_not_shrink)
 	EXPECT_EQ(1, info(fd).settings.limits[0].burst);
 	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_CANCEL, &(struct leaky_cancel){}, -1, 0));
 	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_CANCEL, &(struct leaky_cancel){}, 8, 1));
-	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_REPORT, &(struct leaky_report){}, -9, 0));
+	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_REPORT, &(struct leaky_report){},
+				   567 - (int)sizeof(struct leaky_report), 0));
+	EXPECT_EQ(0, resized(fd, LEAKY_IOC_REPORT, &(struct leaky_report){},
+			     568 - (int)sizeof(struct leaky_report), 0));
 	EXPECT_EQ(0, resized(fd, LEAKY_IOC_REPORT, &(struct leaky_report){}, 8, 1));
-	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_CREDIT, &(struct leaky_credit){}, -1, 0));
+	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_CREDIT, &(struct leaky_credit){},
+				   39 - (int)sizeof(struct leaky_credit), 0));
 	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_CREDIT, &(struct leaky_credit){}, 8, 1));
+	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_KEY_REPORT, &(struct leaky_key_report){}, 8, 1));
+	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_KEY_CREDIT, &(struct leaky_key_credit){}, 8, 1));
 	EXPECT_EQ(-EINVAL, resized(fd, LEAKY_IOC_MARGIN, &(struct leaky_margin){}, -1, 0));
 	EXPECT_EQ(-E2BIG, resized(fd, LEAKY_IOC_MARGIN, &(struct leaky_margin){}, 8, 1));
 	EXPECT_EQ(-EINVAL, resized(control, LEAKY_IOC_WATCH, &(struct leaky_watch){}, -1, 0));
@@ -274,6 +281,8 @@ TEST_F(leaky, file_not_open_for_writing)
 	EXPECT_REFUSED(-EBADF, ctl(reader, LEAKY_IOC_REMOVE, NULL));
 	EXPECT_REFUSED(-EBADF, ctl(reader, LEAKY_IOC_REPORT, &(struct leaky_report){}));
 	EXPECT_REFUSED(-EBADF, give_credit(reader, (struct leaky_credit){}));
+	EXPECT_REFUSED(-EBADF, ctl(reader, LEAKY_IOC_KEY_REPORT, &(struct leaky_key_report){}));
+	EXPECT_REFUSED(-EBADF, give_key_credit(reader, (struct leaky_key_credit){}));
 	EXPECT_REFUSED(-EBADF, or_errno(read(reader, &wish, sizeof(wish))));
 	EXPECT_EQ(-EBADF, ctl(open_bucket("default", O_RDONLY), LEAKY_IOC_CREATE, &wish));
 	EXPECT_EQ(info(fd).id, info(reader).id);

@@ -16,11 +16,6 @@ static int shared(int fd)
 	return fd;
 }
 
-static int charge(int fd, __u32 cost, __u32 requests)
-{
-	return ctl(fd, LEAKY_IOC_CHARGE, &(struct leaky_charge){ cost, requests });
-}
-
 TEST_F(leaky, no_way_in_gives_a_turn_without_credit)
 {
 	int fd = shared(GATE(AMPLE)), text = client_of(NAME);
@@ -259,7 +254,7 @@ TEST_F(leaky, report_has_holds_charges_and_true_costs)
 	dear = DO(fd, .flags = LEAKY_LEASE, .cost = 10).id;
 	sleep_to(300);
 	EXPECT_EQ(0, finish_at_cost(fd, cheap, 4) ?: finish_at_cost(fd, dear, 15));
-	EXPECT_EQ(0, charge(fd, 20, 3));
+	EXPECT_EQ(0, CHARGE(fd, 20, 3));
 	EXPECT_EQ(55, info(fd).credit.cost);
 	EXPECT_FALSE(report_due(fd));
 	EXPECT_EQ(0, hold(fd, SEC));
@@ -275,7 +270,7 @@ TEST_F(leaky, report_has_holds_charges_and_true_costs)
 	EXPECT_AT(1300, now() + report.hold_ns);
 
 	/* What has happened is charged with no credit too. Only a refund is told just once. */
-	EXPECT_EQ(0, charge(fd, 1, 0));
+	EXPECT_EQ(0, CHARGE(fd, 1, 0));
 	EXPECT_TRUE(report_due(fd));
 	report = take_report(fd);
 	EXPECT_EQ(46, report.used.cost);
@@ -350,20 +345,20 @@ TEST_F(leaky, snapshots_and_hints_tell_of_credit)
 
 TEST_F(leaky, keys_spend_the_buckets_credit)
 {
-	int fd = shared(KEYED(SETTINGS(AMPLE), .keys.limits = { QUOTA(2, DAY) }));
+	int fd = shared(KEYED(SETTINGS(AMPLE)));
 	struct leaky_report report;
 
 	grant(fd, 9, 9, HOUR);
 	EXPECT_EQ(0, TRY(fd, .key = KEY("A")) ?: TRY(fd, .key = KEY("B")));
 	EXPECT_EQ(0, pass_key(fd, KEY("A"), 1));
 	EXPECT_EQ(6, info(fd).credit.cost);
+	EXPECT_EQ(0, ctl(fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ HOUR, KEY("A") }));
 	take_report(fd);
 	EXPECT_EQ(-EAGAIN, pass_key(fd, KEY("B"), 1));
-	EXPECT_EQ(1, key_info(fd, "B").used[0]);
+	EXPECT_EQ(1, key_info(fd, "B").turns);
 
-	/* Neither a key that blocks itself nor its hold is the agent's concern. */
+	/* A key that blocks itself needs nothing yet. */
 	ENQUEUE(fd, 1, .key = KEY("A"), .cost = 2);
-	EXPECT_EQ(0, ctl(fd, LEAKY_IOC_HOLD, &(struct leaky_hold){ HOUR, KEY("A") }));
 	EXPECT_FALSE(report_due(fd));
 	ENQUEUE(fd, 1, .key = KEY("B"), .tag = 'B');
 	EXPECT_TRUE(report_due(fd));
@@ -423,7 +418,8 @@ TEST_F(leaky, what_cannot_be_shared)
 
 	wish.extras = with_extra_masks((struct leaky_extras){ .shared = "api" });
 	EXPECT_EQ(-EAGAIN, TRY(make_from(wish)));
-	wish = keyed_plan(NO_SETTINGS, (struct leaky_extras){ .keys = { AMPLE }, .shared = "api" });
+	wish = keyed_plan(NO_SETTINGS, (struct leaky_extras){
+		.key_by = LEAKY_KEY_BY_CGROUP, .keys = { AMPLE }, .shared = "api" });
 	wish.name[0] = 'k';
 	EXPECT_EQ(-EINVAL, create(wish));
 }

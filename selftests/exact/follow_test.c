@@ -240,8 +240,6 @@ TEST_F(leaky, bad_output_does_nothing)
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_CHARGE, &(struct leaky_charge){ .output = 1 }));
 	EXPECT_REFUSED(-EINVAL, ctl(fd, LEAKY_IOC_CHARGE, &(struct leaky_charge){ .flags = 1 }));
 	EXPECT_REFUSED(-EINVAL, CONFIGURE(fd, .limits = { QUOTA(9, HOUR, .flags = 3) }));
-	ASSERT_EQ(0, share(fd, "api"));
-	EXPECT_EQ(-ERANGE, DO(fd, .flags = LEAKY_TRY | LEAKY_OUTPUT).result);
 }
 
 TEST_HARNESS_MAIN

@@ -38,6 +38,7 @@ int finish_at_cost(int fd, __u64 id, __u32 cost);
 /* An allowance of requests. */
 #define LEFT(n, ns, ...) { .left = (n), .ends_ns = (ns), .unit = LEAKY_LIMIT_REQUESTS, __VA_ARGS__ }
 #define FOLLOW(fd, ...) ctl(fd, LEAKY_IOC_FOLLOW, &(struct leaky_follow){ __VA_ARGS__ })
+#define CHARGE(fd, ...) ctl(fd, LEAKY_IOC_CHARGE, &(struct leaky_charge){ __VA_ARGS__ })
 #define FINISH(fd, ...) ctl(fd, LEAKY_IOC_FINISH, &(struct leaky_finish){ __VA_ARGS__ })
 
 /* A valid wish for a gate with mode 0600 and one turn an hour. */
@@ -101,6 +102,8 @@ int give_credit(int fd, struct leaky_credit credit);
 void grant(int fd, __u64 cost, __u64 requests, __u64 life_ns);
 /* Whether poll() gives POLLPRI now. */
 bool report_due(int fd);
+int report_key(int fd, __u32 question, const char *name, struct leaky_key_report *report);
+int give_key_credit(int fd, struct leaky_key_credit credit);
 
 /* Whether each request, and each turn, is accounted for. */
 bool balanced(const struct leaky_info *in);

@@ -40,3 +40,15 @@ bool report_due(int fd)
 	must(poll(&wait, 1, 0) >= 0);
 	return wait.revents & POLLPRI;
 }
+
+int report_key(int fd, __u32 question, const char *name, struct leaky_key_report *report)
+{
+	*report = (struct leaky_key_report){ question, strlen(name) };
+	memcpy(report->name, name, report->len);
+	return ctl(fd, LEAKY_IOC_KEY_REPORT, report);
+}
+
+int give_key_credit(int fd, struct leaky_key_credit credit)
+{
+	return ctl(fd, LEAKY_IOC_KEY_CREDIT, &credit);
+}

@@ -14,6 +14,7 @@ struct leaky_extras with_extra_masks(struct leaky_extras e)
 	e.mask |= e.key_calendars.count ? LEAKY_EXTRA_KEY_CALENDARS : 0;
 	e.mask |= e.shared[0] ? LEAKY_EXTRA_SHARED : 0;
 	e.mask |= e.follow ? LEAKY_EXTRA_FOLLOW : 0;
+	e.mask |= e.shared_max_active ? LEAKY_EXTRA_SHARED_MAX_ACTIVE : 0;
 	e.keys = with_mask(e.keys);
 	return e;
 }

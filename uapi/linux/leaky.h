@@ -955,7 +955,7 @@ struct leaky_usage {
  * struct leaky_underway - the work that a shared bucket or key has not finished
  * @active: leases out, or 1 during a handler call
  * @count: entries in @allowances
- * @reserved_output: what those leases have reserved of its limits of output
+ * @reserved_output: the output that those leases have stated
  * @out: the turns whose reply has not been reported, but the stated output of all its
  *	leases. Until it has heard from a server, this has only @active as its requests.
  * @allowances: those that it has been given since its last report that was answered, as
@@ -997,8 +997,8 @@ struct leaky_underway {
  * @resets_ns: for each limit, its calendar's next moment in Unix time; ~0 if that
  *	has no more, and zero if it has none
  * @refund_requests: how many of the turns in @refund were given back unused
- * @used_output: the output that goes with @used. What is reserved counts when its lease
- *	ends. A request that states none counts its cost if there is a limit of output,
+ * @used_output: the output that goes with @used. What a lease has stated counts when it
+ *	ends. A turn that states none counts its cost if there is a limit of output,
  *	and otherwise nothing.
  * @refund_output: the output that goes with @refund
  * @need_output: the output that goes with @need, counted likewise
@@ -1062,14 +1062,14 @@ struct leaky_credit {
 	__u32 reserved;
 };
 
-/* Report the key that would be served next, of those that lack only credit. */
+/* Report the key that would be served next, of those that only their own credit blocks. */
 #define LEAKY_KEY_NEEDY		(1U << 3)
 /* Report the key whose news is oldest, or that the last report left unanswered. */
 #define LEAKY_KEY_NEWS		(1U << 4)
 /* Report the key that is named, as LEAKY_KEY_NEWS would, whether or not it has news. */
 #define LEAKY_KEY_NAMED		(1U << 5)
 
-/* A try has lacked only this key's credit. This is reported once. */
+/* A try of this key has lacked only credit, its own or the bucket's. This is reported once. */
 #define LEAKY_KEY_TRIED		(1U << 0)
 /* The key has been resumed, before any hold that it has now. This is reported once. */
 #define LEAKY_KEY_RESUMED	(1U << 1)
@@ -1078,7 +1078,7 @@ struct leaky_credit {
  * struct leaky_key_report - what a key of a shared bucket has spent and needs
  * @flags: the question. LEAKY_KEY_NEEDY, LEAKY_KEY_NEWS and LEAKY_KEY_NAMED each choose a key
  *	that has not been reported since the last LEAKY_IOC_REPORT, which must then be answered.
- *	Otherwise it is as in &struct leaky_key_info, and changes nothing: @underway then has all
+ *	Otherwise it is as in &struct leaky_key_info, and needs no answer: @underway then has all
  *	the key's allowances, and the fields from @events to @idle_ns are zero.
  * @len: bytes in @name
  * @name: the key
@@ -1255,8 +1255,8 @@ struct leaky_margin {
  * that the bucket's maker may have. CHANGE_KEY gives EBUSY as HOLD does.
  *
  * RESUME lifts the bucket's hold and clears what it has learnt from its server, and
- * RESUME_KEY does so for a key. RESET does so for all, forgets what is owed and
- * revokes leases.
+ * RESUME_KEY does so for a key; for a shared one it may give EBUSY. RESET does so for all,
+ * forgets what is owed and revokes leases.
  *
  * After CLOSE a bucket gives no turn, for however long, until OPEN, RESUME or RESET.
  * A driver's bucket cannot be closed.
@@ -1295,7 +1295,12 @@ struct leaky_margin {
  * REPORT takes back that of every key. KEY_REPORT then gives one key after another, and ENOENT
  * after the last. A key has news once it has had credit, a charge, a refund, a hold, a resume,
  * an allowance or a refused try, or once work that it reported as under way has ended. It is
- * not forgotten until KEY_CREDIT has answered that, which must come before CREDIT.
+ * not forgotten until KEY_CREDIT has answered that. A hold, a resume or a try makes a report due
+ * at once, as does news that the agent left untaken. Other news does once no credit is left.
+ *
+ * Report all keys, then answer them, then give CREDIT. KEY_REPORT chooses no key once CREDIT would
+ * give ESTALE. KEY_CREDIT gives that too, and also for a key that awaits no answer. A change of one
+ * key counts as a change of the bucket.
  */
 #define LEAKY_IOC_REPORT	_IOR(LEAKY_IOC_TYPE, 21, struct leaky_report)
 #define LEAKY_IOC_CREDIT	_IOW(LEAKY_IOC_TYPE, 22, struct leaky_credit)

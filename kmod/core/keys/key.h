@@ -40,6 +40,7 @@ struct leaky_key {
 	u32 restored;			/* A hash of the instance that it last had usage from. */
 	u32 hash;
 	u16 waiting[LEAKY_PRIORITIES];
+	bool needy:1;			/* It is queued, but apart: it lacks its own credit. */
 	bool queued:1, passed:1;
 	u8 len;
 	u8 name[];

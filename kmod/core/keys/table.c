@@ -8,7 +8,7 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
-#include "table.h"
+#include "shared.h"
 
 static bool rests_before(const struct leaky_key *first, const struct leaky_key *second)
 {
@@ -33,6 +33,9 @@ struct leaky_keys *leaky_keys_alloc(void)
 	if (keys) {
 		keys->seed = get_random_u32();
 		INIT_LIST_HEAD(&keys->owns);
+		INIT_LIST_HEAD(&keys->shared.news);
+		INIT_LIST_HEAD(&keys->shared.reported);
+		INIT_LIST_HEAD(&keys->shared.lapsed);
 		INIT_LIST_HEAD(&keys->passed);
 	}
 	return keys;
@@ -133,13 +136,21 @@ static bool idle_before(struct rb_node *a, const struct rb_node *b)
 /* Returns the moment from which a key with no waiters may be forgotten. */
 static u64 key_rested(const struct leaky_key *key)
 {
-	return leaky_own_of(key) ? LEAKY_NEVER : leaky_limiter_rested(&key->limiter);
+	if (leaky_own_of(key) || unlikely(leaky_key_has_news(key)))
+		return LEAKY_NEVER;
+	return leaky_limiter_rested(&key->limiter);
+}
+
+static struct leaky_fair *fair_of(struct leaky_keys *keys, const struct leaky_key *key)
+{
+	return unlikely(key->needy) ? &keys->shared.needy : &keys->fair;
 }
 
 static void unplace(struct leaky_keys *keys, struct leaky_key *key)
 {
 	if (key->queued) {
-		leaky_fair_remove(&keys->fair, key);
+		leaky_fair_remove(fair_of(keys, key), key);
+		key->needy = false;
 	} else if (key->passed) {
 		list_del(&key->link);
 		key->passed = false;
@@ -160,7 +171,9 @@ void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 	key->queued = !!head;
 	if (head) {
 		key->moment = leaky_limiter_due(&key->limiter, leaky_need_of(head), now);
-		leaky_fair_add(&keys->fair, key);
+		if (unlikely(leaky_credit_of(key)))
+			leaky_key_check_need(keys, key);
+		leaky_fair_add(fair_of(keys, key), key);
 	} else {
 		key->moment = key_rested(key);
 		rb_add_cached(&key->node, &keys->idle, idle_before);
@@ -196,7 +209,9 @@ void leaky_keys_replace_pace(struct leaky_keys *keys, struct leaky_key *key,
 {
 	keys->lasting_owns -= own_rules_last(leaky_rules_of(&key->limiter));
 	keys->lasting_owns += own_rules_last(pace->rules);
-	leaky_pace_free(leaky_limiter_change(&key->limiter, pace, now));
+	pace = leaky_limiter_change(&key->limiter, pace, now);
+	leaky_key_credit_move(key, pace);
+	leaky_pace_free(pace);
 }
 
 /* Moves a key to the rules of the last change, in memory that the change has made ready. */
@@ -213,6 +228,8 @@ static void follow_change(struct leaky_keys *keys, struct leaky_key *key)
 	}
 
 	leaky_keys_replace_pace(keys, key, pace, keys->changed_at);
+	if (keys->shared.new_record)
+		leaky_key_credit_restart(keys, key, keys->changed_at);
 }
 
 /* Applies the resets and the change that the key has missed, if any. */
@@ -226,6 +243,8 @@ void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 	if (key->version < keys->reset_version) {
 		leaky_limiter_reset(&key->limiter);
 		leaky_pace_skip_moments(key->limiter.pace, keys->latest_time);
+		if (leaky_credit_of(key))
+			leaky_credit_of(key)->none_until = 0;
 	}
 	key->version = keys->version;
 	leaky_keys_place(keys, key, now);
@@ -302,6 +321,7 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 	new->pace = NULL;
 	leaky_pace_init(key->limiter.pace, keys->rules);
 	leaky_pace_skip_moments(key->limiter.pace, keys->latest_time);
+	leaky_key_credit_init(key);
 	key->version = keys->version;
 	key->hash = leaky_key_hash(keys, name);
 	key->len = name.len;

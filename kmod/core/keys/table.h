@@ -25,6 +25,22 @@ struct leaky_fair {
 };
 
 /*
+ * What the keys of a shared bucket have in common. Each list links their credit, and no key
+ * on one of them is forgotten. See shared.c.
+ */
+struct leaky_shared_keys {
+	/* The keys whose first waiter lacks their own credit. Its shares are not used. */
+	struct leaky_fair needy;
+	struct list_head news;		/* These can be reported, in this order. */
+	struct list_head reported;	/* These are in the latest report. */
+	struct list_head lapsed;	/* These were in an earlier one, and wait for a step. */
+	u64 serial;			/* That of the latest report. */
+	bool all_keys;			/* Even a key with no limits needs credit. */
+	bool more_news;			/* The agent stopped taking news before the last. */
+	bool new_record;		/* The last change named another record, or none. */
+};
+
+/*
  * The settings that one key has of its own. Its rules point here, and such a key
  * is never forgotten. Only changes write to this, so they read it without the lock.
  */
@@ -62,6 +78,7 @@ struct leaky_keys {
 	u32 lasting_owns;
 
 	struct leaky_fair fair;
+	struct leaky_shared_keys shared;
 	/* The keys with no waiter. Those that are out of date come first, then the most rested. */
 	struct rb_root_cached idle;
 	/*

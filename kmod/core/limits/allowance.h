@@ -14,8 +14,7 @@ struct leaky_allowance_state {
 	u64 given_at, ends_at;
 	u64 steady_ns;		/* This is zero unless room comes back before the end. */
 	u64 next_turn;		/* Turns from this number on came after the reply. */
-	/* Earlier turns came off too, if they were out and began after this. */
-	u64 uncounted_since;
+	u64 turn_ns;		/* The moment of the turn that had the reply, or zero. */
 	u32 unit;
 	char name[LEAKY_ALLOWANCE_NAME_SIZE];
 };

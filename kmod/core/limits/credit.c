@@ -4,39 +4,41 @@
  * brings it from wherever the limit is kept, and nothing here knows where that is.
  */
 #include <linux/errno.h>
+#include <linux/limits.h>
 
 #include "credit.h"
 
-static bool covers_turn(const struct leaky_credit_state *credit, u32 cost, u64 now)
-{
-	return leaky_credit_covers(credit, (struct leaky_load){ cost, 1 }, now);
-}
-
 static bool any_left(const struct leaky_credit_state *credit, u64 now)
 {
-	return covers_turn(credit, 1, now);
-}
-
-/* Counts a turn or a charge. A charge may exceed the credit, since the use has already happened. */
-void leaky_credit_spend(struct leaky_credit_state *credit, struct leaky_load load, u64 now)
-{
-	credit->used.cost += load.cost;
-	credit->used.requests += load.count;
-	credit->left.cost -= min(credit->left.cost, load.cost);
-	credit->left.requests -= min_t(u64, credit->left.requests, load.count);
-
-	/* Other hosts must hear of this use. If credit is left, a report will come anyway. */
-	credit->run_out |= !any_left(credit, now);
+	return leaky_credit_covers(credit, (struct leaky_load){ 1, 1 }, now);
 }
 
 /* @turn is the moment of the turn that cost less than it was charged. */
-void leaky_credit_refund(struct leaky_credit_state *credit, struct leaky_load unused, u64 turn,
-			 u64 now)
+void leaky_balance_refund(struct leaky_balance *balance, struct leaky_units unused, u64 turn)
 {
-	credit->refund_turn = credit->refund.cost ? min(credit->refund_turn, turn) : turn;
-	credit->refund.cost += unused.cost;
-	credit->refund.requests += unused.count;
-	credit->run_out |= !any_left(credit, now);
+	balance->refund_turn = min_not_zero(balance->refund_turn, turn);
+	balance->refund.cost += unused.cost;
+	balance->refund.requests += unused.requests;
+	balance->refund.output += unused.output;
+}
+
+/* Moves the refund to @refund, and returns its age. */
+u64 leaky_balance_take_refund(struct leaky_balance *balance, struct leaky_units *refund, u64 now)
+{
+	u64 age = balance->refund_turn ? now - balance->refund_turn : 0;
+
+	*refund = balance->refund;
+	balance->refund = (struct leaky_units){};
+	balance->refund_turn = 0;
+	return age;
+}
+
+/* Notes that a request lacks only credit. It may be gone by the time of the report. */
+void leaky_credit_want(struct leaky_credit_state *credit, struct leaky_need need)
+{
+	credit->wanted.cost = max(credit->wanted.cost, need.cost);
+	credit->wanted.output = max(credit->wanted.output, need.output);
+	credit->wanted.stated |= need.stated;
 }
 
 void leaky_credit_hold(struct leaky_credit_state *credit)
@@ -57,8 +59,10 @@ void leaky_credit_void(struct leaky_credit_state *credit)
 /* A record must get no refund for the @turns so far, since it was never charged for them. */
 void leaky_credit_new_record(struct leaky_credit_state *credit, u64 turns)
 {
+	credit->balance = (struct leaky_balance){ .used = credit->balance.used };
 	credit->earlier_turns = turns;
-	credit->refund = (struct leaky_amount){};
+	credit->leases_until = 0;
+	credit->term++;
 }
 
 /* Ends the credit that is left. */
@@ -67,42 +71,69 @@ void leaky_credit_take_back(struct leaky_credit_state *credit)
 	credit->until = 0;
 }
 
-/* Fills in the credit's part of @report, whose need is already that of the head. */
-void leaky_credit_report(struct leaky_credit_state *credit, struct leaky_report *report, u64 now)
+/* Fills in the credit's part of @report. @head is what the next turn lacks, or all zero. */
+void leaky_credit_report(struct leaky_credit_state *credit, struct leaky_need head,
+			 struct leaky_report *report, u64 now)
 {
+	const struct leaky_units *used = &credit->balance.used;
+	struct leaky_units refund;
+
 	credit->reported_at = now;
 	credit->answerable = true;
-
-	report->serial = ++credit->serial;
-	report->need = report->need ?: credit->wanted;
-	report->used = credit->used;
-	report->holds = credit->holds;
-	report->refund = credit->refund.cost;
-	report->refund_requests = credit->refund.requests;
-	report->refund_age_ns = credit->refund.cost ? now - credit->refund_turn : 0;
-
-	credit->refund = (struct leaky_amount){};
-	credit->wanted = 0;
-	credit->asked = report->need;
+	credit->asked = head.cost ? head : credit->wanted;
+	credit->wanted = (struct leaky_need){};
 	credit->run_out = false;
 	credit->news = false;
+
+	report->serial = ++credit->serial;
+	report->term = credit->term;
+	report->need = credit->asked.cost;
+	report->need_output = credit->asked.output;
+	report->used = (struct leaky_amount){ used->cost, used->requests };
+	report->used_output = used->output;
+	report->holds = credit->holds;
+	report->refund_age_ns = leaky_balance_take_refund(&credit->balance, &refund, now);
+	report->refund = refund.cost;
+	report->refund_requests = refund.requests;
+	report->refund_output = refund.output;
 }
 
-int leaky_credit_give(struct leaky_credit_state *credit, const struct leaky_credit *given, u64 now)
+static bool credit_valid(const struct leaky_credit *given)
 {
-	if (given->life_ns > LEAKY_WINDOW_MAX || given->wait_ns > LEAKY_WINDOW_MAX)
+	return max3(given->life_ns, given->wait_ns, given->lease_ns) <= LEAKY_WINDOW_MAX &&
+	       !(given->flags & ~(LEAKY_CREDIT_OUTPUT | LEAKY_CREDIT_ALL_KEYS)) &&
+	       (!given->output || given->flags & LEAKY_CREDIT_OUTPUT) && !given->reserved;
+}
+
+/* @rules are those of the bucket. */
+int leaky_credit_give(struct leaky_credit_state *credit, const struct leaky_credit *given,
+		      const struct leaky_rules *rules, u64 now)
+{
+	bool has_output = given->flags & LEAKY_CREDIT_OUTPUT;
+	u64 life = given->life_ns;
+
+	if (!credit_valid(given))
 		return -EINVAL;
 	if (given->serial != credit->serial || !credit->answerable)
 		return -ESTALE;
 
+	/* No lease may begin that other hosts ought to count, and do not. */
+	if (given->lease_ns || rules->shared_cap)
+		life = min(life, given->lease_ns);
+	credit->leases_until = given->lease_ns ? max(credit->reported_at + given->lease_ns, now) :
+						 0;
+
 	credit->answerable = false;
-	credit->left = given->amount;
-	credit->until = credit->reported_at + given->life_ns;
+	credit->balance.answered_at = credit->reported_at;
+	credit->balance.left = (struct leaky_units){ given->amount.cost, given->amount.requests,
+						     has_output ? given->output : U64_MAX };
+	credit->no_stated_output = !has_output && rules->counts_output;
+	credit->until = credit->reported_at + life;
 	credit->none_until = credit->reported_at + given->wait_ns;
-	if (covers_turn(credit, credit->asked, now))
-		credit->asked = 0;
-	if (covers_turn(credit, credit->wanted, now))
-		credit->wanted = 0;
+	if (leaky_credit_allows(credit, credit->asked, now))
+		credit->asked = (struct leaky_need){};
+	if (leaky_credit_allows(credit, credit->wanted, now))
+		credit->wanted = (struct leaky_need){};
 	if (any_left(credit, now))
 		credit->run_out = false;
 	return 0;
@@ -111,9 +142,14 @@ int leaky_credit_give(struct leaky_credit_state *credit, const struct leaky_cred
 void leaky_credit_info(const struct leaky_credit_state *credit, struct leaky_info *info,
 		       u64 now)
 {
+	const struct leaky_units *left = &credit->balance.left;
+
 	info->report_age_ns = credit->reported_at ? now - credit->reported_at : U64_MAX;
+	/* A bound that has passed must not look like none. */
+	if (credit->leases_until)
+		info->lease_ns = max(credit->leases_until, now + 1) - now;
 	if (any_left(credit, now)) {
-		info->credit = credit->left;
+		info->credit = (struct leaky_amount){ left->cost, left->requests };
 		info->credit_ns = credit->until - now;
 	}
 }

@@ -213,6 +213,12 @@ void leaky_follow_accept(struct leaky_follow_state *follow, u64 turn, u64 turn_n
 		follow->slow_start++;
 }
 
+/* Turns from before its reply came off it too, if they were out and began after this moment. */
+static u64 uncounted_since(const struct leaky_allowance_state *allowance)
+{
+	return allowance->turn_ns - min(allowance->turn_ns, LEAKY_YOUNG_NS);
+}
+
 /*
  * Gives the unused part of a @turn back to each allowance that the turn was taken from. The other
  * allowances came from replies that had already counted the turn. @out_since is the turn's moment
@@ -226,7 +232,7 @@ void leaky_follow_refund(struct leaky_follow_state *follow, struct leaky_units u
 	unused.output = 0;
 	for_each_allowance(allowance, follow)
 		if (turn >= allowance->next_turn ||
-		    (out_since > allowance->uncounted_since && (known || allowance->unit)))
+		    (out_since > uncounted_since(allowance) && (known || allowance->unit)))
 			allowance->from += leaky_in_unit(unused, allowance->unit);
 }
 
@@ -335,7 +341,7 @@ void leaky_follow_allow(struct leaky_limiter *limiter, const struct leaky_replie
 	if ((s64)(total_for(limiter, &new) - new.from) < 0)
 		new.from = total_for(limiter, &new);
 	new.next_turn = replied->turn + 1;
-	new.uncounted_since = replied->turn_ns - min(replied->turn_ns, LEAKY_YOUNG_NS);
+	new.turn_ns = replied->turn_ns;
 
 	for_each_allowance(old, follow) {
 		if (!leaky_allowance_same(old, &new))
@@ -366,6 +372,26 @@ void leaky_follow_restore(struct leaky_follow_state *follow, const struct leaky_
 	/* The refusal may be from before the clock began, and then the spacing lasts longer. */
 	follow->refused_at = max_t(s64, now + min(saved->spacing_ends_ns, FORGET_NS) - FORGET_NS,
 				   0);
+}
+
+/* Fills in the turns that are out, and the allowances that were given at @since or later. */
+void leaky_follow_underway(const struct leaky_limiter *limiter, u64 since,
+			   struct leaky_underway *underway, u64 now)
+{
+	const struct leaky_follow_state *follow = limiter->follow;
+	const struct leaky_allowance_state *allowance;
+
+	underway->out.cost = follow->out.cost;
+	underway->out.requests = follow->out.requests + unknown_under(follow, LEAKY_OUT_NS, now);
+	underway->out.output = max(follow->reserved, underway->reserved_output);
+	for_each_allowance(allowance, follow) {
+		if (allowance->given_at < since)
+			continue;
+		underway->turn_ages_ns[underway->count] =
+			allowance->turn_ns ? now - allowance->turn_ns : U64_MAX;
+		leaky_allowance_info(allowance, &underway->allowances[underway->count++],
+				     total_for(limiter, allowance), now);
+	}
 }
 
 /* Fills in a zeroed @info. */

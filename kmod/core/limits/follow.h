@@ -74,6 +74,8 @@ void leaky_follow_allow(struct leaky_limiter *limiter, const struct leaky_replie
 			const struct leaky_allowance *given, u64 longest, u64 now);
 void leaky_follow_restore(struct leaky_follow_state *follow, const struct leaky_following *saved,
 			  u64 longest, u64 now);
+void leaky_follow_underway(const struct leaky_limiter *limiter, u64 since,
+			   struct leaky_underway *underway, u64 now);
 void leaky_follow_info(const struct leaky_limiter *limiter, struct leaky_following *info, u64 now);
 
 #endif /* LEAKY_FOLLOW_H */

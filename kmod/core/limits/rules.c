@@ -4,7 +4,7 @@
 #include <linux/limits.h>
 #include <linux/slab.h>
 
-#include "rules.h"
+#include "credit.h"
 
 /* Keys are many, so their quotas keep a coarser record. */
 #define BUCKET_GRAINS	100
@@ -172,8 +172,25 @@ struct leaky_rules *leaky_rules_for_bucket(const struct leaky_change *config, bo
 	/* A handler takes one call at a time. */
 	if (!gate)
 		memset32(rules->max_active, 1, ARRAY_SIZE(rules->max_active));
+	/* A shared bucket has no reserve, so the cap is the same for every priority. */
+	rules->shared_cap = config->extras.shared_max_active;
+	if (rules->shared_cap)
+		memset32(rules->max_active,
+			 min_not_zero(rules->max_active[true], config->extras.shared_max_active),
+			 ARRAY_SIZE(rules->max_active));
 	set_follow(rules, &config->extras, false);
 	return rules;
+}
+
+/* Makes room for a key's credit in each pace, before the reservation that may end it. */
+static void share_key(struct leaky_rules *rules)
+{
+	rules->shared_key = true;
+	rules->credit_offset = rules->usage_size -
+			       (rules->counts_output ? sizeof(struct leaky_reservation) : 0);
+	rules->usage_size += sizeof(struct leaky_key_credit_state);
+	/* The short path knows nothing of a key's credit. */
+	rules->simple &= !leaky_rules_limit(rules);
 }
 
 struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
@@ -190,6 +207,8 @@ struct leaky_rules *leaky_rules_for_key(const struct leaky_settings *settings,
 	if (leaky_rules_last(rules))
 		rules->brief_cost = 0;
 	set_follow(rules, &config->extras, true);
+	if (leaky_shares_keys(&config->extras))
+		share_key(rules);
 	return rules;
 }
 

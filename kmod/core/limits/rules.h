@@ -38,6 +38,10 @@ struct leaky_rules {
 	bool simple;		/* They need no lease, count no output and are not set to follow. */
 	bool follow;		/* They start slowly wherever nothing is known of the server. */
 	bool counts_output;	/* If so, a pace's usage ends with a struct leaky_reservation. */
+	bool shared_cap;	/* They are a bucket's, and have a shared_max_active. */
+	/* If so, a pace's usage has a struct leaky_key_credit_state at @credit_offset. */
+	bool shared_key;
+	u16 credit_offset;
 	/* This is 1 in each unit in which some limit remembers for longer than LEAKY_BRIEF_NS. */
 	struct leaky_units lasting;
 	/* A turn with more cost or output than this is news to the watcher: no margin covers it. */
@@ -73,9 +77,21 @@ static inline u64 leaky_in_unit(struct leaky_units units, u32 unit)
 #define for_each_rule(r, rules) \
 	for ((r) = (rules)->rule; (r) < (rules)->rule + (rules)->count; (r)++)
 
+/* Whether they have any limit, or a cap on leases. */
+static inline bool leaky_rules_limit(const struct leaky_rules *rules)
+{
+	return rules->count || rules->max_active[true];
+}
+
 static inline bool leaky_rules_last(const struct leaky_rules *rules)
 {
 	return rules->lasting.cost || rules->lasting.requests || rules->lasting.output;
+}
+
+/* Keys that the kernel names mean something else on each host, so they are never shared. */
+static inline bool leaky_shares_keys(const struct leaky_extras *extras)
+{
+	return extras->shared[0] && extras->key_by == LEAKY_KEY_BY_REQUEST;
 }
 
 u64 leaky_unreserved(u64 amount, u32 reserve);

@@ -33,6 +33,7 @@ struct leaky_waiter {
 	u8 refusal;			/* These are the LEAKY_OUTCOME_* flags of a refusal. */
 	bool stalled;			/* A true cost of its lease was past max_stall. */
 	u8 parts[2];			/* Its LEAKY_PART_* in the bucket and in its key. */
+	bool key_counted;		/* Its turn was paid from the credit of a shared key. */
 	s16 place;			/* Its place in a kfifo, or negative if it has none. */
 	int result;
 	u64 turn_ns;			/* This is zero until it has had its turn. */
