@@ -54,8 +54,9 @@ static __always_inline bool leaky_line_pass_key(struct leaky_line *line, struct 
 	struct leaky_keys *keys = line->keys;
 	struct leaky_key *key = keys ? leaky_keys_find(keys, name) : NULL;
 
-	if (!key || key->version != keys->version || !leaky_limiter_simple(&key->limiter) ||
-	    !leaky_limiter_allows(&key->limiter, cost, now))
+	if (unlikely(!key || key->version != keys->version ||
+		     !leaky_limiter_simple(&key->limiter) ||
+		     !leaky_limiter_allows(&key->limiter, cost, now)))
 		return false;
 	if (line->margin.watched &&
 	    leaky_turn_is_news(&line->margin, leaky_rules_of(&key->limiter), cost, LEAKY_NEWS_KEYS))

@@ -23,7 +23,9 @@ static void expect_no_sums(struct sim *sim, const struct leaky_limiter *limiter)
 void sim_exit(struct kunit *test)
 {
 	struct sim *sim = test->priv;
+	struct leaky_keys *keys = sim->line.keys;
 	struct leaky_key *key, *next;
+	unsigned int i;
 
 	if (!sim->line.limiter.pace)
 		return;
@@ -35,8 +37,8 @@ void sim_exit(struct kunit *test)
 	sim_run(sim, LEAKY_NEVER - 1);
 	sim_expect_balance(sim);
 	expect_no_sums(sim, &sim->line.limiter);
-	if (sim->line.keys)
-		rbtree_postorder_for_each_entry_safe(key, next, &sim->line.keys->by_name, by_name)
+	for (i = 0; keys && i < LEAKY_NAME_TREES; i++)
+		rbtree_postorder_for_each_entry_safe(key, next, &keys->by_name[i], by_name)
 			expect_no_sums(sim, &key->limiter);
 	leaky_line_free(&sim->line);
 	kvfree(sim->requests);

@@ -20,7 +20,7 @@ struct leaky_key {
 	/*
 	 * A key that is @queued is in the tree of fair.c, and @moment is when its
 	 * own limits allow its first waiter. Any other may be forgotten at @moment.
-	 * It is in the idle tree of table.h or, if it has @passed, on that list.
+	 * It is in the idle tree of table.h or, if it is @recent, on that list.
 	 */
 	union {
 		struct rb_node node;
@@ -40,7 +40,7 @@ struct leaky_key {
 	u32 restored;			/* A hash of the instance that it last had usage from. */
 	u32 hash;
 	u16 waiting[LEAKY_PRIORITIES];
-	bool queued:1, passed:1;
+	bool queued:1, recent:1;
 	u8 len;
 	u8 name[];
 };

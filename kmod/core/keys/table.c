@@ -20,9 +20,9 @@ static bool rests_before(const struct leaky_key *first, const struct leaky_key *
 static struct leaky_key *first_idle(struct leaky_keys *keys)
 {
 	struct leaky_key *key = rb_entry_safe(rb_first_cached(&keys->idle), struct leaky_key, node);
-	struct leaky_key *passed = list_first_entry_or_null(&keys->passed, struct leaky_key, link);
+	struct leaky_key *recent = list_first_entry_or_null(&keys->recent, struct leaky_key, link);
 
-	return !key || (passed && rests_before(passed, key)) ? passed : key;
+	return !key || (recent && rests_before(recent, key)) ? recent : key;
 }
 
 /* The rules are still to be set. */
@@ -33,7 +33,7 @@ struct leaky_keys *leaky_keys_alloc(void)
 	if (keys) {
 		keys->seed = get_random_u32();
 		INIT_LIST_HEAD(&keys->owns);
-		INIT_LIST_HEAD(&keys->passed);
+		INIT_LIST_HEAD(&keys->recent);
 	}
 	return keys;
 }
@@ -57,13 +57,16 @@ static void key_free(struct leaky_key *key)
 void leaky_keys_free(struct leaky_keys *keys)
 {
 	struct leaky_key *key, *next;
+	u32 tree;
 
 	if (!keys)
 		return;
 
-	rbtree_postorder_for_each_entry_safe(key, next, &keys->by_name, by_name) {
-		key_free(key);
-		cond_resched();
+	for (tree = 0; tree < LEAKY_NAME_TREES; tree++) {
+		rbtree_postorder_for_each_entry_safe(key, next, &keys->by_name[tree], by_name) {
+			key_free(key);
+			cond_resched();
+		}
 	}
 	leaky_rules_put(keys->rules);
 	kfree(keys);
@@ -102,8 +105,8 @@ int leaky_new_key_alloc(struct leaky_new_key *new, u32 len, gfp_t gfp)
 /* Returns the first key after @name, or the very first if that is NULL. */
 static struct leaky_key *key_after(const struct leaky_keys *keys, const struct leaky_key_name *name)
 {
-	const struct rb_node *node = keys->by_name.rb_node, *after = NULL;
-	u32 hash = name ? leaky_key_hash(keys, *name) : 0;
+	u32 hash = name ? leaky_key_hash(keys, *name) : 0, tree = leaky_name_tree(hash);
+	const struct rb_node *node = keys->by_name[tree].rb_node, *after = NULL;
 
 	while (node) {
 		if (!name || leaky_key_cmp(*name, hash, leaky_named_key(node)) < 0) {
@@ -113,7 +116,13 @@ static struct leaky_key *key_after(const struct leaky_keys *keys, const struct l
 			node = node->rb_right;
 		}
 	}
-	return leaky_named_key(after);
+	if (after)
+		return leaky_named_key(after);
+
+	while (++tree < LEAKY_NAME_TREES)
+		if (!RB_EMPTY_ROOT(&keys->by_name[tree]))
+			return leaky_named_key(rb_first(&keys->by_name[tree]));
+	return NULL;
 }
 
 static bool name_before(struct rb_node *a, const struct rb_node *b)
@@ -140,16 +149,33 @@ static void unplace(struct leaky_keys *keys, struct leaky_key *key)
 {
 	if (key->queued) {
 		leaky_fair_remove(&keys->fair, key);
-	} else if (key->passed) {
+	} else if (key->recent) {
 		list_del(&key->link);
-		key->passed = false;
+		key->recent = false;
 	} else {
 		rb_erase_cached(&key->node, &keys->idle);
 	}
 }
 
+static void add_idle(struct leaky_keys *keys, struct leaky_key *key)
+{
+	struct leaky_key *last = list_last_entry(&keys->recent, struct leaky_key, link);
+
+	if (key->moment == LEAKY_NEVER) {
+		rb_add_cached(&key->node, &keys->idle, idle_before);
+	} else if (list_empty(&keys->recent) || !rests_before(key, last)) {
+		list_add_tail(&key->link, &keys->recent);
+		key->recent = true;
+	} else {
+		/* The last key leaves the list too, or one large debt would keep others off it. */
+		unplace(keys, last);
+		rb_add_cached(&last->node, &keys->idle, idle_before);
+		rb_add_cached(&key->node, &keys->idle, idle_before);
+	}
+}
+
 /*
- * Puts a key in the tree where it now belongs. Call this after changing a key, and before placing
+ * Puts a key where it now belongs. Call this after changing a key, and before placing
  * another. @now may be in the past, which can only make the key seem due too early.
  */
 void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key, u64 now)
@@ -163,26 +189,8 @@ void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 		leaky_fair_add(&keys->fair, key);
 	} else {
 		key->moment = key_rested(key);
-		rb_add_cached(&key->node, &keys->idle, idle_before);
+		add_idle(keys, key);
 	}
-}
-
-/* This is the rest of leaky_keys_note_pass(), for a key that is now rested at @moment. */
-void __leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key, u64 moment)
-{
-	struct leaky_key *last = list_last_entry(&keys->passed, struct leaky_key, link);
-
-	/* The last key leaves the list too, or one large debt would keep all others off it. */
-	if (!list_empty(&keys->passed) && last->moment > moment) {
-		leaky_keys_place(keys, last, 0);
-		leaky_keys_place(keys, key, 0);
-		return;
-	}
-
-	unplace(keys, key);
-	list_add_tail(&key->link, &keys->passed);
-	key->passed = true;
-	key->moment = moment;
 }
 
 static bool own_rules_last(const struct leaky_rules *rules)
@@ -286,7 +294,7 @@ static void forget_first_idle(struct leaky_keys *keys)
 {
 	struct leaky_key *key = first_idle(keys);
 
-	rb_erase(&key->by_name, &keys->by_name);
+	rb_erase(&key->by_name, &keys->by_name[leaky_name_tree(key->hash)]);
 	unplace(keys, key);
 	key_free(key);
 	WRITE_ONCE(keys->count, keys->count - 1);
@@ -307,7 +315,7 @@ static struct leaky_key *add_key(struct leaky_keys *keys, struct leaky_key_name 
 	key->len = name.len;
 	memcpy(key->name, name.bytes, name.len);
 
-	rb_add(&key->by_name, &keys->by_name, name_before);
+	rb_add(&key->by_name, &keys->by_name[leaky_name_tree(key->hash)], name_before);
 	rb_add_cached(&key->node, &keys->idle, idle_before);
 	WRITE_ONCE(keys->count, keys->count + 1);
 	return key;

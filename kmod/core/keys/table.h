@@ -2,10 +2,14 @@
 #ifndef LEAKY_TABLE_H
 #define LEAKY_TABLE_H
 
+#include <linux/math.h>
 #include <linux/string.h>
 #include <linux/stringhash.h>
 
 #include "key.h"
+
+/* These trees leave 512 bytes for the rest of struct leaky_keys in an allocation of 8 KiB. */
+#define LEAKY_NAME_TREES	960
 
 /* The keys that have waiters, in the order in which they are to be served. It may start zeroed. */
 struct leaky_fair {
@@ -43,8 +47,6 @@ struct leaky_own {
  * old rules, so at most two sets of common rules exist at once.
  */
 struct leaky_keys {
-	/* This is a tree and not a hash table, so no choice of names makes it slow. */
-	struct rb_root by_name;
 	u32 seed;
 	u32 count, max;
 
@@ -66,10 +68,13 @@ struct leaky_keys {
 	struct rb_root_cached idle;
 	/*
 	 * These keys are idle too, and in the same order. The key that has just had a turn is
-	 * usually the least rested of all, so the short path appends it here, which is much
-	 * quicker than sorting it into @idle.
+	 * usually the least rested of all, and appending it here is much quicker than sorting it
+	 * into @idle. A key that can never be forgotten is not put here.
 	 */
-	struct list_head passed;
+	struct list_head recent;
+
+	/* Each slot of this hash table is a tree, so no choice of names makes it slow. */
+	struct rb_root by_name[LEAKY_NAME_TREES];
 };
 
 /* The memory for a new key or follow state, which is allocated without the lock. */
@@ -110,7 +115,6 @@ struct leaky_key *leaky_keys_get(struct leaky_keys *keys, struct leaky_key_name 
 struct leaky_key *leaky_keys_select(struct leaky_keys *keys, u32 flags, struct leaky_key_name name,
 				    u64 now);
 void leaky_keys_place(struct leaky_keys *keys, struct leaky_key *key, u64 now);
-void __leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key, u64 moment);
 void leaky_keys_replace_pace(struct leaky_keys *keys, struct leaky_key *key,
 			     struct leaky_pace *pace, u64 now);
 void leaky_keys_update(struct leaky_keys *keys, struct leaky_key *key, u64 now);
@@ -127,14 +131,18 @@ static inline u32 leaky_key_hash(const struct leaky_keys *keys, struct leaky_key
 	return full_name_hash((void *)(unsigned long)keys->seed, name.bytes, name.len);
 }
 
+/* The trees divide the hashes into ranges, so one after the other they have all keys in order. */
+static inline u32 leaky_name_tree(u32 hash)
+{
+	return reciprocal_scale(hash, LEAKY_NAME_TREES);
+}
+
 /* The hash comes first only because it is the quickest to compare. */
 static __always_inline int leaky_key_cmp(struct leaky_key_name name, u32 hash,
 					 const struct leaky_key *key)
 {
-	if (hash < key->hash)
-		return -1;
-	if (hash > key->hash)
-		return 1;
+	if (likely(hash != key->hash))
+		return hash < key->hash ? -1 : 1;
 	return (int)name.len - key->len ?: memcmp(name.bytes, key->name, name.len);
 }
 
@@ -142,8 +150,8 @@ static __always_inline int leaky_key_cmp(struct leaky_key_name name, u32 hash,
 static __always_inline struct leaky_key *leaky_keys_find(const struct leaky_keys *keys,
 							 struct leaky_key_name name)
 {
-	const struct rb_node *node = keys->by_name.rb_node;
 	u32 hash = leaky_key_hash(keys, name);
+	const struct rb_node *node = keys->by_name[leaky_name_tree(hash)].rb_node;
 
 	while (node) {
 		int order = leaky_key_cmp(name, hash, leaky_named_key(node));
@@ -158,20 +166,18 @@ static __always_inline struct leaky_key *leaky_keys_find(const struct leaky_keys
 /* The short path calls this in place of leaky_keys_place(), for a key that has had a turn. */
 static __always_inline void leaky_keys_note_pass(struct leaky_keys *keys, struct leaky_key *key)
 {
-	u64 moment;
+	if (likely(key->recent)) {
+		u64 moment = leaky_pace_rested(key->limiter.pace);
 
-	/* A turn does not change what keeps a key from ever being forgotten. */
-	if (unlikely(key->moment == LEAKY_NEVER))
-		return;
-
-	moment = leaky_pace_rested(key->limiter.pace);
-	if (likely(key->passed) &&
-	    list_last_entry(&keys->passed, struct leaky_key, link)->moment <= moment) {
-		list_move_tail(&key->link, &keys->passed);
-		key->moment = moment;
-	} else {
-		__leaky_keys_note_pass(keys, key, moment);
+		if (list_last_entry(&keys->recent, struct leaky_key, link)->moment <= moment) {
+			list_move_tail(&key->link, &keys->recent);
+			key->moment = moment;
+			return;
+		}
 	}
+	/* A turn does not change what keeps a key from ever being forgotten. */
+	if (key->moment != LEAKY_NEVER)
+		leaky_keys_place(keys, key, 0);
 }
 
 #endif /* LEAKY_TABLE_H */

@@ -150,6 +150,12 @@ u64 __leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need)
 	return due;
 }
 
+bool __leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now)
+{
+	return cost <= pace->rules->max_cost[false] &&
+	       __leaky_pace_due(pace, (struct leaky_need){ cost }) <= now;
+}
+
 u64 __leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need)
 {
 	const struct leaky_rule *rule;

@@ -37,6 +37,7 @@ void leaky_pace_skip_moments(struct leaky_pace *pace, u64 time);
 
 u64 __leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
 u64 __leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);
+bool __leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now);
 void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u32 output, u64 turn, u64 plan,
 			 u64 now);
 bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_units extra,
@@ -91,12 +92,11 @@ static __always_inline u64 leaky_pace_plan(const struct leaky_pace *pace, struct
 static __always_inline bool leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now)
 {
 	const struct leaky_debt *debt = (const void *)pace->usage;
-	bool fits = cost <= pace->rules->max_cost[false];
 
 	if (unlikely(!pace->rules->plain))
-		return fits && __leaky_pace_due(pace, (struct leaky_need){ cost }) <= now;
+		return __leaky_pace_allows(pace, cost, now);
 	/* One unit always fits a rate. */
-	if (cost > 1 && !fits)
+	if (cost > 1 && cost > pace->rules->max_cost[false])
 		return false;
 	if (likely(debt->paid_until.whole < now))
 		return true;
