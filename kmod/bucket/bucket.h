@@ -22,7 +22,7 @@
  *	    accounts_lock	account.c, under names_lock or change_lock
  *	    bucket->lock	under any of the above
  *	      news_lock		news.c
- *	        the lock of a client's, a sleeper's or the agent's wait queue
+ *	        the lock of a client's or the agent's wait queue
  *	clients_lock		dev/reload.c
  *	  the lock of a client's wait queue
  *

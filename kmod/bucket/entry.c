@@ -102,14 +102,18 @@ static void abandon(struct leaky_entry *entry)
 
 static void wake_sleeper(struct leaky_bucket *bucket, struct leaky_entry *entry)
 {
-	wake_up(entry->sleeper);
+	struct task_struct *task = entry->sleeper;
+
+	/* After the store the task may free @entry and exit, so only RCU keeps its task_struct. */
+	rcu_read_lock();
+	smp_store_release(&entry->sleeper, NULL); /* This pairs with unlock_and_sleep(). */
+	wake_up_process(task);
+	rcu_read_unlock();
 }
 
 static bool pending(const struct leaky_entry *entry)
 {
-	enum leaky_state state = READ_ONCE(entry->waiter.state);
-
-	return state == LEAKY_WAITING || state == LEAKY_RUNNING;
+	return entry->waiter.state == LEAKY_WAITING || entry->waiter.state == LEAKY_RUNNING;
 }
 
 /* Acts on a signal or a deadline that has passed, and returns whether to sleep again. */
@@ -125,15 +129,15 @@ static bool keep_waiting(struct leaky_bucket *bucket, struct leaky_entry *entry,
 }
 
 /*
- * Drops the lock and sleeps. The bucket's timer ends a queued request on time, and
- * the coarser timeout here bounds the handler call.
+ * Drops the lock, sleeps, and returns whether @entry has been handed back. The bucket's
+ * timer ends a queued request on time, and the coarser timeout here bounds the handler call.
  */
-static void unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *entry,
-			     wait_queue_head_t *sleeper, struct leaky_locked *locked)
+static bool unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *entry,
+			     struct leaky_locked *locked)
 	__releases(&bucket->lock)
 {
 	/* A handler call cannot be restarted, so only a fatal signal interrupts it. */
-	bool started = entry->waiter.state == LEAKY_RUNNING;
+	int state = entry->waiter.state == LEAKY_RUNNING ? TASK_KILLABLE : TASK_INTERRUPTIBLE;
 	u64 deadline = entry->waiter.deadline;
 	long timeout = MAX_SCHEDULE_TIMEOUT;
 
@@ -141,34 +145,27 @@ static void unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *en
 		timeout = nsecs_to_jiffies(min(deadline - locked->now, SLEEP_MAX_NS)) + 2;
 
 	leaky_unlock_after_arrival(bucket, entry, locked);
-	if (started)
-		wait_event_killable_timeout(*sleeper, !pending(entry), timeout);
-	else
-		wait_event_interruptible_timeout(*sleeper, !pending(entry), timeout);
+	set_current_state(state);
+	if (READ_ONCE(entry->sleeper))
+		schedule_timeout(timeout);
+	__set_current_state(TASK_RUNNING);
+	return !smp_load_acquire(&entry->sleeper); /* This pairs with wake_sleeper(). */
 }
 
 /* Submits @entry and waits. If it is abandoned this returns false, and @copy gets its ending. */
 static bool wait_for(struct leaky_bucket *bucket, struct leaky_entry *entry,
 		     struct leaky_waiter *copy)
 {
-	/* This is woken only under the bucket's lock, which we take again before returning. */
-	DECLARE_WAIT_QUEUE_HEAD_ONSTACK(sleeper);
 	struct leaky_locked locked;
 	bool abandoned;
 
-	entry->sleeper = &sleeper;
+	entry->sleeper = current;
 	entry->notify = wake_sleeper;
 
 	lock_and_arrive(bucket, entry, GFP_KERNEL, &locked);
 	while (keep_waiting(bucket, entry, locked.now)) {
-		unlock_and_sleep(bucket, entry, &sleeper, &locked);
-		if (!pending(entry)) {
-			/* Whoever ended it has set the timer. Wait until they unlock. */
-			spin_lock_irq(&bucket->lock);
-			entry->sleeper = NULL;
-			spin_unlock_irq(&bucket->lock);
+		if (unlock_and_sleep(bucket, entry, &locked))
 			return true;
-		}
 		leaky_lock_and_advance(bucket, &locked);
 	}
 

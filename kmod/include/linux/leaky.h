@@ -66,8 +66,11 @@ struct leaky_entry {
 		struct {
 			/* This is read only as the entry arrives, and may be NULL. */
 			const struct leaky_key_name *key;
-			/* A blocked caller sleeps here. */
-			wait_queue_head_t *sleeper;
+			/*
+			 * The caller that is blocked on it. notify() clears this, and so hands
+			 * the entry back: a caller that sees NULL returns without the lock.
+			 */
+			struct task_struct *sleeper;
 		};
 		/* A notify() may put the entry on a list, and says what guards that. */
 		struct list_head done;
