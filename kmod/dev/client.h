@@ -102,13 +102,13 @@ static inline int leaky_client_use(struct leaky_client *client, enum leaky_clien
 }
 
 /* These two take a free turn by the short path, or return -EAGAIN. A cost of zero means 1. */
-static inline long leaky_client_pass(struct leaky_client *client, u32 cost)
+static inline long leaky_client_pass(struct leaky_client *client, unsigned long cost)
 {
 	if (atomic_read(&client->requests) >= LEAKY_CLIENT_MAX)
 		return -EAGAIN;
 	if (likely(cost <= 1))
 		return leaky_bucket_pass_one(client->bucket);
-	return leaky_bucket_pass(client->bucket, cost);
+	return cost > U32_MAX ? -ERANGE : leaky_bucket_pass(client->bucket, cost);
 }
 
 static inline long leaky_client_pass_key(struct leaky_client *client, struct leaky_key_name name,

@@ -229,8 +229,6 @@ static __always_inline long ioctl_pass(struct file *file, unsigned long cost)
 {
 	if (!(file->f_mode & FMODE_WRITE))
 		return -EBADF;
-	if (cost > U32_MAX)
-		return -ERANGE;
 	return leaky_client_pass(file->private_data, cost);
 }
 
