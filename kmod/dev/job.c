@@ -160,10 +160,24 @@ int leaky_job_submit(struct leaky_client *client, struct leaky_entry *entry, u64
 	return err;
 }
 
+/* Takes the turn of a prepared @entry by the short path, if that can give it. */
+static bool pass(struct leaky_client *client, const struct leaky_entry *entry)
+{
+	const struct leaky_waiter *w = &entry->waiter;
+
+	if (w->flags & (LEAKY_LEASE | LEAKY_OUTPUT) || w->priority != LEAKY_PRIORITY_NORMAL ||
+	    w->since || w->deadline != LEAKY_NEVER)
+		return false;
+	if (entry->key)
+		return !leaky_client_pass_key(client, *entry->key, w->cost);
+	return !leaky_client_pass(client, w->cost);
+}
+
 static int ask_locked(struct leaky_client *client, struct leaky_entry *entry, u64 id, bool timed)
 {
 	struct leaky_entry *clone;
 	struct leaky_job *job;
+	bool passed;
 	int err;
 
 	if (job_find(client, id))
@@ -175,18 +189,20 @@ static int ask_locked(struct leaky_client *client, struct leaky_entry *entry, u6
 	if (IS_ERR(job))
 		return PTR_ERR(job);
 
+	/* The short path does not tell the time of the turn. */
+	passed = !timed && pass(client, entry);
 	job->timed = timed;
 	clone = &job->entry;
 	rb_add(&job->node, &client->jobs, job_less);
 	clone->notify = job_notify;
 	clone->waiter.client = &client->in_line;
 	clone->waiter.client_full = atomic_inc_return(&client->requests) > LEAKY_CLIENT_MAX;
-	err = leaky_entry_submit(client->bucket, clone, GFP_KERNEL);
+	err = passed ? 0 : leaky_entry_submit(client->bucket, clone, GFP_KERNEL);
 	if (err == -ENOMEM) {
 		job_forget(client, job);
 		return err;
 	}
-	if (err) {
+	if (passed || err) {
 		spin_lock_irq(&client->wait.lock);
 		mark_unread(client, clone);
 		spin_unlock_irq(&client->wait.lock);

@@ -9,8 +9,8 @@
 
 /* The longest line, with its newline. */
 #define LINE_SIZE	1024
-/* A carriage return is a blank, so that lines may end as they do on Windows. */
-#define BLANKS		" \t\r"
+/* A write of up to this many bytes is parsed on the stack. */
+#define SHORT_WRITE	256
 
 enum word {
 	WORD_COST,
@@ -100,12 +100,27 @@ struct verb {
 	u32 min_cost;
 };
 
+/* A carriage return is a blank, so that lines may end as they do on Windows. */
+static bool is_blank(char c)
+{
+	return c == ' ' || c == '\t' || c == '\r';
+}
+
 /* Returns the next word, or NULL after the last. */
 static char *next_word(char **rest)
 {
-	if (*rest)
-		*rest += strspn(*rest, BLANKS);
-	return *rest && **rest ? strsep(rest, BLANKS) : NULL;
+	char *word = *rest, *end;
+
+	while (is_blank(*word))
+		word++;
+	if (!*word)
+		return NULL;
+
+	for (end = word; *end && !is_blank(*end); end++)
+		;
+	*rest = *end ? end + 1 : end;
+	*end = '\0';
+	return word;
 }
 
 /* kstrtou64() alone would take a sign. */
@@ -416,9 +431,9 @@ static int run_line(struct file *file, char *line, bool first)
 }
 
 /* Takes one line from @from into @line, and returns its length with the newline. */
-static ssize_t take_line(char *line, struct iov_iter *from)
+static ssize_t take_line(char *line, size_t size, struct iov_iter *from)
 {
-	size_t wanted = min_t(size_t, iov_iter_count(from), LINE_SIZE);
+	size_t wanted = min(iov_iter_count(from), size);
 	size_t copied = copy_from_iter(line, wanted, from), len;
 	char *end = memchr(line, '\n', copied);
 
@@ -434,21 +449,25 @@ static ssize_t take_line(char *line, struct iov_iter *from)
 /* A line that fails ends the write, and gives the error only if it is the first. */
 ssize_t leaky_text_write(struct file *file, struct iov_iter *from)
 {
-	char *line = kmalloc(LINE_SIZE, GFP_KERNEL_ACCOUNT);
+	size_t size = min_t(size_t, iov_iter_count(from), LINE_SIZE);
+	char on_stack[SHORT_WRITE] __uninitialized;
 	ssize_t len, written = 0;
+	char *line;
 	int err;
 
+	line = size <= sizeof(on_stack) ? on_stack : kmalloc(size, GFP_KERNEL_ACCOUNT);
 	if (!line)
 		return -ENOMEM;
 
 	do {
-		len = take_line(line, from);
+		len = take_line(line, size, from);
 		err = len < 0 ? len : run_line(file, line, !written);
 		if (!err)
 			written += len;
 		cond_resched();
 	} while (!err && iov_iter_count(from) && !fatal_signal_pending(current));
 
-	kfree(line);
+	if (line != on_stack)
+		kfree(line);
 	return written ?: err;
 }
