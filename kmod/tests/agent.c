@@ -30,20 +30,25 @@ static void take_report(struct sim *sim, struct agent *agent)
 	agent->until = 0;
 	agent->reported_at = sim->now;
 	agent->answerable = true;
+	agent_take_back_keys(sim->context);
 	sim_report(sim, report);
 	model_check(sim, report->used.cost == agent->used.cost &&
 		    report->used.requests == agent->used.requests, "all use is reported");
 	model_check(sim, report->refund == agent->refund.cost &&
 		    report->refund_requests == agent->refund.requests, "a refund is reported once");
-	model_check(sim, !leaky_credit_report_due(&sim->line.credit), "no report is due at once");
+	/* A key that went unanswered is needy again only now. */
+	model_check(sim, !leaky_credit_report_due(&sim->line.credit) || agent->shares_keys,
+		    "no report is due at once");
 	agent->refund = (struct leaky_amount){};
 	agent->asked = report->need;
+	if (agent->shares_keys)
+		agent_report_keys(sim);
 }
 
 /* It keeps its word about when there will be no more, so forecasts must still hold. */
 static void answer(struct sim *sim, struct agent *agent)
 {
-	const struct model *model = sim->context;
+	struct model *model = sim->context;
 	/* Only with ample credit is the queue often empty, as the short path needs. */
 	u32 scale = model->seed / 4 % 2 ? 20 : 1;
 	struct leaky_credit credit = {
@@ -51,7 +56,13 @@ static void answer(struct sim *sim, struct agent *agent)
 		.life_ns = sim_random(sim, 600 * scale),
 		.wait_ns = sim_random(sim, 4) ? 0 : sim_random(sim, 100),
 	};
+	bool all_keys = sim_random(sim, 8) ? agent->all_keys : !sim_random(sim, 3);
 
+	if (agent->shares_keys)
+		agent_answer_keys(sim, scale);
+	credit.flags = all_keys ? LEAKY_CREDIT_ALL_KEYS : 0;
+	if (model->bucket.shared_max_active ? sim_random(sim, 8) : !sim_random(sim, 4))
+		credit.lease_ns = 1 + sim_random(sim, 900 * scale);
 	if (sim->now >= agent->none_until)
 		credit.amount = (struct leaky_amount){ sim_random(sim, 40 * scale),
 						       sim_random(sim, 12 * scale) };
@@ -63,6 +74,13 @@ static void answer(struct sim *sim, struct agent *agent)
 	agent->answerable = false;
 	agent->left = credit.amount;
 	agent->until = agent->reported_at + credit.life_ns;
+	agent->leases_until = credit.lease_ns ? max(agent->reported_at + credit.lease_ns, sim->now) :
+						0;
+	if (credit.lease_ns || model->bucket.shared_max_active)
+		agent->until = min(agent->until, agent->reported_at + credit.lease_ns);
+	if (agent->all_keys && !all_keys)
+		model_void_forecasts(model);
+	agent->all_keys = all_keys;
 	agent->none_until = max(agent->none_until, agent->reported_at + credit.wait_ns);
 	if (agent_covers(agent, agent->asked, sim->now))
 		agent->asked = 0;

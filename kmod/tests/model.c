@@ -2,6 +2,8 @@
 /* Checks each move of a line against every promise. */
 #include "model.h"
 
+const char *const model_key_names[KEYS] = { "", "a", "b", "ab" };
+
 void model_check(struct sim *sim, bool holds, const char *promise)
 {
 	const struct model *model = sim->context;
@@ -31,7 +33,8 @@ u32 model_max_active(struct sim *sim, const struct party *party, enum leaky_prio
 	if (!sim->line.gate ||
 	    (party->limits && party->settings.limits[party->limits - 1].kind == LEAKY_GAP))
 		return 1;
-	return model_unreserved(party, party->settings.max_active, priority) ?: U32_MAX;
+	return min(model_unreserved(party, party->settings.max_active, priority) ?: U32_MAX,
+		   party->shared_max_active ?: U32_MAX);
 }
 
 static bool held_or_busy(struct sim *sim, const struct party *party, enum leaky_priority priority,
@@ -57,8 +60,8 @@ static bool surely_forbids(struct sim *sim, const struct party *party, u32 cost,
 	return false;
 }
 
-static bool surely_allows(struct sim *sim, const struct party *party, const struct leaky_waiter *w,
-			  u64 moment)
+static bool limits_surely_allow(struct sim *sim, const struct party *party,
+				const struct leaky_waiter *w, u64 moment)
 {
 	const struct oracle *oracle;
 
@@ -68,6 +71,14 @@ static bool surely_allows(struct sim *sim, const struct party *party, const stru
 		if (!oracle_allows(oracle, w->cost, reserve_for(party, w->priority), moment))
 			return false;
 	return true;
+}
+
+/* For a key this includes its own credit. */
+static bool surely_allows(struct sim *sim, const struct party *party, const struct leaky_waiter *w,
+			  u64 moment)
+{
+	return agent_key_covers(sim->context, party, w->cost) &&
+	       limits_surely_allow(sim, party, w, moment);
 }
 
 /* Those that arrived at one moment may go in either order if one of them has been away. */
@@ -156,6 +167,10 @@ void model_turn(struct sim *sim, struct party *key, u32 cost, enum leaky_priorit
 	watcher_turn(sim, key, cost);
 	charge(sim, &model->bucket, cost, priority, lease);
 	if (key) {
+		model_check(sim, agent_key_covers(model, key, cost),
+			    "no turn without the key's credit");
+		model->seen.key_credit_turns += agent_key_needs_credit(model, key);
+		agent_key_spend(model, key, cost, 1);
 		charge(sim, key, cost, priority, lease);
 		check_fairness(sim, key, cost, priority);
 	}
@@ -199,7 +214,10 @@ void model_start_gap(struct party *party, u64 moment)
 
 static u64 lease_limit(const struct model *model, const struct leaky_waiter *w)
 {
-	return model->extras.max_lease_ns ? w->turn_ns + model->extras.max_lease_ns : LEAKY_NEVER;
+	u64 longest = model->extras.max_lease_ns;
+
+	return min(longest ? w->turn_ns + longest : LEAKY_NEVER,
+		   model->agent.leases_until ?: LEAKY_NEVER);
 }
 
 static void count_move(struct sim *sim, struct party *party, const struct record *record,
@@ -226,6 +244,7 @@ void model_moved(struct sim *sim, struct sim_request *r)
 
 	if (w->turn_ns && !is_active(record->state)) {
 		record->resets = model->resets;
+		record->key_counted = record->key && agent_key_needs_credit(model, record->key);
 		check_order(sim, r - sim->requests);
 		model_turn(sim, record->key, w->cost, w->priority, r);
 	} else if (record->state == LEAKY_WAITING) {
@@ -235,12 +254,16 @@ void model_moved(struct sim *sim, struct sim_request *r)
 	}
 	if (w->result == -ETIMEDOUT)
 		model_check(sim, sim->now >= w->deadline, "no timeout is early");
-	if (w->state == LEAKY_EXPIRED)
+	if (w->state == LEAKY_EXPIRED) {
 		model_check(sim, sim->now >= lease_limit(model, w), "no lease is revoked early");
+		model->seen.lapsed_leases += lease_limit(model, w) == model->agent.leases_until;
+	}
 
 	count_move(sim, &model->bucket, record, r);
-	if (record->key)
+	if (record->key) {
 		count_move(sim, record->key, record, r);
+		record->key->account.maybe_news = true;
+	}
 	record->state = w->state;
 }
 
@@ -256,6 +279,8 @@ bool model_keys_may_be_full(struct sim *sim)
 		bool matters = key->waiting || key->active || key->expired || key->own ||
 			       key->held_until > sim->now;
 
+		if (model->agent.shares_keys)
+			matters |= key->account.maybe_news || key->account.unanswered;
 		for_each_oracle(oracle, key)
 			matters |= !oracle_rested(oracle, sim->now);
 		count += matters;
@@ -271,6 +296,27 @@ bool model_surely_free(struct sim *sim, const struct party *key, const struct le
 	return !model->bucket.waiting && surely_allows(sim, &model->bucket, w, sim->now) &&
 	       agent_covers(&model->agent, w->cost, sim->now) &&
 	       (!key || surely_allows(sim, key, w, sim->now));
+}
+
+/* Whether it can be right to report @key as needy, with this @need. */
+bool model_key_may_ask(struct sim *sim, const struct party *key, u32 need)
+{
+	const struct leaky_waiter *head = head_of(sim, key);
+
+	if (!head || head->cost != need || agent_key_covers(sim->context, key, need))
+		return false;
+	/* It is the bucket that takes one handler call at a time, so the key may already ask. */
+	return (!sim->line.gate && key->active) ||
+	       !surely_forbids(sim, key, need, head->priority, sim->now);
+}
+
+bool model_key_surely_asks(struct sim *sim, const struct party *key)
+{
+	const struct leaky_waiter *head = head_of(sim, key);
+
+	return head && !agent_key_covers(sim->context, key, head->cost) &&
+	       !key->account.unanswered && sim->now >= key->account.none_until &&
+	       limits_surely_allow(sim, key, head, sim->now);
 }
 
 /* The first thing that a turn lacks, apart from what the limits ask for. */
@@ -299,6 +345,13 @@ static bool some_key_could_go(struct sim *sim, enum lack lack, u64 moment)
 
 		if (!head || surely_forbids(sim, key, head->cost, head->priority, moment))
 			continue;
+		/* A needy key keeps its place only while the bucket's limits block it. */
+		if (!agent_key_covers(model, key, head->cost)) {
+			if (!surely_allows(sim, &model->bucket, head, moment))
+				return false;
+			found |= lack == CREDIT && model_key_surely_asks(sim, key);
+			continue;
+		}
 		if (!bucket_allows(sim, head, lack, moment))
 			return false;
 		found |= surely_allows(sim, key, head, moment);
@@ -321,7 +374,7 @@ void model_check_progress(struct sim *sim)
 	u64 last = min(due, sim->now + 2 * LEAKY_WATCHER_LATE_NS) - 1;
 	unsigned int i;
 
-	for (i = model->oldest; model->extras.max_lease_ns && i < sim->count; i++)
+	for (i = model->oldest; i < sim->count; i++)
 		if (model->records[i].state == LEAKY_LEASED)
 			model_check(sim, sim->now < lease_limit(model, &sim->requests[i].w),
 				    "no lease outlasts the limit");

@@ -12,11 +12,21 @@
 /* A quota with at least this window needs a margin. */
 #define LASTING		(61ULL * NSEC_PER_SEC)
 
+/* What the agent knows of a shared key. */
+struct account {
+	struct leaky_amount left, used, told, refund;
+	u64 first_serial, none_until;
+	bool reported, unanswered;	/* These two are about the latest report. */
+	bool overdue;			/* An earlier report had it last, and got no answer. */
+	bool sure_news, maybe_news;
+};
+
 /* The bucket, or one of its keys. */
 struct party {
 	struct leaky_settings settings;
 	bool own;		/* It is a key with settings of its own. */
-	u32 reserve;
+	u32 reserve, shared_max_active;
+	struct account account;
 	u64 held_until;
 	u32 waiting, active, expired;
 	unsigned int limits;
@@ -27,6 +37,7 @@ struct record {
 	enum leaky_state state;
 	bool returned;
 	bool stalled;		/* A true cost of it was past max_stall. */
+	bool key_counted;	/* Its turn needed its key's credit. */
 	struct leaky_amount unused;
 	unsigned int resets;	/* There had been this many before its turn. */
 	u64 since;
@@ -35,10 +46,11 @@ struct record {
 };
 
 struct agent {
-	bool shared;
+	bool shared, shares_keys;
 	bool answerable;
+	bool all_keys;
 	u32 asked;		/* The need that it knows of, and has not met. */
-	u64 reported_at, until, none_until;
+	u64 reported_at, until, none_until, leases_until;
 	struct leaky_amount left, used, refund;
 	struct leaky_report report;
 };
@@ -56,6 +68,7 @@ struct watcher {
 /* How often the rarer things happened, which shows that their checks were put to work. */
 struct seen {
 	u64 passes, given_back, stalls, other_records, margin_waits, late_turns;
+	u64 key_reports, key_credit_turns, lapsed_leases;
 };
 
 enum features { RATES_ONLY, NO_KEYS, WITH_KEYS };
@@ -85,7 +98,10 @@ struct model {
 	struct oracle old_oracles[LEAKY_LIMITS_MAX];
 	struct sim_saved saved[1 + KEYS];
 	struct leaky_info info;
+	struct leaky_key_report key_report;
 };
+
+extern const char *const model_key_names[KEYS];
 
 #define for_each_oracle(oracle, party) \
 	for ((oracle) = (party)->oracles; (oracle) < (party)->oracles + (party)->limits; (oracle)++)
@@ -102,12 +118,21 @@ void model_moved(struct sim *sim, struct sim_request *r);
 void model_void_forecasts(struct model *model);
 bool model_surely_free(struct sim *sim, const struct party *key, const struct leaky_waiter *w);
 bool model_keys_may_be_full(struct sim *sim);
+bool model_key_may_ask(struct sim *sim, const struct party *key, u32 need);
+bool model_key_surely_asks(struct sim *sim, const struct party *key);
 void model_check_progress(struct sim *sim);
 
 bool agent_covers(const struct agent *agent, u32 cost, u64 moment);
 void agent_spend(struct agent *agent, u32 cost, u32 requests);
 void agent_void(struct agent *agent);
 void agent_act(struct sim *sim, struct agent *agent);
+
+bool agent_key_needs_credit(const struct model *model, const struct party *party);
+bool agent_key_covers(const struct model *model, const struct party *party, u32 cost);
+void agent_key_spend(const struct model *model, struct party *key, u32 cost, u32 requests);
+void agent_take_back_keys(struct model *model);
+void agent_report_keys(struct sim *sim);
+void agent_answer_keys(struct sim *sim, u32 scale);
 
 bool watcher_covers(const struct model *model, u32 cost, u64 moment);
 void watcher_spend(struct watcher *watcher, u32 cost, u32 requests);

@@ -17,11 +17,9 @@ MODULE_PARM_DESC(histories, "how many each property test runs; a quarter with an
 /* No history lasts this long. */
 #define HORIZON	(1000ULL * NSEC_PER_SEC)
 
-static const char *const key_names[KEYS] = { "", "a", "b", "ab" };
-
 static const char *name_of(const struct model *model, const struct party *key)
 {
-	return key ? key_names[key - model->keys] : NULL;
+	return key ? model_key_names[key - model->keys] : NULL;
 }
 
 /* Returns NULL if the bucket has no keys. */
@@ -192,10 +190,12 @@ static struct oracle_verdict charge_parties(struct sim *sim, struct party *key,
 	watcher_spend(&model->watcher, extra.cost, extra.requests);
 	for_each_oracle(oracle, &model->bucket)
 		oracle_charge(oracle, extra, whole, max_stall, model->slack, sim->now, &verdict);
-	if (key)
-		for_each_oracle(oracle, key)
-			oracle_charge(oracle, extra, whole, max_stall, model->slack, sim->now,
-				      &verdict);
+	if (!key)
+		return verdict;
+
+	agent_key_spend(model, key, extra.cost, extra.requests);
+	for_each_oracle(oracle, key)
+		oracle_charge(oracle, extra, whole, max_stall, model->slack, sim->now, &verdict);
 	return verdict;
 }
 
@@ -244,6 +244,10 @@ static void finish(struct sim *sim)
 		record->unused = (struct leaky_amount){ r->w.cost - used.cost, 1 - used.count };
 		model->agent.refund.cost += record->unused.cost;
 		model->agent.refund.requests += record->unused.requests;
+		if (record->key_counted) {
+			record->key->account.refund.cost += record->unused.cost;
+			record->key->account.refund.requests += record->unused.requests;
+		}
 		model->seen.given_back += record->unused.requests;
 		/* A forecast takes no account of turns that may be given back. */
 		if (record->unused.requests)
@@ -253,6 +257,8 @@ static void finish(struct sim *sim)
 		return;
 
 	record->stalled = true;
+	if (record->key)
+		record->key->account.maybe_news = true;
 	model_check(sim, r->w.state == LEAKY_LEASED && r->w.cost == used.cost,
 		    "a lease is kept at a true cost past max_stall");
 }
@@ -392,11 +398,15 @@ static void change_key(struct sim *sim, struct party *key)
 {
 	struct model *model = sim->context;
 	struct leaky_settings own = vary(sim, key, key->settings);
+	bool had_own = key->own;
 
 	if (!sim_key(sim, name_of(model, key)))
 		return;
 
 	key->own = !sim_random(sim, 3);
+	if (model->agent.shares_keys &&
+	    (key->own != had_own || (key->own && memcmp(&own, &key->settings, sizeof(own)))))
+		agent_void(&model->agent);
 	adopt(sim, key, key->own ? &own : &model->extras.keys);
 	model_check(sim, !sim_change_key(sim, name_of(model, key),
 					 key->own ? own : (struct leaky_settings){},
@@ -461,6 +471,8 @@ static void control(struct sim *sim)
 	u64 held = min(duration, model->bucket.settings.max_stall_ns);
 	unsigned int what = sim_random(sim, 8);
 
+	party->account.maybe_news = true;
+	party->account.sure_news |= what < 5 ? held : what < 7;
 	if (what < 5) {
 		model_check(sim, leaky_line_hold(&sim->line, real, duration, sim->now) ==
 			    (held < duration ? -ERANGE : 0), "a hold past max_stall says so");
@@ -531,7 +543,7 @@ static void save_and_restore(struct sim *sim)
 	model_check(sim, !sim_save(sim, NULL, &model->saved[KEYS]), "a bucket can be saved");
 	note_restore(&model->bucket, sim->now);
 	for (i = 0; sim->line.keys && i < KEYS; i++) {
-		known[i] = !sim_save(sim, key_names[i], &model->saved[i]);
+		known[i] = !sim_save(sim, model_key_names[i], &model->saved[i]);
 		note_restore(&model->keys[i], sim->now);
 	}
 
@@ -546,9 +558,11 @@ static void save_and_restore(struct sim *sim)
 
 	for (i = 0; running && i <= KEYS; i++)
 		allow_second_gap(i < KEYS ? &model->keys[i] : &model->bucket);
-	for (i = 0; i < KEYS; i++)
+	for (i = 0; i < KEYS; i++) {
+		model->keys[i].account.maybe_news |= known[i];
 		if (known[i])
 			restore(sim, &model->saved[i], elapsed);
+	}
 	restore(sim, &model->saved[KEYS], elapsed);
 	model->bucket.held_until = held_until;
 	leaky_line_set_closed(&sim->line, false, sim->now);
@@ -636,7 +650,10 @@ static noinline_for_stack void choose_settings(struct sim *sim, struct model *mo
 		choose_limits(sim, &extras->keys, sim_random(sim, 3));
 	}
 	choose_limits(sim, &config.settings, limits);
-	model->agent.shared &= limits && config.settings.limits[0].kind != LEAKY_GAP;
+	if (model->agent.shared && sim->line.gate && !sim_random(sim, 5))
+		extras->shared_max_active = 1 + sim_random(sim, 4);
+	model->agent.shared &= model->agent.shares_keys || extras->shared_max_active ||
+			       (limits && config.settings.limits[0].kind != LEAKY_GAP);
 	if (model->agent.shared)
 		extras->shared[0] = 'x';
 	if (model->features != RATES_ONLY && sim->line.gate && !sim_random(sim, 3))
@@ -649,6 +666,7 @@ static noinline_for_stack void choose_settings(struct sim *sim, struct model *mo
 
 	model->extras = *extras;
 	model->bucket.reserve = extras->reserve;
+	model->bucket.shared_max_active = extras->shared_max_active;
 	model->true_costs = !sim->line.keys || sim_random(sim, 2);
 	init_party(&model->bucket, &config.settings, model->oracles[KEYS], 100,
 		   model->calendars.bucket);
@@ -660,9 +678,11 @@ static noinline_for_stack void choose_settings(struct sim *sim, struct model *mo
 /* Returns the line's counters at the end. */
 static struct leaky_counters run_history(struct kunit *test, struct model *model)
 {
+	bool own_keys = model->agent.shared && !model->agent.shares_keys;
+	u32 key_by = own_keys ? LEAKY_KEY_BY_USER : LEAKY_KEY_BY_REQUEST;
 	struct leaky_change first = {
 		.settings.limits = { RATE(1, 1) },
-		.extras.key_by = model->features == WITH_KEYS ? LEAKY_KEY_BY_REQUEST : 0,
+		.extras.key_by = model->features == WITH_KEYS ? key_by : 0,
 	};
 	struct sim *sim = sim_open_with(test, first, model->seed % 4, EVENTS);
 	struct leaky_counters counters;
@@ -707,6 +727,8 @@ static struct leaky_counters run_history(struct kunit *test, struct model *model
 /* Who else takes part in a history. */
 #define AGENT	BIT(0)
 #define WATCHER	BIT(1)
+/* The agent serves the keys too. Without this, those of a shared line are the kernel's. */
+#define SHARED_KEYS	BIT(2)
 
 static struct leaky_counters run_seed(struct kunit *test, struct model *model, unsigned int number,
 				      enum features features, unsigned int others, bool short_path)
@@ -715,6 +737,7 @@ static struct leaky_counters run_seed(struct kunit *test, struct model *model, u
 	model->seed = number;
 	model->features = features;
 	model->agent.shared = others & AGENT;
+	model->agent.shares_keys = others & SHARED_KEYS;
 	model->watched = others & WATCHER;
 	model->short_path = short_path;
 	return run_history(test, model);
@@ -728,6 +751,9 @@ static void add_seen(struct seen *all, const struct seen *one)
 	all->other_records += one->other_records;
 	all->margin_waits += one->margin_waits;
 	all->late_turns += one->late_turns;
+	all->key_reports += one->key_reports;
+	all->key_credit_turns += one->key_credit_turns;
+	all->lapsed_leases += one->lapsed_leases;
 }
 
 static void expect_seen(struct kunit *test, const struct seen *seen, unsigned int others)
@@ -769,9 +795,16 @@ static void run_histories(struct kunit *test, enum features features, unsigned i
 	kunit_info(test, "%llu turns, %llu by the short path, in %u histories\n", turns,
 		   seen.passes, count);
 	KUNIT_EXPECT_GT(test, turns, 20ULL * count);
-	KUNIT_EXPECT_GT(test, seen.passes, (u64)count);
+	/* A shared key takes the short path only if it has no limits, and most here have some. */
+	KUNIT_EXPECT_GT(test, seen.passes, (u64)(others & SHARED_KEYS ? 0 : count));
 	if (features != RATES_ONLY)
 		expect_seen(test, &seen, others);
+	if (!(others & SHARED_KEYS))
+		return;
+
+	kunit_info(test, "%llu reports of keys, %llu turns on their credit, %llu leases lapsed\n",
+		   seen.key_reports, seen.key_credit_turns, seen.lapsed_leases);
+	KUNIT_EXPECT_TRUE(test, seen.key_reports && seen.key_credit_turns && seen.lapsed_leases);
 }
 
 static void rates_keep_their_promise(struct kunit *test)
@@ -795,6 +828,11 @@ static void shared_lines_keep_within_their_credit(struct kunit *test)
 	run_histories(test, WITH_KEYS, AGENT);
 }
 
+static void shared_keys_keep_within_their_credit(struct kunit *test)
+{
+	run_histories(test, WITH_KEYS, AGENT | SHARED_KEYS);
+}
+
 static void watched_lines_keep_within_their_margin(struct kunit *test)
 {
 	run_histories(test, NO_KEYS, WATCHER);
@@ -803,7 +841,7 @@ static void watched_lines_keep_within_their_margin(struct kunit *test)
 
 static void credit_and_margin_work_together(struct kunit *test)
 {
-	run_histories(test, WITH_KEYS, AGENT | WATCHER);
+	run_histories(test, WITH_KEYS, AGENT | SHARED_KEYS | WATCHER);
 }
 
 static struct kunit_case cases[] = {
@@ -811,6 +849,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(all_features_together_keep_theirs),
 	KUNIT_CASE(keys_keep_theirs_too),
 	KUNIT_CASE(shared_lines_keep_within_their_credit),
+	KUNIT_CASE(shared_keys_keep_within_their_credit),
 	KUNIT_CASE(watched_lines_keep_within_their_margin),
 	KUNIT_CASE(credit_and_margin_work_together),
 	{}

@@ -47,6 +47,8 @@ struct history {
 	u32 bound_turns, tight_turns, pauses;	/* These show that the checks were put to work. */
 	struct party parties[PARTIES];
 	struct turn of[EVENTS];
+	struct leaky_report report;
+	struct leaky_key_report key_report;
 };
 
 /* Goes through the bucket, and then the key of a @turn if it has one. */
@@ -341,6 +343,53 @@ static void random_event(struct sim *sim)
 				       .extras.follow = sim_random(sim, 2)), "a change is taken");
 }
 
+/* Checks what is reported of the leases of party @i. */
+static void check_underway(struct sim *sim, u32 i, const struct leaky_underway *underway)
+{
+	const struct history *h = sim->context;
+	u64 active = 0, stated = 0;
+	u32 n;
+
+	for (n = 0; n < sim->count; n++) {
+		const struct leaky_waiter *w = &sim->requests[n].w;
+
+		if (w->state != LEAKY_LEASED || (i && h->of[n].party != i))
+			continue;
+		active++;
+		stated += w->flags & LEAKY_OUTPUT && !w->stalled ? w->output : 0;
+	}
+	check(sim, underway->active == active && underway->reserved_output == stated &&
+	      underway->out.requests <= active, "the agent hears of the work that is under way");
+}
+
+/* Gives a shared line, and each of its keys, all the credit that they can use. */
+static void serve_as_agent(struct sim *sim)
+{
+	const struct leaky_units ample = { U32_MAX, U32_MAX, U32_MAX };
+	struct history *h = sim->context;
+	u32 i;
+
+	if (!sim->line.shared)
+		return;
+
+	sim_report(sim, &h->report);
+	check_underway(sim, 0, &h->report.underway);
+	for (i = 0; sim->line.keys && i < PARTIES; i++) {
+		/* Requests that are for the bucket alone have the empty key. */
+		const char *name = key_names[i] ?: "";
+
+		if (sim_report_key(sim, LEAKY_KEY_NAMED, name, &h->key_report))
+			continue;
+		if (i)
+			check_underway(sim, i, &h->key_report.underway);
+		check(sim, !sim_key_credit(sim, name, (struct leaky_key_credit){
+			.serial = h->report.serial, .amount = ample }), "a key's credit is taken");
+	}
+	check(sim, !sim_credit(sim, (struct leaky_credit){
+		h->report.serial, { ample.cost, ample.requests }, LEAKY_WINDOW_MAX,
+		.output = ample.output, .flags = LEAKY_CREDIT_OUTPUT }), "credit is taken");
+}
+
 /* Whatever the server has said, all who wait have a turn if the leases that are out end. */
 static void check_no_stall(struct sim *sim)
 {
@@ -351,6 +400,7 @@ static void check_no_stall(struct sim *sim)
 		check(sim, rounds--, "no bucket stalls for ever");
 		while ((n = pick_lease(sim)) >= 0)
 			finish(sim, n);
+		serve_as_agent(sim);
 		sim_run(sim, sim->now + MAX_STALL);
 	}
 }
@@ -379,6 +429,7 @@ static void run_history(struct kunit *test, struct history *h, bool keyed)
 	config.extras.key_by = keyed ? LEAKY_KEY_BY_REQUEST : 0;
 	config.extras.follow = h->seed % 3 == 0;
 	config.extras.max_lease_ns = h->seed % 5 ? 0 : MS(3000);
+	config.extras.shared[0] = h->seed % 7 < 2 ? 'x' : 0;
 	sim = sim_open_with(test, config, true, EVENTS);
 	prandom_seed_state(&sim->random, h->seed * 0x9e3779b97f4a7c15ULL);
 	sim->context = h;
@@ -389,6 +440,8 @@ static void run_history(struct kunit *test, struct history *h, bool keyed)
 		note_ageing(sim);
 		random_event(sim);
 		sim_settle(sim);
+		if (i % 4 == 0)
+			serve_as_agent(sim);
 	}
 	check_no_stall(sim);
 	sim_exit(test);

@@ -12,8 +12,11 @@ int sim_init(struct kunit *test)
 /* No lease is out, so each must have taken out of the sums all that it put in. */
 static void expect_no_sums(struct sim *sim, const struct leaky_limiter *limiter)
 {
+	const struct leaky_key_credit_state *credit = leaky_credit_in(limiter->pace);
 	const struct leaky_follow_state *f = limiter->follow;
 
+	KUNIT_EXPECT_EQ(sim->test, (credit ? credit->balance : sim->line.credit.balance).reserved,
+			0);
 	KUNIT_EXPECT_EQ(sim->test, leaky_pace_reserved(limiter->pace), 0);
 	if (f)
 		KUNIT_EXPECT_EQ(sim->test, f->out.cost | f->out.requests | f->out.output |
@@ -69,7 +72,8 @@ static void complete_masks(struct leaky_change *change)
 	e->mask |= (e->key_by ? LEAKY_EXTRA_KEY_BY : 0) | (e->max_keys ? LEAKY_EXTRA_MAX_KEYS : 0) |
 		   (e->reserve ? LEAKY_EXTRA_RESERVE : 0) |
 		   (e->max_lease_ns ? LEAKY_EXTRA_MAX_LEASE : 0) |
-		   (e->shared[0] ? LEAKY_EXTRA_SHARED : 0) | (e->follow ? LEAKY_EXTRA_FOLLOW : 0);
+		   (e->shared[0] ? LEAKY_EXTRA_SHARED : 0) | (e->follow ? LEAKY_EXTRA_FOLLOW : 0) |
+		   (e->shared_max_active ? LEAKY_EXTRA_SHARED_MAX_ACTIVE : 0);
 }
 
 /* Replaces the test's line with a new one, which has room for so many calls of sim_ask(). */
@@ -469,6 +473,29 @@ void sim_report(struct sim *sim, struct leaky_report *report)
 int sim_credit(struct sim *sim, struct leaky_credit credit)
 {
 	int err = leaky_line_give_credit(&sim->line, &credit, sim->now);
+
+	sim_settle(sim);
+	return err;
+}
+
+int sim_report_key(struct sim *sim, u32 question, const char *name,
+		   struct leaky_key_report *report)
+{
+	int err;
+
+	memset(report, 0, sizeof(*report));
+	report->flags = question;
+	report->len = strscpy(report->name, name, sizeof(report->name));
+	err = leaky_line_report_key(&sim->line, report, sim->now);
+	KUNIT_EXPECT_TRUE(sim->test, !err || err == -ENOENT);
+	sim_settle(sim);
+	return err;
+}
+
+int sim_key_credit(struct sim *sim, const char *name, struct leaky_key_credit credit)
+{
+	const struct leaky_key_name bytes = { name, strlen(name) };
+	int err = leaky_line_give_key_credit(&sim->line, bytes, &credit, sim->now);
 
 	sim_settle(sim);
 	return err;

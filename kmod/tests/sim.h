@@ -100,6 +100,9 @@ int sim_save(struct sim *sim, const char *key, struct sim_saved *saved);
 int sim_restore(struct sim *sim, struct sim_saved *saved, u64 elapsed);
 void sim_report(struct sim *sim, struct leaky_report *report);
 int sim_credit(struct sim *sim, struct leaky_credit credit);
+int sim_report_key(struct sim *sim, u32 question, const char *name,
+		   struct leaky_key_report *report);
+int sim_key_credit(struct sim *sim, const char *name, struct leaky_key_credit credit);
 void sim_expect_balance(struct sim *sim);
 
 /* These take designated initialisers. Every kind of limit that is named is in the mask. */
