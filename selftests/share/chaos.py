@@ -4,7 +4,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fleet import MS, Fleet, Host, Network, Store, calendar, quota, rate
+from fleet import MS, Fleet, Host, Network, Store, calendar, cap, quota, rate
 from leaky_share import store
 from leaky_share.facts import SECOND, Limit
 from model import Turn
@@ -21,6 +21,20 @@ LIMITS = [
     (rate(100, burst=50), rate(10, burst=4, unit="requests"), quota(300, 10)),
     (rate(50, burst=20), quota(40, 8, unit="requests")),
 ]
+# Limits for a bucket, and for its keys if it has any.
+MIXED: list[tuple[tuple[Limit, ...], tuple[Limit, ...] | None]] = [
+    ((), (rate(2),)),
+    ((), (rate(10, burst=6),)),
+    ((rate(40, burst=20),), (rate(3), quota(20, 15))),
+    ((quota(100, 5),), (calendar(15, 20),)),
+    ((), (cap(1, 0.3),)),
+    ((cap(4),), (cap(2), quota(10, 8, "requests"))),
+    ((cap(1),), None),
+    ((cap(8), rate(20, burst=5)), None),
+    ((quota(600, 10, "output"),), None),
+    ((rate(50, burst=20),), (quota(200, 10, "output"),)),
+]
+KEYS = [b"", b"a", b"b", b"\xff"]
 # These are methods of Chaos, and how often each comes.
 FAULTS = {"work": 8, "kill": 2, "reboot": 1, "stop": 2, "cut_off": 3, "hold": 0.5, "join": 0.5,
           "step_clock": 3, "take_snapshot": 1, "lose_record": 1, "change_network": 1}
@@ -38,38 +52,60 @@ class Result:
 
 
 class Chaos:
-    def __init__(self, server: Server, seed: int, hosts: int, limits: Sequence[Limit] = (),
-                 script: str = store.SCRIPT) -> None:
-        limits = limits or LIMITS[(seed + hosts) % len(LIMITS)]
-        self.fleet = Fleet(server, hosts, *limits, seed=seed, script=script)
+    def __init__(self, server: Server, seed: int, hosts: int, limits: Sequence[Limit],
+                 keys: tuple[Limit, ...] | None = None, script: str = store.SCRIPT) -> None:
+        self.fleet = Fleet(server, hosts, *limits, seed=seed, script=script, keys=keys)
         self.dice, self.timeline = self.fleet.dice, self.fleet.timeline
         self.snapshot: bytes | None = None
-        self.has_calendar = any(limit.calendar for limit in self.fleet.limits)
+        every = [*limits, *(keys or ())]
+        self.has_calendar = any(limit.calendar for limit in every)
+        self.has_leases = any(limit.unit in ("leases", "output") for limit in every)
+        self.has_output = any(limit.unit == "output" for limit in every)
         self.largest_cost = self.dice.choice([1, min(
-            limit.burst or 8 for limit in self.fleet.limits if limit.unit == "cost")])
+            (limit.burst or 5 for limit in every if limit.unit == "cost"), default=1)])
 
     def cost(self) -> int:
         return self.dice.randint(1, self.largest_cost)
 
+    def key(self) -> bytes:
+        return self.dice.choice(KEYS)
+
     def later(self, action: Callable[[], object]) -> None:
         self.timeline.after(LONGEST * self.dice.random() ** 3, action)
+
+    def keep_busy(self, host: Host, depth: int) -> None:
+        if self.fleet.key_limits is None:
+            host.keep_busy(depth, self.cost)
+        else:
+            host.crawl([self.key() for _ in range(depth)], self.cost)
+
+    def equip(self, host: Host) -> Host:
+        """Most leases are short, and some last until they are revoked."""
+        if self.has_leases:
+            host.bucket.max_lease = LONGEST // 2
+            host.bucket.lease_time = lambda: 1 + int(LONGEST * self.dice.random() ** 30)
+        if self.has_output:
+            host.bucket.output = self.dice.randint(1, 40)
+            host.bucket.true_output = self.dice.randint(0, host.bucket.output)
+        return host
 
     def work(self, host: Host) -> None:
         """Callers keep it busy, come now and then, or stay away. Some overestimate their cost."""
         def overestimate(turn: Turn) -> None:
-            host.bucket.queue.append(self.cost())
+            ask_again(turn)
             self.later(lambda: host.bucket.refund(turn, self.dice.randint(1, turn.cost)))
 
         host.rest()
         choice = self.dice.random()
         if choice < 0.6:
-            host.keep_busy(self.dice.choice([1, 4, 60]), self.cost)
+            self.keep_busy(host, self.dice.choice([1, 4, 60]))
         if choice < 0.1:
+            ask_again = host.bucket.after_turn
             host.bucket.after_turn = overestimate
         if 0.6 < choice < 0.8:
             for _ in range(10):
-                self.later(lambda: host.bucket.try_turn(self.cost()))
-                self.later(lambda: host.bucket.ask(self.cost()))
+                self.later(lambda: host.try_turn(self.key(), self.cost()))
+                self.later(lambda: host.ask(self.key(), self.cost()))
 
     def kill(self, host: Host) -> None:
         host.kill_agent()
@@ -93,10 +129,13 @@ class Chaos:
         self.later(lambda: setattr(host, "cut_off", False))
 
     def hold(self, host: Host) -> None:
-        host.bucket.hold(self.dice.randrange(SECOND))
+        if self.fleet.key_limits is None or self.dice.random() < 0.3:
+            host.bucket.hold(self.dice.randrange(SECOND))
+        else:
+            host.keyed.hold_key(self.key(), self.dice.randrange(SECOND))
 
     def join(self, _: Host) -> None:
-        self.fleet.add_host().keep_busy(60, self.cost)
+        self.keep_busy(self.equip(self.fleet.add_host()), 60)
 
     def step_clock(self, host: Host) -> None:
         """A calendar needs some right clock, so there only the store's is set."""
@@ -145,15 +184,17 @@ class Chaos:
         fleet.store.clocks.error = 0
         for host in fleet.hosts:
             host.rest()
-            host.bucket.ask(1)
+            host.ask(self.key(), 1)
         patience = fleet.now + 200 * SECOND + 2 * len(fleet.hosts) * SECOND
-        while fleet.now < patience and any(host.bucket.queue for host in fleet.hosts):
+        while fleet.now < patience and any(any(host.bucket.waiting()) for host in fleet.hosts):
             fleet.run(1)
-        return [host.number for host in fleet.hosts if host.bucket.queue]
+        return [host.number for host in fleet.hosts if any(host.bucket.waiting())]
 
     def run(self, seconds: int, faults: Sequence[str] = tuple(FAULTS)) -> Result:
         """Faults that come thick and fast overlap, and rare ones meet a fleet at full speed."""
         gap = self.dice.choice([0.5, 2, 4])
+        for host in self.fleet.hosts:
+            self.equip(host)
         self.fleet.settle()
         for host in self.fleet.hosts:
             self.work(host)

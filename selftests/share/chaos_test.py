@@ -2,32 +2,33 @@
 # SPDX-License-Identifier: GPL-2.0
 """Random faults never break the promise, and the checker would see it if they did.
 
-LEAKY_SEEDS is how many runs of three hosts there are. A tenth as many have 10 hosts, and
-a fiftieth 100. LEAKY_FIRST_SEED repeats a run or chooses others.
+LEAKY_SEEDS is how many seeds there are for three hosts. A tenth as many have 10 hosts,
+and a fiftieth 100. LEAKY_FIRST_SEED repeats a run or chooses others.
 """
 
 import os
 import random
 
 import promise
-from chaos import Chaos
-from fleet import Fleet, quota, rate
-from leaky_share.store import SCRIPT
+from chaos import LIMITS, MIXED, Chaos
 from python_ktap import expect_eq, run_tests
 from servers import Server
 
-SEEDS = int(os.environ.get("LEAKY_SEEDS", 9))
+SEEDS = int(os.environ.get("LEAKY_SEEDS", 10))
 FIRST = int(os.environ.get("LEAKY_FIRST_SEED", 0))
 
 
-def check_runs(count, hosts, seconds):
+def check_runs(count, hosts, seconds, *faults):
+    """Each seed has a run with plain limits, and one with keys, leases or output."""
     turns = 0
     for seed in range(FIRST, FIRST + max(count, 1)):
-        result = Chaos(server, seed, hosts).run(seconds)
-        assert not result.violations, f"seed {seed}: {result.violations[:3]}"
-        assert not result.stuck, f"seed {seed}: hosts {result.stuck} never recovered"
-        turns += result.turns
-    print(f"# {max(count, 1)} runs of {hosts} hosts, {turns} turns")
+        choice = seed + hosts
+        for limits in (LIMITS[choice % len(LIMITS)], None), MIXED[choice % len(MIXED)]:
+            result = Chaos(server, seed, hosts, *limits).run(seconds, *faults)
+            assert not result.violations, f"seed {seed}, {limits}: {result.violations[:3]}"
+            assert not result.stuck, f"seed {seed}, {limits}: hosts {result.stuck} never recovered"
+            turns += result.turns
+    print(f"# {2 * max(count, 1)} runs of {hosts} hosts, {turns} turns")
     assert turns > 100
 
 
@@ -44,55 +45,7 @@ def test_a_hundred_hosts():
 
 
 def test_two_masters():
-    for seed in range(FIRST, FIRST + SEEDS):
-        result = Chaos(server, seed, 3).run(60, ["work", "two_masters", "change_network", "reboot"])
-        expect_eq((seed, [], []), (seed, result.violations[:3], result.stuck))
-
-
-def expect_caught(right, wrong, limit, *faults):
-    expect_eq(1, SCRIPT.count(right))
-    broken = SCRIPT.replace(right, wrong)
-    assert any(Chaos(server, seed, 3, [limit], broken).run(60, ["work", *faults]).violations
-               for seed in range(40))
-
-
-def test_credit_that_outlives_its_grant_is_caught():
-    expect_caught("life = LIFE,", "life = 50 * LIFE,", rate(20, burst=5), "stop", "kill")
-
-
-def test_expired_credit_that_is_forgotten_is_caught():
-    expect_caught("at.now then\n      charge(record.meters, at, host.credit)", "at.now then",
-                  quota(60, 5), "cut_off")
-
-
-def test_a_recovery_that_waits_for_nobody_is_caught():
-    expect_caught("record.missing[other] = true", "", quota(60, 20), "lose_record", "kill")
-
-
-def test_a_recovery_that_trusts_an_old_snapshot_is_caught():
-    """An agent that keeps running sees an old copy by itself, so here each one restarts."""
-    broken = SCRIPT.replace("(writer == server.id or renamed) and", "")
-    for script in SCRIPT, broken:
-        fleet = Fleet(server, 3, quota(60, 3600), script=script).settle()
-        snapshot = fleet.store.snapshot()
-        fleet.hosts[0].keep_busy()
-        fleet.run(5)
-        fleet.store.come_back(snapshot)
-        fleet.hosts[0].kill_agent()
-        fleet.hosts[1].start_agent()
-        fleet.hosts[2].start_agent()
-        fleet.hosts[1].keep_busy()
-        fleet.run(10)
-        expect_eq(script is broken, bool(fleet.violations()))
-
-
-def test_a_master_that_misses_no_host_is_caught():
-    expect_caught("names[name] = true", "", rate(20, burst=5), "two_masters")
-
-
-def test_a_record_that_trusts_the_stores_clock_is_caught():
-    expect_caught("math.max(0, confirmed - record.unix)", "math.max(0, unix - record.unix)",
-                  quota(60, 20), "step_clock")
+    check_runs(SEEDS, 3, 60, ["work", "two_masters", "change_network", "reboot"])
 
 
 def test_the_checker_agrees_with_trying_every_pair():

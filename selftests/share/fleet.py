@@ -63,6 +63,8 @@ class Network:
 class Store:
     """One master. Several can use one real server, each with its own key."""
 
+    ids = itertools.count(0, 1000)
+
     def __init__(self, server: Server, clocks: Clocks, script: str, key: str = "leaky:api") -> None:
         self.redis, self.clocks, self.key = server.client, clocks, key
         self.sha = self.redis.script_load(PRELUDE + script)
@@ -97,7 +99,8 @@ class Store:
         if snapshot:
             self.redis.restore(self.key, 0, snapshot)
         self.run_id += as_a == "restart"
-        self.replication_id += as_a == "failover"
+        if as_a in ("restart", "failover"):
+            self.replication_id = next(self.ids)
         self.promoted = as_a == "failover" or (self.promoted and as_a != "restart")
         self.up = True
 
@@ -149,6 +152,18 @@ class Host:
         for key in keys:
             self.keyed.add_request(key, cost())
         self.bucket.advance()
+
+    def ask(self, key: bytes, cost: int) -> None:
+        """A bucket without keys takes no notice of the key, here and in try_turn()."""
+        if self.fleet.key_limits is None:
+            self.bucket.ask(cost)
+        else:
+            self.keyed.ask_key(key, cost)
+
+    def try_turn(self, key: bytes, cost: int) -> bool:
+        if self.fleet.key_limits is None:
+            return self.bucket.try_turn(cost)
+        return self.keyed.try_key(key, cost)
 
     def rest(self) -> None:
         self.bucket.after_turn = lambda turn: None

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from leaky_share.facts import Amount, Choice, KeyReport, Limit, Report, Uses
+from leaky_share.facts import Allowance, Amount, Choice, KeyReport, Limit, Report, Uses
 from model import Bucket, Clocks, Limiter, Turn, add
 
 
@@ -182,6 +182,11 @@ class KeyedBucket(Bucket):
         self.note_news(key, urgent=True)
         self.place(key)
         self.advance()
+
+    def follow(self, turn: Turn, allowance: Allowance) -> None:
+        key = self.key(turn.key or b"")
+        key.hear(turn, allowance)
+        self.note_news(key)
 
     def refund(self, turn: Turn, cost: int, requests: int = 0) -> None:
         key = self.key(turn.key or b"")

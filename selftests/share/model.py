@@ -334,6 +334,9 @@ class Bucket(Limiter):
             self.paid_until[limit] = min(paid_until, max(latest, before.get(limit, 0)))
         self.advance()
 
+    def follow(self, turn: Turn, allowance: Allowance) -> None:
+        self.hear(turn, allowance)
+
     def refund(self, turn: Turn, cost: int, requests: int = 0) -> None:
         turn.true_cost -= cost
         turn.requests -= requests

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The agent's ways to a real store, and what it says of a store that does not serve it."""
 
+import dataclasses
 import json
 import os
 import socket
@@ -15,7 +16,7 @@ import redis
 from fleet import Fleet, calendar, quota, rate
 from leaky_share import identity, status
 from leaky_share.agent import Agent
-from leaky_share.facts import SECOND
+from leaky_share.facts import SECOND, Amount
 from leaky_share.serve import now
 from leaky_share.store import Store, StoreError
 from model import Bucket, Clocks, Timeline
@@ -241,7 +242,7 @@ def test_the_former_master_stops_when_sentinel_has_taken_a_host_elsewhere():
         new = Store(url)
         until(lambda: (call(stays, old), call(leaves, new))[1]["state"] == "ok", "the new master")
         answer = call(stays, old)
-        expect_eq(("isolated", 0), (answer["state"], answer["cost"]))
+        expect_eq(("isolated", 0), (answer["state"], answer["credit"][0]))
         assert "another master" in command(master.url, "status", "api").stdout
         until(lambda: all_are("ok", (stays, new), (leaves, new)), "both hosts to be served again")
 
@@ -257,7 +258,7 @@ def test_with_replicas_a_master_that_is_alone_gives_no_answer():
 def test_a_later_format_and_another_key_are_left_alone():
     with Server() as server:
         epoch(Store(server.url))
-        server.client.hset("leaky:api", "format", 2)
+        server.client.hset("leaky:api", "format", 3)
         before = server.client.dump("leaky:api")
         expect_error(server.url, "later format")
         assert "later format" in command(server.url, "reset", "api").stderr
@@ -271,13 +272,41 @@ def test_a_record_and_an_identity_of_format_1_open():
         store = Store(server.url)
         epoch(store)
         sample = json.loads(Path("format_1.json").read_text())
-        server.client.hset("leaky:api", "state", bytes.fromhex(sample["state"]))
+        writer = server.client.hget("leaky:api", "server")
+        server.client.delete("leaky:api")
+        server.client.hset("leaky:api", mapping={"format": 1, "server": writer,
+                                                 "state": bytes.fromhex(sample["state"])})
         known = identity.parse(json.dumps(sample["identity"]).encode())
         found = status.fetch(store, "api")
         expect_eq(list(known.hosts), [host["name"] for host in found["hosts"]])
         expect_eq([("--quota 900/h --resets 'each 3600 s'", 70), ("--rate 10/s --burst 40", 0),
                    ("--quota 500req/d", 7)], [tuple(each.values()) for each in found["limits"]])
+        expect_eq(b"1", server.client.hget("leaky:api", "format"))
         expect_eq(known.epoch, epoch(store))
+        expect_eq(b"2", server.client.hget("leaky:api", "format"))
+        assert found["limits"][2] in status.fetch(store, "api")["limits"]
+
+
+def test_a_fleet_goes_on_from_a_record_of_format_1_with_all_its_use():
+    """The hosts of that record have used 70 in 7 requests, and their buckets remember none."""
+    sample = json.loads(Path("format_1.json").read_text())
+    known = identity.parse(json.dumps(sample["identity"]).encode())
+    for cost, turns in (1, 493), (10, 83):
+        with Server() as server:
+            fleet = Fleet(server, 0, quota(500, 86400, "requests"), calendar(900, 3600),
+                          rate(10, burst=40))
+            fleet.run(40)
+            writer = f"{fleet.store.run_id:040x}{fleet.store.replication_id:040x}"
+            server.client.hset("leaky:api", mapping={"format": 1, "server": writer,
+                                                     "state": bytes.fromhex(sample["state"])})
+            for name, used in zip(known.hosts, [Amount(30, 3), Amount(40, 4)]):
+                host = fleet.add_host()
+                host.disk = dataclasses.replace(known, name=name)
+                host.bucket.used, host.bucket.serial = used, 1000
+                host.start_agent()
+                host.keep_busy(cost=lambda: cost)
+            expect_eq(turns, len(fleet.run(120)))
+            expect_eq({known.epoch}, {host.disk.epoch for host in fleet.hosts})
 
 
 def test_a_damaged_identity_names_its_file():

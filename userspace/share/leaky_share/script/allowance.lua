@@ -86,7 +86,7 @@ local function drop_loosest(limiter)
   if count > MOST then limiter.meters[loosest] = nil end
 end
 
--- Takes the allowances in a host's report, and returns when the last of them ends. The host has
+-- Takes the allowances in a host's report, and returns until when they matter. The host has
 -- taken its own turns off them. The server may not have counted those that other hosts await.
 function allowance.take(limiter, part, allowances)
   local others, last = sum(limiter.awaited, part.awaited, -1), 0
@@ -100,7 +100,7 @@ function allowance.take(limiter, part, allowances)
     new.spent, new.heard, new.ends = 0, now, now + given.ends
     if given.ends > 0 and (not old or replaces(limiter, new, old, given.age)) then
       new.stated = new:rested()
-      limiter.meters[given.text], last = new, max(last, new.ends)
+      limiter.meters[given.text], last = new, max(last, new.stated)
     end
     drop_loosest(limiter)
   end

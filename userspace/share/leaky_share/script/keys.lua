@@ -170,6 +170,8 @@ local function ask_for(key, part, meters, entry)
   local behind = claim and claim.since <= since
   local wait, credit = grant.try(key, meters, ask, out, behind and claim.room or sum())
 
+  -- Nobody can tell how long a clock that is behind will keep a calendar from resetting.
+  if wait == NEVER then wait = POLL end
   if wait == 0 then
     part.credit, part.expires = credit, now + LIFE
     grant.count_work(key, part, meters)

@@ -94,7 +94,7 @@ function limiter.refund(self, use, since)
 end
 
 -- Takes what a report says of the hold, the allowances and the work that is under way.
--- Returns the meters to obey, and when the last of the new allowances ends.
+-- Returns the meters to obey, and until when the new allowances matter.
 function limiter.take_underway(self, part, report)
   local meters, ends = limiter.choose(self), 0
 
