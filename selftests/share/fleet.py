@@ -5,7 +5,6 @@ The script runs unchanged, after a few lines that answer its TIME and its INFO.
 """
 
 import itertools
-import json
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -71,6 +70,7 @@ class Store:
         self.up = True
         self.calls = self.run_id = self.replication_id = 0
         self.promoted = False
+        self.log: list[tuple[str, int, int]] | None = None  # each request, with its time
         self.replicas: list[int | None] = []  # for each, when it was cut off
         self.come_back(None)
 
@@ -85,11 +85,13 @@ class Store:
     def call(self, request: dict[str, Any]) -> Any:
         self.calls += 1
         unix = self.clocks.unix() + self.clocks.steady() - self.clocks.timeline.now
-        return store.decode(self.redis.evalsha(
-            self.sha, 1, self.key, store.encode(request), *divmod(unix, SECOND), self.info()))
+        arguments = store.encode(request), *divmod(unix, SECOND)
+        if self.log is not None:
+            self.log.append(arguments)
+        return store.decode(self.redis.evalsha(self.sha, 1, self.key, *arguments, self.info()))
 
     def status(self) -> Any:
-        return json.loads(self.call({"call": "status"}))
+        return self.call({"call": "status"})
 
     def snapshot(self) -> Any:
         return self.redis.dump(self.key)
@@ -196,9 +198,9 @@ class Host:
     def send(self, call: Call) -> None:
         step = self.step
 
-        def deliver(answer: list[Any]) -> None:
+        def deliver(answer: dict[str, Any]) -> None:
             if step == self.step and not self.cut_off:
-                self.soon(0, lambda: self.finish(call, dict(zip(answer[::2], answer[1::2]))))
+                self.soon(0, lambda: self.finish(call, answer))
 
         if not self.cut_off:
             self.fleet.send(self.store, call.request, deliver)
@@ -268,7 +270,7 @@ class Fleet:
             self.timeline.after(delay + 10 * SECOND * dice.random() ** 4, arrive)
 
     def send(self, master: Store, request: dict[str, Any],
-             deliver: Callable[[list[Any]], None]) -> None:
+             deliver: Callable[[dict[str, Any]], None]) -> None:
         def arrive() -> None:
             if master.up:
                 answer = master.call(request)

@@ -243,9 +243,8 @@ class KeyedBucket(Bucket):
         key.used, key.first_serial = add(key.used, key.told, -1), 0
         if key not in self.with_news:
             key.active_at = None
-        key.left, key.wait_until, key.answered_at = amount, self.timeline.now + wait, key.reported_at
-        if not wait:
-            key.wait_until = 0
+        key.left, key.answered_at = amount, key.reported_at
+        key.wait_until = wait and self.timeline.now + wait
         if amount.requests:
             self.funded.append(key)
             self.with_news[key] = None

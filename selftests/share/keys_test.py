@@ -184,7 +184,8 @@ def test_a_lost_record_gets_back_every_page_of_keys():
         fleet.run(20)
         fleet.network = Network()
         fleet.run(10)
-        expect_eq(dict.fromkeys(names, 1), Counter(each.key for each in fleet.hosts[1].bucket.turns))
+        expect_eq(dict.fromkeys(names, 1),
+                  Counter(turn.key for turn in fleet.hosts[1].bucket.turns))
 
 
 def test_a_lost_record_waits_for_a_host_as_long_as_its_keys_remember():

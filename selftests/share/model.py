@@ -378,10 +378,12 @@ class Bucket(Limiter):
         if serial != self.serial:
             return False
         self.serial += 1
-        self.left, self.all_keys, self.answered_at = credit.amount, credit.all_keys, self.reported_at
+        self.left, self.all_keys = credit.amount, credit.all_keys
+        self.answered_at = self.reported_at
         self.until = self.reported_at + int(credit.life / self.clocks.speed)
-        self.leases_until = credit.lease and self.reported_at + int(credit.lease / self.clocks.speed)
+        self.leases_until = 0
         if credit.lease:
+            self.leases_until = self.reported_at + int(credit.lease / self.clocks.speed)
             self.timeline.at(self.leases_until, self.revoke)
         if self.covers(self.asked):
             self.asked = 0

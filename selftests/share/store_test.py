@@ -13,10 +13,10 @@ import time
 from pathlib import Path
 
 import redis
-from fleet import Fleet, calendar, quota, rate
+from fleet import Fleet, calendar, cap, quota, rate
 from leaky_share import identity, status
 from leaky_share.agent import Agent
-from leaky_share.facts import SECOND, Amount
+from leaky_share.facts import SECOND, Allowance, Amount
 from leaky_share.serve import now
 from leaky_share.store import Store, StoreError
 from model import Bucket, Clocks, Timeline
@@ -259,10 +259,10 @@ def test_a_later_format_and_another_key_are_left_alone():
     with Server() as server:
         epoch(Store(server.url))
         server.client.hset("leaky:api", "format", 3)
-        before = server.client.dump("leaky:api")
+        before = server.client.hgetall("leaky:api")
         expect_error(server.url, "later format")
         assert "later format" in command(server.url, "reset", "api").stderr
-        expect_eq(before, server.client.dump("leaky:api"))
+        expect_eq(before, server.client.hgetall("leaky:api"))
         server.client.set("leaky:api", "text")
         expect_error(server.url, "something else")
 
@@ -349,6 +349,21 @@ def test_status_is_plain_text_or_json():
         record, = json.loads(command(server.url, "status", "--json", "api").stdout)
         expect_eq(("starting", "host\x1b[2J"), (record["state"], record["hosts"][0]["name"]))
         expect_eq(0, command(server.url, "reset", "api").returncode)
+
+
+def test_status_has_caps_output_and_allowances():
+    with Server() as server:
+        fleet = Fleet(server, 1, cap(3), quota(900, 60, "output")).settle()
+        bucket = fleet.hosts[0].bucket
+        bucket.lease_time = lambda: 3600 * SECOND
+        bucket.ask(1)
+        turn, = fleet.run(10)
+        bucket.follow(turn, Allowance("requests", 100, "core", 7, 3600 * SECOND))
+        fleet.run(10)
+        text = "\n".join(status.lines(status.describe("api", fleet.store.status())))
+    for line in ("--shared-max-active 3: 1 used", "--quota '900 output/min': 0 used",
+                 "allowed  7 of 100 requests for 35"):
+        assert line in text, text
 
 
 def test_the_largest_amounts_and_windows_stay_exact():

@@ -5,7 +5,6 @@ It is passed the time, and never touches the network. Its caller makes one call 
 and may drop any of them: no step here depends on an answer having arrived.
 """
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -192,7 +191,7 @@ class Agent:
         self.clock.note(answer, call.sent, now)
         self.state = answer["state"]
         if self.state == "unknown":
-            after = answer["after"][0] if answer["after"] else None
+            after = answer["after"]
             progress = (self.history_for, self.history_after) != (answer["epoch"], after)
             self.history_for, self.history_after = answer["epoch"], after
             # If this host goes back to its earlier record, that must see that it was elsewhere.
@@ -216,7 +215,7 @@ class Agent:
             return Pause(0, 0)
 
         self.keys.answer(call.report.serial, call.keys, answer["keys"])
-        all_keys = bool(answer["all_keys"]) and call.report.key_limits is not None
+        all_keys = answer["all_keys"] and call.report.key_limits is not None
         credit = Credit(Amount(*answer["credit"]), answer["life"], answer["blocked"],
                         answer["lease"], all_keys)
         if self.bucket.give(call.report.serial, credit) and credit.amount.requests:
@@ -230,14 +229,13 @@ class Agent:
         self.answered, self.answered_at = call.report, now
         self.master = {name: answer[name] for name in self.master}
         self.held_until = now + answer["hold"] if answer["hold"] else 0
-        self.paid_at = {text: now + time
-                        for text, time in zip(answer["owed"][::2], answer["owed"][1::2])}
+        self.paid_at = {text: now + time for text, time in answer["owed"].items()}
 
     def note_roster(self, answer: dict[str, Any]) -> bool:
-        identity = replace(self.identity, member=bool(answer["member"]))
+        identity = replace(self.identity, member=answer["member"])
         if answer["hosts"]:
             identity = replace(identity, epoch=answer["epoch"], roster=answer["roster"],
-                               hosts=tuple(sorted(json.loads(answer["hosts"]))))
+                               hosts=tuple(sorted(answer["hosts"])))
         if identity.epoch != self.identity.epoch:
             identity = replace(identity, resets=answer["resets"])
         self.remember(identity)

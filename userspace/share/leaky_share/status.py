@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """What a record says of its fleet, for programs and for people."""
 
-import json
 import shlex
 from collections.abc import Iterator
 from typing import Any
@@ -43,13 +42,11 @@ def describe_allowance(limit: Limit, allowance: dict[str, Any]) -> dict[str, Any
             "of": limit.amount or None, "ends_ns": round(allowance["ends"]) * 1000}
 
 
-def fetch(store: Store, record: str) -> dict[str, Any]:
-    text = store.call(record, {"call": "status"})
-    if text is None:
+def describe(record: str, raw: dict[str, Any] | None) -> dict[str, Any]:
+    if raw is None:
         return {"record": record, "state": "absent", "hold_ns": 0, "limits": [],
                 "allowances": [], "hosts": [], "missing": []}
 
-    raw = json.loads(text)
     states = {"isolated": raw["isolated"] and raw["missing"], "recovering": raw["missing"],
               "starting": raw["starting"], "held": raw["hold"]}
     return {
@@ -63,6 +60,10 @@ def fetch(store: Store, record: str) -> dict[str, Any]:
         "hosts": [describe_host(name, raw["hosts"][name]) for name in sorted(raw["hosts"])],
         "missing": sorted(raw["missing"]),
     }
+
+
+def fetch(store: Store, record: str) -> dict[str, Any]:
+    return describe(record, store.call(record, {"call": "status"}))
 
 
 def seconds(ns: int) -> str:

@@ -21,9 +21,10 @@ def read_script() -> str:
     files = {file.name.removesuffix(".lua"): file.read_text("ascii")
              for file in resources.files(__package__).joinpath("script").iterdir()
              if file.name.endswith(".lua")}
-    return "".join([files.pop("common"),
-                    *(f"function modules.{name}()\n{files[name]}end\n" for name in sorted(files)),
-                    "return require(request.call == 'sync' and 'sync' or 'operator')()\n"])
+    return "".join([
+        files.pop("common"), "function run_module(module_name)\n",
+        *(f"if module_name == '{name}' then\n{files[name]}end\n" for name in sorted(files)),
+        "end\nreturn require(request.call == 'sync' and 'sync' or 'operator')()\n"])
 
 
 SCRIPT = read_script()
@@ -139,10 +140,9 @@ def encode(request: dict[str, Any]) -> str:
     return json.dumps(request, separators=(",", ":"))
 
 
-def decode(value: Any) -> Any:
-    if isinstance(value, list):
-        return [decode(each) for each in value]
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+def decode(answer: bytes | None) -> Any:
+    """The script answers in JSON, or with nothing if there is no record."""
+    return json.loads(answer.decode(errors="replace")) if answer else None
 
 
 class Store:
@@ -216,8 +216,7 @@ class Store:
                 raise
 
     def sync(self, record: str, request: dict[str, Any]) -> dict[str, Any]:
-        fields = self.call(record, request | self.terms)
-        answer = dict(zip(fields[::2], fields[1::2]))
+        answer: dict[str, Any] = self.call(record, request | self.terms)
         if answer["state"] == "isolated":
             self.nodes.leave(record, self.nodes.choose(record))
         return answer

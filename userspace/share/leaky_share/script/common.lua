@@ -35,10 +35,10 @@ local request, record, now = cjson.decode(ARGV[1])
 local unix = redis.call('TIME')
 unix = unix[1] * SECOND + unix[2]
 
-local modules, loaded = {}, {}
+local loaded, run_module = {}
 
 local function require(name)
-  loaded[name] = loaded[name] or modules[name]()
+  loaded[name] = loaded[name] or run_module(name)
   return loaded[name]
 end
 

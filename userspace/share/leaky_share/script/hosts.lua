@@ -48,12 +48,14 @@ function hosts.sweep()
       if math.abs(unix - host.called) > math.abs(unix - watch.called) then
         watch.called = host.called
       end
-    elseif now - host.seen > AWAY and not host.work and not hosts.still_counts(host.seen + LIFE) then
+    elseif now - host.seen > AWAY and not host.work and
+           not hosts.still_counts(host.seen + LIFE) then
       roster.hosts[name], record.roster = nil, record.roster + 1
       stored.put('roster', roster)
       stored.put('h:' .. name, false)
+      host.limits = {}
     end
-    for _, text in ipairs(roster.hosts[name] ~= nil and host.limits or {}) do stated[text] = true end
+    for _, text in ipairs(host.limits) do stated[text] = true end
   end
 
   for text, meter in pairs(record.meters) do

@@ -82,7 +82,8 @@ local function state_limits(key, texts)
   for _, meter in pairs(key.meters) do
     -- A refund's time errs on the early side, and must still reach a key's first turn.
     if new then meter.started = now - LIFE end
-    if record.keys.used_at and meter.family == 'rate' and (meter.burst > 1 or record.keys.unknown) then
+    if record.keys.used_at and meter.family == 'rate' and
+       (meter.burst > 1 or record.keys.unknown) then
       local paid_at = record.keys.used_at + meter:time_for(meter.burst)
 
       if paid_at > now then require('recovery').add_debt(meter, paid_at) end
@@ -183,7 +184,7 @@ local function ask_for(key, part, meters, entry)
 end
 
 -- Takes the caller's reports of keys, and gives them credit for as many turns as the bucket's
--- allows. Returns a name, an amount and a wait for each key that it asked for in that way.
+-- allows. Returns in JSON a name, an amount and a wait for each key that it asked for in that way.
 function keys.sync(host, list)
   local turns, asking = host.credit and host.credit[REQUESTS] or 0, 0
   local told, answers = host.keys or {}, {}
@@ -211,10 +212,11 @@ function keys.sync(host, list)
 
     -- A refund or a resume may end a long wait, so the host asks again before that.
     wait = min(wait / SLOW, POLL + wait / 16, LONGEST_POLL)
-    answers[#answers + 1] = { entry.name, credit, math.ceil(wait) }
+    answers[#answers + 1] = ('[%s,[%d,%d,%d],%d]'):format(
+      cjson.encode(entry.name), credit[COST], credit[REQUESTS], credit[OUTPUT], math.ceil(wait))
     turns = turns - credit[REQUESTS]
   end)
-  return answers
+  return table.concat(answers, ',')
 end
 
 -- Deletes keys that no longer matter. It looks at more than the call has added, so it keeps up.

@@ -27,7 +27,8 @@ function limiter.meter(text, state)
   local limit = limits[text]
 
   if not limit then
-    local kind, unit, amount, window_ns, burst, name = text:match('^(%a+) (%a+) (%d+) (%d+) (%d+) (.*)')
+    local kind, unit, amount, window_ns, burst, name =
+      text:match('^(%a+) (%a+) (%d+) (%d+) (%d+) (.*)')
     local methods = require(kind)
 
     limit = { unit = UNITS[unit], amount = tonumber(amount), window = window_ns / 1000,

@@ -1,5 +1,5 @@
 -- SPDX-License-Identifier: MIT
--- The calls of "leaky-share status", "resume" and "reset". Each answers false if there is no record.
+-- The calls of "leaky-share status", "resume" and "reset". With no record, each answers false.
 
 local limiter, stored = require 'limiter', require 'record'
 local calls = {}
@@ -17,7 +17,7 @@ end
 function calls.resume()
   resume()
   stored.save()
-  return true
+  return 'true'
 end
 
 -- Resumes, and forgets all use, that of keys too. Each agent then resets its bucket.
@@ -29,7 +29,7 @@ function calls.reset()
   end
   record.resets, record.keys = record.resets + 1, record.keys and { cursor = '0', all_until = 0 }
   stored.save()
-  return true
+  return 'true'
 end
 
 local function whole(number)
@@ -49,14 +49,17 @@ function calls.status()
     elseif meter.family ~= 'allowance' then
       status.limits[text] = whole(meter:used())
     elseif meter.ends > now + idle then
-      status.allowances[text] = { left = whole(max(0, meter:room(record))), ends = meter.ends - now - idle }
+      status.allowances[text] = { left = whole(max(0, meter:room(record))),
+                                  ends = meter.ends - now - idle }
     end
   end
   for name in pairs(roster.hosts) do
     local host = stored.get('h:' .. name)
     local silence = max(now - host.seen, math.abs(record.unix - host.called))
 
-    if require('hosts').is_watched(host) and silence > ALL_CALLED then status.missing[name] = true end
+    if silence > ALL_CALLED and require('hosts').is_watched(host) then
+      status.missing[name] = true
+    end
     status.hosts[name] = { silence = now - host.seen + idle, limits = host.limits,
                            member = host.member or false,
                            waiting = host.place and now < host.place.expires or false,

@@ -104,8 +104,8 @@ function queue.ask(host, meters, place)
   return wait
 end
 
--- Returns how long even the cheapest request will have to wait. Then returns each rate's text,
--- followed by the time after which all that has been granted is paid for.
+-- Returns how long even the cheapest request will have to wait. Then returns JSON's fields
+-- that give, for each rate, the time after which all that has been granted is paid for.
 function queue.forecast(meters)
   local out, wait, owed = total_of(record.credit), max(0, record.held_until - now), {}
 
@@ -121,11 +121,10 @@ function queue.forecast(meters)
     if meter.family == 'rate' then
       local time = meter:time_for(meter:used() + out[meter.unit])
 
-      owed[#owed + 1] = text
-      owed[#owed + 1] = min(math.ceil((time + LIFE) / SLOW), NEVER)
+      owed[#owed + 1] = ('"%s":%d'):format(text, min(math.ceil((time + LIFE) / SLOW), NEVER))
     end
   end
-  return wait, owed
+  return min(wait, NEVER), table.concat(owed, ',')
 end
 
 return queue

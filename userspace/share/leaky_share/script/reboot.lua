@@ -16,7 +16,9 @@ local function left_unreported(host)
     local meter = record.meters[text]
 
     if before[text] and meter.family == 'quota' then
-      use[meter.unit] = max(use[meter.unit], (request.own_after or request.own)[i] - before[text] - counted[meter.unit])
+      local grown = (request.own_after or request.own)[i] - before[text]
+
+      use[meter.unit] = max(use[meter.unit], grown - counted[meter.unit])
     end
   end
   return use

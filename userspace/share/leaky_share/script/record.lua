@@ -72,7 +72,9 @@ end
 
 local function send(command, arguments)
   for first = 1, #arguments, MOST_ARGUMENTS do
-    redis.call(command, KEYS[1], unpack(arguments, first, min(first + MOST_ARGUMENTS - 1, #arguments)))
+    local last = min(first + MOST_ARGUMENTS - 1, #arguments)
+
+    redis.call(command, KEYS[1], unpack(arguments, first, last))
   end
 end
 

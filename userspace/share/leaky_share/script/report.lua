@@ -14,7 +14,7 @@
 --   came_from             the epoch of the record that it last had on its disk
 --   leases_until          when its kernel revokes its leases, if some were ever "counted"
 --   place, expires        these are described in queue.lua
---   refunded, keys        what has been counted of a refund and of keys' use, in case they come again
+--   refunded, keys        what has been counted of a refund and of keys' use, which may come again
 
 local limiter, queue = require 'limiter', require 'queue'
 local report = {}
@@ -56,7 +56,8 @@ function report.take(host)
   host.recent = sum(report.recent_use(host), use)
   host.seen, host.called, host.skew = now, unix, record.skew
   host.instance, host.generation, host.serial = request.instance, request.generation, request.serial
-  host.used, host.holds, host.limits, host.own = request.used, request.holds, request.limits, request.own
+  host.used, host.holds = request.used, request.holds
+  host.limits, host.own = request.limits, request.own
   host.leases_until = now + request.lease_life + LIFE
   return (limiter.take_underway(record, host, request))
 end

@@ -1,6 +1,6 @@
 -- SPDX-License-Identifier: MIT
--- The call in which an agent reports on its bucket, and asks for credit. Its answer is a list of
--- names and values, in which Redis cuts each number to a whole one.
+-- The call in which an agent reports on its bucket, and asks for credit. Its answer is JSON, which
+-- is formatted here since cjson keeps only 14 digits of a number.
 
 local limiter, queue, stored = require 'limiter', require 'queue', require 'record'
 
@@ -107,7 +107,8 @@ local function serve(host, meters, swept)
   -- the others could recover from a loss without waiting for it. Nobody waits for a member that
   -- is away, since it may never return.
   host.member = host.member or host.joined <= record.known or
-                (now >= record.grants_from and not record.missing and now - record.member_seen > AWAY)
+                (now >= record.grants_from and not record.missing and
+                 now - record.member_seen > AWAY)
   if host.member then record.member_seen, record.known = now, max(record.known, saved_roster) end
   if request.epoch == record.epoch then host.came_from = record.epoch end
 
@@ -125,16 +126,18 @@ local function serve(host, meters, swept)
     host.counted = true
     record.sweep_at = min(record.sweep_at, max(host.leases_until, record.swept + SECOND))
   end
-  return {
-    'state', state, 'again', math.ceil(again), 'life', LIFE,
-    'credit', require('grant').spendable(meters, host.credit),
-    'lease', host.counted and request.lease_life + LIFE or 0, 'keys', keys or {},
-    'all_keys', record.keys and now < record.keys.all_until and 1 or 0,
-    'blocked', blocked, 'owed', owed, 'hold', math.ceil(max(0, record.held_until - now)),
-    'run', stored.server.run, 'replicas', record.replicas,
-    'member', host.member and 1 or 0, 'resets', record.resets, 'roster', record.roster,
-    'hosts', saved_roster ~= record.roster and require('hosts').names() or '',
-  }
+
+  local credit = require('grant').spendable(meters, host.credit)
+
+  return ([["state":"%s","again":%d,"credit":[%d,%d,%d],"life":%d,"lease":%d,"keys":[%s],
+    "all_keys":%s,"blocked":%d,"owed":{%s},"hold":%d,"run":"%s","replicas":%d,"member":%s,
+    "resets":%d,"roster":%d,"hosts":%s]]):format(
+    state, math.ceil(again), credit[COST], credit[REQUESTS], credit[OUTPUT], LIFE,
+    host.counted and request.lease_life + LIFE or 0, keys or '',
+    record.keys and now < record.keys.all_until and 'true' or 'false', blocked, owed,
+    math.ceil(max(0, record.held_until - now)), stored.server.run, record.replicas,
+    host.member and 'true' or 'false', record.resets, record.roster,
+    saved_roster ~= record.roster and require('hosts').names() or 'null')
 end
 
 local function take_call(host)
@@ -158,11 +161,13 @@ local function take_call(host)
                 may_have_strayed() and (not record.watch or now >= record.swept + POLL / 2)
 
   if swept then require('hosts').sweep() end
-  if history and history.epoch == record.epoch then require('recovery').take_history(host, history) end
+  if history and history.epoch == record.epoch then
+    require('recovery').take_history(host, history)
+  end
   if swept or history then meters = limiter.choose(record) end
 
   local answer = host.told_at and serve(host, meters, swept) or
-                 { 'state', 'unknown', 'after', host.after and { host.after } or {} }
+                 '"state":"unknown","after":' .. cjson.encode(host.after or cjson.null)
 
   if record.keys and (swept or request.keys or history) then require('keys').prune(swept) end
   return answer
@@ -176,12 +181,9 @@ return function()
   watch_replicas()
   limiter.open(record)
 
-  local answer = refusal and { 'state', refusal } or take_call(host)
+  local answer = refusal and '"state":"' .. refusal .. '"' or take_call(host)
 
   stored.save()
-  for _, value in ipairs { 'epoch', record.epoch, 'now', math.floor(now), 'unix', unix,
-                           'era', record.era, 'steady', steady and 1 or 0 } do
-    answer[#answer + 1] = value
-  end
-  return answer
+  return ('{"epoch":"%s","now":%d,"unix":%d,"era":%d,"steady":%s,'):format(
+    record.epoch, now, unix, record.era, steady and 'true' or 'false') .. answer .. '}'
 end
