@@ -210,7 +210,7 @@ class KeyedBucket(Bucket):
     def choose(self, which: Choice | bytes) -> Key | None:
         if which == Choice.NEEDY:
             return self.head()
-        if which == Choice.NEWS:
+        if isinstance(which, Choice):
             return next(iter(self.with_news), None)
         key = self.keys.get(which)
         return None if key in self.reported else key

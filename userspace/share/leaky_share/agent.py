@@ -154,7 +154,7 @@ class Agent:
         keys = self.keys.collect(report, now) if has_keys and not self.history_for else []
         identity, need = self.identity, max([report.need, *(key.need for key in keys if key.tried)])
         lease_life = min(report.max_lease or NEVER, LONGEST_LEASE)
-        request = {
+        request: dict[str, Any] = {
             "call": "sync", "host": identity.name, "generation": identity.generation,
             "instance": f"{report.instance:x}", "term": f"{report.instance ^ report.term:x}",
             "serial": report.serial,
