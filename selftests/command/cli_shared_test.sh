@@ -54,7 +54,7 @@ test_advice_comes_once_and_only_where_it_matters() {
 	gives 75 '^$' leaky run all --rate 100/s --max-active 2 --key-by user --shared -nq true
 	gives 1 'nothing would be shared, since the keys of --key-by' leaky set all --rate none
 	gives 0 '^$' leaky create crawl --rate 3/s --key-rate 1/s --shared
-	gives 0 '^$' leaky set crawl --rate none
+	gives 0 'rate 3/s is dropped$' leaky set crawl --rate none
 	gives 0 '^$' leaky set all --capacity 9
 	gives 0 "$burst 400," leaky set fast --rate 2000/s --burst 200
 	gives 0 "^leaky: ${note}the gap$" leaky set slow --gap 1s
@@ -124,6 +124,7 @@ test_a_key_that_lacks_credit_says_so() {
 	gives 0 $'\na +1 .* waiting for credit$' leaky keys crawl
 	gives 0 '"by": "credit"' leaky keys crawl --json
 	kill $!
+	expect_status 143 wait $!
 }
 
 test_the_cap_of_all_hosts_is_a_setting_like_any_other() {

@@ -222,7 +222,7 @@ def test_a_command_is_stopped_before_its_lease_goes_to_another_host():
 
 
 def test_what_a_server_says_and_the_output_reach_all_hosts():
-    following, writing = pair("--follow"), pair("--quota 1000otpd")
+    following, writing = pair("--follow"), pair("--quota 1000output/d")
     first, second = map(leaky.Bucket, following)
     with agent(*following, *writing):
         start(following, writing)
