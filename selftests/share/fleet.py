@@ -5,7 +5,6 @@ The script runs unchanged, after a few lines that answer its TIME and its INFO.
 """
 
 import itertools
-import json
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -63,12 +62,15 @@ class Network:
 class Store:
     """One master. Several can use one real server, each with its own key."""
 
+    ids = itertools.count(0, 1000)
+
     def __init__(self, server: Server, clocks: Clocks, script: str, key: str = "leaky:api") -> None:
         self.redis, self.clocks, self.key = server.client, clocks, key
         self.sha = self.redis.script_load(PRELUDE + script)
         self.up = True
         self.calls = self.run_id = self.replication_id = 0
         self.promoted = False
+        self.log: list[tuple[str, int, int]] | None = None  # each request, with its time
         self.replicas: list[int | None] = []  # for each, when it was cut off
         self.come_back(None)
 
@@ -83,11 +85,13 @@ class Store:
     def call(self, request: dict[str, Any]) -> Any:
         self.calls += 1
         unix = self.clocks.unix() + self.clocks.steady() - self.clocks.timeline.now
-        return store.decode(self.redis.evalsha(
-            self.sha, 1, self.key, store.encode(request), *divmod(unix, SECOND), self.info()))
+        arguments = store.encode(request), *divmod(unix, SECOND)
+        if self.log is not None:
+            self.log.append(arguments)
+        return store.decode(self.redis.evalsha(self.sha, 1, self.key, *arguments, self.info()))
 
     def status(self) -> Any:
-        return json.loads(self.call({"call": "status"}))
+        return self.call({"call": "status"})
 
     def snapshot(self) -> Any:
         return self.redis.dump(self.key)
@@ -97,7 +101,8 @@ class Store:
         if snapshot:
             self.redis.restore(self.key, 0, snapshot)
         self.run_id += as_a == "restart"
-        self.replication_id += as_a == "failover"
+        if as_a in ("restart", "failover"):
+            self.replication_id = next(self.ids)
         self.promoted = as_a == "failover" or (self.promoted and as_a != "restart")
         self.up = True
 
@@ -150,6 +155,18 @@ class Host:
             self.keyed.add_request(key, cost())
         self.bucket.advance()
 
+    def ask(self, key: bytes, cost: int) -> None:
+        """A bucket without keys takes no notice of the key, here and in try_turn()."""
+        if self.fleet.key_limits is None:
+            self.bucket.ask(cost)
+        else:
+            self.keyed.ask_key(key, cost)
+
+    def try_turn(self, key: bytes, cost: int) -> bool:
+        if self.fleet.key_limits is None:
+            return self.bucket.try_turn(cost)
+        return self.keyed.try_key(key, cost)
+
     def rest(self) -> None:
         self.bucket.after_turn = lambda turn: None
         self.bucket.cancel_all()
@@ -181,9 +198,9 @@ class Host:
     def send(self, call: Call) -> None:
         step = self.step
 
-        def deliver(answer: list[Any]) -> None:
+        def deliver(answer: dict[str, Any]) -> None:
             if step == self.step and not self.cut_off:
-                self.soon(0, lambda: self.finish(call, dict(zip(answer[::2], answer[1::2]))))
+                self.soon(0, lambda: self.finish(call, answer))
 
         if not self.cut_off:
             self.fleet.send(self.store, call.request, deliver)
@@ -253,7 +270,7 @@ class Fleet:
             self.timeline.after(delay + 10 * SECOND * dice.random() ** 4, arrive)
 
     def send(self, master: Store, request: dict[str, Any],
-             deliver: Callable[[list[Any]], None]) -> None:
+             deliver: Callable[[dict[str, Any]], None]) -> None:
         def arrive() -> None:
             if master.up:
                 answer = master.call(request)

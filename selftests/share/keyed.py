@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from leaky_share.facts import Amount, Choice, KeyReport, Limit, Report, Uses
+from leaky_share.facts import Allowance, Amount, Choice, KeyReport, Limit, Report, Uses
 from model import Bucket, Clocks, Limiter, Turn, add
 
 
@@ -183,6 +183,11 @@ class KeyedBucket(Bucket):
         self.place(key)
         self.advance()
 
+    def follow(self, turn: Turn, allowance: Allowance) -> None:
+        key = self.key(turn.key or b"")
+        key.hear(turn, allowance)
+        self.note_news(key)
+
     def refund(self, turn: Turn, cost: int, requests: int = 0) -> None:
         key = self.key(turn.key or b"")
         key.refund_turn = min(key.refund_turn, turn.time) if any(key.refunded) else turn.time
@@ -205,7 +210,7 @@ class KeyedBucket(Bucket):
     def choose(self, which: Choice | bytes) -> Key | None:
         if which == Choice.NEEDY:
             return self.head()
-        if which == Choice.NEWS:
+        if isinstance(which, Choice):
             return next(iter(self.with_news), None)
         key = self.keys.get(which)
         return None if key in self.reported else key
@@ -238,9 +243,8 @@ class KeyedBucket(Bucket):
         key.used, key.first_serial = add(key.used, key.told, -1), 0
         if key not in self.with_news:
             key.active_at = None
-        key.left, key.wait_until, key.answered_at = amount, self.timeline.now + wait, key.reported_at
-        if not wait:
-            key.wait_until = 0
+        key.left, key.answered_at = amount, key.reported_at
+        key.wait_until = wait and self.timeline.now + wait
         if amount.requests:
             self.funded.append(key)
             self.with_news[key] = None

@@ -334,6 +334,9 @@ class Bucket(Limiter):
             self.paid_until[limit] = min(paid_until, max(latest, before.get(limit, 0)))
         self.advance()
 
+    def follow(self, turn: Turn, allowance: Allowance) -> None:
+        self.hear(turn, allowance)
+
     def refund(self, turn: Turn, cost: int, requests: int = 0) -> None:
         turn.true_cost -= cost
         turn.requests -= requests
@@ -375,10 +378,12 @@ class Bucket(Limiter):
         if serial != self.serial:
             return False
         self.serial += 1
-        self.left, self.all_keys, self.answered_at = credit.amount, credit.all_keys, self.reported_at
+        self.left, self.all_keys = credit.amount, credit.all_keys
+        self.answered_at = self.reported_at
         self.until = self.reported_at + int(credit.life / self.clocks.speed)
-        self.leases_until = credit.lease and self.reported_at + int(credit.lease / self.clocks.speed)
+        self.leases_until = 0
         if credit.lease:
+            self.leases_until = self.reported_at + int(credit.lease / self.clocks.speed)
             self.timeline.at(self.leases_until, self.revoke)
         if self.covers(self.asked):
             self.asked = 0

@@ -27,7 +27,8 @@ function limiter.meter(text, state)
   local limit = limits[text]
 
   if not limit then
-    local kind, unit, amount, window_ns, burst, name = text:match('^(%a+) (%a+) (%d+) (%d+) (%d+) (.*)')
+    local kind, unit, amount, window_ns, burst, name =
+      text:match('^(%a+) (%a+) (%d+) (%d+) (%d+) (.*)')
     local methods = require(kind)
 
     limit = { unit = UNITS[unit], amount = tonumber(amount), window = window_ns / 1000,
@@ -94,7 +95,7 @@ function limiter.refund(self, use, since)
 end
 
 -- Takes what a report says of the hold, the allowances and the work that is under way.
--- Returns the meters to obey, and when the last of the new allowances ends.
+-- Returns the meters to obey, and until when the new allowances matter.
 function limiter.take_underway(self, part, report)
   local meters, ends = limiter.choose(self), 0
 
