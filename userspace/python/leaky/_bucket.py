@@ -13,12 +13,11 @@ from ._errors import CHARGED_TO_BOUND, HELD_TO_BOUND, NO_NEW_KEY, Full, OutOfRan
 from ._follow import Headers, Report, Unit, Verdict, as_pairs, follow
 from ._info import Info, KeyInfo, describe, describe_key
 from ._library import library, parse_delay
-from ._request import KernelRequest, Request
+from ._request import KernelRequest, PayloadRequest, Request
 from ._settings import Setting, as_options
-from ._turn import KeyFunction, TurnContext
+from ._turn import KeyFunction, KeyFunctionContext, PayloadContext, Turn, TurnContext
 from ._values import (Delay, Key, Priority, Terms, check_cost, check_key, check_output,
                       check_payload, check_terms, key_as_text, nanoseconds)
-from ._wakeup import Answer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +30,9 @@ class Reply:
     waited: float
 
 
-def reply_of(answer: Answer) -> Reply:
-    outcome, data, _ = answer
-    return Reply(data=data, status=outcome.status, granted=outcome.turn_ns / _abi.SEC,
-                 waited=outcome.waited_ns / _abi.SEC)
+def reply_of(turn: Turn) -> Reply:
+    return Reply(data=turn._request.reply, status=turn._request.status, granted=turn.granted,
+                 waited=turn.waited)
 
 
 class Bucket:
@@ -72,32 +70,27 @@ class Bucket:
         a function, which is given the arguments of each call. output is an estimate,
         which is reserved until the lease ends.
         """
-        function, fixed = (key, None) if callable(key) else (None, key)
-        terms = check_terms(cost, timeout, priority, fail_fast, fixed, output)
-        return TurnContext(self._request, terms, function)
+        if callable(key):
+            terms = check_terms(cost, timeout, priority, fail_fast, None, output)
+            return KeyFunctionContext(self, terms, key)
+        return TurnContext(self, check_terms(cost, timeout, priority, fail_fast, key, output))
 
     def do(self, payload: bytes | bytearray | memoryview = b"", *, cost: int = 1,
            timeout: float | None = None, priority: Priority = "normal",
            fail_fast: bool = False, key: Key | None = None, output: int | None = None) -> Reply:
         """Wait for a turn, and return what the bucket's handler makes of payload."""
-        request = self._request(check_terms(cost, timeout, priority, fail_fast, key, output),
-                                check_payload(payload))
-        try:
-            return reply_of(request.run())
-        finally:
-            request.end()
+        terms = check_terms(cost, timeout, priority, fail_fast, key, output)
+        with PayloadContext(self, terms, check_payload(payload)) as turn:
+            return reply_of(turn)
 
     async def do_async(self, payload: bytes | bytearray | memoryview = b"", *, cost: int = 1,
                        timeout: float | None = None, priority: Priority = "normal",
                        fail_fast: bool = False, key: Key | None = None,
                        output: int | None = None) -> Reply:
         """As do(), but once the handler has started the timeout no longer applies."""
-        request = self._request(check_terms(cost, timeout, priority, fail_fast, key, output),
-                                check_payload(payload))
-        try:
-            return reply_of(await request.run_async())
-        finally:
-            request.end()
+        terms = check_terms(cost, timeout, priority, fail_fast, key, output)
+        async with PayloadContext(self, terms, check_payload(payload)) as turn:
+            return reply_of(turn)
 
     def hold(self, seconds: Delay, *, at_most: float | None = None,
              key: Key | None = None) -> None:
@@ -234,4 +227,9 @@ class Bucket:
             return self._client
 
     def _request(self, terms: Terms, payload: bytes | None = None) -> Request:
-        return KernelRequest(self._open(), terms, self._wait_for_room, payload)
+        # This is the usual case of _open(), without the cost of a call.
+        if (client := self._client) is None or client.fd < 0:
+            client = self._open()
+        if payload is None:
+            return KernelRequest(client, terms, self._wait_for_room)
+        return PayloadRequest(client, terms, self._wait_for_room, payload)

@@ -4,17 +4,20 @@
 import contextlib
 import ctypes
 import errno
+import io
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from . import _abi
 from ._errors import OLDER_MODULE, Error, failure
-from ._library import library, open_bucket
+from ._layout import unpack_completion
+from ._library import library, library_with_gil, open_bucket
 from ._room import RoomQueues
-from ._wakeup import Action, Answer, LoopWakeup
+from ._wakeup import Action, LoopWakeup
 
 BATCH_SIZE = 2 * _abi.COMPLETION_MAX
 COMPLETION_SIZE = ctypes.sizeof(_abi.Completion)
@@ -24,6 +27,19 @@ SILENCE_NS = 15 * _abi.SEC
 # This lock is held across fork(), so that every file that a child inherits is in clients.
 open_lock = threading.RLock()
 clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
+
+
+class Recipient(Protocol):
+    """A request that awaits its completion. KernelRequest describes these fields."""
+
+    result: int | None
+    id: int
+    turn_ns: int
+    waited_ns: int
+    fresh_ns: int
+    status: int
+    reply: bytes
+    wakeup: LoopWakeup | None
 
 
 @dataclass
@@ -48,13 +64,18 @@ class Client:
 
     def __init__(self, name: str, options: Sequence[str] = ()) -> None:
         self.name = name
-        self.submitted: dict[int, LoopWakeup] = {}  # who awaits a completion, by tag
-        self.loops: dict[int, int] = {}  # id() of the event loop that must end each lease, by tag
+        # Each turn calls these, and looking them up is slow. They have no argtypes.
+        self.leaky_do: Callable[..., int] = library().leaky_do_sized
+        self.leaky_submit: Callable[..., int] = library_with_gil().leaky_submit_sized
+        self.leaky_finish: Callable[..., int] = library_with_gil().leaky_finish_cost
+        self.submitted: dict[int, Recipient] = {}  # by serial
+        self.loops: dict[int, int] = {}  # id() of the event loop that must end each lease, likewise
         self.watches: dict[object, Watch] = {}  # by loop; only that loop changes its entry
         self.room_queues = RoomQueues()
         with open_lock:
             clients.add(self)
             self.fd, self.warning = open_bucket(name, options)
+        self.reader = io.FileIO(self.fd, closefd=False)
         self.info_at_open = self.info()
         # These two are fixed when the bucket is made.
         self.key_by: int = self.info_at_open.extras.key_by
@@ -65,6 +86,7 @@ class Client:
     def close(self) -> None:
         fd, self.fd = self.fd, -1
         if fd >= 0:
+            self.room_queues.closed = True
             os.close(fd)
 
     __del__ = close
@@ -113,34 +135,42 @@ class Client:
         if not self.can_follow:
             raise Error(errno.ENOTTY, OLDER_MODULE, self.name)
 
-    def completions(self) -> Iterator[tuple[int, Answer]]:
-        # The records of module 1.1 end before fresh_ns, so copying one may pass the last.
-        batch = ctypes.create_string_buffer(BATCH_SIZE + COMPLETION_SIZE)
-        while (length := library().leaky_read(self.fd, batch, BATCH_SIZE)) > 0:
-            start = 0
-            while start < length:
-                done = _abi.Completion.from_buffer_copy(batch, start)
-                outcome, reply_at = done.outcome, start + done.reply_offset
-                reply = bytes(memoryview(batch)[reply_at:reply_at + outcome.reply_len])
-                fresh_ns = done.fresh_ns if done.reply_offset >= COMPLETION_SIZE else 0
-                yield done.tag, (outcome, reply, fresh_ns)
-                start += done.size
-
     def collect(self, loop: object) -> bool:
         """Passes each completion that is ready to its request, and says if there was any.
 
         The caller runs in loop, which is None for a plain thread.
         """
         found = False
-        for tag, answer in self.completions():
+        while self.collect_batch(loop):
             found = True
-            if wakeup := self.submitted.pop(tag, None):
-                wakeup.answer = answer
-                if wakeup.loop is loop:
-                    wakeup.wake()
-                else:
-                    wakeup.wake_from_any_thread()
         return found
+
+    def collect_batch(self, loop: object) -> bool:
+        """As collect(), but it reads only once."""
+        try:
+            batch = self.reader.read(BATCH_SIZE) if self.fd >= 0 else None
+        except OSError:  # the bucket was removed, and its last records have been read
+            return False
+        if not batch:
+            return False
+        start, length = 0, len(batch)
+        # The records of module 1.1 end before fresh_ns, so unpacking one may pass the last.
+        if not self.can_follow:
+            batch += bytes(COMPLETION_SIZE)
+        while start < length:
+            (size, offset, serial, job, turn_ns, waited_ns, result, status, reply_len,
+             fresh_ns) = unpack_completion(batch, start)
+            if (request := self.submitted.pop(serial, None)) is not None:
+                request.id, request.turn_ns, request.waited_ns = job, turn_ns, waited_ns
+                request.fresh_ns = fresh_ns if offset >= COMPLETION_SIZE else 0
+                request.status = status
+                if reply_len:
+                    request.reply = batch[start + offset:start + offset + reply_len]
+                request.result = result  # last, as the request's own thread may be looking
+                if (wakeup := request.wakeup) is not None:
+                    wakeup.wake_from(loop)
+            start += size
+        return True
 
     @contextlib.contextmanager
     def watched(self, wakeup: LoopWakeup) -> Iterator[None]:

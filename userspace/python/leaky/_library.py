@@ -9,28 +9,22 @@ import errno
 import functools
 import os
 from collections.abc import Sequence
-from ctypes import (CDLL, POINTER, c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_uint32,
-                    c_uint64, c_void_p, create_string_buffer)
+from ctypes import (CDLL, POINTER, PyDLL, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64,
+                    create_string_buffer)
 
-from ._abi import MESSAGE_SIZE, Call, Credit, Follow, Info, KeyInfo, Report, Usage
+from ._abi import MESSAGE_SIZE, Credit, Follow, Info, KeyInfo, Report, Usage
 
 
 def declare(lib: CDLL) -> CDLL:
+    """The calls that Client keeps are left out, as checking arguments would double their cost."""
     lib.leaky_open_with.argtypes = c_char_p, c_int, POINTER(c_char_p), c_char_p, c_size_t
     lib.leaky_parse_delay.argtypes = c_char_p, POINTER(c_uint64), c_char_p, c_size_t
     lib.leaky_parse_reply_sized.argtypes = (POINTER(Follow), c_size_t, c_uint, c_char_p, c_size_t,
                                             c_uint64, c_char_p)
     lib.leaky_follow_sized.argtypes = c_int, POINTER(Follow), c_size_t
-    lib.leaky_set_timeout.argtypes = POINTER(Call), c_uint64
-    lib.leaky_set_timeout.restype = None
-    lib.leaky_do_sized.argtypes = c_int, POINTER(Call), c_size_t
-    lib.leaky_submit_sized.argtypes = c_int, POINTER(Call), c_size_t
     lib.leaky_cancel.argtypes = c_int, c_uint64
-    lib.leaky_finish_cost.argtypes = c_int, c_uint64, c_uint32
     lib.leaky_finish_output.argtypes = c_int, c_uint64, c_uint32, c_uint32
     lib.leaky_give_back.argtypes = c_int, c_uint64
-    lib.leaky_read.argtypes = c_int, c_void_p, c_size_t
-    lib.leaky_read.restype = c_ssize_t
     lib.leaky_hold.argtypes = c_int, c_uint64
     lib.leaky_info_sized.argtypes = c_int, POINTER(Info), c_size_t
     lib.leaky_hold_key.argtypes = c_int, c_char_p, c_size_t, c_uint64
@@ -50,6 +44,12 @@ def library() -> CDLL:
     except (OSError, AttributeError) as error:
         raise OSError(errno.ELIBACC, f"{error}; install libleaky, as new as this package or "
                       "newer, then run ldconfig") from None
+
+
+@functools.cache
+def library_with_gil() -> PyDLL:
+    """For calls that never wait. Letting go of the GIL would take longer than they do."""
+    return PyDLL(library()._name)
 
 
 def to_c(text: str) -> bytes:

@@ -13,6 +13,10 @@ backlog has all the places that it may take sleeps until one of those leaves.
 No request sleeps for ever, because it sleeps without a timer only while there
 is one ahead of it that has yet to call leave().
 
+Most requests meet no other, and making a queue would cost more than their turn. So a
+request that arrives alone only notes that it has a place. Queues that are made
+meanwhile count that place, and the request wakes their sleepers when it leaves.
+
 Each key has such a queue, so that a full key holds no other up. There may then be
 thousands of pollers. So those that lack the same thing also join a second queue, a
 crowd, in which only the first keeps its timer. The others retry less often the more
@@ -25,6 +29,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from enum import Enum, auto
+from typing import Protocol
 
 from . import _abi
 
@@ -43,9 +48,9 @@ RANK_SHIFT = 62
 arrivals = itertools.count(1)
 
 
-def new_tag(priority: int) -> int:
+def tag_of(priority: int, serial: int) -> int:
     """Returns a number that names one request. A request with a lower number goes first."""
-    return RANKS.index(_abi.PRIORITIES[priority]) << RANK_SHIFT | next(arrivals)
+    return RANKS.index(_abi.PRIORITIES[priority]) << RANK_SHIFT | serial
 
 
 def discard(tags: list[int], tag: int) -> None:
@@ -71,10 +76,20 @@ class Claim(Enum):
     QUEUED = auto()  # sleep until it is woken
 
 
+class Member(Protocol):
+    """What the queues need to know of a request."""
+
+    serial: int  # from arrivals
+    priority: int
+    loop: object
+    key: bytes | None
+
+
 class RoomQueue:
     """Keeps the order of the waiting requests, by tag. The callers do the sleeping."""
 
-    def __init__(self) -> None:
+    def __init__(self, queues: "RoomQueues", loop: object, name: bytes | Lack | None) -> None:
+        self.queues, self.loop, self.name = queues, loop, name
         # Guards the other fields. It is reentrant, as a finalizer or a signal handler may call in.
         self.lock = threading.RLock()
         self.placed: list[int] = []  # sorted; in the kernel's line, or on their way to it
@@ -103,7 +118,14 @@ class RoomQueue:
             return past
 
     def placed_before(self, tag: int) -> int:
-        return bisect.bisect_left(self.placed, tag)
+        """Counts the lone request too, if it would have joined this queue."""
+        count = bisect.bisect_left(self.placed, tag)
+        lone = self.queues.lone
+        # A request forgets its loop once it has left, so it must still be there afterwards.
+        if (lone and lone.loop is self.loop and self.name in (lone.key, Lack.BUCKET)
+                and lone is self.queues.lone):
+            count += tag_of(lone.priority, lone.serial) < tag
+        return count
 
     def place(self, tag: int) -> None:
         with self.lock:
@@ -152,28 +174,60 @@ class RoomQueue:
             discard(self.asleep, tag)
 
 
-class RoomQueues(weakref.WeakValueDictionary[tuple[object, bytes | Lack | None], RoomQueue]):
-    """The queues of one open file. Each lasts only while a request refers to it."""
+class RoomQueues:
+    """The queues of one open file. Each lasts only while a request refers to it.
+
+    No lock guards lone and waiters. A waiter adds itself before it reads lone, and the
+    lone request clears lone before it reads waiters, so at least one sees the other.
+    If two threads both find themselves alone, one place goes uncounted, which is harmless.
+    """
+
+    closed = False  # in a forked child, a queue's lock may belong to a thread that is not there
+
+    def __init__(self) -> None:
+        self.by_name: weakref.WeakValueDictionary[tuple[object, bytes | Lack | None], RoomQueue]
+        self.by_name = weakref.WeakValueDictionary()
+        self.waiters: dict[int, RoomWaiter] = {}  # those that have yet to leave, by tag
+        self.lone: Member | None = None  # it has a place, but is in no queue
 
     def of(self, loop: object, name: bytes | Lack | None) -> RoomQueue:
         """Each loop has its own, or a blocking call could wait behind tasks that it blocks."""
-        return self.get((loop, name)) or self.setdefault((loop, name), RoomQueue())
+        return (self.by_name.get((loop, name))
+                or self.by_name.setdefault((loop, name), RoomQueue(self, loop, name)))
+
+    def leave(self, request: Member) -> None:
+        """Removes any request, and wakes those behind it. It is safe to repeat if interrupted."""
+        if self.lone is request:
+            self.lone = None
+        if not self.waiters or self.closed:
+            return
+        tag = tag_of(request.priority, request.serial)
+        # Other keys are woken first, so that this one does not keep the bucket's place.
+        if waiter := self.waiters.get(tag):
+            waiter.leave_crowd()
+        for name in Lack.BUCKET, request.key:
+            if queue := self.by_name.get((request.loop, name)):
+                queue.leave(tag)
+        self.waiters.pop(tag, None)
 
 
 class RoomWaiter:
     """One request's places: in its key's queue, and in a crowd while it is that queue's poller."""
 
-    def __init__(self, queues: RoomQueues, loop: object, key: bytes | None, any_key: bool,
-                 priority: int, tag: int, waker: Callable[[], None]) -> None:
+    def __init__(self, queues: RoomQueues, request: Member, any_key: bool,
+                 waker: Callable[[], None]) -> None:
         """any_key says that the process's other requests may have other keys."""
-        self.queues, self.loop, self.priority = queues, loop, priority
-        self.tag, self.waker = tag, waker
-        self.queue = queues.of(loop, key)
+        self.queues, self.loop, self.priority = queues, request.loop, request.priority
+        self.tag, self.waker = tag_of(request.priority, request.serial), waker
+        self.queue = queues.of(self.loop, request.key)
         # The crowd that lacks room in the bucket also knows the places of all keys together.
-        self.all_keys = queues.of(loop, Lack.BUCKET) if any_key else None
+        self.all_keys = queues.of(self.loop, Lack.BUCKET) if any_key else None
         self.lack: Lack | None = None
         self.crowd: RoomQueue | None = None
         self.crowd_tag = 0
+        queues.waiters[self.tag] = self
+        if queues.lone is request:
+            queues.lone = None
 
     def claim_place(self, most_places: Callable[[int, int], int]) -> Claim:
         """most_places is given the backlog's places: those ahead in this key, and all of them."""
@@ -202,7 +256,7 @@ class RoomWaiter:
             return pause
         if not self.crowd:
             # Its age counts from now, so that the keys get room in turn whatever their backlogs.
-            self.lack, self.crowd_tag = lack, new_tag(self.priority)
+            self.lack, self.crowd_tag = lack, tag_of(self.priority, next(arrivals))
             self.crowd = self.queues.of(self.loop, lack)
         return (self.crowd.queue_refused(self.crowd_tag, self.waker, hint)
                 or max(pause, CROWD_PAUSE * len(self.crowd.asleep)))
@@ -216,10 +270,3 @@ class RoomWaiter:
         if self.crowd:
             self.crowd.leave(self.crowd_tag)
         self.lack = self.crowd = None
-
-    def leave(self) -> None:
-        """Other keys are woken first, so that this one does not keep the bucket's place."""
-        self.leave_crowd()
-        if self.all_keys:
-            self.all_keys.leave(self.tag)
-        self.queue.leave(self.tag)

@@ -2,14 +2,16 @@
 """A lease as a block of code."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from . import _abi
 from ._decorator import pace
 from ._follow import Headers, Report, Unit, as_pairs
 from ._request import Request
-from ._values import Delay, Key, Terms, check_cost, check_key
+from ._values import Delay, Key, Terms, check_cost, with_key
+
+if TYPE_CHECKING:
+    from ._bucket import Bucket
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Takes the arguments of a decorated call.
@@ -17,17 +19,21 @@ KeyFunction = Callable[..., Key | None]
 
 
 class Turn:
-    """A turn whose lease is held, as "with bucket.turn() as turn" binds it.
+    """A turn whose lease is held, as "with bucket.turn() as turn" binds it."""
 
-    granted is its moment on CLOCK_BOOTTIME, and waited is its time in the line.
-    """
+    # TurnContext sets this, as an __init__() would double the cost of making a Turn.
+    __slots__ = ("_request",)
+    _request: Request
 
-    __slots__ = "granted", "waited", "_request"
+    @property
+    def granted(self) -> float:
+        """Its moment on CLOCK_BOOTTIME."""
+        return self._request.turn_ns / _abi.SEC
 
-    def __init__(self, request: Request, outcome: _abi.Outcome) -> None:
-        self.granted: float = outcome.turn_ns / _abi.SEC
-        self.waited: float = outcome.waited_ns / _abi.SEC
-        self._request = request
+    @property
+    def waited(self) -> float:
+        """Its time in the line."""
+        return self._request.waited_ns / _abi.SEC
 
     @property
     def cost(self) -> int:
@@ -75,58 +81,85 @@ class TurnContext:
 
     _request: Request | None = None
 
-    def __init__(self, new_request: Callable[[Terms], Request], terms: Terms,
-                 key_function: KeyFunction | None = None) -> None:
-        self._new_request = new_request
+    def __init__(self, bucket: "Bucket", terms: Terms) -> None:
+        self._bucket = bucket
         self._terms = terms
-        self._key_function = key_function
-        self._unused = [True]  # a list, because pop() tests and clears it atomically
+        self._unused = True
 
     def _begin(self) -> Request:
-        if self._key_function:
-            raise TypeError("key may be a function only in a decorator; 'with' needs the key")
         try:
-            self._unused.pop()
-        except IndexError:
+            del self._unused  # which tests and clears it atomically
+        except AttributeError:
             raise RuntimeError("call turn() anew for each 'with'") from None
-        self._request = self._new_request(self._terms)
+        self._request = self._bucket._request(self._terms)
         return self._request
 
-    def _end(self) -> None:
-        if self._request:
-            self._request.end()
-
-    # An interrupt can keep __exit__() from starting. The request's own finalizer is not
-    # enough then, because the caller's Turn keeps it alive. Nothing keeps this object.
-    __del__ = _end
-
     def __enter__(self) -> Turn:
-        request = self._begin()
+        turn = Turn()
+        turn._request = request = self._begin()
         try:
-            return Turn(request, request.run()[0])
+            request.run()
         except BaseException:
             request.end()
             raise
+        return turn
 
     async def __aenter__(self) -> Turn:
-        request = self._begin()
+        turn = Turn()
+        turn._request = request = self._begin()
         try:
-            return Turn(request, (await request.run_async())[0])
+            if (wait := request.run_async()) is not None:
+                await wait
         except BaseException:
             request.end()
             raise
+        return turn
 
-    def __exit__(self, *exception: object) -> None:
-        self._end()
+    def __exit__(self, kind: object = None, error: object = None, trace: object = None) -> None:
+        if self._request is not None:
+            self._request.end()
+            self._request = None
 
-    async def __aexit__(self, *exception: object) -> None:
-        self._end()
+    async def __aexit__(self, kind: object = None, error: object = None,
+                        trace: object = None) -> None:
+        if self._request is not None:
+            self._request.end()
+            self._request = None
+
+    def __del__(self) -> None:
+        # An interrupt can keep __exit__() from starting. A finalizer of the request would not
+        # do then, because the caller's Turn keeps it alive. Nothing keeps this object.
+        if self._request is not None:
+            self._request.end()
 
     def _for_call(self, /, *args: Any, **kwargs: Any) -> "TurnContext":
-        if not self._key_function:
-            return TurnContext(self._new_request, self._terms)
-        key = check_key(self._key_function(*args, **kwargs))
-        return TurnContext(self._new_request, replace(self._terms, key=key))
+        return TurnContext(self._bucket, self._terms)
 
     def __call__(self, function: Function) -> Function:
         return cast(Function, pace(function, self._for_call))
+
+
+class KeyFunctionContext(TurnContext):
+    """What turn() returns if its key is a function. It serves only as a decorator."""
+
+    def __init__(self, bucket: "Bucket", terms: Terms, key_function: KeyFunction) -> None:
+        super().__init__(bucket, terms)
+        self._key_function = key_function
+
+    def _begin(self) -> Request:
+        raise TypeError("key may be a function only in a decorator; 'with' needs the key")
+
+    def _for_call(self, /, *args: Any, **kwargs: Any) -> TurnContext:
+        return TurnContext(self._bucket, with_key(self._terms, self._key_function(*args, **kwargs)))
+
+
+class PayloadContext(TurnContext):
+    """The block in which do() has its request."""
+
+    def __init__(self, bucket: "Bucket", terms: Terms, payload: bytes) -> None:
+        super().__init__(bucket, terms)
+        self._payload = payload
+
+    def _begin(self) -> Request:
+        self._request = self._bucket._request(self._terms, self._payload)
+        return self._request

@@ -2,7 +2,6 @@
 """Checks of a caller's values, which convert them to fit the kernel's fields."""
 
 import math
-from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal
 
@@ -12,17 +11,24 @@ Priority = Literal["high", "normal", "low"]
 # A number of seconds, or the text of a delay or a moment, as "leaky hold" takes.
 Delay = float | str
 Key = str | bytes
+# What a request asks for, in the kernel's units: cost, output, timeout_ns, priority, flags and
+# key. It is a plain tuple because each turn makes one, and a class costs ten times as much.
+Terms = tuple[int, int | None, int | None, int, int, bytes | None]
 
+PRIORITY_NUMBERS = {name: number for number, name in enumerate(_abi.PRIORITIES)}
 COST_MAX = 2**32 - 1
 SECONDS_MAX = 2**63 // _abi.SEC
 
 
 def check_cost(cost: object, least: int, what: str = "cost", most: int = COST_MAX) -> int:
-    if not isinstance(cost, Integral):
-        raise TypeError(f"{what} must be an integer, not {cost!r}")
-    if not least <= int(cost) <= most:
+    # Asking an abstract class is slow, so it is asked only about unusual types.
+    if type(cost) is not int:
+        if not isinstance(cost, Integral):
+            raise TypeError(f"{what} must be an integer, not {cost!r}")
+        cost = int(cost)
+    if not least <= cost <= most:
         raise ValueError(f"{what} must be from {least} to {most}, not {cost}")
-    return int(cost)
+    return cost
 
 
 def check_output(output: object) -> int | None:
@@ -32,7 +38,7 @@ def check_output(output: object) -> int | None:
 
 def nanoseconds(what: str, seconds: object) -> int:
     """Rounds up, so that no timeout or hold is short."""
-    if not isinstance(seconds, Real):
+    if not isinstance(seconds, (int, float, Real)):
         raise TypeError(f"{what} must be a number of seconds, not {seconds!r}")
     if seconds < 0 or not seconds <= SECONDS_MAX:
         raise ValueError(f"{what} must be from 0 to {SECONDS_MAX} seconds, not {seconds}")
@@ -62,26 +68,26 @@ def key_as_text(key: bytes | None) -> str | None:
     return key.decode(errors="surrogateescape") if key else None
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What a request asks for, in the kernel's units."""
-
-    cost: int
-    output: int | None
-    timeout_ns: int
-    priority: int
-    flags: int
-    key: bytes | None
-
-
 def check_terms(cost: int, timeout: float | None, priority: Priority, fail_fast: bool,
                 key: Key | None, output: int | None) -> Terms:
-    if priority not in _abi.PRIORITIES:
-        raise ValueError(f"priority must be 'high', 'normal' or 'low', not {priority!r}")
-    return Terms(
-        cost=check_cost(cost, 1),
-        output=check_output(output),
-        timeout_ns=_abi.FOREVER if timeout in (None, math.inf) else nanoseconds("timeout", timeout),
-        priority=_abi.PRIORITIES.index(priority),
-        flags=_abi.FAIL_FAST if fail_fast else 0,
-        key=check_key(key))
+    try:
+        priority_number = PRIORITY_NUMBERS[priority]
+    except (KeyError, TypeError):
+        raise ValueError(f"priority must be 'high', 'normal' or 'low', not {priority!r}") from None
+    # The usual values are passed without a call.
+    if not (type(cost) is int and 0 < cost <= COST_MAX):
+        cost = check_cost(cost, 1)
+    if output is not None:
+        output = check_output(output)
+    flags = _abi.FAIL_FAST if fail_fast else 0
+    timeout_ns = None
+    if timeout is not None and timeout != math.inf:
+        timeout_ns = nanoseconds("timeout", timeout)
+        if not timeout_ns:
+            flags |= _abi.TRY
+    return cost, output, timeout_ns, priority_number, flags, None if key is None else check_key(key)
+
+
+def with_key(terms: Terms, key: Key | None) -> Terms:
+    cost, output, timeout_ns, priority, flags, _ = terms
+    return cost, output, timeout_ns, priority, flags, check_key(key)

@@ -14,17 +14,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from . import _abi
-
-# An outcome, the reply, and the age past which the turn is stale, or zero if it never is.
-Answer = tuple[_abi.Outcome, bytes, int]
 Action = Callable[[], object]
+
+# asyncio exports this form too. Outside a loop it returns None, and raises no costly exception.
+running_loop: Callable[[], asyncio.AbstractEventLoop | None] = asyncio._get_running_loop
 
 
 class ThreadWakeup:
     """A thread has no loop. It waits here only for room, and in the kernel for its turn."""
-
-    loop = None
 
     def __init__(self) -> None:
         # Unlike an Event, this has no lock that an interrupt could leave held.
@@ -42,7 +39,12 @@ class LoopWakeup(ABC):
     """A caller that must not block its event loop, and so is sent its answer."""
 
     loop: Any  # the event loop that runs the caller
-    answer: Answer | None = None
+
+    def wake_from(self, loop: object) -> None:
+        if loop is self.loop:
+            self.wake()
+        else:
+            self.wake_from_any_thread()
 
     @abstractmethod
     def wake(self) -> None:
@@ -60,12 +62,7 @@ class LoopWakeup(ABC):
 class TaskWakeup(LoopWakeup):
     """A task of asyncio."""
 
-    def __init__(self) -> None:
-        loop = running_loop()
-        # As a guest of asyncio, trio runs in asyncio's loop but in none of its tasks.
-        if not loop or not asyncio.current_task(loop):
-            raise RuntimeError("leaky supports only asyncio, and this is not one of its tasks; "
-                               "under trio or another loop, use a blocking call in a thread")
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.event = asyncio.Event()
 
@@ -115,14 +112,7 @@ class GreenletWakeup(LoopWakeup):
         self.event.clear()
 
 
-def running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
-
-
-def under_gevent() -> bool:
+def gevent_has_patched() -> bool:
     """Whether gevent has patched this process, so that a blocking call stops every greenlet."""
     monkey = sys.modules.get("gevent.monkey")
     return monkey is not None and bool(monkey.is_anything_patched())

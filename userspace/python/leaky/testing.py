@@ -20,7 +20,6 @@ from ._errors import RESULTS, Error, NotFree, Refused, failure
 from ._follow import Report, Verdict
 from ._info import Info, KeyInfo, describe
 from ._values import Delay, Key, Priority, Terms, check_key, key_as_text, nanoseconds
-from ._wakeup import Answer
 
 __all__ = ["Bucket", "Record", "Report"]
 
@@ -49,23 +48,24 @@ def _cost(turns: list[Record]) -> int:
 
 
 class _Request:
+    turn_ns = waited_ns = status = 0
+    reply = b""
+
     def __init__(self, bucket: "Bucket", terms: Terms, payload: bytes | None) -> None:
-        timeout = None if terms.timeout_ns == _abi.FOREVER else terms.timeout_ns / _abi.SEC
+        self.cost, self.true_output, timeout_ns, priority, _, self.key = terms
+        timeout = None if timeout_ns is None else timeout_ns / _abi.SEC
         self.bucket = bucket
-        self.cost = self.true_cost = terms.cost
-        self.true_output = terms.output
-        self.key = terms.key
+        self.true_cost = self.cost
         self.ended = self.revoked = False
-        self.record = Record(cost=terms.cost, true_cost=None, timeout=timeout, payload=payload,
-                             priority=_abi.PRIORITIES[terms.priority], key=key_as_text(terms.key),
-                             output=terms.output)
+        self.record = Record(cost=self.cost, true_cost=None, timeout=timeout, payload=payload,
+                             priority=_abi.PRIORITIES[priority], key=key_as_text(self.key),
+                             output=self.true_output)
 
-    def run(self) -> Answer:
+    def run(self) -> None:
         self.bucket._give_turn(self.record)
-        return _abi.Outcome(turn_ns=time.monotonic_ns()), b"", 0
+        self.turn_ns = time.monotonic_ns()
 
-    async def run_async(self) -> Answer:
-        return self.run()
+    run_async = run
 
     def set_output(self, output: int) -> None:
         self.true_output = output
