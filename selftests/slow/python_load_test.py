@@ -204,8 +204,13 @@ def interrupt_everywhere(action, check):
             return expect_within(100, float("inf"), target)
 
 
+def one_place_bucket():
+    """A backlog has one place in it, so a place that is lost holds up the next request."""
+    return leaky.Bucket(create(f"{FREE} --capacity 2"))
+
+
 def test_an_interrupt_at_any_instruction_loses_no_lease():
-    bucket = leaky.Bucket(create(FREE))
+    bucket = one_place_bucket()
     kept = []
 
     def action():
@@ -215,8 +220,13 @@ def test_an_interrupt_at_any_instruction_loses_no_lease():
     interrupt_everywhere(action, lambda: expect_eq((0, 0), load(bucket)))
 
 
+def test_an_interrupt_at_any_instruction_of_do_loses_no_lease():
+    bucket = one_place_bucket()
+    interrupt_everywhere(bucket.do, lambda: expect_eq((0, 0), load(bucket)))
+
+
 def test_an_interrupt_at_any_instruction_of_a_task_loses_no_lease():
-    bucket = leaky.Bucket(create(FREE))
+    bucket = one_place_bucket()
 
     async def work():
         async with bucket.turn():
