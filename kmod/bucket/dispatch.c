@@ -22,6 +22,8 @@
 #define KEYED_BATCH	4
 /* However short the period, a bucket's timer rests this long between firings. */
 #define TIMER_LEAD_NS	(10 * NSEC_PER_USEC)
+/* The steps that are taken before the lock is dropped need less time than this. */
+#define TIMER_NEAR_NS	(200 * NSEC_PER_USEC)
 /* Timers that fire together take steps for this long, and the rest are deferred to a worker. */
 #define TIMERS_BUDGET_NS (30 * NSEC_PER_USEC)
 
@@ -90,17 +92,21 @@ static __always_inline bool advance(struct leaky_bucket *bucket, u64 now)
 	return false;
 }
 
-static void set_timer(struct leaky_bucket *bucket, u64 moment)
+static void set_timer(struct leaky_bucket *bucket, u64 moment, u64 now)
 {
 	if (moment == bucket->armed)
 		return;
 
 	bucket->armed = moment;
-	if (moment == LEAKY_NEVER)
+	if (moment == LEAKY_NEVER) {
 		hrtimer_try_to_cancel(&bucket->timer);
-	else
-		hrtimer_start(&bucket->timer, max(moment, ktime_get_boottime_ns() + TIMER_LEAD_NS),
-			      HRTIMER_MODE_ABS);
+		return;
+	}
+
+	/* The steps since @now have taken time, which matters only to a moment that is near. */
+	if (moment < now + TIMER_NEAR_NS)
+		moment = max(moment, ktime_get_boottime_ns() + TIMER_LEAD_NS);
+	hrtimer_start(&bucket->timer, moment, HRTIMER_MODE_ABS);
 }
 
 /* This runs even if the bucket is no longer shared, since its agent must be told of that too. */
@@ -137,7 +143,7 @@ static void plan_ahead(struct leaky_bucket *bucket, u64 now)
 	bucket->quiet_until = min(due, expiry);
 	if (due <= now)
 		queue_work(handler_wq, &bucket->serve);
-	set_timer(bucket, due <= now ? expiry : bucket->quiet_until);
+	set_timer(bucket, due <= now ? expiry : bucket->quiet_until, now);
 }
 
 static void lock_bucket(struct leaky_bucket *bucket, struct leaky_locked *locked)

@@ -128,10 +128,16 @@ static bool keep_waiting(struct leaky_bucket *bucket, struct leaky_entry *entry,
 	return pending(entry);
 }
 
-/*
- * Drops the lock, sleeps, and returns whether @entry has been handed back. The bucket's
- * timer ends a queued request on time, and the coarser timeout here bounds the handler call.
- */
+/* The bucket's timer ends a queued request on time. This coarser timeout bounds a handler call. */
+static void sleep_until(u64 deadline, u64 now)
+{
+	if (deadline == LEAKY_NEVER)
+		schedule();
+	else
+		schedule_timeout(nsecs_to_jiffies(min(deadline - now, SLEEP_MAX_NS)) + 2);
+}
+
+/* Drops the lock, sleeps, and returns whether @entry has been handed back. */
 static bool unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *entry,
 			     struct leaky_locked *locked)
 	__releases(&bucket->lock)
@@ -139,15 +145,11 @@ static bool unlock_and_sleep(struct leaky_bucket *bucket, struct leaky_entry *en
 	/* A handler call cannot be restarted, so only a fatal signal interrupts it. */
 	int state = entry->waiter.state == LEAKY_RUNNING ? TASK_KILLABLE : TASK_INTERRUPTIBLE;
 	u64 deadline = entry->waiter.deadline;
-	long timeout = MAX_SCHEDULE_TIMEOUT;
-
-	if (deadline != LEAKY_NEVER)
-		timeout = nsecs_to_jiffies(min(deadline - locked->now, SLEEP_MAX_NS)) + 2;
 
 	leaky_unlock_after_arrival(bucket, entry, locked);
 	set_current_state(state);
 	if (READ_ONCE(entry->sleeper))
-		schedule_timeout(timeout);
+		sleep_until(deadline, locked->now);
 	__set_current_state(TASK_RUNNING);
 	return !smp_load_acquire(&entry->sleeper); /* This pairs with wake_sleeper(). */
 }

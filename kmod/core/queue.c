@@ -108,7 +108,9 @@ void leaky_queue_add(struct leaky_queue *queue, struct leaky_waiter *w, bool ret
 		add_to_tree(sub, w);
 	else
 		add_to_fifo(sub, w);
-	find_head(queue);
+	/* A new arrival cannot be the head if another of its priority is waiting. */
+	if (returning || sub->load.count == 1)
+		find_head(queue);
 }
 
 void leaky_queue_remove(struct leaky_queue *queue, struct leaky_waiter *w)

@@ -5,6 +5,7 @@
  * A bad pointer must take no turn, so everything that the result will go to is
  * written to first. Only a program that unmaps it meanwhile can lose a turn.
  */
+#include <linux/fault-inject-usercopy.h>
 #include <linux/uaccess.h>
 
 #include "compat.h"
@@ -19,11 +20,20 @@ struct call_result {
 static_assert(offsetof(struct leaky_call, since_ns) + sizeof(struct call_result) ==
 	      offsetofend(struct leaky_call, outcome));
 
+/* Every call does this twice, and for so small a struct copy_to_user() is mostly overhead. */
 static int put_result(struct leaky_call __user *ucall, const struct call_result *result)
 {
 	void __user *to = (void __user *)ucall + offsetof(struct leaky_call, since_ns);
 
-	return copy_to_user(to, result, sizeof(*result)) ? -EFAULT : 0;
+	if (should_fail_usercopy() || !user_write_access_begin(to, sizeof(*result)))
+		return -EFAULT;
+	unsafe_copy_to_user(to, (const void *)result, sizeof(*result), fault);
+	user_write_access_end();
+	return 0;
+
+fault:
+	user_write_access_end();
+	return -EFAULT;
 }
 
 /* Tells the caller how @entry ended, and returns what the ioctl should. */
@@ -124,7 +134,7 @@ int leaky_ioctl_do(struct leaky_client *client, struct leaky_arg arg)
 	struct leaky_call __user *ucall = arg.user;
 	struct leaky_call call __uninitialized;
 	struct leaky_key_copy key __uninitialized;
-	struct iov_iter payload, reply;
+	struct iov_iter payload __uninitialized, reply __uninitialized;
 	struct leaky_entry entry = {};
 	u64 id;
 	int err;

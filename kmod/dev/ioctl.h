@@ -13,7 +13,15 @@ struct leaky_arg {
 	size_t size;
 };
 
-#define leaky_arg_get(arg, to) copy_struct_from_user(to, sizeof(*(to)), (arg).user, (arg).size)
+/* The sizes are usually equal, and a hardened kernel need not check a copy of a constant size. */
+static __always_inline int __leaky_arg_get(struct leaky_arg arg, void *to, size_t size)
+{
+	if (likely(arg.size == size))
+		return copy_from_user(to, arg.user, size) ? -EFAULT : 0;
+	return copy_struct_from_user(to, size, arg.user, arg.size);
+}
+
+#define leaky_arg_get(arg, to) __leaky_arg_get(arg, to, sizeof(*(to)))
 
 /* Writes as much of @from as fits in the caller's struct, and zeroes the rest of that. */
 static inline int leaky_arg_put(struct leaky_arg arg, const void *from, size_t size)
