@@ -105,12 +105,15 @@ bool leaky_line_credit_step(struct leaky_line *line, u64 now)
 	return key;
 }
 
-static void answer_for_keys(struct leaky_line *line, bool all_keys)
+static void answer_for_keys(struct leaky_line *line, bool all_keys, u64 now)
 {
 	struct leaky_shared_keys *shared = &line->keys->shared;
 
 	/* The agent takes only so many keys for one call, and a hold may be among the rest. */
 	line->credit.news |= shared->more_news;
+	/* Without credit for the bucket, the try's need is still unmet, and the agent knows it. */
+	if (leaky_credit_left(&line->credit, now))
+		line->credit.news |= shared->missed_try;
 	if (shared->all_keys != all_keys)
 		leaky_line_recheck(line);
 	shared->all_keys = all_keys;
@@ -126,7 +129,7 @@ int leaky_line_give_credit(struct leaky_line *line, const struct leaky_credit *c
 		return err;
 
 	if (line->shares_keys)
-		answer_for_keys(line, credit->flags & LEAKY_CREDIT_ALL_KEYS);
+		answer_for_keys(line, credit->flags & LEAKY_CREDIT_ALL_KEYS, now);
 	leaky_line_choose_path(line);
 	leaky_line_unblock(line, NULL, now);
 	return 0;
@@ -155,6 +158,7 @@ static struct leaky_key *choose_key(struct leaky_line *line, u32 question,
 		shared->more_news = !list_is_singular(&shared->news);
 	} else {
 		shared->more_news = false;
+		shared->missed_try = false;
 	}
 	if (!key)
 		return ERR_PTR(-ENOENT);
@@ -167,7 +171,7 @@ static struct leaky_key *choose_key(struct leaky_line *line, u32 question,
 static void describe_shared_key(const struct leaky_line *line, const struct leaky_key *key,
 				u64 since, struct leaky_key_report *report, u64 now)
 {
-	struct leaky_key_credit_state *credit = leaky_credit_of(key);
+	const struct leaky_key_credit_state *credit = leaky_credit_of(key);
 
 	report->len = key->len;
 	memcpy(report->name, key->name, key->len);
@@ -176,7 +180,6 @@ static void describe_shared_key(const struct leaky_line *line, const struct leak
 	leaky_pace_refills(key->limiter.pace, report->refills, now);
 	leaky_pace_resets(key->limiter.pace, report->resets_ns, now);
 	describe_work(&key->limiter, &credit->balance, since, &report->underway, now);
-	credit->told_work = key->limiter.active;
 }
 
 static void describe_waiters(const struct leaky_key *key, bool needy,
@@ -216,6 +219,8 @@ int leaky_line_report_key(struct leaky_line *line, struct leaky_key_report *repo
 	report->flags = lists ? LEAKY_KEY_NEXT : question;
 	describe_shared_key(line, key, lists ? 0 : leaky_credit_of(key)->balance.answered_at,
 			    report, now);
+	/* The record counts the work in a listing too, so it must hear when that ends. */
+	leaky_credit_of(key)->told_work = key->limiter.active;
 	if (chooses) {
 		leaky_key_report(line->keys, key, report, now);
 		leaky_keys_place(line->keys, key, now);
@@ -243,7 +248,7 @@ int leaky_line_give_key_credit(struct leaky_line *line, struct leaky_key_name na
 
 	/* A reset since the report must not clear this answer's wait later on. */
 	leaky_keys_update(line->keys, key, now);
-	leaky_key_answer(key, given, line->credit.reported_at, now);
+	leaky_key_answer(line->keys, key, given, line->credit.reported_at, now);
 	leaky_keys_place(line->keys, key, now);
 	return 0;
 }

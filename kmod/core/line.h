@@ -245,7 +245,7 @@ int leaky_line_report_key(struct leaky_line *line, struct leaky_key_report *repo
 int leaky_line_give_key_credit(struct leaky_line *line, struct leaky_key_name name,
 			       const struct leaky_key_credit *given, u64 now);
 
-/* spend.c; these are for a line that is shared, and the last two for one that shares its keys. */
+/* spend.c; these are for a line that is shared, and the last for one that shares its keys. */
 void leaky_shared_turn(struct leaky_line *line, struct leaky_waiter *w, u64 now);
 void leaky_shared_try_refused(struct leaky_line *line, const struct leaky_waiter *w, u64 now);
 void leaky_shared_charge(struct leaky_line *line, struct leaky_key *key, struct leaky_units extra,
@@ -256,8 +256,7 @@ void leaky_shared_work_ended(struct leaky_line *line, const struct leaky_waiter 
 			     u64 now);
 void leaky_shared_reply(struct leaky_line *line, struct leaky_key *key,
 			const struct leaky_follow *reply, u64 now);
-void leaky_shared_key_held(struct leaky_line *line, struct leaky_key *key);
-void leaky_shared_key_resumed(struct leaky_line *line, struct leaky_key *key);
+void leaky_shared_key_event(struct leaky_line *line, struct leaky_key *key, u8 event);
 
 /* margin.c */
 void leaky_line_check_margin(struct leaky_line *line, u64 now);

@@ -23,12 +23,6 @@ static void tell_of_key(struct leaky_line *line, struct leaky_key *key, u64 now)
 	leaky_credit_tell(&line->credit, now);
 }
 
-static void tell_of_key_at_once(struct leaky_line *line, struct leaky_key *key)
-{
-	leaky_key_note_news(line->keys, key);
-	line->credit.news = true;
-}
-
 /*
  * If other keys take each turn as soon as the bucket's limits allow it, a needy key is never
  * seen to lack only credit. So it asks when it is overtaken.
@@ -159,36 +153,48 @@ void leaky_shared_reply(struct leaky_line *line, struct leaky_key *key,
 		tell_of_key(line, key, now);
 }
 
-void leaky_shared_key_held(struct leaky_line *line, struct leaky_key *key)
+/* @event is LEAKY_KEY_HELD or LEAKY_KEY_RESUMED, which other hosts must hear of at once. */
+void leaky_shared_key_event(struct leaky_line *line, struct leaky_key *key, u8 event)
 {
-	tell_of_key_at_once(line, key);
+	leaky_credit_of(key)->events |= event;
+	leaky_key_note_news(line->keys, key);
+	line->credit.news = true;
 }
 
-void leaky_shared_key_resumed(struct leaky_line *line, struct leaky_key *key)
-{
-	leaky_credit_of(key)->resumed = true;
-	tell_of_key_at_once(line, key);
-}
-
-/* The try @w is refused, although it would be first. This places its key itself. */
-void leaky_shared_try_refused(struct leaky_line *line, const struct leaky_waiter *w, u64 now)
+/* Returns whether the key of the try @w may ask for credit now. */
+static bool note_key_try(struct leaky_line *line, const struct leaky_waiter *w, u64 now)
 {
 	struct leaky_key_credit_state *credit = leaky_credit_of(w->key);
-	struct leaky_need need = leaky_need_of(w);
-
-	if (leaky_limits_due(line, need, now) > now ||
-	    !(leaky_lacks_credit(line, need, now) || leaky_own_credit_lacking(line, w)))
-		return;
-
-	if (!credit || !leaky_key_needs_credit(line->keys, w->key)) {
-		leaky_credit_want(&line->credit, credit_need_of(&line->limiter, w));
-		return;
-	}
 
 	/* The agent asks for the bucket's credit by this too, so it has the bucket's output. */
 	credit->tried = max(credit->tried, w->cost);
 	credit->tried_output = max3(credit->tried_output, credit_need_of(&line->limiter, w).output,
 				    credit_need_of(&w->key->limiter, w).output);
-	tell_of_key_at_once(line, w->key);
+	leaky_key_note_news(line->keys, w->key);
 	leaky_keys_place(line->keys, w->key, now);
+	return now >= credit->none_until;
+}
+
+/*
+ * The try @w is refused, although it would be first. This places its key itself. Each report
+ * takes back all credit, so a caller who keeps trying must not make one due after every answer.
+ */
+void leaky_shared_try_refused(struct leaky_line *line, const struct leaky_waiter *w, u64 now)
+{
+	bool bucket_lacks = leaky_lacks_credit(line, leaky_need_of(w), now);
+	bool key_lacks = leaky_own_credit_lacking(line, w);
+
+	if (!(bucket_lacks || key_lacks) || leaky_limits_due(line, leaky_need_of(w), now) > now)
+		return;
+	if (line->shares_keys && leaky_key_needs_credit(line->keys, w->key) &&
+	    !note_key_try(line, w, now))
+		return;
+
+	if (!bucket_lacks) {
+		line->credit.news = true;
+		return;
+	}
+	leaky_credit_want(&line->credit, credit_need_of(&line->limiter, w));
+	if (key_lacks && !leaky_credit_of(w->key)->unanswered)
+		line->keys->shared.missed_try = true;
 }

@@ -391,6 +391,7 @@ static void adopt(struct sim *sim, struct party *party, const struct leaky_setti
 		oracle_change(&party->oracles[i], &new[i], model->slack, sim->now);
 	}
 	party->settings = *settings;
+	party->account.maybe_news |= party->active;
 }
 
 /* Gives a key settings of its own, or takes them away. */

@@ -359,6 +359,7 @@ TEST(layout_and_constants_of_shared_keys)
 	EXPECT_EQ(0x20, LEAKY_KEY_NAMED);
 	EXPECT_EQ(0x1, LEAKY_KEY_TRIED);
 	EXPECT_EQ(0x2, LEAKY_KEY_RESUMED);
+	EXPECT_EQ(0x4, LEAKY_KEY_HELD);
 }
 
 TEST(layout_and_constants_of_margins)

@@ -248,7 +248,8 @@ TEST_F(leaky, hold_resume_and_refused_try_are_told_at_once)
 	EXPECT_EQ(0, report(fd).holds);
 	EXPECT_STREQ("H", NEWS(fd));
 	EXPECT_AT(5000, now() + told.hold_ns);
-	EXPECT_EQ(0, told.events ?: answer(fd, "H", 0, 0));
+	EXPECT_EQ(LEAKY_KEY_HELD, told.events);
+	EXPECT_EQ(0, answer(fd, "H", 0, 0));
 	credit(fd, 0);
 
 	/* Credit would not have helped this one. */
@@ -272,6 +273,74 @@ TEST_F(leaky, hold_resume_and_refused_try_are_told_at_once)
 	report(fd);
 	EXPECT_STREQ("T", NEWS(fd));
 	EXPECT_EQ(0, told.events + told.need);
+}
+
+TEST_F(leaky, hold_and_resume_are_told_until_they_are_answered)
+{
+	int fd = SHARED(NO_SETTINGS, .keys = { AMPLE });
+
+	EXPECT_EQ(0, ctl(fd, LEAKY_IOC_RESUME_KEY, &KEY("A")) ?: hold_key(fd, "A", HOUR));
+	for (int i = 0; i < 2; i++) {
+		report(fd);
+		EXPECT_STREQ("A", NEWS(fd));
+		EXPECT_EQ(LEAKY_KEY_HELD | LEAKY_KEY_RESUMED, told.events);
+	}
+	EXPECT_EQ(0, hold_key(fd, "A", DAY) ?: answer(fd, "A", 0, 0));
+	report(fd);
+	EXPECT_STREQ("A", NEWS(fd));
+	EXPECT_EQ(LEAKY_KEY_HELD, told.events);
+	EXPECT_EQ(0, answer(fd, "A", 0, 0) ?: CHARGE(fd, 1, 0, KEY("A")));
+	report(fd);
+	EXPECT_STREQ("A", NEWS(fd));
+	EXPECT_EQ(0, told.events);
+}
+
+TEST_F(leaky, tries_make_no_report_due_that_cannot_help)
+{
+	static const struct {
+		__u64 turns, wait_ns, bucket;
+		bool due;
+	} answers[] = { { 9, 0, 99 }, { 0, 0, 0 }, { 0, 0, 99, true }, { 0, HOUR, 99 } };
+	int fd = SHARED(NO_SETTINGS, .keys = { AMPLE });
+
+	for (int i = 0; i < ARRAY_SIZE(answers); i++) {
+		__u64 bucket = answers[i].bucket;
+
+		report(fd);
+		EXPECT_EQ(-EAGAIN, TRY(fd, "A"));
+		report(fd);
+		EXPECT_EQ(-EAGAIN, TRY(fd, "A"));
+		EXPECT_STREQ("A", NEWS(fd));
+		EXPECT_EQ(-EAGAIN, TRY(fd, "A"));
+		EXPECT_EQ(0, answer(fd, "A", answers[i].turns, answers[i].wait_ns));
+		EXPECT_EQ(0, give_credit(fd, (struct leaky_credit){ serial, { bucket, bucket },
+								    HOUR }));
+		EXPECT_EQ(answers[i].due, report_due(fd));
+		EXPECT_EQ(answers[i].turns ? 0 : -EAGAIN, TRY(fd, "A"));
+		EXPECT_EQ(answers[i].due, report_due(fd));
+	}
+
+	/* This key came too late for the call. */
+	report(fd);
+	EXPECT_STREQ("A", NEWS(fd));
+	EXPECT_EQ(-EAGAIN, TRY(fd, "B"));
+	credit(fd, 0);
+	EXPECT_TRUE(report_due(fd));
+}
+
+TEST_F(leaky, leases_are_told_when_their_key_gets_a_cap)
+{
+	int fd = SHARED(NO_SETTINGS);
+
+	grant(fd, 99, 99, HOUR);
+	EXPECT_EQ(0, LEASE(fd, "A").result ?: LEASE(fd, "B").result ?: TRY(fd, "C"));
+	EXPECT_EQ(0, CHANGE_KEY(fd, KEY("A"), .max_active = 1));
+	report(fd);
+	EXPECT_STREQ("A", NEWS(fd));
+	EXPECT_EQ(1, told.underway.active);
+	EXPECT_EQ(0, CHANGE_EXTRAS(fd, .keys.max_active = 2));
+	report(fd);
+	EXPECT_STREQ("AB", NEWS(fd));
 }
 
 TEST_F(leaky, other_news_waits_while_credit_is_left)
@@ -444,6 +513,7 @@ TEST_F(leaky, keys_are_shared_and_unshared_while_they_wait)
 	EXPECT_EQ(0, share(fd, "other"));
 	report(fd);
 	EXPECT_STREQ("H", NEWS(fd));
+	EXPECT_EQ(LEAKY_KEY_HELD, told.events);
 	EXPECT_EQ(0, share(fd, ""));
 	EXPECT_PACED(fd, 2, 1000, 100);
 	EXPECT_EQ(0, report(fd).flags);

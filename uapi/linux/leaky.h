@@ -999,7 +999,7 @@ struct leaky_underway {
  * @refund_requests: how many of the turns in @refund were given back unused
  * @used_output: the output that goes with @used. What a lease has stated counts when it
  *	ends. A turn that states none counts its cost if there is a limit of output,
- *	and otherwise nothing.
+ *	and otherwise nothing. That of a charge or an excess always counts.
  * @refund_output: the output that goes with @refund
  * @need_output: the output that goes with @need, counted likewise
  * @reserved: zero
@@ -1071,8 +1071,10 @@ struct leaky_credit {
 
 /* A try of this key has lacked only credit, its own or the bucket's. This is reported once. */
 #define LEAKY_KEY_TRIED		(1U << 0)
-/* The key has been resumed, before any hold that it has now. This is reported once. */
+/* The key has been resumed, before any hold that it has now. This is told until answered. */
 #define LEAKY_KEY_RESUMED	(1U << 1)
+/* The key has been held or paused, or had a hold when it came to this record. Likewise. */
+#define LEAKY_KEY_HELD		(1U << 2)
 
 /**
  * struct leaky_key_report - what a key of a shared bucket has spent and needs
@@ -1082,15 +1084,15 @@ struct leaky_credit {
  *	the key's allowances, and the fields from @events to @idle_ns are zero.
  * @len: bytes in @name
  * @name: the key
- * @events: LEAKY_KEY_TRIED, LEAKY_KEY_RESUMED
+ * @events: LEAKY_KEY_TRIED, LEAKY_KEY_RESUMED, LEAKY_KEY_HELD
  * @need: with LEAKY_KEY_NEEDY the cost of its first waiter. Otherwise it is the highest
  *	cost of the tries behind LEAKY_KEY_TRIED, or zero.
  * @need_output: the output that goes with @need
  * @reserved: zero
  * @waited_ns: how long its first waiter has waited
  * @waiting: all that is in its queue
- * @first_serial: the &leaky_report.serial of the first report that had a part of @used. It
- *	stays the same until the key is answered, so that no use need be counted twice.
+ * @first_serial: the &leaky_report.serial of the first report that had the key since its last
+ *	answer, so that nothing that is told again need be counted twice
  * @used: all turns, charges and excess costs since its last report that was answered
  * @refund: by how much true costs were lower. This is reported once.
  * @refund_age_ns: the age of the oldest turn that has a part in @refund
@@ -1294,9 +1296,11 @@ struct leaky_margin {
  * A key that a request brings needs credit of its own too, if it has a limit or max_active.
  * REPORT takes back that of every key. KEY_REPORT then gives one key after another, and ENOENT
  * after the last. A key has news once it has had credit, a charge, a refund, a hold, a resume,
- * an allowance or a refused try, or once work that it reported as under way has ended. It is
- * not forgotten until KEY_CREDIT has answered that. A hold, a resume or a try makes a report due
- * at once, as does news that the agent left untaken. Other news does once no credit is left.
+ * an allowance, a refused try or new limits while it has work under way, or once work that it
+ * reported has ended. It is not forgotten until KEY_CREDIT has answered that. A hold or a resume
+ * makes a report due at once, as does news that the agent left untaken. So does a try, unless its
+ * key was told to wait or the answer that is on its way covers it. Other news does once no credit
+ * is left.
  *
  * Report all keys, then answer them, then give CREDIT. KEY_REPORT chooses no key once CREDIT would
  * give ESTALE. KEY_CREDIT gives that too, and also for a key that awaits no answer. A change of one

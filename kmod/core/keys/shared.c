@@ -48,8 +48,12 @@ void leaky_key_note_news(struct leaky_keys *keys, struct leaky_key *key)
 	bool reported = credit->serial && credit->serial == shared->serial;
 
 	credit->news = true;
-	if (list_empty(&credit->link))
-		list_add_tail(&credit->link, reported ? &shared->reported : &shared->news);
+	if (!list_empty(&credit->link))
+		return;
+	if (reported)
+		list_add(&credit->link, &shared->reported);
+	else
+		list_add_tail(&credit->link, &shared->news);
 }
 
 /* Readies the credit in the key's pace, if there is any. It must not be on a list. */
@@ -58,7 +62,10 @@ void leaky_key_credit_init(struct leaky_key *key)
 	struct leaky_key_credit_state *credit = leaky_credit_of(key);
 
 	if (credit)
-		*credit = (struct leaky_key_credit_state){ key, LIST_HEAD_INIT(credit->link) };
+		*credit = (struct leaky_key_credit_state){
+			.key = key,
+			.link = LIST_HEAD_INIT(credit->link),
+		};
 }
 
 /* The key has just been given a new pace in place of the @old one. */
@@ -80,7 +87,7 @@ void leaky_key_credit_move(struct leaky_key *key, const struct leaky_pace *old)
 	leaky_key_credit_init(key);
 }
 
-/* The bucket has another record, which is to hear of nothing so far but a hold. */
+/* The bucket has another record, which is to hear of nothing so far but a hold and work. */
 void leaky_key_credit_restart(struct leaky_keys *keys, struct leaky_key *key, u64 now)
 {
 	struct leaky_key_credit_state *credit = leaky_credit_of(key);
@@ -91,6 +98,8 @@ void leaky_key_credit_restart(struct leaky_keys *keys, struct leaky_key *key, u6
 	list_del(&credit->link);
 	leaky_key_credit_init(key);
 	if (key->limiter.held_until > now)
+		credit->events = LEAKY_KEY_HELD;
+	if (credit->events || (key->limiter.active && leaky_key_needs_credit(keys, key)))
 		leaky_key_note_news(keys, key);
 }
 
@@ -99,6 +108,7 @@ void leaky_keys_take_back(struct leaky_keys *keys, u64 serial)
 {
 	keys->shared.serial = serial;
 	keys->shared.more_news = false;
+	keys->shared.missed_try = false;
 	list_splice_tail_init(&keys->shared.reported, &keys->shared.lapsed);
 }
 
@@ -134,9 +144,9 @@ void leaky_key_report(struct leaky_keys *keys, struct leaky_key *key,
 	credit->first_serial = credit->first_serial ?: credit->serial;
 	credit->balance.left = (struct leaky_units){};
 	credit->told = credit->balance.used;
+	credit->told_events |= credit->events;
 
-	report->events = (credit->tried ? LEAKY_KEY_TRIED : 0) |
-			 (credit->resumed ? LEAKY_KEY_RESUMED : 0);
+	report->events = credit->told_events | (credit->tried ? LEAKY_KEY_TRIED : 0);
 	report->need = credit->tried;
 	report->need_output = credit->tried_output;
 	report->first_serial = credit->first_serial;
@@ -146,15 +156,15 @@ void leaky_key_report(struct leaky_keys *keys, struct leaky_key *key,
 
 	credit->tried = 0;
 	credit->tried_output = 0;
-	credit->resumed = false;
+	credit->events = 0;
 	credit->news = false;
 	credit->unanswered = true;
 	list_move_tail(&credit->link, &keys->shared.reported);
 }
 
 /* Takes the answer for a key that is unanswered in the report that was made at @reported_at. */
-void leaky_key_answer(struct leaky_key *key, const struct leaky_key_credit *given, u64 reported_at,
-		      u64 now)
+void leaky_key_answer(struct leaky_keys *keys, struct leaky_key *key,
+		      const struct leaky_key_credit *given, u64 reported_at, u64 now)
 {
 	struct leaky_key_credit_state *credit = leaky_credit_of(key);
 	struct leaky_balance *balance = &credit->balance;
@@ -165,6 +175,7 @@ void leaky_key_answer(struct leaky_key *key, const struct leaky_key_credit *give
 	balance->left = given->amount;
 	balance->answered_at = reported_at;
 	credit->first_serial = 0;
+	credit->told_events = 0;
 	credit->none_until = given->wait_ns ? now + given->wait_ns : 0;
 	credit->unanswered = false;
 	if (!credit->news)
@@ -172,6 +183,9 @@ void leaky_key_answer(struct leaky_key *key, const struct leaky_key_credit *give
 
 	/* The record must hear what became of the credit, even if none of it is spent. */
 	credit->news |= !!given->amount.requests;
-	if (!credit->news)
+	if (credit->news)
+		list_move(&credit->link, &keys->shared.reported);
+	else
 		list_del_init(&credit->link);
+	keys->shared.missed_try |= credit->tried && !given->amount.requests && !given->wait_ns;
 }

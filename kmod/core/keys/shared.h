@@ -52,7 +52,7 @@ void leaky_keys_take_back(struct leaky_keys *keys, u64 serial);
 struct leaky_key *leaky_keys_lapse(struct leaky_keys *keys);
 void leaky_key_report(struct leaky_keys *keys, struct leaky_key *key,
 		      struct leaky_key_report *report, u64 now);
-void leaky_key_answer(struct leaky_key *key, const struct leaky_key_credit *given, u64 reported_at,
-		      u64 now);
+void leaky_key_answer(struct leaky_keys *keys, struct leaky_key *key,
+		      const struct leaky_key_credit *given, u64 reported_at, u64 now);
 
 #endif /* LEAKY_SHARED_KEYS_H */

@@ -220,6 +220,9 @@ void leaky_keys_replace_pace(struct leaky_keys *keys, struct leaky_key *key,
 	pace = leaky_limiter_change(&key->limiter, pace, now);
 	leaky_key_credit_move(key, pace);
 	leaky_pace_free(pace);
+	/* Other hosts must count its leases against the new limits, as this one does. */
+	if (key->limiter.active && leaky_key_needs_credit(keys, key))
+		leaky_key_note_news(keys, key);
 }
 
 /* Moves a key to the rules of the last change, in memory that the change has made ready. */

@@ -36,11 +36,13 @@ struct leaky_shared_keys {
 	/* The keys whose first waiter lacks their own credit. Its shares are not used. */
 	struct leaky_fair needy;
 	struct list_head news;		/* These can be reported, in this order. */
-	struct list_head reported;	/* These are in the latest report. */
+	/* These are in the latest report: the answered ones from new to old, and then the rest. */
+	struct list_head reported;
 	struct list_head lapsed;	/* These were in an earlier one, and wait for a step. */
 	u64 serial;			/* That of the latest report. */
 	bool all_keys;			/* Even a key with no limits needs credit. */
 	bool more_news;			/* The agent stopped taking news before the last. */
+	bool missed_try;		/* A try needs credit that the answer will not bring. */
 	bool new_record;		/* The last change named another record, or none. */
 };
 

@@ -8,11 +8,6 @@
 
 #include "credit.h"
 
-static bool any_left(const struct leaky_credit_state *credit, u64 now)
-{
-	return leaky_credit_covers(credit, (struct leaky_load){ 1, 1 }, now);
-}
-
 /* @turn is the moment of the turn that cost less than it was charged. */
 void leaky_balance_refund(struct leaky_balance *balance, struct leaky_units unused, u64 turn)
 {
@@ -134,7 +129,7 @@ int leaky_credit_give(struct leaky_credit_state *credit, const struct leaky_cred
 		credit->asked = (struct leaky_need){};
 	if (leaky_credit_allows(credit, credit->wanted, now))
 		credit->wanted = (struct leaky_need){};
-	if (any_left(credit, now))
+	if (leaky_credit_left(credit, now))
 		credit->run_out = false;
 	return 0;
 }
@@ -148,7 +143,7 @@ void leaky_credit_info(const struct leaky_credit_state *credit, struct leaky_inf
 	/* A bound that has passed must not look like none. */
 	if (credit->leases_until)
 		info->lease_ns = max(credit->leases_until, now + 1) - now;
-	if (any_left(credit, now)) {
+	if (leaky_credit_left(credit, now)) {
 		info->credit = (struct leaky_amount){ left->cost, left->requests };
 		info->credit_ns = credit->until - now;
 	}

@@ -59,7 +59,8 @@ struct leaky_key_credit_state {
 	u32 tried, tried_output;	/* The most that a try lacked only credit for. */
 	bool news;		/* Something has happened since it was last reported. */
 	bool unanswered;	/* The latest report has it, and it has had no answer. */
-	bool resumed;
+	/* Its LEAKY_KEY_HELD and LEAKY_KEY_RESUMED: not yet reported, and not yet answered. */
+	u8 events, told_events;
 	bool told_work;		/* It had a lease or a handler call when it was last reported. */
 };
 
@@ -78,6 +79,11 @@ static inline bool leaky_credit_covers(const struct leaky_credit_state *credit,
 {
 	return now < credit->until && load.cost <= credit->balance.left.cost &&
 	       load.count <= credit->balance.left.requests;
+}
+
+static inline bool leaky_credit_left(const struct leaky_credit_state *credit, u64 now)
+{
+	return leaky_credit_covers(credit, (struct leaky_load){ 1, 1 }, now);
 }
 
 /* @need comes from leaky_credit_need(). */
@@ -105,7 +111,7 @@ static inline bool leaky_credit_pass(struct leaky_credit_state *credit, u32 cost
 /* Other hosts must hear of what has happened. If credit is left, a report will come anyway. */
 static inline void leaky_credit_tell(struct leaky_credit_state *credit, u64 now)
 {
-	credit->run_out |= !leaky_credit_covers(credit, (struct leaky_load){ 1, 1 }, now);
+	credit->run_out |= !leaky_credit_left(credit, now);
 }
 
 /* An agent that could not meet a need decides for itself when to ask again. */

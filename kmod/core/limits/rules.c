@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 
 #include "credit.h"
+#include "rules.h"
 
 /* Keys are many, so their quotas keep a coarser record. */
 #define BUCKET_GRAINS	100
