@@ -415,6 +415,43 @@ TEST_F(leaky, sharing_reports_and_credit)
 	}
 }
 
+/* No failure loses a key's use: a report whose copy fails has merely gone unanswered. */
+TEST_F(leaky, sharing_keys_their_reports_and_credit)
+{
+	int fd = KEYED(NO_SETTINGS, .keys = { FREE });
+	struct leaky_key_report key;
+	char name[16];
+
+	ASSERT_EQ(0, DO(fd, .key = KEY("A")).result);
+	while (sweeping()) {
+		ASSERT_EQ(0, share(fd, ""));
+		watch_at_rest(fd);
+		EXPECT_TRUE(!TRY(share(fd, "api")) || unchanged());
+	}
+	while (sweeping()) {
+		ASSERT_EQ(0, CHARGE(fd, 1, 0, KEY("A")));
+		take_report(fd);
+		TRY(report_key(fd, LEAKY_KEY_NEWS, "", &key));
+		take_report(fd);
+		EXPECT_EQ(0, report_key(fd, LEAKY_KEY_NEWS, "", &key));
+		EXPECT_EQ(sweep.tries, key.used.cost);
+	}
+	while (sweeping()) {
+		struct leaky_key_credit credit = { KEY("A"), take_report(fd).serial, { 9, 9 } };
+
+		EXPECT_EQ(0, report_key(fd, LEAKY_KEY_NEWS, "", &key));
+		EXPECT_TRUE(!TRY(give_key_credit(fd, credit)) || !give_key_credit(fd, credit));
+	}
+	while (sweeping()) {
+		struct leaky_key_ref ref = BYTES(name, sprintf(name, "%d", sweep.tries));
+		long ret = TRY(ctl(fd, LEAKY_IOC_RESUME_KEY, &ref));
+
+		take_report(fd);
+		EXPECT_TRUE(ret || (!report_key(fd, LEAKY_KEY_NAMED, name, &key) &&
+				    key.events == LEAKY_KEY_RESUMED));
+	}
+}
+
 TEST_F(leaky, watching_and_margins)
 {
 	int fd = GATE(.limits = { QUOTA(9999, DAY) });

@@ -17,7 +17,7 @@ void end_grant(struct watch *watch)
 void check_credit(struct watch *watch, const struct leaky_info *in)
 {
 	if (!in->extras.shared[0]) {
-		must(!in->credit_ns && in->blocker != LEAKY_BLOCKED_CREDIT);
+		must(!in->credit_ns && !in->lease_ns && in->blocker != LEAKY_BLOCKED_CREDIT);
 		end_grant(watch);
 		return;
 	}
@@ -28,6 +28,8 @@ void check_credit(struct watch *watch, const struct leaky_info *in)
 	}
 	must(in->counters.turns - watch->turns_before <= watch->grant.credit.requests);
 	must(in->credit.cost <= watch->grant.credit.cost);
+	must(in->lease_ns ? in->credit_ns <= in->lease_ns :
+			    !in->credit_ns || !in->extras.shared_max_active);
 }
 
 void op_report(struct client *client)
@@ -40,9 +42,13 @@ void op_report(struct client *client)
 		return;
 
 	must(report.serial > watch->serial && report.instance == watch->info.instance);
+	must(report.underway.active || !report.underway.reserved_output);
 	client->agent = true;
 	watch->serial = report.serial;
 	watch->answered = false;
+	watch->reported_keys = 0;
+	watch->unanswered_keys = 0;
+	watch->funded_keys = 0;
 	end_grant(watch);
 	inspect(client, false);
 }
@@ -58,6 +64,9 @@ void op_credit(struct client *client)
 	credit.amount.requests = PICK(0, 1, 2, 5, 100, UINT64_MAX);
 	credit.life_ns = pick_time();
 	credit.wait_ns = gene(2) ? pick_time() : 0;
+	credit.lease_ns = gene(4) && !watch->info.extras.shared_max_active ? 0 : pick_time();
+	credit.flags = PICK(0, LEAKY_CREDIT_OUTPUT) | PICK(0, 0, 0, LEAKY_CREDIT_ALL_KEYS);
+	credit.output = credit.flags & LEAKY_CREDIT_OUTPUT ? PICK(0, 3, 100, UINT64_MAX) : 0;
 	if (mangled_ioctl(client->fd, LEAKY_IOC_CREDIT, &credit))
 		return;
 
@@ -69,5 +78,7 @@ void op_credit(struct client *client)
 void op_grant(struct client *client)
 {
 	op_report(client);
+	serve_keys(client);
 	op_credit(client);
+	check_key_credit(client);
 }

@@ -39,6 +39,7 @@ struct watch {
 	__u64 turns_before;	/* those before that time */
 	__u64 serial;		/* of the last report */
 	bool answered;
+	__u32 reported_keys, unanswered_keys, funded_keys;	/* since then, by key_number() */
 	struct leaky_margin margin;	/* the last that it was given */
 	bool new_margin;	/* that was since the last snapshot */
 };
@@ -70,6 +71,7 @@ struct leaky_settings pick_key_settings(void);
 struct leaky_calendars pick_calendars(const struct leaky_settings *s, int slot);
 struct leaky_extras pick_extras(__u32 key_by, const struct leaky_settings *bucket);
 struct leaky_key_ref pick_key(unsigned int first);
+struct leaky_key_ref named_key(unsigned int index);
 /* N for the key "kN", and zero for any other. */
 unsigned int key_number(struct leaky_key_ref key);
 struct leaky_call pick_call(const struct leaky_info *info, bool blocking);
@@ -84,6 +86,14 @@ void op_credit(struct client *client);
 void op_grant(struct client *client);
 void check_credit(struct watch *watch, const struct leaky_info *in);
 void end_grant(struct watch *watch);
+
+/* key_credit.c */
+void op_key_report(struct client *client);
+void op_key_credit(struct client *client);
+void serve_keys(struct client *client);
+void check_key_credit(struct client *client);
+/* How many reports of keys have been answered. */
+extern size_t key_answers;
 
 /* follow.c */
 void op_follow(struct client *client);

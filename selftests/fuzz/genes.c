@@ -180,6 +180,9 @@ struct leaky_extras pick_extras(__u32 key_by, const struct leaky_settings *bucke
 	e.follow = e.mask & LEAKY_EXTRA_FOLLOW ? gene(2) + rarely() : 0;
 	e.mask |= gene(2) ? LEAKY_EXTRA_SHARED : 0;
 	e.shared[0] = (char)(e.mask & LEAKY_EXTRA_SHARED ? PICK(0, 0, 's', 't') : 0);
+	e.mask |= e.mask & LEAKY_EXTRA_SHARED ? LEAKY_EXTRA_SHARED_MAX_ACTIVE : 0;
+	if (e.shared[0] ? !gene(4) : rarely())
+		e.shared_max_active = PICK(1, 2, UINT32_MAX);
 	if (key_by || rarely()) {
 		e.max_keys = rarely() ? PICK(LEAKY_MAX_KEYS_MAX, UINT32_MAX) : PICK(0, 0, 1, 2, 4);
 		e.keys = pick_key_settings();
@@ -190,6 +193,11 @@ struct leaky_extras pick_extras(__u32 key_by, const struct leaky_settings *bucke
 
 static const char key_names[KEYS][2] = { "k1", "k2", "k3", "k4", "k5", "k6", "k7", "k8" };
 
+struct leaky_key_ref named_key(unsigned int index)
+{
+	return BYTES(key_names[index], sizeof(*key_names));
+}
+
 /* As a rule it is one of the named keys, from index @first on. */
 struct leaky_key_ref pick_key(unsigned int first)
 {
@@ -197,7 +205,7 @@ struct leaky_key_ref pick_key(unsigned int first)
 
 	if (gene(16) == 15)
 		return BYTES(pick_input(len), len);
-	return BYTES(key_names[first + gene(KEYS - first)], sizeof(*key_names));
+	return named_key(first + gene(KEYS - first));
 }
 
 unsigned int key_number(struct leaky_key_ref key)
@@ -210,7 +218,8 @@ unsigned int key_number(struct leaky_key_ref key)
 static __u32 pick_flags(const struct leaky_info *info)
 {
 	__u32 flags = PICK(0, 0, 0, 0, LEAKY_TRY, LEAKY_FAIL_FAST, LEAKY_TRY | LEAKY_FAIL_FAST);
-	bool lease = info->flags & LEAKY_INFO_GATE ? gene(2) || info->settings.max_active : false;
+	bool capped = info->settings.max_active || info->extras.shared_max_active;
+	bool lease = info->flags & LEAKY_INFO_GATE ? gene(2) || capped : false;
 
 	return flags | (lease != rarely() ? LEAKY_LEASE : 0);
 }
@@ -259,7 +268,8 @@ static void flip_bit(unsigned int cmd, char *arg)
 	/* The audit must know which key a call named. */
 	if (((cmd == LEAKY_IOC_DO || cmd == LEAKY_IOC_SUBMIT) &&
 	     at >= offsetof(struct leaky_call, key)) ||
-	    (cmd == LEAKY_IOC_CHANGE_KEY && at < sizeof(struct leaky_key_ref)))
+	    ((cmd == LEAKY_IOC_CHANGE_KEY || cmd == LEAKY_IOC_KEY_CREDIT) &&
+	     at < sizeof(struct leaky_key_ref)))
 		return;
 	arg[at] = (char)(arg[at] ^ 1 << gene(8));
 }

@@ -422,7 +422,7 @@ static void (*const operations[])(struct client *client) = {
 	op_switch_user, op_pass, op_text, op_text, op_change, op_change_key, op_list_keys,
 	op_charge, op_close_or_open, op_save, op_restore, op_report, op_credit, op_grant, op_grant,
 	op_serve, op_serve, op_watch, op_unwatch, op_margin, op_hang, op_guard, op_guard,
-	op_follow, op_follow, op_follow,
+	op_follow, op_follow, op_follow, op_key_report, op_key_credit,
 };
 
 static struct client *pick_client(void)
@@ -503,7 +503,7 @@ unsigned int run_program(const struct program *program)
 	remove_buckets();
 	must(!ctl(control, LEAKY_IOC_CHANGE, &(struct leaky_change){
 		default_settings, { LEAKY_EXTRA_RESERVE | LEAKY_EXTRA_SHARED | LEAKY_EXTRA_FOLLOW |
-				    LEAKY_EXTRA_CALENDARS } }));
+				    LEAKY_EXTRA_CALENDARS | LEAKY_EXTRA_SHARED_MAX_ACTIVE } }));
 	rest(control);
 	rest(driver);
 	return calls;

@@ -129,8 +129,8 @@ static time_t report(FILE *log)
 
 	fprintf(log, "%llu programs, %llu operations, %u kept, %u blocks, %u features, ",
 		nr_programs, nr_calls, nr_kept, nr_blocks, nr_features);
-	fprintf(log, "%zu turns, %zu on credit, %zu on a margin\n", audit.turns, audit.credit_turns,
-		margin_turns);
+	fprintf(log, "%zu turns, %zu on credit, %zu on a margin, %zu keys answered\n", audit.turns,
+		audit.credit_turns, margin_turns, key_answers);
 	must(!fflush(log) && !fstat(fileno(log), &written));
 	return written.st_mtime;
 }
@@ -153,7 +153,7 @@ static void fuzz(long seconds)
 	save_coverage("blocks");
 	must(!fclose(log));
 	/* Otherwise the checks of credit and of margins have had nothing to judge. */
-	must(audit.credit_turns && margin_turns);
+	must(audit.credit_turns && margin_turns && key_answers);
 }
 
 static void replay(const char *path)

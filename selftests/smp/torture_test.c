@@ -149,6 +149,7 @@ static void report(const struct audit *audit)
 		       audit->key_turns, audit->calendar_turns);
 	ksft_print_msg("audited %zu turns against credit, which they spent %zu times\n",
 		       audit->credit_turns, audit->credits_spent);
+	ksft_print_msg("counted %lu turns against their keys' credit\n", tally->shared_key_turns);
 	ksft_print_msg("audited %zu turns, %zu holds; at the limit: rate %zu, quota %zu, gap %zu\n",
 		       audit->turns, audit->holds, audit->tight[LEAKY_RATE],
 		       audit->tight[LEAKY_QUOTA], audit->tight[LEAKY_GAP]);
@@ -159,7 +160,7 @@ static bool all_features_ran(const struct audit *audit)
 	return audit->key_turns && tally->text_requests && audit->calendar_turns &&
 	       tally->expired_leases && tally->restores && audit->credits_spent &&
 	       tally->given_back && tally->stalls && tally->margin_turns && tally->late_watchers &&
-	       tally->replies;
+	       tally->replies && tally->shared_key_turns;
 }
 
 int main(int argc, char **argv)

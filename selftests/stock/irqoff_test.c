@@ -313,6 +313,38 @@ TEST_F_TIMEOUT(leaky, turns_of_all_keys_fall_together, 200)
 	EXPECT_EQ(MANY_KEYS, info(fd).counters.served);
 }
 
+/* Takes a report, and gives one turn to each key that is needy. Returns its serial. */
+static __u64 fund_all_keys(int fd)
+{
+	static unsigned int names[MANY_KEYS];
+	__u64 serial = take_report(fd).serial;
+	struct leaky_key_report key;
+	unsigned int count = 0;
+
+	while (!report_key(fd, LEAKY_KEY_NEEDY, "", &key))
+		memcpy(&names[count++], key.name, sizeof(*names));
+	must(count == depth(fd));
+	while (count--)
+		must(!give_key_credit(fd, (struct leaky_key_credit){
+			BYTES(&names[count], sizeof(*names)), serial, { 1, 1 } }));
+	return serial;
+}
+
+TEST_F_TIMEOUT(leaky, many_keys_are_shared_funded_and_taken_back, 200)
+{
+	int fd = KEYED(SETTINGS(.capacity = MANY_KEYS), .keys.limits = FOUR_RATES(7));
+	struct leaky_credit credit = { 0, { MANY_KEYS, MANY_KEYS }, HOUR };
+
+	must(!hold(fd, DAY));
+	wait_with_keys(FULL, now() + HOUR);
+	EXPECT_BRIEF(EXPECT_EQ(0, share(fd, "api")));
+	EXPECT_BRIEF(fund_all_keys(fd));
+	EXPECT_BRIEF(credit.serial = fund_all_keys(fd));
+	must(!ctl(fd, LEAKY_IOC_RESUME, NULL));
+	credit.flags = LEAKY_CREDIT_ALL_KEYS;
+	EXPECT_BRIEF(EXPECT_EQ(0, give_credit(fd, credit)); await_depth(fd, 0));
+}
+
 int main(int argc, char **argv)
 {
 	/*

@@ -22,6 +22,54 @@ static void check_counts(const struct grant *grant, const struct leaky_report *r
 	must(turns == report->used.requests - grant->used);
 }
 
+/* Clients use fewer keys than this. */
+#define KEY_ROOM	64
+
+static unsigned int number_of(const struct leaky_key_report *key)
+{
+	unsigned int digit = key->name[1] - '0';
+
+	return key->len == 2 && key->name[0] == 'k' && digit <= KEYS ? digit : 0;
+}
+
+/* Adds to the @count of @keys, and returns the new count. */
+static unsigned int report_keys(int fd, __u32 question, struct leaky_key_report *keys,
+				unsigned int count)
+{
+	int err = 0;
+
+	while (count < KEY_ROOM && !(err = report_key(fd, question, "", &keys[count])))
+		count++;
+	must(!err || err == -ENOENT || err == -ENODEV);
+	return count;
+}
+
+/* Answers every key. None may have used more than the @last grant gave it, if that is known. */
+static void serve_keys(int fd, bool wild, __u64 serial, struct grant *last, struct grant *next)
+{
+	static struct leaky_key_report keys[KEY_ROOM];
+	unsigned int count = report_keys(fd, LEAKY_KEY_NEEDY, keys, 0);
+
+	count = report_keys(fd, LEAKY_KEY_NEWS, keys, count);
+	must(count < KEY_ROOM);
+	for (const struct leaky_key_report *key = keys; key < keys + count; key++) {
+		struct leaky_key_credit credit = {
+			BYTES(key->len ? key->name : NULL, key->len), serial,
+			{ ONE_OF(0, 10, 1000, 1000), ONE_OF(0, 1, 3, 20, 1000), UINT64_MAX },
+			ONE_OF(0, 0, 0, 3 * MS),
+		};
+		int err = give_key_credit(fd, credit);
+
+		must(!err || (wild && (err == -ESTALE || err == -ENODEV)));
+		next->key_requests[number_of(key)] += credit.amount.requests;
+		if (!last->era.bucket)
+			continue;
+		must(key->used.requests <= last->key_requests[number_of(key)]);
+		last->key_requests[number_of(key)] -= key->used.requests;
+		count(tally->shared_key_turns, key->used.requests);
+	}
+}
+
 /* Ends the last @grant and makes the next. Only on the wild bucket can anybody else interfere. */
 void serve(int fd, bool wild, struct grant *grant)
 {
@@ -29,7 +77,11 @@ void serve(int fd, bool wild, struct grant *grant)
 		.amount = { ONE_OF(0, 3, 10, 10, 40, 1000), ONE_OF(2, 5, 20, 1000) },
 		.life_ns = ONE_OF(3 * MS, 30 * MS, SEC, SEC),
 		.wait_ns = ONE_OF(0, 0, 3 * MS),
+		/* The audit of a gap must know when each lease was revoked. */
+		.lease_ns = wild ? ONE_OF(0, 2 * MS, 30 * MS) : HOUR,
+		.flags = one_in(4) ? LEAKY_CREDIT_ALL_KEYS : 0,
 	};
+	struct grant last = *grant;
 	struct leaky_report report = {};
 	struct leaky_info in = {};
 	int err;
@@ -47,6 +99,8 @@ void serve(int fd, bool wild, struct grant *grant)
 	if (wild)
 		grant->era.bucket = 0;
 
+	if (report.flags & LEAKY_REPORT_KEYS)
+		serve_keys(fd, wild, report.serial, &last, grant);
 	credit.serial = report.serial;
 	add_credit(&grant->era, &credit, now());
 	err = give_credit(fd, credit);

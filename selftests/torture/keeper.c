@@ -92,7 +92,8 @@ static bool can_be_shared(const struct leaky_change *change)
 {
 	const struct leaky_limit *limits = change->settings.limits;
 
-	return !change->extras.reserve && (limits[0].kind != LEAKY_GAP || limits[1].kind);
+	return !change->extras.reserve &&
+	       (limits[0].kind != LEAKY_GAP || limits[1].kind || change->extras.key_by);
 }
 
 /* Replaces everything. Its calendars last until the thread's next call. */
@@ -116,6 +117,8 @@ struct leaky_change any_change(enum site site, bool gate, bool keyed)
 		e->mask |= LEAKY_EXTRA_SHARED | LEAKY_EXTRA_KEY_CALENDARS | LEAKY_EXTRA_FOLLOW;
 		e->follow = one_in(8);
 		e->shared[0] = can_be_shared(&change) && one_in(2) ? 's' : '\0';
+		e->mask |= LEAKY_EXTRA_SHARED_MAX_ACTIVE;
+		e->shared_max_active = gate && e->shared[0] && one_in(8) ? ONE_OF(1, 3, 10) : 0;
 		if (one_in(4))
 			e->key_calendars = calendars_for(&e->keys, &key_calendar);
 	}

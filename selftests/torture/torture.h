@@ -29,7 +29,7 @@ struct tally {
 	unsigned long requests, kernel_requests, text_requests, tickets;
 	unsigned long endings[ERRNOS];
 	unsigned long changes, restores, removals, unloads, expired_leases;
-	unsigned long given_back, stalls, margin_turns, late_watchers, replies;
+	unsigned long given_back, stalls, margin_turns, late_watchers, replies, shared_key_turns;
 	bool workers_stop, keepers_stop;
 };
 
@@ -55,6 +55,7 @@ bool look(int fd, struct leaky_info *in);
 struct grant {
 	struct era era;
 	__u64 turns, used;
+	__u64 key_requests[KEYS + 1];	/* what each key "kN" was given; [0] is for all others */
 };
 
 void serve(int fd, bool wild, struct grant *grant);
