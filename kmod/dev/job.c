@@ -198,7 +198,8 @@ static int ask_locked(struct leaky_client *client, struct leaky_entry *entry, u6
 	clone->waiter.client = &client->in_line;
 	clone->waiter.client_full = atomic_inc_return(&client->requests) > LEAKY_CLIENT_MAX;
 	err = passed ? 0 : leaky_entry_submit(client->bucket, clone, GFP_KERNEL);
-	if (err == -ENOMEM) {
+	/* After these errors the request never reached the line, so it has no answer. */
+	if (err == -ENOMEM || err == -EINTR) {
 		job_forget(client, job);
 		return err;
 	}
