@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What read() gives for a job: a completion for the submit ioctl, or an answer in text. */
 #include <linux/math64.h>
+#include <linux/string.h>
 #include <linux/uaccess.h>
 
 #include "client.h"
@@ -48,12 +49,11 @@ static const char *result_word(int result)
 	return "unfit";
 }
 
-/* Writes the id and the result, and returns their length. scnprintf() costs five times as much. */
-static size_t begin_answer(char *line, u64 id, int result)
+/* Writes the id and the result, and returns their length. scnprintf() is several times slower. */
+static size_t begin_answer(char *line, size_t size, u64 id, int result)
 {
-	const char *word = result_word(result);
+	char digits[sizeof("18446744073709551615")];
 	size_t count = 0, len = 0;
-	char digits[20];
 
 	do
 		digits[count++] = '0' + do_div(id, 10);
@@ -62,9 +62,7 @@ static size_t begin_answer(char *line, u64 id, int result)
 	while (count)
 		line[len++] = digits[--count];
 	line[len++] = ' ';
-	while (*word)
-		line[len++] = *word++;
-	return len;
+	return len + strscpy(line + len, result_word(result), size - len);
 }
 
 /*
@@ -75,7 +73,7 @@ ssize_t leaky_copy_answer(const struct leaky_waiter *w, u64 id, bool timed, u8 *
 			  char __user *buf, size_t room)
 {
 	char line[128];
-	size_t len = begin_answer(line, id, w->result);
+	size_t len = begin_answer(line, sizeof(line), id, w->result);
 
 	if (leaky_retry_ns(w))
 		len += scnprintf(line + len, sizeof(line) - len, " retry_ms=%llu",

@@ -405,7 +405,7 @@ static const struct verb *find_verb(const char *name)
 	return NULL;
 }
 
-static int run_line(struct file *file, char *line, bool first)
+static noinline_for_stack int run_line(struct file *file, char *line, bool first)
 {
 	const struct verb *verb = find_verb(next_word(&line));
 	struct leaky_client *client = file->private_data;

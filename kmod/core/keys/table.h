@@ -3,6 +3,7 @@
 #define LEAKY_TABLE_H
 
 #include <linux/math.h>
+#include <linux/sizes.h>
 #include <linux/string.h>
 #include <linux/stringhash.h>
 
@@ -76,6 +77,8 @@ struct leaky_keys {
 	/* Each slot of this hash table is a tree, so no choice of names makes it slow. */
 	struct rb_root by_name[LEAKY_NAME_TREES];
 };
+
+static_assert(sizeof(struct leaky_keys) <= SZ_8K);
 
 /* The memory for a new key or follow state, which is allocated without the lock. */
 struct leaky_new_key {
