@@ -12,7 +12,7 @@ int leaky_line_hold(struct leaky_line *line, struct leaky_key *key, u64 duration
 	if (!key && held)
 		leaky_credit_hold(&line->credit);
 	else if (held && line->shares_keys)
-		leaky_shared_key_event(line, key, LEAKY_KEY_HELD);
+		leaky_shared_key_event(line, key, LEAKY_KEY_HELD, now);
 	leaky_line_unblock(line, key, now);
 	if (held > LEAKY_BRIEF_NS)
 		leaky_line_raise(line, limiter, now);
@@ -27,7 +27,7 @@ void leaky_line_resume(struct leaky_line *line, struct leaky_key *key, u64 now)
 		leaky_line_raise(line, limiter, now);
 	leaky_limiter_resume(limiter);
 	if (key && line->shares_keys)
-		leaky_shared_key_event(line, key, LEAKY_KEY_RESUMED);
+		leaky_shared_key_event(line, key, LEAKY_KEY_RESUMED, now);
 	leaky_line_unblock(line, key, now);
 	if (!key)
 		leaky_line_set_closed(line, false, now);

@@ -179,15 +179,12 @@ static struct leaky_replied replied_to(const struct leaky_line *line,
 				       const struct leaky_limiter *limiter,
 				       const struct leaky_waiter *w, u64 now)
 {
-	u32 mean_cost;
-
 	if (w)
 		return (struct leaky_replied){ w->turn, w->turn_ns, w->counted };
 
-	mean_cost = div64_u64(limiter->cost, max(limiter->turns, 1ULL));
 	return (struct leaky_replied){
 		.turn = line->limiter.turns,
-		.counted = leaky_follow_counted(limiter, false, mean_cost, now),
+		.counted = leaky_follow_counted(limiter, false, leaky_mean_cost(limiter), now),
 	};
 }
 

@@ -256,7 +256,7 @@ void leaky_shared_work_ended(struct leaky_line *line, const struct leaky_waiter 
 			     u64 now);
 void leaky_shared_reply(struct leaky_line *line, struct leaky_key *key,
 			const struct leaky_follow *reply, u64 now);
-void leaky_shared_key_event(struct leaky_line *line, struct leaky_key *key, u8 event);
+void leaky_shared_key_event(struct leaky_line *line, struct leaky_key *key, u8 event, u64 now);
 
 /* margin.c */
 void leaky_line_check_margin(struct leaky_line *line, u64 now);

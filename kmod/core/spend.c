@@ -154,9 +154,13 @@ void leaky_shared_reply(struct leaky_line *line, struct leaky_key *key,
 }
 
 /* @event is LEAKY_KEY_HELD or LEAKY_KEY_RESUMED, which other hosts must hear of at once. */
-void leaky_shared_key_event(struct leaky_line *line, struct leaky_key *key, u8 event)
+void leaky_shared_key_event(struct leaky_line *line, struct leaky_key *key, u8 event, u64 now)
 {
-	leaky_credit_of(key)->events |= event;
+	struct leaky_key_credit_state *credit = leaky_credit_of(key);
+
+	credit->events |= event;
+	if (event == LEAKY_KEY_RESUMED)
+		credit->resumed_at = now;
 	leaky_key_note_news(line->keys, key);
 	line->credit.news = true;
 }

@@ -26,7 +26,7 @@ static_assert(offsetofend(struct leaky_credit, wait_ns) == LEAKY_CREDIT_SIZE_VER
 static_assert(offsetofend(struct leaky_watch, news) == LEAKY_WATCH_SIZE_VER0);
 static_assert(offsetofend(struct leaky_margin, ceiling) == LEAKY_MARGIN_SIZE_VER0);
 static_assert(offsetofend(struct leaky_follow, allowances) == LEAKY_FOLLOW_SIZE_VER0);
-static_assert(offsetofend(struct leaky_key_report, underway) == LEAKY_KEY_REPORT_SIZE_VER0);
+static_assert(offsetofend(struct leaky_key_report, resumed_ns) == LEAKY_KEY_REPORT_SIZE_VER0);
 static_assert(offsetofend(struct leaky_key_credit, wait_ns) == LEAKY_KEY_CREDIT_SIZE_VER0);
 
 static int ioctl_cancel(struct leaky_client *client, struct leaky_arg arg)

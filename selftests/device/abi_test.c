@@ -48,7 +48,7 @@ TEST(ioctl_numbers)
 	NUMBER(0xc008bf17, LEAKY_IOC_WATCH);
 	NUMBER(0x4028bf18, LEAKY_IOC_MARGIN);
 	NUMBER(0x4110bf19, LEAKY_IOC_FOLLOW);
-	NUMBER(0xc4a8bf1a, LEAKY_IOC_KEY_REPORT);
+	NUMBER(0xc4b0bf1a, LEAKY_IOC_KEY_REPORT);
 	NUMBER(0x4038bf1b, LEAKY_IOC_KEY_CREDIT);
 }
 
@@ -346,6 +346,7 @@ TEST(layout_and_constants_of_shared_keys)
 	FIELD(key_report, refills, 576, 288);
 	FIELD(key_report, resets_ns, 864, 32);
 	FIELD(key_report, underway, 896, 296);
+	FIELD(key_report, resumed_ns, 1192, 8);
 
 	FIELD(key_credit, key, 0, 16);
 	FIELD(key_credit, serial, 16, 8);

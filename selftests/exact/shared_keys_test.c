@@ -279,11 +279,14 @@ TEST_F(leaky, hold_and_resume_are_told_until_they_are_answered)
 {
 	int fd = SHARED(NO_SETTINGS, .keys = { AMPLE });
 
+	start_clock();
 	EXPECT_EQ(0, ctl(fd, LEAKY_IOC_RESUME_KEY, &KEY("A")) ?: hold_key(fd, "A", HOUR));
 	for (int i = 0; i < 2; i++) {
+		sleep_for(SEC);
 		report(fd);
 		EXPECT_STREQ("A", NEWS(fd));
 		EXPECT_EQ(LEAKY_KEY_HELD | LEAKY_KEY_RESUMED, told.events);
+		EXPECT_AT(0, now() - told.resumed_ns);
 	}
 	EXPECT_EQ(0, hold_key(fd, "A", DAY) ?: answer(fd, "A", 0, 0));
 	report(fd);

@@ -197,6 +197,18 @@ TEST_F(leaky, allowance_is_reported_until_it_is_answered)
 	EXPECT_EQ(UINT64_MAX, take_report(fd).underway.turn_ages_ns[0]);
 }
 
+TEST_F(leaky, leases_from_before_any_reply_are_out_at_the_mean_cost)
+{
+	int fd = SHARED(SETTINGS(AMPLE));
+
+	ASSERT_EQ(0, GRANT(fd) ?: TRY(fd, .cost = 9));
+	for (int i = 0; i < 2; i++)
+		ASSERT_EQ(0, DO(fd, .flags = LEAKY_LEASE, .cost = 3).result);
+	EXPECT_EQ(10, take_report(fd).underway.out.cost);
+	ASSERT_EQ(0, FOLLOW(fd, ONE(LEFT(7, HOUR))));
+	EXPECT_EQ(10, take_report(fd).underway.out.cost);
+}
+
 TEST_F(leaky, term_changes_with_the_record_and_earlier_leases_still_count)
 {
 	int fd = GATE(OUTPUT_QUOTA);

@@ -957,7 +957,7 @@ struct leaky_usage {
  * @count: entries in @allowances
  * @reserved_output: the output that those leases have stated
  * @out: the turns whose reply has not been reported, but the stated output of all its
- *	leases. Until it has heard from a server, this has only @active as its requests.
+ *	leases. Those from before it heard from a server are taken to have its mean cost.
  * @allowances: those that it has been given since its last report that was answered, as
  *	they stand now
  * @turn_ages_ns: for each, the age of the turn whose reply brought it, or ~0 if none did
@@ -1103,6 +1103,7 @@ struct leaky_credit {
  * @refills: for each limit
  * @resets_ns: as in &struct leaky_report
  * @underway: its unfinished work
+ * @resumed_ns: with LEAKY_KEY_RESUMED, the age of its latest resume
  */
 struct leaky_key_report {
 	__u32 flags;
@@ -1124,6 +1125,7 @@ struct leaky_key_report {
 	struct leaky_refill refills[LEAKY_LIMITS_MAX];
 	__aligned_u64 resets_ns[LEAKY_LIMITS_MAX];
 	struct leaky_underway underway;
+	__aligned_u64 resumed_ns;
 };
 
 /**
@@ -1195,7 +1197,7 @@ struct leaky_margin {
 #define LEAKY_WATCH_SIZE_VER0		8
 #define LEAKY_MARGIN_SIZE_VER0		40
 #define LEAKY_FOLLOW_SIZE_VER0		272
-#define LEAKY_KEY_REPORT_SIZE_VER0	1192
+#define LEAKY_KEY_REPORT_SIZE_VER0	1200
 #define LEAKY_KEY_CREDIT_SIZE_VER0	56
 
 #define LEAKY_IOC_TYPE		0xBF

@@ -147,6 +147,8 @@ void leaky_key_report(struct leaky_keys *keys, struct leaky_key *key,
 	credit->told_events |= credit->events;
 
 	report->events = credit->told_events | (credit->tried ? LEAKY_KEY_TRIED : 0);
+	if (report->events & LEAKY_KEY_RESUMED)
+		report->resumed_ns = now - credit->resumed_at;
 	report->need = credit->tried;
 	report->need_output = credit->tried_output;
 	report->first_serial = credit->first_serial;

@@ -56,6 +56,7 @@ struct leaky_key_credit_state {
 	u64 first_serial;	/* That of the first report since its last answer, or zero. */
 	u64 none_until;		/* It asks for no credit before this moment. */
 	u64 active_at;		/* Its latest turn, charge or end of work, or zero once answered. */
+	u64 resumed_at;
 	u32 tried, tried_output;	/* The most that a try lacked only credit for. */
 	bool news;		/* Something has happened since it was last reported. */
 	bool unanswered;	/* The latest report has it, and it has had no answer. */

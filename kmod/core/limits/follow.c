@@ -379,10 +379,11 @@ void leaky_follow_underway(const struct leaky_limiter *limiter, u64 since,
 			   struct leaky_underway *underway, u64 now)
 {
 	const struct leaky_follow_state *follow = limiter->follow;
+	u64 unknown = unknown_under(follow, LEAKY_OUT_NS, now);
 	const struct leaky_allowance_state *allowance;
 
-	underway->out.cost = follow->out.cost;
-	underway->out.requests = follow->out.requests + unknown_under(follow, LEAKY_OUT_NS, now);
+	underway->out.cost = follow->out.cost + unknown * leaky_mean_cost(limiter);
+	underway->out.requests = follow->out.requests + unknown;
 	underway->out.output = max(follow->reserved, underway->reserved_output);
 	for_each_allowance(allowance, follow) {
 		if (allowance->given_at < since)

@@ -23,6 +23,12 @@ static inline struct leaky_rules *leaky_rules_of(const struct leaky_limiter *lim
 	return limiter->pace->rules;
 }
 
+/* This stands in for the cost of a turn that is not known. */
+static inline u32 leaky_mean_cost(const struct leaky_limiter *limiter)
+{
+	return div64_u64(limiter->cost, max(limiter->turns, 1ULL));
+}
+
 /* Whether the request must wait for a lease or a handler call to end. */
 static inline bool leaky_limiter_busy(const struct leaky_limiter *limiter, struct leaky_need need)
 {

@@ -194,7 +194,7 @@ class KeyReport(Structure):
                       (Amount, "waiting"), (c_uint64, "first_serial"), (Units, "used refund"),
                       (c_uint64, "refund_age_ns idle_ns hold_ns"), (Settings, "settings"),
                       (Refill * LIMITS_MAX, "refills"), (c_uint64 * LIMITS_MAX, "resets_ns"),
-                      (Underway, "underway"))
+                      (Underway, "underway"), (c_uint64, "resumed_ns"))
 
 
 class KeyCredit(Structure):
