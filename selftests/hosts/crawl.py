@@ -14,8 +14,9 @@ from servers import Server
 from testbed import NAMES, SLACK, Checks, Fleet, boot, count, results_directory
 
 # For each site, its rate a second and its burst. Most have the limit that is common to the keys.
-COMMON = 1, 1
-SITES = {f"site{n}": COMMON for n in range(6)} | {"brisk": (2, 2), "fast": (4, 4)}
+# With no burst, each turn comes late by a call to the store, which is slow in an emulated guest.
+COMMON = 1, 2
+SITES = {f"site{n}": COMMON for n in range(5)} | {"strict": (1, 1), "brisk": (2, 4), "fast": (4, 8)}
 # This site has the common limit too, but is crawled through buckets that are not shared.
 ALONE = "alone"
 STEADY_SECONDS = 30
@@ -74,9 +75,11 @@ class Crawl(Checks):
         end = now()
         turns = [sum(count(host.turns(site), start, end) for site in SITES)
                  for host in self.fleet.hosts]
-        allowed = sum(rate for rate, _ in SITES.values()) * (end - start) / SECOND
-        return (f"{'+'.join(map(str, turns))} turns in {(end - start) / SECOND:.1f} s, "
-                f"{sum(turns) / allowed:.0%} of the sites' limits")
+        seconds = (end - start) / SECOND
+        allowed = sum(rate for rate, _ in SITES.values()) * seconds
+        strict = count(self.fleet.turns("strict"), start, end) / seconds
+        return (f"{'+'.join(map(str, turns))} turns in {seconds:.1f} s, {sum(turns) / allowed:.0%} "
+                f"of the sites' limits, and {strict:.0%} of the one with no burst")
 
     def judge(self) -> None:
         for host in self.fleet.live:
