@@ -26,7 +26,10 @@ class Key(Limiter):
         self.first_serial = self.wait_until = self.tried = self.refund_turn = 0
         self.reported_at = self.answered_at = 0
         self.active_at: int | None = None
-        self.resumed = self.told_leases = False
+        self.told_leases = False
+        # These are the holds and the resumes since its last answer, and those in its last report.
+        self.events: list[str] = ["hold"]
+        self.told_events = 0
 
     def describe(self, since: int | None) -> KeyReport:
         return KeyReport(name=self.name, limits=self.limits, resets=self.resets(),
@@ -178,7 +181,7 @@ class KeyedBucket(Bucket):
         """A time of zero resumes the key."""
         key = self.key(name)
         key.held_until = max(key.held_until, self.timeline.now + time) if time else 0
-        key.resumed |= not time
+        key.events.append("hold" if time else "resume")
         self.note_news(key, urgent=True)
         self.place(key)
         self.advance()
@@ -228,11 +231,12 @@ class KeyedBucket(Bucket):
             key.describe(key.answered_at), need=Amount(need, 1, self.output) if need else Amount(),
             waited=int((now - key.queue[0][1]) * self.clocks.speed) if needy else None,
             waiting=Amount(sum(cost for cost, _ in key.queue), len(key.queue)),
-            tried=bool(key.tried), resumed=key.resumed, first_serial=key.first_serial,
+            tried=bool(key.tried), resumed="resume" in key.events, first_serial=key.first_serial,
+            hold=self.own_time(key.held_until - now) if "hold" in key.events else 0,
             used=key.used, refund=key.refunded, refund_age=self.own_time(now - key.refund_turn),
             idle=None if key.active_at is None else int((now - key.active_at) * self.clocks.speed))
         key.told, key.told_leases, key.reported_at = key.used, bool(key.leases), now
-        key.refunded, key.tried, key.resumed = Amount(), 0, False
+        key.refunded, key.tried, key.told_events = Amount(), 0, len(key.events)
         return report
 
     def give_key(self, serial: int, name: bytes, amount: Amount, wait: int) -> None:
@@ -240,6 +244,7 @@ class KeyedBucket(Bucket):
         if serial != self.serial or key not in self.reported:
             return
         self.reported[key] = True
+        del key.events[:key.told_events]
         key.used, key.first_serial = add(key.used, key.told, -1), 0
         if key not in self.with_news:
             key.active_at = None

@@ -86,6 +86,38 @@ def test_a_hold_of_a_key_outlasts_the_record_and_ends_with_a_resume():
     assert fleet.run(4)
 
 
+def test_a_resume_of_a_key_outlasts_a_lost_call_and_the_hold_does_not_come_back():
+    fleet = fleet_of(2, (quota(100, 3600),))
+    first, second = fleet.hosts
+    first.ask(b"site", 50)
+    turn, = fleet.run(1)
+    first.keyed.hold_key(b"site", HOUR)
+    fleet.run(1)
+    second.cut_off = True
+    second.keyed.hold_key(b"site", 0)
+    fleet.run(3)
+    second.cut_off = False
+    fleet.run(3)
+    first.bucket.refund(turn, 10)
+    fleet.run(5)
+    second.crawl([b"site"])
+    expect_eq(60, len(fleet.run(5)))
+
+
+def test_a_reset_lifts_no_hold_that_the_record_has_yet_to_hear_of():
+    fleet = fleet_of(2, (rate(10),))
+    first, second = fleet.hosts
+    fleet.store.call({"call": "reset"})
+    serial = first.bucket.serial
+    while first.bucket.serial == serial:
+        fleet.run(0.0001)
+    first.keyed.hold_key(b"site", HOUR)
+    fleet.run(5)
+    second.crawl([b"site"])
+    expect_eq([], fleet.run(5))
+    expect_eq(1, first.disk.resets)
+
+
 def test_keys_with_no_limits_need_no_calls_and_no_room():
     counts = []
     for names in [b"one"] * 100, sites(100):

@@ -209,12 +209,12 @@ class Agent:
         if "refund" in call.request:
             self.refund = None
         self.note_fleet(call, answer, now)
+        self.keys.answer(call.report.serial, call.keys, answer["keys"])
         followed = self.follow_operator(call, answer, now)
         new_roster = self.note_roster(answer)
         if followed:
             return Pause(0, 0)
 
-        self.keys.answer(call.report.serial, call.keys, answer["keys"])
         all_keys = answer["all_keys"] and call.report.key_limits is not None
         credit = Credit(Amount(*answer["credit"]), answer["life"], answer["blocked"],
                         answer["lease"], all_keys)
@@ -252,10 +252,11 @@ class Agent:
         # A hold that came after the report must not be lifted before the record hears of it.
         latest = self.bucket.report()
         self.keep_refund(latest, now)
-        if latest.holds == call.report.holds and not latest.closed:
-            if reset:
-                self.bucket.reset()
-                self.remember(replace(self.identity, resets=answer["resets"]))
-            else:
-                self.bucket.resume()
+        if latest.holds != call.report.holds or latest.closed:
+            return True
+        if not reset:
+            self.bucket.resume()
+        elif latest.key_limits is None or not self.keys.have_new_holds():
+            self.bucket.reset()
+            self.remember(replace(self.identity, resets=answer["resets"]))
         return True

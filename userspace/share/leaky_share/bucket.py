@@ -126,7 +126,7 @@ class KernelBucket:
         raw = _abi.KeyReport(flags=flags, **naming(name))
         if not self.call(library().leaky_key_report_sized, raw, errno.ENOENT):
             return None
-        return structs.key_report_of(raw, flags == _abi.KEY_NEEDY)
+        return structs.key_report_of(raw, flags)
 
     def report_key(self, which: Choice | bytes) -> KeyReport | None:
         if isinstance(which, Choice):

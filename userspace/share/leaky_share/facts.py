@@ -105,7 +105,7 @@ class KeyReport:
     name: bytes
     limits: tuple[Limit, ...]
     resets: dict[str, int] = field(default_factory=dict)
-    hold: int = 0
+    hold: int = 0  # a hold that has been answered is left out, since it may have been lifted
     underway: Underway = Underway()
     need: Amount = Amount()
     waited: int | None = None  # this is None unless it was chosen as needy

@@ -44,9 +44,13 @@ class Keys:
                       if now < each[1]}
         return keys + list(filter(None, map(self.bucket.report_key, self.tried)))
 
+    def have_new_holds(self) -> bool:
+        """Looks through the keys' news, which stays since it is not answered."""
+        return any(key.hold for key in iter(lambda: self.bucket.report_key(Choice.NEWS), None))
+
     def entry(self, key: KeyReport, now: int) -> dict[str, Any]:
         entry: dict[str, Any] = {}
-        if any(key.used):
+        if any(key.used) or key.resumed:
             entry |= {"used": key.used, "first": key.first_serial}
         if key.idle is not None:
             entry["idle"] = key.idle

@@ -82,13 +82,15 @@ def report_of(raw: _abi.Report, before: _abi.Info, after: _abi.Info) -> Report:
         resets=resets_of(raw))
 
 
-def key_report_of(raw: _abi.KeyReport, needy: bool) -> KeyReport:
+def key_report_of(raw: _abi.KeyReport, question: int) -> KeyReport:
+    with_hold = raw.events & _abi.KEY_HELD or question in (_abi.KEY_FIRST, _abi.KEY_NEXT)
     return KeyReport(
         name=bytes(raw.name)[:raw.len],
         limits=key_limits_of(raw.settings, (refill.calendar for refill in raw.refills)),
-        resets=resets_of(raw), hold=round_up(raw.hold_ns), underway=underway_of(raw.underway),
+        resets=resets_of(raw), hold=round_up(raw.hold_ns) if with_hold else 0,
+        underway=underway_of(raw.underway),
         need=Amount(raw.need, 1, raw.need_output) if raw.need else Amount(),
-        waited=round_down(raw.waited_ns) if needy else None,
+        waited=round_down(raw.waited_ns) if question == _abi.KEY_NEEDY else None,
         waiting=Amount(raw.waiting.cost, raw.waiting.requests),
         tried=bool(raw.events & _abi.KEY_TRIED), resumed=bool(raw.events & _abi.KEY_RESUMED),
         first_serial=raw.first_serial, used=amount_of(raw.used), refund=amount_of(raw.refund),

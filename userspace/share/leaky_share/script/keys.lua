@@ -132,7 +132,7 @@ local function resume(key)
   end
 end
 
--- An entry's use comes again until it is answered. "before" is what has been counted of it.
+-- An entry's use and its resume come again until it is answered. "before" is what was taken of it.
 local function take_report(host, key, part, entry, before)
   local time = entry.idle and now - entry.idle * SLOW
 
@@ -140,9 +140,9 @@ local function take_report(host, key, part, entry, before)
     limiter.refund(key, { part.credit[COST], part.credit[REQUESTS] }, part.expires)
   end
   part.credit, part.expires, part.spent = nil, nil, nil
+  if not before or before.first ~= entry.first then before = {} end
   if entry.used then
-    before = before and before.first == entry.first and before.used
-    limiter.charge(key, sum(entry.used, before, -1), request.max_stall, time)
+    limiter.charge(key, sum(entry.used, before.used, -1), request.max_stall, time)
   end
   if time then work.note_end(key, time) end
 
@@ -152,7 +152,7 @@ local function take_report(host, key, part, entry, before)
   if refund and refund.epoch == record.epoch and refund.since >= host.told_at then
     limiter.refund(key, refund.amount, refund.since)
   end
-  if entry.resumed then resume(key) end
+  if entry.resumed and not before.resumed then resume(key) end
 end
 
 -- Returns how long the entry must wait, or zero once the part has credit. Hosts take turns at a
@@ -198,7 +198,7 @@ function keys.sync(host, list)
     take_report(host, key, part, entry, told[entry.name])
     if entry.used then
       host.keys = host.keys or {}
-      host.keys[entry.name] = { first = entry.first, used = entry.used }
+      host.keys[entry.name] = { first = entry.first, used = entry.used, resumed = entry.resumed }
     end
   end, function(key, part, meters, entry)
     if not entry.want or turns == 0 then return end
