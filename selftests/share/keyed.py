@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A simulated bucket with keys, which are served in the order in which they become ready."""
+"""A simulated bucket with keys, which are served by their shares, as in the module."""
 
 import bisect
 import heapq
@@ -18,6 +18,7 @@ class Key(Limiter):
         super().__init__(clocks, limits)
         self.name = name
         self.queue: deque[tuple[int, int]] = deque()  # each request's cost and arrival
+        self.share = self.resumed_at = 0
         self.ticket = 0  # only the entry with this number stands for it in the bucket's heap
         self.boot()
 
@@ -42,7 +43,10 @@ class KeyedBucket(Bucket):
                  wake_agent: Callable[[], None], key_limits: tuple[Limit, ...]) -> None:
         self.keys: dict[bytes, Key] = {}
         self.names: list[bytes] = []
-        self.ready: list[tuple[float, int, Key]] = []  # a heap of the keys that wait
+        # A key that waits is in the first heap by when it is due, and then in the second.
+        self.blocked: list[tuple[float, int, Key]] = []
+        self.ready: list[tuple[int, int, int, Key]] = []
+        self.share = 0
         self.tickets = itertools.count(1)
         self.depth = 0
         self.with_news: dict[Key, None] = {}
@@ -71,16 +75,22 @@ class KeyedBucket(Bucket):
         if key.queue and self.reported.get(key, True):
             cost, arrival = key.queue[0]
             if (due := max(key.due(cost), key.wait_until, arrival)) < math.inf:
-                heapq.heappush(self.ready, (due, key.ticket, key))
+                heapq.heappush(self.blocked, (due, key.ticket, key))
 
     def head(self) -> Key | None:
         """Returns the first key that its own limits and the bucket's allow."""
-        while self.ready and self.ready[0][1] != self.ready[0][2].ticket:
+        while self.blocked and self.blocked[0][0] <= self.timeline.now:
+            _, ticket, key = heapq.heappop(self.blocked)
+            if ticket == key.ticket:
+                key.share = max(key.share, self.share)
+                heapq.heappush(self.ready, (key.share, key.queue[0][1], ticket, key))
+        while self.ready and self.ready[0][2] != self.ready[0][3].ticket:
             heapq.heappop(self.ready)
         if not self.ready:
+            self.wait_for(self.blocked[0][0] if self.blocked else math.inf)
             return None
-        due, _, key = self.ready[0]
-        if (due := max(due, self.due(key.queue[0][0]))) <= self.timeline.now:
+        key = self.ready[0][3]
+        if (due := self.due(key.queue[0][0])) <= self.timeline.now:
             return key
         self.wait_for(due)
         return None
@@ -105,6 +115,7 @@ class KeyedBucket(Bucket):
     def serve(self, key: Key, cost: int) -> None:
         turn = self.give_turn(cost, key.name)
         key.record(turn)
+        self.share, key.share = max(self.share, key.share), key.share + cost
         if self.needs_credit(key):
             key.left = add(key.left, Amount(cost, 1, turn.output), -1)
             key.used, key.active_at = add(key.used, Amount(cost, 1)), turn.time
@@ -161,7 +172,7 @@ class KeyedBucket(Bucket):
         self.advance()
 
     def cancel_all(self) -> None:
-        self.ready, self.depth = [], 0
+        self.blocked, self.ready, self.depth = [], [], 0
         for key in self.keys.values():
             key.queue.clear()
 
@@ -182,6 +193,7 @@ class KeyedBucket(Bucket):
         key = self.key(name)
         key.held_until = max(key.held_until, self.timeline.now + time) if time else 0
         key.events.append("hold" if time else "resume")
+        key.resumed_at = key.resumed_at if time else self.timeline.now
         self.note_news(key, urgent=True)
         self.place(key)
         self.advance()
@@ -231,7 +243,8 @@ class KeyedBucket(Bucket):
             key.describe(key.answered_at), need=Amount(need, 1, self.output) if need else Amount(),
             waited=int((now - key.queue[0][1]) * self.clocks.speed) if needy else None,
             waiting=Amount(sum(cost for cost, _ in key.queue), len(key.queue)),
-            tried=bool(key.tried), resumed="resume" in key.events, first_serial=key.first_serial,
+            tried=bool(key.tried), first_serial=key.first_serial,
+            resumed=self.own_time(now - key.resumed_at) if "resume" in key.events else None,
             hold=self.own_time(key.held_until - now) if "hold" in key.events else 0,
             used=key.used, refund=key.refunded, refund_age=self.own_time(now - key.refund_turn),
             idle=None if key.active_at is None else int((now - key.active_at) * self.clocks.speed))

@@ -104,6 +104,30 @@ def test_a_resume_of_a_key_outlasts_a_lost_call_and_the_hold_does_not_come_back(
     expect_eq(60, len(fleet.run(5)))
 
 
+def test_a_resume_that_is_late_lifts_no_hold_that_came_after_it():
+    fleet = fleet_of(2, (rate(10),))
+    first, second = fleet.hosts
+    second.kill_agent()
+    second.keyed.hold_key(b"site", 0)
+    fleet.run(1)
+    first.keyed.hold_key(b"site", HOUR)
+    fleet.run(5)
+    second.start_agent()
+    second.crawl([b"site"])
+    expect_eq([], fleet.run(10))
+
+
+def test_many_keys_that_other_hosts_block_starve_no_other():
+    fleet = fleet_of(2, (cap(1),))
+    for host in fleet.hosts:
+        host.bucket.lease_time = lambda: HOUR
+        host.crawl(sites(800))
+        fleet.run(2)
+        fleet.network.round_trip = 20 * MS
+    fleet.hosts[1].ask(b"free", 1)
+    expect_eq([b"free"], [turn.key for turn in fleet.run(2)])
+
+
 def test_a_reset_lifts_no_hold_that_the_record_has_yet_to_hear_of():
     fleet = fleet_of(2, (rate(10),))
     first, second = fleet.hosts

@@ -214,6 +214,7 @@ class Bucket(Limiter):
         self.output = self.true_output = 0
         self.before_end: Callable[[Turn], None] = lambda turn: None
         self.key_limits: tuple[Limit, ...] | None = None
+        self.follows = False
         self.timer: float = 0
         self.instance = self.max_lease = 0
         self.max_stall = 86400 * SECOND
@@ -263,7 +264,7 @@ class Bucket(Limiter):
         turn.ended, turn.true_output = self.timeline.now, output
         self.end_lease(turn)
         self.used = add(self.used, Amount(output=output))
-        self.run_out |= bool(self.leases_until or self.heard) and not self.covers(1)
+        self.run_out |= bool(self.leases_until or self.heard or self.follows) and not self.covers(1)
 
     def finish(self, turn: Turn) -> None:
         if turn.ended is None:
@@ -367,8 +368,9 @@ class Bucket(Limiter):
             refund_age=self.own_time(now - min(self.refunds, default=(now,))[0]),
             holds=self.holds, hold=self.own_time(self.held_until - now),
             max_stall=self.max_stall, max_lease=self.own_time(self.max_lease),
-            underway=self.underway(self.answered_at), key_limits=self.key_limits,
-            limits=self.limits, resets=self.resets(),
+            lease=self.leases_until and max(1, int((self.leases_until - now) * self.clocks.speed)),
+            follows=self.follows, underway=self.underway(self.answered_at),
+            key_limits=self.key_limits, limits=self.limits, resets=self.resets(),
             own={limit.text: Own(*[self.own_use(limit)] * 2) for limit in self.limits})
         self.refunds, self.wanted, self.asked = [], head, need
         self.run_out = self.news = False
@@ -408,5 +410,7 @@ class Bucket(Limiter):
         self.advance()
 
     def reset(self) -> None:
+        for turn in list(self.leases):
+            self.end(turn, turn.output)
         self.forget()
         self.advance()

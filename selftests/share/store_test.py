@@ -317,7 +317,7 @@ def test_a_damaged_identity_names_its_file():
         identity.store(path, known)
         expect_eq(known, identity.load(path))
         text = path.read_text()
-        for bad in "", "[]", text[:-9], text.replace('"b"', "7"), text.replace('t": 1', 't": 2'):
+        for bad in "", "[]", text[:-9], text.replace('"b"', "7"), text.replace('t": 2', 't": 3'):
             path.write_text(bad)
             with raises(identity.Unreadable, "api.json"):
                 identity.load(path)

@@ -95,6 +95,47 @@ def test_a_lost_record_waits_for_the_leases_of_a_host_that_is_away():
         kept(fleet)
 
 
+def test_a_lost_record_waits_by_the_max_lease_of_the_host_that_is_away():
+    for fleet in fleets(cap(1)):
+        first, second = working(fleet, 3600 * SECOND, 10 * SECOND).hosts
+        first.bucket.max_lease = 40 * SECOND
+        start(first)
+        fleet.run(5)
+        first.kill_agent()
+        second.start_agent()
+        fleet.store.come_back(None)
+        start(second)
+        expect_eq([], fleet.run(35))
+        assert fleet.run(15)
+        kept(fleet)
+
+
+def test_a_master_that_may_have_a_rival_prolongs_no_lease():
+    for fleet in fleets(cap(1)):
+        first, second = working(fleet, 3600 * SECOND).hosts
+        fleet.store.replicas = [None]
+        first.ask(b"site", 1)
+        fleet.run(5)
+        second.store = fleet.promote()
+        fleet.run(590)
+        start(second)
+        expect_eq([1], [turn.host for turn in fleet.run(40)])
+        kept(fleet)
+
+
+def test_a_reset_frees_a_lease_only_once_its_host_has_revoked_it():
+    for fleet in fleets(cap(1)):
+        first, second = working(fleet, 3600 * SECOND).hosts
+        first.ask(b"site", 1)
+        fleet.run(1)
+        first.stop_agent(5 * SECOND)
+        fleet.store.call({"call": "reset"})
+        start(second)
+        expect_eq([], fleet.run(4.9))
+        assert fleet.run(5)
+        kept(fleet)
+
+
 def test_a_reboot_frees_a_hosts_leases_at_once():
     for fleet in fleets(cap(1)):
         first, second = working(fleet, 3600 * SECOND).hosts
@@ -162,6 +203,36 @@ def test_hosts_together_keep_within_an_allowance():
         expect_within(190, 200, min(service.counts.values()))
         expect_within(190, 200, max(service.counts.values()))
         expect_eq(5, len(shares))
+
+
+def test_the_first_allowance_counts_the_turns_that_other_hosts_have_out():
+    for fleet in fleets():
+        for host in fleet.hosts:
+            host.bucket.follows = True
+        service = Service(working(fleet, 50 * MS), 20, 3600 * SECOND)
+        first, second = fleet.hosts
+        second.bucket.lease_time = lambda: 5 * SECOND
+        for _ in range(15):
+            second.ask(b"site", 1)
+        fleet.run(1)
+        first.ask(b"site", 1)
+        fleet.run(1)
+        start(first)
+        fleet.run(10)
+        expect_eq(20, service.counts.total())
+
+
+def test_a_loss_gives_back_nothing_that_other_hosts_spent_of_an_allowance():
+    fleet = working(Fleet(server, 2), 50 * MS)
+    Service(fleet, 10, 3600 * SECOND)
+    first, second = fleet.hosts
+    second.bucket.before_end = lambda turn: None
+    first.bucket.ask(1)
+    fleet.run(10)
+    start(second)
+    expect_eq(9, len(fleet.run(1)))
+    fleet.store.come_back(None)
+    expect_eq([], fleet.run(20))
 
 
 def test_an_allowance_outlasts_the_record_and_ends_with_a_resume():

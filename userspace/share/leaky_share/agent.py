@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from .clock import Clock
 from .demand import Demand
-from .facts import NEVER, SECOND, Amount, Bucket, Credit, KeyReport, Limit, Report, Use, Uses
+from .facts import (NEVER, SECOND, Allowance, Amount, Bucket, Credit, KeyReport, Limit, Report, Use,
+                    Uses)
 from .fields import tell_allowances, tell_quotas, tell_underway
 from .identity import Identity
 from .keys import Keys
@@ -23,8 +24,6 @@ REST = SECOND // 100
 KEY_REST = SECOND // 200
 # A lease that the fleet counts is revoked once its host has been out of touch for this long.
 LONGEST_LEASE = 600 * SECOND
-# No period of a calendar is longer than its window times this.
-LONGEST_PERIOD = 1.05
 
 
 class Pause(NamedTuple):
@@ -72,6 +71,7 @@ class Agent:
         # What the last answer said of the whole fleet, in case the record is lost.
         self.held_until = 0
         self.paid_at: dict[str, int] = {}
+        self.allowed: list[Allowance] = []
         self.master: dict[str, Any] = {"run": "", "replicas": 0}
 
     def remember(self, identity: Identity) -> None:
@@ -116,6 +116,8 @@ class Agent:
         not lost but has only forgotten this host, since the record then still knows it.
         """
         lost = self.history_for != self.identity.epoch
+        allowed = [each._replace(ends=each.ends - (now - self.answered_at))
+                   for each in self.allowed if lost]
         rates = [limit for limit in uses if limit.kind == "rate"]
         return {
             "epoch": self.history_for,
@@ -126,19 +128,17 @@ class Agent:
                               and any(rate.text not in self.paid_at for rate in rates)),
             "hold": max(report.hold, self.held_until - now if lost else 0),
             "hosts": self.identity.hosts,
+            "memory": self.identity.memory,
             "master": self.master,
             "member": lost and self.identity.member,
             "silence": now - self.answered_at if self.answered else NEVER,
-        } | tell_allowances(self.bucket.allowances())
+        } | tell_allowances([*self.bucket.allowances(), *allowed])
 
     def memory(self, report: Report, lease_life: int) -> int:
         """Returns for how long a host that is missing may matter, beyond the bucket's quotas."""
-        def span(limit: Limit) -> int:
-            window = 0 if limit.kind == "rate" else int(limit.window_ns / 1000 * LONGEST_PERIOD)
-            return window + (lease_life if limit.unit in ("leases", "output") else 0)
-
-        own = [limit for limit in report.limits if limit.unit in ("leases", "output")]
-        return max(map(span, [*own, *(report.key_limits or ()), *self.keys.limits]), default=0)
+        limits = [*(limit for limit in report.limits if limit.counts_leases),
+                  *(report.key_limits or ()), *self.keys.longest.values()]
+        return max((limit.span + limit.counts_leases * lease_life for limit in limits), default=0)
 
     def begin(self, now: int, unix: int) -> Call | None:
         """Takes back the credit and returns the next call, if the bucket is open and shared."""
@@ -199,7 +199,7 @@ class Agent:
                 self.remember(replace(self.identity, roster=-1))
             # The history has yet to be read, so it will have all that these keys have used.
             if after is None:
-                self.keys.answer(call.report.serial, call.keys, [])
+                self.keys.answer(call.report.serial, call.keys, [], now)
             if progress:
                 return Pause(0, 0)
         if self.state in ("unknown", "stale", "superseded"):
@@ -209,15 +209,13 @@ class Agent:
         if "refund" in call.request:
             self.refund = None
         self.note_fleet(call, answer, now)
-        self.keys.answer(call.report.serial, call.keys, answer["keys"])
+        self.keys.answer(call.report.serial, call.keys, answer["keys"], now)
         followed = self.follow_operator(call, answer, now)
         new_roster = self.note_roster(answer)
         if followed:
             return Pause(0, 0)
 
-        all_keys = answer["all_keys"] and call.report.key_limits is not None
-        credit = Credit(Amount(*answer["credit"]), answer["life"], answer["blocked"],
-                        answer["lease"], all_keys)
+        credit = self.credit(call.report, answer)
         if self.bucket.give(call.report.serial, credit) and credit.amount.requests:
             self.demand.note_credit(call.report)
             return Pause(KEY_REST if call.keys else 0, answer["again"])
@@ -225,14 +223,24 @@ class Agent:
         again = 0 if new_roster else answer["again"]
         return Pause(min(REST, again), again)
 
+    def credit(self, report: Report, answer: dict[str, Any]) -> Credit:
+        lease = answer["lease"]
+        # Another master may be waiting for this host's leases to be revoked.
+        if self.state == "isolated" and report.lease:
+            lease = min(lease, report.lease) or report.lease
+        # A server may give any key an allowance, which must count the turns of every host.
+        all_keys = report.key_limits is not None and (answer["all_keys"] or report.follows)
+        return Credit(Amount(*answer["credit"]), answer["life"], answer["blocked"], lease, all_keys)
+
     def note_fleet(self, call: Call, answer: dict[str, Any], now: int) -> None:
         self.answered, self.answered_at = call.report, now
         self.master = {name: answer[name] for name in self.master}
         self.held_until = now + answer["hold"] if answer["hold"] else 0
         self.paid_at = {text: now + time for text, time in answer["owed"].items()}
+        self.allowed = [Allowance.from_text(*each) for each in answer["allowed"]]
 
     def note_roster(self, answer: dict[str, Any]) -> bool:
-        identity = replace(self.identity, member=answer["member"])
+        identity = replace(self.identity, member=answer["member"], memory=answer["memory"])
         if answer["hosts"]:
             identity = replace(identity, epoch=answer["epoch"], roster=answer["roster"],
                                hosts=tuple(sorted(answer["hosts"])))

@@ -32,6 +32,15 @@ class Limit:
         return (f"{self.kind} {self.unit} {self.amount} {self.window_ns} {self.burst} "
                 f"{self.calendar}")
 
+    @property
+    def span(self) -> int:
+        """For how long it remembers use. No period of a calendar is 5% over its window."""
+        return 0 if self.kind == "rate" else int(self.window_ns / 1000 * 1.05)
+
+    @property
+    def counts_leases(self) -> bool:
+        return self.unit in ("leases", "output")
+
     def time_for(self, units: int) -> int:
         """Returns how long a rate takes to pay for the units."""
         return -(-units * self.window_ns // (self.amount * 1000))
@@ -63,6 +72,11 @@ class Allowance(NamedTuple):
         """Names it in the record, in the form of a limit's text."""
         return Limit("allowance", self.unit, self.of, 0, 0, self.name).text
 
+    @classmethod
+    def from_text(cls, text: str, left: int, ends: int, steady: int) -> "Allowance":
+        limit = Limit.from_text(text)
+        return cls(limit.unit, limit.amount, limit.calendar, left, ends, steady)
+
 
 class Underway(NamedTuple):
     """A struct leaky_underway."""
@@ -91,6 +105,8 @@ class Report:
     hold: int
     max_stall: int
     max_lease: int
+    lease: int  # how much longer its leases last without another answer, or zero for no bound
+    follows: bool
     underway: Underway
     key_limits: tuple[Limit, ...] | None  # those common to its keys, if they are shared
     limits: tuple[Limit, ...]
@@ -111,7 +127,7 @@ class KeyReport:
     waited: int | None = None  # this is None unless it was chosen as needy
     waiting: Amount = Amount()
     tried: bool = False
-    resumed: bool = False
+    resumed: int | None = None  # the age of a resume that has not been answered
     first_serial: int = 0
     used: Amount = Amount()
     refund: Amount = Amount()

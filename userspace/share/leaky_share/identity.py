@@ -6,7 +6,7 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Unreadable(Exception):
@@ -24,12 +24,15 @@ class Identity:
     hosts: tuple[str, ...] = ()  # after a loss of the record, these must report
     member: bool = False  # another host knows this one, so it may have had credit
     resets: int = 0  # how many of the record's resets the bucket has had
+    memory: int = 0  # for how long the leases and the keys of those hosts can matter
 
 
 def parse(text: bytes) -> Identity:
     fields = json.loads(text)
-    if (version := fields.pop("format")) != FORMAT:
-        raise ValueError(f"it has format {version!r}, and this leaky-share knows only {FORMAT}")
+    if (version := fields.pop("format")) == 1:
+        fields["memory"] = 0
+    elif version != FORMAT:
+        raise ValueError(f"it has format {version!r}, and this leaky-share knows up to {FORMAT}")
     fields["hosts"] = tuple(fields["hosts"])
     kinds = {name: type(value) for name, value in asdict(Identity(record="", name="")).items()}
     if ({name: type(value) for name, value in fields.items()} != kinds

@@ -76,7 +76,8 @@ def report_of(raw: _abi.Report, before: _abi.Info, after: _abi.Info) -> Report:
         refund=Amount(raw.refund, raw.refund_requests, raw.refund_output),
         refund_age=round_up(raw.refund_age_ns), holds=raw.holds, hold=round_up(raw.hold_ns),
         max_stall=round_up(after.settings.max_stall_ns),
-        max_lease=round_up(after.extras.max_lease_ns), underway=underway_of(raw.underway),
+        max_lease=round_up(after.extras.max_lease_ns), lease=round_up(after.lease_ns),
+        follows=bool(after.extras.follow), underway=underway_of(raw.underway),
         key_limits=key_limits if raw.flags & _abi.REPORT_KEYS else None,
         limits=tuple(own), own={limit.text: each for limit, each in own.items()},
         resets=resets_of(raw))
@@ -92,7 +93,8 @@ def key_report_of(raw: _abi.KeyReport, question: int) -> KeyReport:
         need=Amount(raw.need, 1, raw.need_output) if raw.need else Amount(),
         waited=round_down(raw.waited_ns) if question == _abi.KEY_NEEDY else None,
         waiting=Amount(raw.waiting.cost, raw.waiting.requests),
-        tried=bool(raw.events & _abi.KEY_TRIED), resumed=bool(raw.events & _abi.KEY_RESUMED),
+        tried=bool(raw.events & _abi.KEY_TRIED),
+        resumed=round_up(raw.resumed_ns) if raw.events & _abi.KEY_RESUMED else None,
         first_serial=raw.first_serial, used=amount_of(raw.used), refund=amount_of(raw.refund),
         refund_age=round_up(raw.refund_age_ns),
         idle=idle if (idle := round_down(raw.idle_ns)) < NEVER else None)

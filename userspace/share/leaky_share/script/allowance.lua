@@ -61,6 +61,15 @@ function allowance:rested()
   return self.ends + AFTERMATH
 end
 
+-- Returns in JSON how it would stand if all the credit that is "out" were spent.
+function allowance:describe(text, limiter, out)
+  local left = max(0, self:room(limiter) - out[self.unit])
+  local steady = self.missing > 0 and self.steady * (self.amount - left) / self.missing or 0
+
+  return ('[%s,%d,%d,%d]'):format(cjson.encode(text), left, math.ceil((self.ends - now) / SLOW),
+                                  min(max(0, steady), NEVER))
+end
+
 -- A reply to a turn that began after the old one was heard is surely later. Other replies
 -- cannot be put in order, so they may only lower it. One that ends sooner is for a past window.
 local function replaces(limiter, new, old, age)

@@ -4,13 +4,17 @@
 --   parts    by their names, those of the hosts that have credit or work. Each has its host's
 --            "term", and when its credit "expires". Credit that has expired is "spent".
 --   claim    the oldest request that waits: its host, "since" when, its "room", and an expiry
+--   held_at  when the record last heard of a hold
 --   resets   the record's count of resets, as of which the key is valid
+--
+-- Keys are read straight from the hash. A call that makes a new record never comes here, since
+-- it has no history for that record yet.
 --
 -- record.keys has what concerns all of them:
 --
 --   cursor               where pruning goes on
---   all_until            until then some key is held or has an allowance, so that hosts must
---                        ask even for keys with no limits
+--   all_until            until then some key may be held or have an allowance, so that hosts
+--                        must ask even for keys with no limits
 --   used_at, unknown     these are described at assume_bursts_used()
 
 local grant, limiter = require 'grant', require 'limiter'
@@ -46,13 +50,16 @@ end
 
 -- Returns the key in a field, as of now. "text" is what that field has.
 local function open(field, text)
-  local key = text and select(2, cmsgpack.unpack(text))
+  local key = text and select(2, cmsgpack.unpack(text)) or { parts = {} }
+  local reset = key.resets ~= record.resets
 
-  if not key or key.resets ~= record.resets then
-    key = { meters = {}, held_until = 0, parts = {}, resets = record.resets }
-  end
+  -- A reset keeps the leases, which are out until their hosts have been reset too.
+  if reset then key.meters, key.held_until, key.resets = {}, 0, record.resets end
   limiter.open(key)
-  for name, part in pairs(key.parts) do age_part(key, name, part) end
+  for name, part in pairs(key.parts) do
+    age_part(key, name, part)
+    if reset and part.spent then part.credit, part.expires, part.spent = nil, nil, nil end
+  end
   opened[field] = true
   return key
 end
@@ -112,8 +119,9 @@ local function each_entry(host, list, count, visit)
     state_limits(key, list.limits[entry.limits])
     count(key, part, entry)
 
-    local meters, allowed_until = limiter.take_underway(key, part, entry)
+    local meters, allowed_until = limiter.take_underway(key, part, entry, entry.hold)
 
+    if entry.hold then key.held_at = now end
     record.keys.all_until = max(record.keys.all_until, key.held_until, allowed_until)
     if visit then visit(key, part, meters, entry) end
     host.counted = host.counted or part.work and true
@@ -125,14 +133,15 @@ function keys.take_history(host, list)
   each_entry(host, list, function(key, _, entry) require('recovery').take_uses(key, entry, {}) end)
 end
 
-local function resume(key)
-  key.held_until = 0
+-- Lifts the hold and the allowances that the record knew of at that time.
+local function resume(key, time)
+  if key.held_at and key.held_at <= time then key.held_until, key.held_at = 0, nil end
   for text, meter in pairs(key.meters) do
-    if meter.family == 'allowance' then key.meters[text] = nil end
+    if meter.family == 'allowance' and meter.heard <= time then key.meters[text] = nil end
   end
 end
 
--- An entry's use and its resume come again until it is answered. "before" is what was taken of it.
+-- An entry's use comes again until it is answered. "before" is what has been counted of it.
 local function take_report(host, key, part, entry, before)
   local time = entry.idle and now - entry.idle * SLOW
 
@@ -140,9 +149,9 @@ local function take_report(host, key, part, entry, before)
     limiter.refund(key, { part.credit[COST], part.credit[REQUESTS] }, part.expires)
   end
   part.credit, part.expires, part.spent = nil, nil, nil
-  if not before or before.first ~= entry.first then before = {} end
   if entry.used then
-    limiter.charge(key, sum(entry.used, before.used, -1), request.max_stall, time)
+    before = before and before.first == entry.first and before.used
+    limiter.charge(key, sum(entry.used, before, -1), request.max_stall, time)
   end
   if time then work.note_end(key, time) end
 
@@ -152,7 +161,7 @@ local function take_report(host, key, part, entry, before)
   if refund and refund.epoch == record.epoch and refund.since >= host.told_at then
     limiter.refund(key, refund.amount, refund.since)
   end
-  if entry.resumed and not before.resumed then resume(key) end
+  if entry.resumed then resume(key, now - entry.resumed * SLOW) end
 end
 
 -- Returns how long the entry must wait, or zero once the part has credit. Hosts take turns at a
@@ -161,7 +170,9 @@ local function ask_for(key, part, meters, entry)
   local ask = grant.ask(meters, entry.want, entry.need)
   local since, claim, out = entry.waited and now - entry.waited or NEVER, key.claim, sum()
 
-  if claim and (claim.host == request.host or now >= claim.expires) then claim, key.claim = nil end
+  if claim and (claim.host == request.host or now >= claim.expires) then
+    claim, key.claim = nil, nil
+  end
   if now < key.held_until then return key.held_until - now end
   if not ask then return POLL end
   for _, other in pairs(key.parts) do
@@ -198,7 +209,7 @@ function keys.sync(host, list)
     take_report(host, key, part, entry, told[entry.name])
     if entry.used then
       host.keys = host.keys or {}
-      host.keys[entry.name] = { first = entry.first, used = entry.used, resumed = entry.resumed }
+      host.keys[entry.name] = { first = entry.first, used = entry.used }
     end
   end, function(key, part, meters, entry)
     if not entry.want or turns == 0 then return end
@@ -220,10 +231,11 @@ function keys.sync(host, list)
 end
 
 -- Deletes keys that no longer matter. It looks at more than the call has added, so it keeps up.
-function keys.prune(always)
-  for _ = 1, (always or added > 0) and ROUNDS or 0 do
+-- After a sweep of the hosts it looks even if none was added.
+function keys.prune(swept)
+  for _ = 1, (swept or added > 0) and ROUNDS or 0 do
     local cursor, found = unpack(redis.call('HSCAN', KEYS[1], record.keys.cursor, 'MATCH', 'k:*',
-                                            'COUNT', always and PRUNED + 2 * added or 2 * added))
+                                            'COUNT', swept and PRUNED + 2 * added or 2 * added))
     local dead = 0
 
     for i = 1, #found, 2 do
@@ -235,7 +247,7 @@ function keys.prune(always)
       end
     end
     record.keys.cursor = cursor
-    if not always or cursor == '0' or 4 * dead <= #found then break end
+    if not swept or cursor == '0' or 4 * dead <= #found then break end
   end
 end
 

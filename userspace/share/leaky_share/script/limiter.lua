@@ -4,7 +4,7 @@
 --   meters       what the whole fleet has used of each limit, by the text of that limit
 --   held_until   the end of its hold
 --   work         the leases that are counted and the output that is reserved, or nil for none
---   awaited      the turns that await a reply, or nil while it has no allowance
+--   awaited      the turns that await a reply, or nil for none
 --
 -- Each host has a part in it, with its own "work" and "awaited", and its "credit".
 --
@@ -94,12 +94,12 @@ function limiter.refund(self, use, since)
   end
 end
 
--- Takes what a report says of the hold, the allowances and the work that is under way.
+-- Takes a new hold, if any, and what a report says of allowances and of work under way.
 -- Returns the meters to obey, and until when the new allowances matter.
-function limiter.take_underway(self, part, report)
+function limiter.take_underway(self, part, report, hold)
   local meters, ends = limiter.choose(self), 0
 
-  if report.hold then self.held_until = max(self.held_until, now + report.hold) end
+  if hold then self.held_until = max(self.held_until, now + hold) end
   if report.work or report.awaited or part.work or part.awaited then
     require('work').take(self, part, meters, report)
   end
@@ -107,6 +107,7 @@ function limiter.take_underway(self, part, report)
     ends = require('allowance').take(self, part, report.allowances)
     meters = limiter.choose(self)
   end
+  part.reported = true
   return meters, ends
 end
 

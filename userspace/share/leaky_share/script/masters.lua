@@ -78,7 +78,7 @@ local function new_record()
     replicas = 0,     -- The most that this server has had in touch at once.
     -- A record may also have these:
     --   missing         the roster has missing hosts
-    --   memory          for how long a host's leases and its keys' use can matter
+    --   memory          for how long a host's leases and its keys' use can matter, as in report.lua
     --   isolated        the server lacks a replica now, and has since after in_touch_at
     --   watch           the oldest call of the hosts that it had then, by each of the two clocks
     --   earlier_until   when the last credit of a former master expires

@@ -80,8 +80,10 @@ function queue.ask(host, meters, place)
   local ahead = total_of(record.places)
 
   place = waits and place
-  for unit = COST, place and LEASES or 0 do
-    ahead[unit] = max(0, ahead[unit] - (record.queued[unit] - place.queued[unit]))
+  if place then
+    for unit = COST, LEASES do
+      ahead[unit] = max(0, ahead[unit] - (record.queued[unit] - place.queued[unit]))
+    end
   end
 
   local wait, credit = grant.try(record, meters, ask, total_of(record.credit), ahead)
@@ -104,10 +106,12 @@ function queue.ask(host, meters, place)
   return wait
 end
 
--- Returns how long even the cheapest request will have to wait. Then returns JSON's fields
--- that give, for each rate, the time after which all that has been granted is paid for.
+-- Returns how long even the cheapest request will have to wait. Then returns, in JSON, what
+-- hosts must know if the record is lost: for each rate the time after which all that has been
+-- granted is paid for, and what is left of each allowance.
 function queue.forecast(meters)
-  local out, wait, owed = total_of(record.credit), max(0, record.held_until - now), {}
+  local out, wait = total_of(record.credit), max(0, record.held_until - now)
+  local owed, allowed = {}, {}
 
   for _, meter in ipairs(meters) do
     -- A lease may end and a reply may come at any moment, and a request may have no output.
@@ -122,9 +126,11 @@ function queue.forecast(meters)
       local time = meter:time_for(meter:used() + out[meter.unit])
 
       owed[#owed + 1] = ('"%s":%d'):format(text, min(math.ceil((time + LIFE) / SLOW), NEVER))
+    elseif meter.family == 'allowance' and not meter.ended then
+      allowed[#allowed + 1] = meter:describe(text, record, out)
     end
   end
-  return min(wait, NEVER), table.concat(owed, ',')
+  return min(wait, NEVER), table.concat(owed, ','), table.concat(allowed, ',')
 end
 
 return queue

@@ -73,6 +73,7 @@ local function join(host, history)
     for _, other in ipairs(history.hosts) do
       if not roster.hosts[other] then roster.missing[other] = true end
     end
+    if history.memory > 0 then require('report').note_memory(history.memory) end
     host.member, record.informed = history.member, record.informed or history.member
     -- A member that called recently knows each host that could have credit, or one that knows it.
     if history.member and history.silence < AWAY then record.grants_from = LIFE end

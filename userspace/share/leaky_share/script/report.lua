@@ -26,6 +26,13 @@ function report.recent_use(host)
   return sum(nil, host.recent, math.exp((host.seen - now) / RECENT))
 end
 
+-- The record keeps the longest "memory" of any host, until it has not been stated for that long.
+function report.note_memory(span)
+  if not record.memory or span >= record.memory or now > record.memory_until then
+    record.memory, record.memory_until = span, now + span + AWAY
+  end
+end
+
 -- Returns the meters that grants must obey.
 function report.take(host)
   local use, same = { 0, 0, 0 }, #host.limits == #request.limits
@@ -48,10 +55,11 @@ function report.take(host)
   end
 
   -- A hold that has been reported before may have been lifted since.
-  if request.holds <= host.holds then request.hold = nil end
+  local hold = request.holds > host.holds and request.hold
+
   for i, text in ipairs(request.limits) do same = same and host.limits[i] == text end
   if not same then record.sweep_at = min(record.sweep_at, record.swept + SECOND) end
-  if request.memory then record.memory = max(record.memory or 0, request.memory) end
+  if request.memory or record.memory then report.note_memory(request.memory or 0) end
 
   host.recent = sum(report.recent_use(host), use)
   host.seen, host.called, host.skew = now, unix, record.skew
@@ -59,7 +67,7 @@ function report.take(host)
   host.used, host.holds = request.used, request.holds
   host.limits, host.own = request.limits, request.own
   host.leases_until = now + request.lease_life + LIFE
-  return (limiter.take_underway(record, host, request))
+  return (limiter.take_underway(record, host, request, hold))
 end
 
 return report

@@ -1,6 +1,16 @@
 -- SPDX-License-Identifier: MIT
 -- The call in which an agent reports on its bucket, and asks for credit. Its answer is JSON, which
 -- is formatted here since cjson keeps only 14 digits of a number.
+--
+-- Agent.begin() in agent.py makes the request. Most of its fields are those of a host in
+-- report.lua, or else of the module's report. These are not:
+--
+--   epoch, roster   the record, and the list of its hosts, that the caller has on its disk
+--   answered        the serial of its last call that was answered
+--   clock           described at keep_time()
+--   lease_life      the longest that one of its leases can outlast an answer
+--   memory          for how long its leases and the use of its keys can matter
+--   history         all that it has used, for a record that does not know it
 
 local limiter, queue, stored = require 'limiter', require 'queue', require 'record'
 
@@ -120,7 +130,7 @@ local function serve(host, meters, swept)
   end
 
   local keys = request.keys and require('keys').sync(host, request.keys)
-  local blocked, owed = queue.forecast(meters)
+  local blocked, owed, allowed = queue.forecast(meters)
 
   if host.work then
     host.counted = true
@@ -130,13 +140,13 @@ local function serve(host, meters, swept)
   local credit = require('grant').spendable(meters, host.credit)
 
   return ([["state":"%s","again":%d,"credit":[%d,%d,%d],"life":%d,"lease":%d,"keys":[%s],
-    "all_keys":%s,"blocked":%d,"owed":{%s},"hold":%d,"run":"%s","replicas":%d,"member":%s,
-    "resets":%d,"roster":%d,"hosts":%s]]):format(
+    "all_keys":%s,"blocked":%d,"owed":{%s},"allowed":[%s],"hold":%d,"memory":%d,"run":"%s",
+    "replicas":%d,"member":%s,"resets":%d,"roster":%d,"hosts":%s]]):format(
     state, math.ceil(again), credit[COST], credit[REQUESTS], credit[OUTPUT], LIFE,
     host.counted and request.lease_life + LIFE or 0, keys or '',
-    record.keys and now < record.keys.all_until and 'true' or 'false', blocked, owed,
-    math.ceil(max(0, record.held_until - now)), stored.server.run, record.replicas,
-    host.member and 'true' or 'false', record.resets, record.roster,
+    record.keys and now < record.keys.all_until and 'true' or 'false', blocked, owed, allowed,
+    math.ceil(max(0, record.held_until - now)), record.memory or 0, stored.server.run,
+    record.replicas, host.member and 'true' or 'false', record.resets, record.roster,
     saved_roster ~= record.roster and require('hosts').names() or 'null')
 end
 

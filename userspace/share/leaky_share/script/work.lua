@@ -30,10 +30,13 @@ end
 
 -- Replaces a part's work with that in a report.
 function work.take(self, part, meters, report)
-  local follows = report.allowances
-
-  for _, meter in ipairs(meters) do follows = follows or meter.family == 'allowance' end
-  set(self, part, 'awaited', follows and report.awaited)
+  -- The turns in a part's first report have not been counted, and a server may yet do so.
+  for _, meter in ipairs(meters) do
+    if meter.family == 'allowance' and report.awaited and not part.reported then
+      meter:add(report.awaited[meter.unit])
+    end
+  end
+  set(self, part, 'awaited', report.awaited)
   part.awaited_until = part.awaited and now + LONGEST_REPLY
   set(self, part, 'work', nil)
   work.add(self, part, meters, report.work)
