@@ -184,7 +184,10 @@ class KeyedBucket(Bucket):
             self.serve(key, cost)
         elif free:
             key.tried = max(key.tried, cost)
-            self.note_news(key, urgent=True)
+            self.with_news[key] = None
+            if self.timeline.now >= key.wait_until:
+                self.news |= self.covers(cost)
+                self.wanted = max(self.wanted, 0 if self.covers(cost) else cost)
         self.advance()
         return passed
 
