@@ -20,6 +20,19 @@ sample_module_builds() {
 		"/var/lib/dkms/leaky/kernel-$(uname -r)-$(uname -m)/module/Module.symvers"
 }
 
+proxy_paces_a_program() {
+	cat >program.py <<-END
+		import http.server, threading, urllib.request
+		server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+		threading.Thread(target=server.serve_forever, daemon=True).start()
+		for _ in range(3):
+		    urllib.request.urlopen(f"http://127.0.0.1:{server.server_port}/").read()
+	END
+	as member "leaky proxy site --quota 9/h -- python3 $PWD/program.py"
+	expect_match '9/h, 3 used' "$(leaky stat site)"
+	leaky rm site
+}
+
 bad_file_fails_the_unit() {
 	echo 'oops --rate fast' >>/etc/leaky.conf
 	expect_status 1 systemctl reload leaky
@@ -71,6 +84,6 @@ reboot)
 	;;
 new_kernel)
 	stage "$1" buckets_are_back usage_is_back shell_and_python_share main_job_runs \
-		reload_keeps_the_agent purge_leaves_nothing
+		proxy_paces_a_program reload_keeps_the_agent purge_leaves_nothing
 	;;
 esac
