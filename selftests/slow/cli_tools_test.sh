@@ -86,10 +86,11 @@ tab() {
 }
 
 test_every_verb_has_help_a_manual_and_completion() {
-	local top=${userspace%/build/*} verbs verb option
+	local top=${userspace%/build/*} manual verbs verb option
 
 	# shellcheck source=userspace/cli/completion.bash
 	. "$top/userspace/cli/completion.bash"
+	manual=$(<"$top/docs/man/leaky.1")
 	gives 0 '^leaky [0-9.]+$' leaky --version
 	mapfile -t verbs < <(leaky --help | sed -n 's/^  \([a-z]*\)  *[A-Z].*/\1/p')
 	expect_eq 22 "${#verbs[@]}"
@@ -99,7 +100,7 @@ test_every_verb_has_help_a_manual_and_completion() {
 		tab "$verb" --
 		expect_match '--help' "${COMPREPLY[*]}"
 		for option in "${COMPREPLY[@]}"; do
-			grep -qF -- "${option//-/\\-}" "$top/docs/man/leaky.1"
+			[[ $manual == *"${option//-/\\-}"* ]] || fail "leaky(1) lacks $option"
 		done
 	done
 	leaky create web --rate 1/s
