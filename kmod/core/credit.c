@@ -64,6 +64,7 @@ static void describe_work(const struct leaky_limiter *limiter, const struct leak
 	underway->reserved_output = max(balance->reserved, leaky_pace_reserved(limiter->pace));
 	underway->out.cost = (u64)limiter->active * leaky_mean_cost(limiter);
 	underway->out.requests = limiter->active;
+	underway->out.output = underway->reserved_output;
 	if (limiter->follow)
 		leaky_follow_underway(limiter, since, underway, now);
 }

@@ -209,6 +209,14 @@ TEST_F(leaky, leases_from_before_any_reply_are_out_at_the_mean_cost)
 	EXPECT_EQ(10, take_report(fd).underway.out.cost);
 }
 
+TEST_F(leaky, stated_output_is_out_before_any_reply)
+{
+	int fd = SHARED(SETTINGS(AMPLE));
+
+	ASSERT_EQ(0, GRANT(fd) ?: STATING(fd, 30).result);
+	EXPECT_EQ(30, take_report(fd).underway.out.output);
+}
+
 TEST_F(leaky, term_changes_with_the_record_and_earlier_leases_still_count)
 {
 	int fd = GATE(OUTPUT_QUOTA);

@@ -132,8 +132,8 @@ class Limiter:
         return (given if since is None else given._replace(age=now - turn.time),)
 
     def underway(self, since: int | None) -> Underway:
-        return Underway(len(self.leases), sum(turn.output for turn in self.leases),
-                        Amount(requests=len(self.leases)), self.allowances(since))
+        out = Amount(requests=len(self.leases), output=sum(turn.output for turn in self.leases))
+        return Underway(out.requests, out.output, out, self.allowances(since))
 
     def own_time(self, time: float) -> int:
         return math.ceil(max(0, time) * self.clocks.speed)
