@@ -104,6 +104,19 @@ def test_a_resume_of_a_key_outlasts_a_lost_call_and_the_hold_does_not_come_back(
     expect_eq(60, len(fleet.run(5)))
 
 
+def test_a_resume_of_a_key_counts_from_a_host_that_is_new_to_the_record():
+    fleet = fleet_of(2, (rate(10),))
+    first, second = fleet.hosts
+    second.kill_agent()
+    first.keyed.hold_key(b"site", HOUR)
+    fleet.store.come_back(None)
+    fleet.run(20)
+    second.keyed.hold_key(b"site", 0)
+    second.start_agent()
+    second.crawl([b"site"])
+    assert fleet.run(10)
+
+
 def test_a_resume_that_is_late_lifts_no_hold_that_came_after_it():
     fleet = fleet_of(2, (rate(10),))
     first, second = fleet.hosts

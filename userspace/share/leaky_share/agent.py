@@ -198,8 +198,10 @@ class Agent:
             if self.identity.epoch not in ("", answer["epoch"]):
                 self.remember(replace(self.identity, roster=-1))
             # The history has yet to be read, so it will have all that these keys have used.
+            # It cannot tell of a resume, so such a key keeps its news.
             if after is None:
-                self.keys.answer(call.report.serial, call.keys, [], now)
+                told = [key for key in call.keys if key.resumed is None]
+                self.keys.answer(call.report.serial, told, [], now)
             if progress:
                 return Pause(0, 0)
         if self.state in ("unknown", "stale", "superseded"):
