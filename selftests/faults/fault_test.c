@@ -13,6 +13,7 @@
 #include "watcher.h"
 
 #define FREE	.limits = { RATE(SEC, SEC, .burst = SEC) }
+#define OUTPUT	.limits = { QUOTA(9999, DAY, .flags = LEAKY_LIMIT_OUTPUT) }
 #define TEXT	"eleven long"
 
 /* Refilling a slab or a checker's pool shifts the count now and then, so each is tried twice. */
@@ -206,13 +207,48 @@ TEST_F(leaky, poll_loses_no_wakeup)
 
 TEST_F(leaky, finish_keeps_the_lease)
 {
-	int fd = GATE(FREE);
+	const struct leaky_call lease = { .flags = LEAKY_LEASE | LEAKY_OUTPUT, .output = 9 };
+	struct leaky_finish ways[] = {
+		{}, { .flags = LEAKY_FINISH_OUTPUT, .output = 5 }, { .flags = LEAKY_FINISH_UNUSED },
+	};
+	int fd = GATE(OUTPUT);
 
+	for (struct leaky_finish *how = ways; how < ways + ARRAY_SIZE(ways); how++) {
+		while (sweeping()) {
+			__u64 used = info(fd).used[0] + (how->flags ? how->output : lease.output);
+
+			how->id = DO(fd, .flags = lease.flags, .output = lease.output).id;
+			watch_at_rest(fd);
+			EXPECT_TRUE(!TRY(ctl(fd, LEAKY_IOC_FINISH, how)) ||
+				    (unchanged() && !ctl(fd, LEAKY_IOC_FINISH, how)));
+			EXPECT_EQ(used, info(fd).used[0]);
+		}
+	}
+	sweep_call(fd, LEAKY_IOC_DO, lease);
+}
+
+TEST_F(leaky, text_follows_and_finishes)
+{
+	int fd = KEYED(SETTINGS(OUTPUT));
+	char name[16], done[512];
+
+	/* A write of this length is not parsed on the stack. */
+	snprintf(done, sizeof(done), "%-500s\n", "done 1 output=5");
 	while (sweeping()) {
-		__u64 id = DO(fd, .flags = LEAKY_LEASE).id;
+		must(put(fd, "ask 1 lease output=9\n") > 0 && !strcmp("1 ok", next_answer(fd)));
+		watch(fd);
+		EXPECT_TRUE(TRY(put(fd, done)) > 0 || (unchanged() && put(fd, done) > 0));
+		EXPECT_EQ(5 * sweep.tries, info(fd).used[0]);
+	}
+	while (sweeping()) {
+		long ret;
 
-		watch_at_rest(fd);
-		EXPECT_TRUE(!TRY(finish(fd, id)) || (unchanged() && !finish(fd, id)));
+		snprintf(name, sizeof(name), "%d", sweep.tries);
+		must(dprintf(fd, "ask 1 lease key=%s\n", name) > 0);
+		EXPECT_STREQ("1 ok", next_answer(fd));
+		ret = TRY(put(fd, "follow id=1 left=7 for_ms=9000\n"));
+		EXPECT_EQ(ret > 0, key_info(fd, name).following.count);
+		EXPECT_LT(0, put(fd, "done 1\n"));
 	}
 }
 
@@ -292,6 +328,23 @@ TEST_F(leaky, new_key)
 	}
 }
 
+TEST_F(leaky, charge_to_a_new_key)
+{
+	int fd = KEYED(SETTINGS(OUTPUT), .keys = { OUTPUT });
+	char name[16];
+
+	while (sweeping()) {
+		__u64 used = info(fd).used[0];
+
+		snprintf(name, sizeof(name), "%d", sweep.tries);
+		watch(fd);
+		if (TRY(CHARGE(fd, 1, 1, KEY(name), LEAKY_OUTPUT, 5)))
+			must(unchanged());
+		else
+			must(info(fd).used[0] == used + 5 && key_info(fd, name).used[0] == 5);
+	}
+}
+
 TEST_F(leaky, change_keeps_what_keys_have_used)
 {
 	int fd = KEYED(NO_SETTINGS, .keys.limits = { QUOTA(9, DAY) });
@@ -340,6 +393,30 @@ TEST_F(leaky, calendars_saving_and_restoring)
 		saved.usage.instance += 2;
 		used += !TRY(restore(fd, &saved));
 		EXPECT_EQ(used, info(fd).used[0]);
+	}
+}
+
+/* A restore that failed is run again, after which the key must have the usage exactly once. */
+TEST_F(leaky, restoring_a_key_and_what_its_server_said)
+{
+	int fd = KEYED(NO_SETTINGS, .keys.limits = { QUOTA(9, DAY) });
+	static struct saved saved;
+	char *name = (char *)saved.usage.name;
+
+	DO(fd, .key = KEY("A"), .cost = 3);
+	ASSERT_EQ(0, FOLLOW(fd, 0, KEY("A"), .count = 1, .allowances = { LEFT(7, HOUR) }));
+	ASSERT_EQ(0, save(fd, LEAKY_KEY_FIRST, &saved));
+	saved.usage.instance += 2;
+	for (int known = 0; known < 2; known++) {
+		while (sweeping()) {
+			saved.usage.len = sprintf(name, "%d.%d", known, sweep.tries);
+			must(!known || !DO(fd, .key = KEY(name)).result);
+			watch(fd);
+			EXPECT_TRUE(!TRY(restore(fd, &saved)) ||
+				    (unchanged() && !restore(fd, &saved)));
+			EXPECT_EQ(3 + known, key_info(fd, name).used[0]);
+			EXPECT_EQ(7, key_info(fd, name).following.allowances[0].left);
+		}
 	}
 }
 
@@ -418,7 +495,8 @@ TEST_F(leaky, sharing_reports_and_credit)
 /* No failure loses a key's use: a report whose copy fails has merely gone unanswered. */
 TEST_F(leaky, sharing_keys_their_reports_and_credit)
 {
-	int fd = KEYED(NO_SETTINGS, .keys = { FREE });
+	static const __u32 questions[] = { LEAKY_KEY_NEWS, LEAKY_KEY_NAMED, LEAKY_KEY_FIRST, 0 };
+	int fd = KEYED(NO_SETTINGS, .keys = { FREE }), charged = 0;
 	struct leaky_key_report key;
 	char name[16];
 
@@ -428,13 +506,17 @@ TEST_F(leaky, sharing_keys_their_reports_and_credit)
 		watch_at_rest(fd);
 		EXPECT_TRUE(!TRY(share(fd, "api")) || unchanged());
 	}
-	while (sweeping()) {
-		ASSERT_EQ(0, CHARGE(fd, 1, 0, KEY("A")));
-		take_report(fd);
-		TRY(report_key(fd, LEAKY_KEY_NEWS, "", &key));
-		take_report(fd);
-		EXPECT_EQ(0, report_key(fd, LEAKY_KEY_NEWS, "", &key));
-		EXPECT_EQ(sweep.tries, key.used.cost);
+	for (int i = 0; i < ARRAY_SIZE(questions); i++) {
+		while (sweeping()) {
+			ASSERT_EQ(0, CHARGE(fd, 1, 0, KEY("A")));
+			charged++;
+			take_report(fd);
+			EXPECT_TRUE(TRY(report_key(fd, questions[i], "A", &key)) ||
+				    key.settings.limits[0].amount == SEC);
+			take_report(fd);
+			EXPECT_EQ(0, report_key(fd, LEAKY_KEY_NEWS, "", &key));
+			EXPECT_EQ(charged, key.used.cost);
+		}
 	}
 	while (sweeping()) {
 		struct leaky_key_credit credit = { KEY("A"), take_report(fd).serial, { 9, 9 } };
@@ -495,6 +577,9 @@ TEST_F_TIMEOUT(leaky, create, 300)
 		long ret;
 
 		memcpy(wish.handler, "obey", 4);
+		/* This user has no account yet, so one must be made. */
+		wish.flags |= LEAKY_CREATE_ACCOUNT;
+		wish.account = 1000;
 		wish.extras = with_extra_masks((struct leaky_extras){ .key_by = sweep.tries % 2 });
 		ret = TRY(ctl(control, LEAKY_IOC_CREATE, &wish));
 		EXPECT_EQ(!ret, published(wish.name));
