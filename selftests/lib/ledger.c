@@ -94,6 +94,7 @@ struct era creditless(const struct leaky_info *in)
 void add_credit(struct era *era, const struct leaky_credit *credit, __u64 when)
 {
 	era->credit = credit->amount;
+	era->credit_output = credit->flags & LEAKY_CREDIT_OUTPUT ? credit->output : ~0ULL;
 	era->credit_from = when;
 	era->credit_to = era->from + credit->life_ns;
 }
@@ -232,10 +233,12 @@ static void audit_hold(const struct span *span)
 static void audit_credit(const struct span *span, const struct era *era)
 {
 	struct leaky_amount left = era->credit;
+	__u64 output = 0;
 
 	for (const struct turn *turn = span->first; turn < span->end; turn++) {
-		if (turn->cost > left.cost || !left.requests || turn->at < era->credit_from ||
-		    turn->at >= era->credit_to) {
+		output += turn->output;
+		if (turn->cost > left.cost || !left.requests || output > era->credit_output ||
+		    turn->at < era->credit_from || turn->at >= era->credit_to) {
 			span->audit->broken++;
 			fprintf(stderr, "# bucket %llu: the turn at %llu had no credit\n",
 				turn->bucket, turn->at);
@@ -244,6 +247,7 @@ static void audit_credit(const struct span *span, const struct era *era)
 		left.cost -= turn->cost;
 		left.requests--;
 		span->audit->credit_turns++;
+		span->audit->credit_output += era->credit_output == ~0ULL ? 0 : turn->output;
 		span->audit->credits_spent += !left.cost || !left.requests;
 	}
 }

@@ -25,6 +25,7 @@ struct era {
 	__u64 resets[LEAKY_LIMITS_MAX];	/* one moment of each limit's even calendar, or zero */
 	bool held, shared;
 	struct leaky_amount credit;
+	__u64 credit_output;
 	__u64 credit_from, credit_to;	/* it was of no use outside these */
 };
 
@@ -33,6 +34,7 @@ struct audit {
 	size_t tight[LEAKY_GAP + 1];	/* by kind: those with less than a unit to spare */
 	size_t key_turns, calendar_turns;
 	size_t credit_turns, credits_spent;	/* the second counts those spent to the last unit */
+	size_t credit_output;		/* stated by turns whose credit bounded it */
 	size_t holds;
 	size_t broken;			/* each is described on stderr */
 };

@@ -92,6 +92,8 @@ static void plan(struct errand *errand, bool lease)
 
 	req->flags = (lease ? LEAKY_LEASE : 0) | (roll(driver, 8) ? 0 : LEAKY_FAIL_FAST);
 	req->cost = 1 + roll(driver, 5) / 4;
+	req->flags |= roll(driver, 4) ? 0 : LEAKY_OUTPUT;
+	req->output = req->flags & LEAKY_OUTPUT ? roll(driver, 4) : 0;
 	req->priority = roll(driver, LEAKY_PRIORITIES);
 	if (driver->keyed) {
 		errand->key[0] = 'k';
@@ -128,6 +130,34 @@ static void check_ending(const struct errand *errand, int result)
 	WARN_ON_ONCE(errand->reply.ticket != errand->payload.ticket);
 }
 
+/* Reports a reply to the lease @req, or with NULL to none. Whatever it says is soon over. */
+static void follow(struct driver *driver, struct leaky_request *req)
+{
+	const struct leaky_follow reply = {
+		.flags = roll(driver, 16) ? 0 : LEAKY_FOLLOW_REFUSED,
+		.count = roll(driver, 2),
+		.longest_ns = NSEC_PER_MSEC,
+		.allowances = { { roll(driver, 20), 20, NSEC_PER_SEC, .unit = roll(driver, 3) } },
+	};
+	int err;
+
+	if (!req && driver->keyed && roll(driver, 2))
+		err = leaky_follow_key(driver->bucket, "k1", 2, &reply);
+	else
+		err = leaky_follow(driver->bucket, req, &reply);
+	WARN_ON_ONCE(err && err != -ENODEV && err != -ENOMEM && err != (req ? -ECANCELED : -EBUSY));
+}
+
+static void charge(struct driver *driver)
+{
+	const struct leaky_units used = { roll(driver, 3), roll(driver, 2), roll(driver, 4) };
+	u32 len = driver->keyed ? 2 * roll(driver, 2) : 0;
+	int err = leaky_charge_output(driver->bucket, len ? "k1" : NULL, len, &used);
+
+	WARN_ON_ONCE(err && err != -ENODEV && err != -ERANGE &&
+		     !(len && (err == -EBUSY || err == -ENOMEM)));
+}
+
 /* Ends the lease at its own cost or another, or gives its turn back. */
 static int release(struct driver *driver, struct leaky_request *req, struct turn *turn)
 {
@@ -143,7 +173,10 @@ static int release(struct driver *driver, struct leaky_request *req, struct turn
 		return leaky_release(driver->bucket, req);
 
 	/* A true cost past max_stall keeps the lease. */
-	err = leaky_release_cost(driver->bucket, req, cost);
+	if (roll(driver, 2))
+		err = leaky_release_cost(driver->bucket, req, cost);
+	else
+		err = leaky_release_output(driver->bucket, req, cost, roll(driver, 4));
 	return err == -ERANGE ? leaky_release(driver->bucket, req) : err;
 }
 
@@ -154,9 +187,12 @@ static void enjoy(struct errand *errand, bool lease)
 	struct driver *driver = errand->driver;
 	struct turn turn = {
 		driver->id, req->outcome.turn_ns, errand->reply.ended, req->cost, req->cost,
-		driver->keyed ? errand->key[1] - '0' : 0,
+		driver->keyed ? errand->key[1] - '0' : 0, .output = req->output,
 	};
 
+	/* The other buckets keep their short path. */
+	if (lease && driver->id & 1 && !roll(driver, 4))
+		follow(driver, req);
 	if (lease) {
 		int err = release(driver, req, &turn);
 
@@ -338,6 +374,10 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 		leaky_hold_key(driver->bucket, "k1", 2, NSEC_PER_MSEC);
 	else if (what == 5 && driver->meddle)
 		leaky_resume_key(driver->bucket, "k1", 2);
+	else if (what == 6 && driver->meddle)
+		charge(driver);
+	else if (what == 7 && driver->id & 1)
+		follow(driver, NULL);
 	else
 		atomic_call(driver);
 

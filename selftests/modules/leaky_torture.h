@@ -16,7 +16,7 @@
 struct torture_lookup {
 	char name[LEAKY_NAME_SIZE];
 	__u32 seed;
-	__u32 meddle;		/* also hold, resume and reset it */
+	__u32 meddle;		/* also hold, resume, charge and reset it */
 };
 
 #define TORTURE_LOOKUP	_IOW(LEAKY_IOC_TYPE, 0x80, struct torture_lookup)
@@ -35,6 +35,7 @@ struct turn {
 	__u32 kept;		/* the cost, less any refund */
 	__u32 key;		/* N for the key "kN", up to KEYS_AUDITED; otherwise zero */
 	__u32 given_back;	/* so it is refunded as a request too */
+	__aligned_u64 output;	/* what it stated, if anything */
 };
 
 #define TORTURE_HANDLER	"stamp"

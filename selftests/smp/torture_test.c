@@ -142,13 +142,17 @@ static void report(const struct audit *audit)
 	ksft_print_msg("%lu leases revoked by max_lease\n", tally->expired_leases);
 	ksft_print_msg("%lu turns given back, %lu true costs past max_stall\n", tally->given_back,
 		       tally->stalls);
-	ksft_print_msg("%lu replies followed\n", tally->replies);
+	ksft_print_msg("%lu replies followed, and %lu in text\n", tally->replies,
+		       tally->text_replies);
 	ksft_print_msg("counted %lu turns against margins; the watcher hung %lu times\n",
 		       tally->margin_turns, tally->late_watchers);
 	ksft_print_msg("audited %zu turns against their keys' limits, %zu against calendars\n",
 		       audit->key_turns, audit->calendar_turns);
 	ksft_print_msg("audited %zu turns against credit, which they spent %zu times\n",
 		       audit->credit_turns, audit->credits_spent);
+	ksft_print_msg("audited %zu units of output against credit\n", audit->credit_output);
+	ksft_print_msg("%lu shared keys listed, %lu left unanswered\n", tally->listed_keys,
+		       tally->unanswered_keys);
 	ksft_print_msg("counted %lu turns against their keys' credit\n", tally->shared_key_turns);
 	ksft_print_msg("audited %zu turns, %zu holds; at the limit: rate %zu, quota %zu, gap %zu\n",
 		       audit->turns, audit->holds, audit->tight[LEAKY_RATE],
@@ -160,7 +164,8 @@ static bool all_features_ran(const struct audit *audit)
 	return audit->key_turns && tally->text_requests && audit->calendar_turns &&
 	       tally->expired_leases && tally->restores && audit->credits_spent &&
 	       tally->given_back && tally->stalls && tally->margin_turns && tally->late_watchers &&
-	       tally->replies && tally->shared_key_turns;
+	       tally->replies && tally->shared_key_turns && tally->text_replies &&
+	       audit->credit_output && tally->listed_keys && tally->unanswered_keys;
 }
 
 int main(int argc, char **argv)

@@ -36,37 +36,59 @@ static unsigned int number_of(const struct leaky_key_report *key)
 static unsigned int report_keys(int fd, __u32 question, struct leaky_key_report *keys,
 				unsigned int count)
 {
+	const char name[] = { 'k', (char)('1' + roll(KEYS)), '\0' };
 	int err = 0;
 
-	while (count < KEY_ROOM && !(err = report_key(fd, question, "", &keys[count])))
+	while (count < KEY_ROOM && !(err = report_key(fd, question, name, &keys[count])))
 		count++;
 	must(!err || err == -ENOENT || err == -ENODEV);
 	return count;
 }
 
-/* Answers every key. None may have used more than the @last grant gave it, if that is known. */
+/* A listing tells no news, so anyone may make one at any time. */
+void list_shared_keys(int fd)
+{
+	struct leaky_key_report key = { .flags = LEAKY_KEY_FIRST };
+	int err;
+
+	while (!(err = ctl(fd, LEAKY_IOC_KEY_REPORT, &key))) {
+		must(key.len <= 2 && !key.events && !key.first_serial && !key.used.requests);
+		count(tally->listed_keys, 1);
+	}
+	must(err == -ENOENT || err == -ENODEV);
+}
+
+/* Answers most keys. None may have used more than the @last grant gave it, if that is known. */
 static void serve_keys(int fd, bool wild, __u64 serial, struct grant *last, struct grant *next)
 {
 	static struct leaky_key_report keys[KEY_ROOM];
-	unsigned int count = report_keys(fd, LEAKY_KEY_NEEDY, keys, 0);
+	unsigned int count = one_in(2) ? report_keys(fd, LEAKY_KEY_NAMED, keys, 0) : 0;
 
+	count = report_keys(fd, LEAKY_KEY_NEEDY, keys, count);
 	count = report_keys(fd, LEAKY_KEY_NEWS, keys, count);
 	must(count < KEY_ROOM);
+	if (one_in(4))
+		list_shared_keys(fd);
 	for (const struct leaky_key_report *key = keys; key < keys + count; key++) {
 		struct leaky_key_credit credit = {
 			BYTES(key->len ? key->name : NULL, key->len), serial,
-			{ ONE_OF(0, 10, 1000, 1000), ONE_OF(0, 1, 3, 20, 1000), UINT64_MAX },
+			{ ONE_OF(0, 10, 1000, 1000), ONE_OF(0, 1, 3, 20, 1000),
+			  ONE_OF(0, 5, 1000, UINT64_MAX) },
 			ONE_OF(0, 0, 0, 3 * MS),
 		};
-		int err = give_key_credit(fd, credit);
+		bool answers = !one_in(8);
+		int err = answers ? give_key_credit(fd, credit) : 0;
 
 		must(!err || (wild && (err == -ESTALE || err == -ENODEV)));
-		next->key_requests[number_of(key)] += credit.amount.requests;
+		/* A key with no answer has no credit, and tells of the same use again. */
+		next->key_requests[number_of(key)] += answers ? credit.amount.requests :
+								key->used.requests;
+		count(tally->unanswered_keys, !answers);
 		if (!last->era.bucket)
 			continue;
 		must(key->used.requests <= last->key_requests[number_of(key)]);
 		last->key_requests[number_of(key)] -= key->used.requests;
-		count(tally->shared_key_turns, key->used.requests);
+		count(tally->shared_key_turns, answers ? key->used.requests : 0);
 	}
 }
 
@@ -102,6 +124,10 @@ void serve(int fd, bool wild, struct grant *grant)
 	if (report.flags & LEAKY_REPORT_KEYS)
 		serve_keys(fd, wild, report.serial, &last, grant);
 	credit.serial = report.serial;
+	if (!one_in(4)) {
+		credit.flags |= LEAKY_CREDIT_OUTPUT;
+		credit.output = ONE_OF(0, 3, 10, 1000, 1000);
+	}
 	add_credit(&grant->era, &credit, now());
 	err = give_credit(fd, credit);
 	must(!err || (wild && (err == -ESTALE || err == -ENODEV)));

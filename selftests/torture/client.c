@@ -159,12 +159,22 @@ static void end_lease(__u64 id, struct turn *turn)
 	must(!one_in(16) || ALLOW(finish(client.fd, id), ENOENT));
 }
 
+/* Only a lease can go stale, and under a quota each one can. */
+static void check_freshness(const struct job *job, __u64 fresh_ns)
+{
+	if (job->call.flags & LEAKY_LEASE)
+		must(fresh_ns >= 100 * MS || (!fresh_ns && client.site != SITE_QUOTA));
+	else
+		must(!fresh_ns);
+}
+
 static void ended(const struct job *job, const struct leaky_outcome *out, const struct stamp *reply)
 {
 	struct turn turn = { client.bucket, out->turn_ns, 0, job->call.cost, job->call.cost };
 	__u64 deadline = job->call.deadline_ns ?: UINT64_MAX;
 
 	turn.key = job->key[0] ? job->key[1] - '0' : 0;
+	turn.output = job->call.output;
 	count_request(out->result);
 	must((out->result != -ETIMEDOUT && out->result != -EINPROGRESS) || now() >= deadline);
 	if (out->result)
@@ -193,6 +203,8 @@ static void op_do(void)
 		out = issue(client.fd, LEAKY_IOC_DO, &job.call);
 	while (out.result == -EINTR && one_in(2));
 	ALLOW_REFUSAL(out.result, EINTR, EINPROGRESS);
+	if (!out.result)
+		check_freshness(&job, job.call.fresh_ns);
 	ended(&job, &out, &reply);
 }
 
@@ -267,6 +279,8 @@ static long read_some(void)
 		must(record.done.tag < load(nr_jobs));
 		strike_off(&jobs[record.done.tag]);
 		ALLOW(record.done.outcome.result, EAGAIN, ETIMEDOUT, ECANCELED, ERANGE);
+		if (!record.done.outcome.result)
+			check_freshness(&jobs[record.done.tag], record.done.fresh_ns);
 		ended(&jobs[record.done.tag], &record.done.outcome, &record.reply);
 	}
 	return ALLOW(len, EAGAIN, EINTR);
@@ -285,6 +299,19 @@ static void op_list_keys(void)
 
 	while (client.keyed && !ALLOW(ctl(client.fd, LEAKY_IOC_KEY_INFO, &in), ENOENT))
 		must(in.len <= 2);
+	if (client.keyed)
+		list_shared_keys(client.fd);
+}
+
+/* The holds of keys are not audited, so anyone may make and lift them. */
+static void op_hold_or_resume_key(void)
+{
+	char name[] = { 'k', (char)('1' + roll(KEYS)) };
+	struct leaky_hold pause = { MS, BYTES(name, sizeof(name)) };
+
+	if (client.keyed)
+		ALLOW(one_in(2) ? ctl(client.fd, LEAKY_IOC_HOLD, &pause) :
+				  ctl(client.fd, LEAKY_IOC_RESUME_KEY, &pause.key), EBUSY);
 }
 
 static void op_meddle(void)
@@ -294,6 +321,8 @@ static void op_meddle(void)
 
 	if (client.site != SITE_WILD)
 		look(client.fd, &in);
+	else if (one_in(4))
+		ALLOW(charge_some(client.fd, client.keyed), 0);
 	else if (one_in(2))
 		ALLOW(ctl(client.fd, LEAKY_IOC_CHANGE, &change), 0);
 	else
@@ -309,6 +338,7 @@ static void *use_client(void *arg)
 	};
 	static void (*const rare_ops[])(void) = {
 		op_write, op_burst, op_burst, op_meddle, op_list_keys, op_follow,
+		op_hold_or_resume_key,
 	};
 
 	seed_dice(((struct thread *)arg)->seed);
@@ -343,6 +373,12 @@ static void run_threads(__u32 count)
 		must(!pthread_join(threads[i].id, NULL));
 }
 
+/* The other buckets keep their short path. */
+static bool follows(const struct leaky_info *in)
+{
+	return in->id % 2;
+}
+
 void be_client(enum site site)
 {
 	int fd = open_bucket(site_names[site], O_RDWR | O_NONBLOCK);
@@ -357,13 +393,12 @@ void be_client(enum site site)
 	if (!look(fd, &in)) {
 		nap();
 	} else if (in.flags & LEAKY_INFO_GATE && one_in(8)) {
-		use_text(fd, in.extras.key_by);
+		use_text(fd, in.extras.key_by, follows(&in));
 	} else {
 		client = (struct client){ .fd = fd, .site = site, .bucket = in.id };
 		client.gate = in.flags & LEAKY_INFO_GATE;
 		client.keyed = in.extras.key_by;
-		/* The other buckets keep their short path. */
-		client.follows = in.id % 2;
+		client.follows = follows(&in);
 		run_threads(ONE_OF(1, 2, THREADS_MAX));
 		if (!one_in(3))
 			drain();

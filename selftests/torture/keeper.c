@@ -116,7 +116,7 @@ struct leaky_change any_change(enum site site, bool gate, bool keyed)
 	if (site != SITE_DRIVER) {
 		e->mask |= LEAKY_EXTRA_SHARED | LEAKY_EXTRA_KEY_CALENDARS | LEAKY_EXTRA_FOLLOW;
 		e->follow = one_in(8);
-		e->shared[0] = can_be_shared(&change) && one_in(2) ? 's' : '\0';
+		e->shared[0] = can_be_shared(&change) && one_in(2) ? ONE_OF('s', 't') : '\0';
 		e->mask |= LEAKY_EXTRA_SHARED_MAX_ACTIVE;
 		e->shared_max_active = gate && e->shared[0] && one_in(8) ? ONE_OF(1, 3, 10) : 0;
 		if (one_in(4))
@@ -146,8 +146,7 @@ static void control(struct keeper *keeper, unsigned long cmd, const void *arg)
 {
 	int err = ctl(keeper->fd, cmd, arg);
 
-	must(!err || (err == -ENODEV && keeper->site == SITE_WILD) ||
-	     (err == -ERANGE && cmd == LEAKY_IOC_CHARGE));
+	must(!err || (err == -ENODEV && keeper->site == SITE_WILD));
 	count(tally->changes, 1);
 }
 
@@ -213,10 +212,25 @@ static void restore_own_usage(struct keeper *keeper)
 	}
 }
 
+/* This is never done during a grant that is audited, where it would look like a turn. */
+int charge_some(int fd, bool keyed)
+{
+	char name[] = { 'k', (char)('1' + roll(KEYS)) };
+	struct leaky_charge charge = { roll(3), roll(2), .flags = ONE_OF(0, LEAKY_OUTPUT) };
+	int err;
+
+	charge.output = charge.flags ? roll(4) : 0;
+	if (keyed && one_in(2))
+		charge.key = BYTES(name, sizeof(name));
+	err = ctl(fd, LEAKY_IOC_CHARGE, &charge);
+	return err == -ERANGE || (err == -EBUSY && charge.key.len) ? 0 : err;
+}
+
 /* A closed bucket is audited as a held one. */
 static void close_and_restore(struct keeper *keeper)
 {
 	struct era closed = { keeper->era.bucket, .held = true };
+	int err;
 
 	control(keeper, LEAKY_IOC_CLOSE, NULL);
 	closed.from = now();
@@ -225,7 +239,8 @@ static void close_and_restore(struct keeper *keeper)
 	if (closed.bucket)
 		record_era(closed);
 	control(keeper, LEAKY_IOC_OPEN, NULL);
-	control(keeper, LEAKY_IOC_CHARGE, &(struct leaky_charge){ roll(3), roll(2) });
+	err = charge_some(keeper->fd, keeper->keyed);
+	must(!err || (err == -ENODEV && keeper->site == SITE_WILD));
 }
 
 /* The key is one that is not audited. A driver's bucket cannot be reached for this. */
@@ -280,6 +295,7 @@ static bool build(struct keeper *keeper)
 	struct leaky_create wish = plan(site_names[keeper->site]);
 	const char *handler = any_handler(keeper->site);
 	struct leaky_change change;
+	struct leaky_info in = {};
 	int err;
 
 	keeper->gate = !*handler;
@@ -295,9 +311,12 @@ static bool build(struct keeper *keeper)
 		return true;
 	}
 
+	wish.account = ONE_OF(0, 1000, 1001);
+	wish.flags |= wish.account ? LEAKY_CREATE_ACCOUNT : 0;
 	err = create(wish);
 	keeper->fd = err ?: open_bucket(wish.name, O_RDWR);
 	must(keeper->fd >= 0 || keeper->site == SITE_WILD);
+	must(keeper->fd < 0 || !look(keeper->fd, &in) || in.account == wish.account);
 	return keeper->fd >= 0;
 }
 

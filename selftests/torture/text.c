@@ -12,6 +12,7 @@
 
 /* A process has one client at a time. */
 static int fd;
+static bool following;
 static bool awaited[ASKS_MAX + 1];
 
 static void say(long ret)
@@ -35,6 +36,21 @@ static void say_ask(unsigned int id, bool keyed)
 	must(dprintf(fd, "ask %u %s %s\n", id, words[roll(LENGTH(words))], key) > 0);
 	count(tally->requests, 1);
 	count(tally->text_requests, 1);
+}
+
+/* Whatever it says is soon over, so that the bucket stays busy. */
+static void say_reply(unsigned long id)
+{
+	static const char *const words[] = {
+		"", "refused", "left=3 for_ms=9", "left=0 of=9 for_ms=2 steady",
+		"left=9 for_ms=9 unit=cost left=5 for_ms=9 unit=output name=out",
+	};
+	long ret = or_errno(dprintf(fd, "follow id=%lu longest_ms=2 %s\n", id,
+				    words[id / 2 % LENGTH(words)]));
+
+	if (ret != -ENODEV)
+		say(ret);
+	count(tally->text_replies, ret > 0);
 }
 
 /* Returns false once the bucket is gone and every answer has been read. */
@@ -62,8 +78,12 @@ static unsigned long take_answer(const char *line)
 	unsigned long id = strtoul(line, &word, 10);
 
 	must(id <= ASKS_MAX && __atomic_exchange_n(&awaited[id], false, __ATOMIC_ACQUIRE));
-	if (!strncmp(word, " ok", strlen(" ok")))
-		say(or_errno(dprintf(fd, "done %lu %s\n", id, endings[id % LENGTH(endings)])));
+	if (strncmp(word, " ok", strlen(" ok")))
+		return id;
+
+	if (following && id % 2)
+		say_reply(id);
+	say(or_errno(dprintf(fd, "done %lu %s\n", id, endings[id % LENGTH(endings)])));
 	return id;
 }
 
@@ -77,13 +97,14 @@ static void *read_answers(void *unused)
 	return unused;
 }
 
-void use_text(int client, bool keyed)
+void use_text(int client, bool keyed, bool follows)
 {
 	unsigned int asks = roll(ASKS_MAX);
 	pthread_t reader;
 	char line[ANSWER_MAX];
 
 	fd = client;
+	following = follows;
 	must(!fcntl(fd, F_SETFL, 0) && !pthread_create(&reader, NULL, read_answers, NULL));
 	for (unsigned int id = 1; id <= asks; id++) {
 		say_ask(id, keyed);

@@ -30,6 +30,7 @@ struct tally {
 	unsigned long endings[ERRNOS];
 	unsigned long changes, restores, removals, unloads, expired_leases;
 	unsigned long given_back, stalls, margin_turns, late_watchers, replies, shared_key_turns;
+	unsigned long listed_keys, unanswered_keys, text_replies;
 	bool workers_stop, keepers_stop;
 };
 
@@ -48,6 +49,8 @@ static inline void nap(void)
 /* keeper.c */
 void keep(enum site site);
 struct leaky_change any_change(enum site site, bool gate, bool keyed);
+/* Returns zero if the charge was made, or was refused for a reason that is to be expected. */
+int charge_some(int fd, bool keyed);
 /* Checks a snapshot. Returns false if the bucket has been removed. */
 bool look(int fd, struct leaky_info *in);
 
@@ -59,6 +62,7 @@ struct grant {
 };
 
 void serve(int fd, bool wild, struct grant *grant);
+void list_shared_keys(int fd);
 /* Call this before anything else is done to the bucket. */
 void end_grant(struct grant *grant);
 
@@ -70,7 +74,7 @@ void answer_news(int fd, struct leaky_info *answered);
 void be_client(enum site site);
 
 /* text.c: the same in text, on a gate that is open already. */
-void use_text(int client, bool keyed);
+void use_text(int client, bool keyed, bool follows);
 
 /* driver.c: the same in the kernel. */
 void be_driver(enum site site);
