@@ -7,7 +7,8 @@ import ctypes
 import errno
 import gc
 import os
-import subprocess
+import signal
+import struct
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -31,7 +32,12 @@ def keep_the_gil(seconds):
 
 
 def stop_the_process(seconds):
-    subprocess.run(f"kill -STOP $PPID; sleep {seconds}; kill -CONT $PPID", shell=True, check=True)
+    """A timer continues it, since starting a program to do that would make the stall longer."""
+    libc, timer, by_signal = ctypes.CDLL(None), ctypes.c_void_p(), 0
+    event = struct.pack("Pii", 0, signal.SIGCONT, by_signal).ljust(64, b"\0")
+    expect_eq(0, libc.timer_create(time.CLOCK_BOOTTIME, event, ctypes.byref(timer)))
+    expect_eq(0, libc.timer_settime(timer, 0, struct.pack("4l", 0, 0, seconds, 0), None))
+    signal.raise_signal(signal.SIGSTOP)
 
 
 def expect_charged(count, limits):
