@@ -74,8 +74,9 @@ static void answer(struct sim *sim, struct agent *agent)
 	agent->answerable = false;
 	agent->left = credit.amount;
 	agent->until = agent->reported_at + credit.life_ns;
-	agent->leases_until = credit.lease_ns ? max(agent->reported_at + credit.lease_ns, sim->now) :
-						0;
+	agent->leases_until = 0;
+	if (credit.lease_ns)
+		agent->leases_until = max(agent->reported_at + credit.lease_ns, sim->now);
 	if (credit.lease_ns || model->bucket.shared_max_active)
 		agent->until = min(agent->until, agent->reported_at + credit.lease_ns);
 	if (agent->all_keys && !all_keys)

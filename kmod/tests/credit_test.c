@@ -188,8 +188,8 @@ static void a_late_answer_revokes_leases_only_as_it_comes(struct kunit *test)
 	r = ASK(sim, 2, .flags = LEAKY_LEASE);
 	sim_report(sim, &report);
 	sim_run(sim, AT(1000));
-	sim_credit(sim, (struct leaky_credit){ report.serial, { 9, 9 }, MS(5000),
-					       .lease_ns = MS(500) });
+	sim_credit(sim,
+		   (struct leaky_credit){ report.serial, { 9, 9 }, MS(5000), .lease_ns = MS(500) });
 	KUNIT_EXPECT_EQ(test, r->w.state, LEAKY_EXPIRED);
 	grant(sim, 9, 9, MS(400));
 	sim_run(sim, AT(2000));

@@ -316,8 +316,8 @@ TEST_F(leaky, tries_make_no_report_due_that_cannot_help)
 		EXPECT_STREQ("A", NEWS(fd));
 		EXPECT_EQ(-EAGAIN, TRY(fd, "A"));
 		EXPECT_EQ(0, answer(fd, "A", answers[i].turns, answers[i].wait_ns));
-		EXPECT_EQ(0, give_credit(fd, (struct leaky_credit){ serial, { bucket, bucket },
-								    HOUR }));
+		EXPECT_EQ(0, give_credit(fd, (struct leaky_credit){
+			serial, { bucket, bucket }, HOUR }));
 		EXPECT_EQ(answers[i].due, report_due(fd));
 		EXPECT_EQ(answers[i].turns ? 0 : -EAGAIN, TRY(fd, "A"));
 		EXPECT_EQ(answers[i].due, report_due(fd));
@@ -462,8 +462,8 @@ TEST_F(leaky, output_of_a_key_needs_credit_and_counts_as_its_lease_ends)
 	report(fd);
 	EXPECT_STREQ("A", NEEDY(fd));
 	EXPECT_EQ(60, told.need_output);
-	EXPECT_EQ(0, give_key_credit(fd, (struct leaky_key_credit){ KEY("A"), serial,
-								    { 9, 9, 119 } }));
+	EXPECT_EQ(0, give_key_credit(fd, (struct leaky_key_credit){
+		KEY("A"), serial, { 9, 9, 119 } }));
 	credit(fd, 0);
 	EXPECT_EQ(1, depth(fd));
 	report(fd);
@@ -595,7 +595,7 @@ TEST_F(leaky, handler_calls_need_their_keys_credit)
 		.shared = "api", .keys.limits = { GAP(MS) } });
 	int fd;
 
-	strcpy(wish.handler, "echo");
+	snprintf(wish.handler, sizeof(wish.handler), "echo");
 	fd = make_from(wish);
 	fund(fd, "A", 1);
 	start_clock();

@@ -16,7 +16,7 @@ static int shared_gate(struct leaky_settings settings, struct leaky_extras extra
 {
 	struct leaky_create wish = plan(NAME);
 
-	strcpy(extras.shared, "api");
+	snprintf(extras.shared, sizeof(extras.shared), "api");
 	wish.settings = settings;
 	wish.extras = with_extra_masks(extras);
 	return make_from(wish);
@@ -254,7 +254,7 @@ TEST_F(leaky, bad_credit_and_caps)
 	EXPECT_EQ(-EINVAL, create(wish));
 	wish.extras = with_extra_masks((struct leaky_extras){
 		.shared = "api", .shared_max_active = 1 });
-	strcpy(wish.handler, "echo");
+	snprintf(wish.handler, sizeof(wish.handler), "echo");
 	EXPECT_EQ(-EINVAL, create(wish));
 }
 
