@@ -78,7 +78,7 @@ static unsigned long take_answer(const char *line)
 	unsigned long id = strtoul(line, &word, 10);
 
 	must(id <= ASKS_MAX && __atomic_exchange_n(&awaited[id], false, __ATOMIC_ACQUIRE));
-	if (strncmp(word, " ok", strlen(" ok")))
+	if (strncmp(word, " ok", strlen(" ok")) != 0)
 		return id;
 
 	if (following && id % 2)
