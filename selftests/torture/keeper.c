@@ -116,7 +116,8 @@ struct leaky_change any_change(enum site site, bool gate, bool keyed)
 	if (site != SITE_DRIVER) {
 		e->mask |= LEAKY_EXTRA_SHARED | LEAKY_EXTRA_KEY_CALENDARS | LEAKY_EXTRA_FOLLOW;
 		e->follow = one_in(8);
-		e->shared[0] = can_be_shared(&change) && one_in(2) ? "st"[roll(2)] : '\0';
+		if (can_be_shared(&change) && one_in(2))
+			e->shared[0] = "st"[roll(2)];
 		e->mask |= LEAKY_EXTRA_SHARED_MAX_ACTIVE;
 		e->shared_max_active = gate && e->shared[0] && one_in(8) ? ONE_OF(1, 3, 10) : 0;
 		if (one_in(4))
