@@ -688,5 +688,19 @@ def test_a_calendar_resets_only_when_both_clocks_agree():
             kept(fleet)
 
 
+def test_a_request_from_the_last_period_does_not_make_a_calendar_reset_early():
+    fleet = fleet_of(2, calendar(100, 100))
+    host = fleet.hosts[0]
+    late = host.agent.begin(host.clocks.steady(), host.clocks.unix()).request
+    fleet.run(100)
+    fleet.store.come_back(None)
+    expect_eq(100, turns_with_backlog(fleet, 20))
+    fleet.store.clocks.error = -60 * SECOND
+    fleet.store.call(late)
+    fleet.store.clocks.error = 0
+    expect_eq([], fleet.run(20))
+    expect_eq(100, len(fleet.run(100)))
+
+
 with Server() as server:
     run_tests(globals())

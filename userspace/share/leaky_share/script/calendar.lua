@@ -28,9 +28,10 @@ function calendar:advance()
     -- This caller may be whole periods behind, and then the next one only catches up.
     self.same_period_until = next_moment <= unix and self.reset_at + self.window / 2 or nil
     self.passed, self.moment = self.moment, next_moment
-  elseif next_moment > max(unix, self.passed or 0) then
-    -- The moment may have come from a host whose clock is ahead.
-    self.moment = min(self.moment, next_moment)
+  elseif next_moment < self.moment and next_moment > max(unix, self.passed or 0) then
+    -- The moment may have come from a host whose clock is ahead. Or else this request was
+    -- delayed and the store's clock is behind, so the use so far counts in both periods.
+    self.moment, self.carried = next_moment, self.total
   end
 end
 
