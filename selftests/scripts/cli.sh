@@ -24,8 +24,9 @@ teardown() {
 	done
 }
 
-# Reads a file, less its last newline, into $text.
+# Reads a file, less its last newline, into $text. That is empty if there is no such file.
 slurp() {
+	text=''
 	IFS= read -rd '' text <"$1" || true
 	text=${text%$'\n'}
 }
@@ -46,7 +47,7 @@ await_request() {
 
 	for ((tries = 0; tries < 200; tries++)); do
 		sleep 0.2
-		slurp "/proc/$1/fdinfo/3" 2>/dev/null || continue
+		slurp "/proc/$1/fdinfo/3" 2>/dev/null
 		[[ ! $text =~ $pattern ]] || return 0
 	done
 	fail "line ${BASH_LINENO[0]}: process $1 made no request"
