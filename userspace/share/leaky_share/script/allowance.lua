@@ -66,8 +66,9 @@ function allowance:describe(text, limiter, out)
   local left = max(0, self:room(limiter) - out[self.unit])
   local steady = self.missing > 0 and self.steady * (self.amount - left) / self.missing or 0
 
-  return ('[%s,%d,%d,%d]'):format(cjson.encode(text), left, math.ceil((self.ends - now) / SLOW),
-                                  min(max(0, steady), NEVER))
+  return ('[%s,%.0f,%.0f,%.0f]'):format(
+    cjson.encode(text), left, math.ceil((self.ends - now) / SLOW),
+    min(max(0, math.floor(steady)), NEVER))
 end
 
 -- A reply to a turn that began after the old one was heard is surely later. Other replies

@@ -223,7 +223,7 @@ function keys.sync(host, list)
 
     -- A refund or a resume may end a long wait, so the host asks again before that.
     wait = min(wait / SLOW, POLL + wait / 16, LONGEST_POLL)
-    answers[#answers + 1] = ('[%s,[%d,%d,%d],%d]'):format(
+    answers[#answers + 1] = ('[%s,[%.0f,%.0f,%.0f],%.0f]'):format(
       cjson.encode(entry.name), credit[COST], credit[REQUESTS], credit[OUTPUT], math.ceil(wait))
     turns = turns - credit[REQUESTS]
   end)

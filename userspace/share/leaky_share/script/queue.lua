@@ -125,12 +125,13 @@ function queue.forecast(meters)
     if meter.family == 'rate' then
       local time = meter:time_for(meter:used() + out[meter.unit])
 
-      owed[#owed + 1] = ('"%s":%d'):format(text, min(math.ceil((time + LIFE) / SLOW), NEVER))
+      owed[#owed + 1] = ('"%s":%.0f'):format(
+        text, min(math.ceil((time + LIFE) / SLOW), NEVER))
     elseif meter.family == 'allowance' and not meter.ended then
       allowed[#allowed + 1] = meter:describe(text, record, out)
     end
   end
-  return min(wait, NEVER), table.concat(owed, ','), table.concat(allowed, ',')
+  return min(math.floor(wait), NEVER), table.concat(owed, ','), table.concat(allowed, ',')
 end
 
 return queue

@@ -1,6 +1,7 @@
 -- SPDX-License-Identifier: MIT
 -- The call in which an agent reports on its bucket, and asks for credit. Its answer is JSON, which
--- is formatted here since cjson keeps only 14 digits of a number.
+-- is formatted here since cjson keeps only 14 digits of a number. Whole numbers are
+-- written with %.0f, since %d overflows on a 32-bit server.
 --
 -- Agent.begin() in agent.py makes the request. Most of its fields are those of a host in
 -- report.lua, or else of the module's report. These are not:
@@ -139,9 +140,10 @@ local function serve(host, meters, swept)
 
   local credit = require('grant').spendable(meters, host.credit)
 
-  return ([["state":"%s","again":%d,"credit":[%d,%d,%d],"life":%d,"lease":%d,"keys":[%s],
-    "all_keys":%s,"blocked":%d,"owed":{%s},"allowed":[%s],"hold":%d,"memory":%d,"run":"%s",
-    "replicas":%d,"member":%s,"resets":%d,"roster":%d,"hosts":%s]]):format(
+  return ([["state":"%s","again":%.0f,"credit":[%.0f,%.0f,%.0f],"life":%.0f,"lease":%.0f,
+    "keys":[%s],"all_keys":%s,"blocked":%.0f,"owed":{%s},"allowed":[%s],"hold":%.0f,
+    "memory":%.0f,"run":"%s","replicas":%d,"member":%s,"resets":%d,"roster":%d,
+    "hosts":%s]]):format(
     state, math.ceil(again), credit[COST], credit[REQUESTS], credit[OUTPUT], LIFE,
     host.counted and request.lease_life + LIFE or 0, keys or '',
     record.keys and now < record.keys.all_until and 'true' or 'false', blocked, owed, allowed,
@@ -194,6 +196,7 @@ return function()
   local answer = refusal and '"state":"' .. refusal .. '"' or take_call(host)
 
   stored.save()
-  return ('{"epoch":"%s","now":%d,"unix":%d,"era":%d,"steady":%s,'):format(
-    record.epoch, now, unix, record.era, steady and 'true' or 'false') .. answer .. '}'
+  return ('{"epoch":"%s","now":%.0f,"unix":%.0f,"era":%.0f,"steady":%s,'):format(
+    record.epoch, math.floor(now), unix, record.era, steady and 'true' or 'false') ..
+    answer .. '}'
 end
