@@ -9,41 +9,50 @@
 
 #include "line.h"
 
-/* The short path wakes nobody, so it takes no turn that the agent or the watcher must hear of. */
-static __always_inline bool leaky_pay_quietly(struct leaky_line *line, u32 cost, u64 now)
+static __always_inline void leaky_count_pass(struct leaky_line *line, u32 cost, u64 now)
 {
-	struct leaky_margin_state *margin = &line->margin;
+	leaky_limiter_charge(&line->limiter, cost, 0, line->limiter.turns + 1, now, now);
+	line->counters.submitted++;
+	line->counters.served++;
+	line->waits.bins[0]++;
+}
 
-	/* Testing both at once is quickest for a bucket that has neither. */
-	if (likely(!(line->shared | margin->watched)))
-		return true;
-	if (margin->watched &&
-	    (!leaky_margin_within(margin, &margin->low, cost, 0) ||
-	     leaky_turn_is_news(margin, leaky_rules_of(&line->limiter), cost, LEAKY_NEWS_BUCKET)))
-		return false;
+static __always_inline bool leaky_pay_and_pass(struct leaky_line *line, u32 cost, u64 now)
+{
 	if (line->shared && !leaky_credit_pass(&line->credit, cost, now))
 		return false;
 
-	if (margin->watched) {
-		margin->spent.cost += cost;
-		margin->spent.requests++;
-	}
+	leaky_count_pass(line, cost, now);
+	return true;
+}
+
+/* The short path wakes nobody, so it takes no turn that the watcher must hear of. */
+static __always_inline bool leaky_pass_watched(struct leaky_line *line, u32 cost, u64 now)
+{
+	struct leaky_margin_state *margin = &line->margin;
+
+	if (!leaky_margin_within(margin, &margin->low, cost, 0) ||
+	    leaky_turn_is_news(margin, leaky_rules_of(&line->limiter), cost, LEAKY_NEWS_BUCKET) ||
+	    !leaky_pay_and_pass(line, cost, now))
+		return false;
+
+	margin->spent.cost += cost;
+	margin->spent.requests++;
 	return true;
 }
 
 /* Takes the free turn of a line without keys. Do not call it for a line with keys. */
 static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u64 now)
 {
-	struct leaky_limiter *limiter = &line->limiter;
-
-	if (!line->short_path || line->queue.depth || !leaky_limiter_allows(limiter, cost, now) ||
-	    !leaky_pay_quietly(line, cost, now))
+	if (!line->short_path || line->queue.depth ||
+	    !leaky_limiter_allows(&line->limiter, cost, now))
 		return false;
+	/* Testing both at once is quickest for a bucket that has neither. */
+	if (unlikely(line->shared | line->margin.watched))
+		return line->margin.watched ? leaky_pass_watched(line, cost, now) :
+					      leaky_pay_and_pass(line, cost, now);
 
-	leaky_limiter_charge(limiter, cost, 0, limiter->turns + 1, now, now);
-	line->counters.submitted++;
-	line->counters.served++;
-	line->waits.bins[0]++;
+	leaky_count_pass(line, cost, now);
 	return true;
 }
 

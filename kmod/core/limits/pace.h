@@ -37,7 +37,8 @@ void leaky_pace_skip_moments(struct leaky_pace *pace, u64 time);
 
 u64 __leaky_pace_due(const struct leaky_pace *pace, struct leaky_need need);
 u64 __leaky_pace_plan(const struct leaky_pace *pace, struct leaky_need need);
-bool __leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now);
+/* Being pure, this spares the short path from loading the pace again. */
+__pure bool __leaky_pace_allows(const struct leaky_pace *pace, u32 cost, u64 now);
 void __leaky_pace_charge(struct leaky_pace *pace, u32 cost, u32 output, u64 turn, u64 plan,
 			 u64 now);
 bool leaky_pace_surcharge(struct leaky_pace *pace, struct leaky_units extra,
