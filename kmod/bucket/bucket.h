@@ -90,7 +90,7 @@ struct leaky_bucket {
 	struct work_struct catch_up;	/* This takes the steps that did not fit in a batch. */
 	struct work_struct call_back;	/* This empties @completed. */
 
-	struct mutex change_lock;	/* A change runs under this from start to end. */
+	struct mutex change_lock;	/* A change or a restore holds this throughout. */
 	/* The number of keys that it has charged to its account. change_lock guards it. */
 	u32 keys_charged;
 	bool drained;			/* This is set once, when every request has ended. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Saving and restoring usage. The lock is taken once for the bucket, and once for each key. */
+/* Saving and restoring usage. Each call is for the bucket itself, or for one of its keys. */
 #include "core/change.h"
 #include "dispatch.h"
 
@@ -15,16 +15,23 @@ int leaky_bucket_save(struct leaky_bucket *bucket, struct leaky_usage *usage,
 	return err;
 }
 
-static int commit(struct leaky_bucket *bucket, const struct leaky_restore *restore,
+/* The lock is dropped between quotas, while change_lock keeps the limits as they are. */
+static int commit(struct leaky_bucket *bucket, struct leaky_restore *restore,
 		  const struct leaky_key_name *name)
 {
-	struct leaky_locked locked;
 	bool follows = leaky_usage_follows(restore->usage);
-	struct leaky_key *key = leaky_lock_to_follow(bucket, name, follows, GFP_KERNEL, &locked);
-	int err = PTR_ERR_OR_ZERO(key) ?:
-		  leaky_restore_commit(restore, &bucket->line, key, locked.now);
+	struct leaky_locked locked;
+	struct leaky_key *key;
+	int err;
 
-	leaky_advance_and_unlock(bucket, &locked);
+	mutex_lock(&bucket->change_lock);
+	do {
+		key = leaky_lock_to_follow(bucket, name, follows, GFP_KERNEL, &locked);
+		err = PTR_ERR_OR_ZERO(key) ?:
+		      leaky_restore_commit(restore, &bucket->line, key, locked.now);
+		leaky_advance_and_unlock(bucket, &locked);
+	} while (err == -EAGAIN);
+	mutex_unlock(&bucket->change_lock);
 	return err;
 }
 

@@ -32,6 +32,7 @@ struct leaky_restore {
 	struct leaky_rules *rules;	/* These are the limits that it was saved under. */
 	struct leaky_record *scratch;
 	struct leaky_follow reply;	/* This has its allowances. */
+	u32 done;			/* So many of the present limits have been added to. */
 };
 
 static inline bool leaky_usage_follows(const struct leaky_usage *usage)
@@ -80,7 +81,7 @@ int leaky_line_save(struct leaky_line *line, struct leaky_usage *usage, struct l
 /* Of these, only commit needs the lock. */
 int leaky_restore_prepare(struct leaky_restore *restore, const struct leaky_usage *usage,
 			  const struct leaky_use *uses);
-int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line *line,
+int leaky_restore_commit(struct leaky_restore *restore, struct leaky_line *line,
 			 struct leaky_key *key, u64 now);
 void leaky_restore_free(struct leaky_restore *restore);
 

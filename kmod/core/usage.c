@@ -167,15 +167,17 @@ static void restore_rate(const struct leaky_rules *rules, const struct leaky_rat
 	debt->paid_until = exact_add(debt->paid_until, left, rate->amount);
 }
 
-static void restore_pace(const struct leaky_restore *restore, struct leaky_pace *pace,
-			 u64 next_turn, u64 now)
+/* Adds to the limits that remain, but to only one quota. Returns whether all are done. */
+static bool restore_pace(struct leaky_restore *restore, struct leaky_pace *pace, u64 next_turn,
+			 u64 now)
 {
 	const struct leaky_use *end = restore->uses + restore->usage->count;
-	const struct leaky_rule *matches[LEAKY_LIMITS_MAX], *rule;
+	const struct leaky_rule *matches[LEAKY_LIMITS_MAX];
 
 	leaky_rules_match(pace->rules, restore->rules, matches);
-	for_each_rule(rule, pace->rules) {
-		const struct leaky_rule *was = matches[rule - pace->rules->rule];
+	while (restore->done < pace->rules->count) {
+		const struct leaky_rule *rule = &pace->rules->rule[restore->done];
+		const struct leaky_rule *was = matches[restore->done++];
 		struct leaky_saved saved = { restore->uses };
 		void *usage = leaky_usage_of(pace, rule);
 
@@ -191,10 +193,12 @@ static void restore_pace(const struct leaky_restore *restore, struct leaky_pace 
 			saved.window = was->quota.window;
 			leaky_quota_restore(&rule->quota, usage, restore->scratch, saved,
 					    next_turn, now);
-		} else if (saved.count) {
-			restore_rate(pace->rules, &rule->rate, usage, &was->rate, saved.uses, now);
+			break;
 		}
+		if (saved.count)
+			restore_rate(pace->rules, &rule->rate, usage, &was->rate, saved.uses, now);
 	}
+	return restore->done == pace->rules->count;
 }
 
 static bool has_usage_of(const struct leaky_line *line, u64 instance)
@@ -219,11 +223,13 @@ static void restore_following(const struct leaky_restore *restore, struct leaky_
 
 /*
  * Adds the usage to an up-to-date @key, or to the bucket if that is NULL. The key must have
- * a follow state if leaky_usage_follows().
+ * a follow state if leaky_usage_follows(). A quota is long work, so this returns -EAGAIN after
+ * each, and must then be called again before the limits change.
  */
-int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line *line,
+int leaky_restore_commit(struct leaky_restore *restore, struct leaky_line *line,
 			 struct leaky_key *key, u64 now)
 {
+	struct leaky_pace *pace = leaky_limiter_of(line, key)->pace;
 	const struct leaky_usage *usage = restore->usage;
 	u32 hash = hash_64(usage->instance, 32) ?: 1;
 
@@ -234,7 +240,10 @@ int leaky_restore_commit(const struct leaky_restore *restore, struct leaky_line 
 	if (key && key->restored == hash)
 		return 0;
 
-	restore_pace(restore, leaky_limiter_of(line, key)->pace, line->limiter.turns + 1, now);
+	if (!restore_pace(restore, pace, line->limiter.turns + 1, now)) {
+		leaky_line_unblock(line, key, now);
+		return -EAGAIN;
+	}
 	if (leaky_usage_follows(usage))
 		restore_following(restore, line, key, now);
 	leaky_margin_raise(&line->margin, LEAKY_NEWS_BUCKET | LEAKY_NEWS_KEYS, now);
