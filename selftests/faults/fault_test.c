@@ -227,6 +227,19 @@ TEST_F(leaky, finish_keeps_the_lease)
 	sweep_call(fd, LEAKY_IOC_DO, lease);
 }
 
+TEST_F(leaky, finish_keeps_a_lease_that_has_no_output)
+{
+	int fd = GATE(FREE);
+
+	while (sweeping()) {
+		__u64 id = DO(fd, .flags = LEAKY_LEASE).id;
+
+		watch_at_rest(fd);
+		EXPECT_TRUE(!TRY(finish(fd, id)) || (unchanged() && !finish(fd, id)));
+		EXPECT_EQ(0, info(fd).active);
+	}
+}
+
 TEST_F(leaky, text_follows_and_finishes)
 {
 	int fd = KEYED(SETTINGS(OUTPUT));
@@ -567,7 +580,7 @@ static bool published(const char *name)
 }
 
 /* Each try has a new name, and so a new minor. Unloading would hang on a bucket half made. */
-TEST_F_TIMEOUT(leaky, create, 300)
+static void sweep_create(struct __test_metadata *_metadata, __u32 flags, uid_t account)
 {
 	int control = client_of("default");
 
@@ -577,15 +590,25 @@ TEST_F_TIMEOUT(leaky, create, 300)
 		long ret;
 
 		memcpy(wish.handler, "obey", 4);
-		/* This user has no account yet, so one must be made. */
-		wish.flags |= LEAKY_CREATE_ACCOUNT;
-		wish.account = 1000;
+		wish.flags |= flags;
+		wish.account = account;
 		wish.extras = with_extra_masks((struct leaky_extras){ .key_by = sweep.tries % 2 });
 		ret = TRY(ctl(control, LEAKY_IOC_CREATE, &wish));
 		EXPECT_EQ(!ret, published(wish.name));
 		remove_buckets();
 	}
 	EXPECT_EQ(0, unload_module("leaky_driver"));
+}
+
+TEST_F_TIMEOUT(leaky, create, 300)
+{
+	sweep_create(_metadata, 0, 0);
+}
+
+/* This user has no account yet, so one must be made. */
+TEST_F_TIMEOUT(leaky, create_for_another_user, 300)
+{
+	sweep_create(_metadata, LEAKY_CREATE_ACCOUNT, 1000);
 }
 
 TEST_F_TIMEOUT(leaky, remove_cannot_fail, 300)
