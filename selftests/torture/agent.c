@@ -36,7 +36,7 @@ static unsigned int number_of(const struct leaky_key_report *key)
 static unsigned int report_keys(int fd, __u32 question, struct leaky_key_report *keys,
 				unsigned int count)
 {
-	const char name[] = { 'k', (char)('1' + roll(KEYS)), '\0' };
+	const char *name = any_key();
 	int err = 0;
 
 	while (count < KEY_ROOM && !(err = report_key(fd, question, name, &keys[count])))

@@ -79,8 +79,7 @@ static void plan_job(struct job *job)
 	call->priority = roll(LEAKY_PRIORITIES);
 	call->deadline_ns = one_in(3) ? 0 : job->made + ONE_OF(200 * US, 2 * MS, 10 * MS, 50 * MS);
 	if (client.keyed && !one_in(8)) {
-		job->key[0] = 'k';
-		job->key[1] = (char)('1' + roll(KEYS));
+		memcpy(job->key, any_key(), sizeof(job->key));
 		call->key = BYTES(job->key, sizeof(job->key));
 	}
 	if (client.gate) {
@@ -306,8 +305,7 @@ static void op_list_keys(void)
 /* The holds of keys are not audited, so anyone may make and lift them. */
 static void op_hold_or_resume_key(void)
 {
-	char name[] = { 'k', (char)('1' + roll(KEYS)) };
-	struct leaky_hold pause = { MS, BYTES(name, sizeof(name)) };
+	struct leaky_hold pause = { MS, BYTES(any_key(), 2) };
 
 	if (client.keyed)
 		ALLOW(one_in(2) ? ctl(client.fd, LEAKY_IOC_HOLD, &pause) :

@@ -216,13 +216,12 @@ static void restore_own_usage(struct keeper *keeper)
 /* This is never done during a grant that is audited, where it would look like a turn. */
 int charge_some(int fd, bool keyed)
 {
-	char name[] = { 'k', (char)('1' + roll(KEYS)) };
 	struct leaky_charge charge = { roll(3), roll(2), .flags = ONE_OF(0, LEAKY_OUTPUT) };
 	int err;
 
 	charge.output = charge.flags ? roll(4) : 0;
 	if (keyed && one_in(2))
-		charge.key = BYTES(name, sizeof(name));
+		charge.key = BYTES(any_key(), 2);
 	err = ctl(fd, LEAKY_IOC_CHARGE, &charge);
 	return err == -ERANGE || (err == -EBUSY && charge.key.len) ? 0 : err;
 }

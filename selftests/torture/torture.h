@@ -46,6 +46,14 @@ static inline void nap(void)
 	sleep_for(instrumented() ? 40 * MS : 5 * MS);
 }
 
+/* The name of one of the keys that requests use. It lasts for good. */
+static inline const char *any_key(void)
+{
+	static const char *const names[KEYS] = { "k1", "k2", "k3", "k4", "k5", "k6", "k7", "k8" };
+
+	return names[roll(KEYS)];
+}
+
 /* keeper.c */
 void keep(enum site site);
 struct leaky_change any_change(enum site site, bool gate, bool keyed);
