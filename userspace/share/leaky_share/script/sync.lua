@@ -142,7 +142,7 @@ local function serve(host, meters, swept)
 
   return ([["state":"%s","again":%.0f,"credit":[%.0f,%.0f,%.0f],"life":%.0f,"lease":%.0f,
     "keys":[%s],"all_keys":%s,"blocked":%.0f,"owed":{%s},"allowed":[%s],"hold":%.0f,
-    "memory":%.0f,"run":"%s","replicas":%d,"member":%s,"resets":%d,"roster":%d,
+    "memory":%.0f,"run":"%s","replicas":%.0f,"member":%s,"resets":%.0f,"roster":%.0f,
     "hosts":%s]]):format(
     state, math.ceil(again), credit[COST], credit[REQUESTS], credit[OUTPUT], LIFE,
     host.counted and request.lease_life + LIFE or 0, keys or '',
