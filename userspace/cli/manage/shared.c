@@ -45,5 +45,5 @@ void point_to_fleet(const struct leaky_info *info, const char *verb)
 {
 	if (is_shared(info))
 		say("note: '%s' is shared, and this was done on this host alone; %s %s %s' %s",
-		    info->name, "'leaky-share", verb, info->name, "does it for all");
+		    info->name, "'leaky-share", verb, info->name, "does it in the store");
 }
