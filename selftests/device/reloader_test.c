@@ -5,16 +5,6 @@
 #include "fixture.h"
 #include "watcher.h"
 
-#define RELOADER	"/sys/module/leaky/parameters/reloader"
-
-static int set_reloader(pid_t pid)
-{
-	char text[16];
-
-	snprintf(text, sizeof(text), "%d", pid);
-	return write_file(RELOADER, text);
-}
-
 static pid_t start_idler(void)
 {
 	pid_t pid = spawn();

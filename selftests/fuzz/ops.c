@@ -361,6 +361,15 @@ static void op_fdinfo(struct client *client)
 		must(read_number(path, "leaky-unread:") <= client->unread);
 }
 
+/* The fuzzer's own files are always open, so no reload may begin. */
+static void op_reload(struct client *client __always_unused)
+{
+	pid_t pid = (pid_t)PICK(0, getpid(), getppid(), INT_MAX);
+
+	if (!geteuid())
+		must(set_reloader(pid) == (!pid ? 0 : pid == INT_MAX ? -ESRCH : -EBUSY));
+}
+
 static void op_sleep(struct client *client __always_unused)
 {
 	sleep_for(PICK(100 * US, MS, 3 * MS, 10 * MS, 35 * MS, 110 * MS));
@@ -422,7 +431,7 @@ static void (*const operations[])(struct client *client) = {
 	op_switch_user, op_pass, op_text, op_text, op_change, op_change_key, op_list_keys,
 	op_charge, op_close_or_open, op_save, op_restore, op_report, op_credit, op_grant, op_grant,
 	op_serve, op_serve, op_watch, op_unwatch, op_margin, op_hang, op_guard, op_guard,
-	op_follow, op_follow, op_follow, op_key_report, op_key_credit,
+	op_follow, op_follow, op_follow, op_key_report, op_key_credit, op_reload,
 };
 
 static struct client *pick_client(void)

@@ -132,3 +132,11 @@ void reload_leaky(const char *parameters)
 	must(!unload_module("leaky"));
 	must(!try_module("leaky", parameters));
 }
+
+int set_reloader(pid_t pid)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%d", pid);
+	return write_file(RELOADER, text);
+}

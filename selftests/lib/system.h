@@ -88,6 +88,10 @@ int unload_module(const char *name);
 void load_module(const char *name);
 void reload_leaky(const char *parameters);
 
+#define RELOADER	"/sys/module/leaky/parameters/reloader"
+/* Returns zero or a negative errno. */
+int set_reloader(pid_t pid);
+
 /* Records one trace event, or a whole system's, with times from CLOCK_BOOTTIME. */
 void start_trace(const char *events);
 /* Returns what was recorded, as read_file() does. */
