@@ -15,7 +15,10 @@ int leaky_bucket_save(struct leaky_bucket *bucket, struct leaky_usage *usage,
 	return err;
 }
 
-/* The lock is dropped between quotas, while change_lock keeps the limits as they are. */
+/*
+ * The lock is dropped between quotas, while change_lock keeps the limits as they are. A reset
+ * that comes in between forgets only the quotas that were added to before it.
+ */
 static int commit(struct leaky_bucket *bucket, struct leaky_restore *restore,
 		  const struct leaky_key_name *name)
 {

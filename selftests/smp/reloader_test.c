@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "dice.h"
 #include "fixture.h"
@@ -76,6 +77,7 @@ TEST_F_TIMEOUT(leaky, no_client_has_a_file_during_a_reload, PATIENCE)
 			linger();
 		}
 		ASSERT_EQ(0, set_reloader(0));
+		ASSERT_EQ(0, waitpid(-1, NULL, WNOHANG));
 		linger();
 	}
 }
