@@ -21,7 +21,7 @@ static void linger(void)
 	sleep_for(ONE_OF(1, 100 * US, 2 * MS));
 }
 
-static void be_client(int fd)
+static void be_client(int fd __always_unused)
 {
 	seen->clients++;
 	linger();
