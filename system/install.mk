@@ -132,7 +132,7 @@ install-system:
 	install -D -m 644 system/modules-load.conf $(modules_load)
 	$(RM) $(addprefix $(unit_dir)/,$(units_of_1_1))
 	for unit in $(units); do \
-		sed '/^Exec/s|leaky|$(PREFIX)/bin/&|g' system/$$unit | \
+		sed -E '/^Exec(Start|Reload)=/s|leaky|$(PREFIX)/bin/&|g' system/$$unit | \
 			install -D -m 644 /dev/stdin $(unit_dir)/$$unit || exit; \
 	done
 	[ -e $(conf) ] || [ -L $(conf) ] || install -D -m 644 system/leaky.conf $(conf)

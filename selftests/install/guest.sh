@@ -48,7 +48,8 @@ set_up_machine() {
 		[Service]
 		Type=oneshot
 		RemainAfterExit=yes
-		ExecStart=test -c /dev/leaky.d/api
+		User=member
+		ExecStart=test -c /dev/leaky.d/api -a -w /dev/leaky
 		[Install]
 		WantedBy=multi-user.target
 	END
@@ -82,6 +83,8 @@ example_file_applies() {
 	as admin 'sudo systemctl reload leaky'
 	expect_eq 'root:dialout 660' "$(access_to /dev/leaky.d/modem)"
 	systemctl enable engine.service
+	# At the next boot udev is slow, as it is on a machine with many devices.
+	echo 'ACTION=="add", KERNEL=="leaky", PROGRAM="/bin/sleep 20"' >/etc/udev/rules.d/10-slow.rules
 }
 
 buckets_are_back() {
@@ -91,6 +94,8 @@ buckets_are_back() {
 }
 
 buckets_precede_services() {
+	rm /etc/udev/rules.d/10-slow.rules
+	udevadm control --reload
 	expect_eq active "$(systemctl is-active engine)"
 	expect_match leaky.service "$(systemctl show -P After sysinit.target)"
 }
