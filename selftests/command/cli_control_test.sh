@@ -75,6 +75,7 @@ test_top_measures_the_rate() {
 	await_request $!
 	gives 0 'b +1 \[# {9}\] +0 +5\.0 +10\.0 +0\.0  next turn in' leaky top -d 300 --count 2
 	kill $!
+	expect_status 143 wait $!
 }
 
 run_tests "$@"

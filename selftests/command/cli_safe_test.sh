@@ -86,6 +86,7 @@ test_the_output_shows_the_margin_and_an_unsaved_bucket() {
 	sleep 2
 	gives 0 'unsaved .*journalctl -u leaky-watch' leaky stat b
 	kill $watcher
+	expect_status 143 wait $watcher
 }
 
 run_tests "$@"

@@ -111,6 +111,7 @@ test_credit_is_shown_until_it_runs_out_and_then_the_agents_silence() {
 	await_request $!
 	gives 0 '^api: waiting for credit' leaky stat api
 	kill $!
+	expect_status 143 wait $!
 }
 
 test_a_key_that_lacks_credit_says_so() {
