@@ -47,7 +47,7 @@ static __always_inline bool leaky_line_pass(struct leaky_line *line, u32 cost, u
 	if (!line->short_path || line->queue.depth ||
 	    !leaky_limiter_allows(&line->limiter, cost, now))
 		return false;
-	/* Testing both at once is quickest for a bucket that has neither. */
+	/* One test is quickest for a bucket with neither, and a branch each for the others. */
 	if (unlikely(line->shared | line->margin.watched))
 		return line->margin.watched ? leaky_pass_watched(line, cost, now) :
 					      leaky_pay_and_pass(line, cost, now);

@@ -456,9 +456,12 @@ int sim_restore(struct sim *sim, struct sim_saved *saved, u64 elapsed)
 	for (i = 0; i < usage->count; i++)
 		saved->uses[i].age_ns += elapsed;
 
-	err = leaky_restore_prepare(&restore, usage, saved->uses) ?: -EAGAIN;
-	while (err == -EAGAIN)
-		err = leaky_restore_commit(&restore, &sim->line, key, sim->now);
+	err = leaky_restore_prepare(&restore, usage, saved->uses);
+	if (!err) {
+		do {
+			err = leaky_restore_commit(&restore, &sim->line, key, sim->now);
+		} while (err == -EAGAIN);
+	}
 	leaky_restore_free(&restore);
 	sim_settle(sim);
 	return err;
