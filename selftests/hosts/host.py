@@ -21,7 +21,7 @@ from python_ktap import PATIENCE, until
 from relay import Relay, in_background, listen
 
 TOP = Path(__file__).resolve().parents[2]
-# Without the option a guest would count on a TSC whose rate it has only estimated.
+# Without the option a guest would count on a TSC whose rate it knows only roughly.
 RUN = [str(TOP / "selftests/vm/run"), "--cpus=1", "--append=clocksource=hpet", "--timeout=3600"]
 MS, SECOND = 10**6, 10**9
 # No moment on the timeline is wrong by more than this.

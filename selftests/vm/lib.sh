@@ -50,6 +50,13 @@ cached() {
 	locked "$1" fill "$@"
 }
 
+# Prints the option that tells an x86 guest on the wall clock the rate of its TSC. On a busy
+# machine the guest's own estimate can be many times too low, and its clock then races.
+# The guest reads the host's TSC, and an x86 host gives twice that rate as its BogoMIPS.
+tsc_rate_option() {
+	awk '/^bogomips/ { printf "tsc_early_khz=%d", $3 * 500; exit }' /proc/cpuinfo
+}
+
 # shellcheck source=selftests/vm/packages.sh
 . "$vm/packages.sh"
 # shellcheck source=selftests/vm/kernels.sh
