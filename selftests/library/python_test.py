@@ -122,19 +122,20 @@ def test_decorators_take_a_turn_for_each_call():
     @bucket.turn()
     def plain(a, *, b):
         """Its own words."""
-        return a, b, load(bucket), now()
+        return now(), a, b, load(bucket)
 
     @bucket.turn()
     async def coroutine(a, *, b):
+        began = now()
         await asyncio.sleep(0)
-        return a, b, load(bucket), now()
+        return began, a, b, load(bucket)
 
     async def twice():
         return [await coroutine(1, b=2), await coroutine(1, b=2)]
 
     calls = [plain(1, b=2), plain(1, b=2), *asyncio.run(twice())]
-    expect_eq([(1, 2, (0, 1))] * 4, [call[:3] for call in calls])
-    expect_pace(0.1, [call[3] for call in calls])
+    expect_eq([(1, 2, (0, 1))] * 4, [call[1:] for call in calls])
+    expect_pace(0.1, [call[0] for call in calls])
     expect_eq(("plain", "Its own words."), (plain.__name__, plain.__doc__))
     assert asyncio.iscoroutinefunction(coroutine)
     with raises(TypeError, "generator"):
