@@ -145,7 +145,7 @@ def offers_http2_only_if_asked(prefix):
     context.set_alpn_protocols(["h2", "http/1.1"])
     with socket.create_server(("127.0.0.1", 0)) as listener:
         for http2 in False, True:
-            (thread := threading.Thread(target=accept)).start()
+            (thread := threading.Thread(target=accept, daemon=True)).start()
             client = new(paced, prefix, "Client", leaky.testing.Bucket(), http2=http2)
             with contextlib.suppress(httpx.TransportError, ssl.SSLError):  # the server hangs up
                 get(client, f"https://127.0.0.1:{listener.getsockname()[1]}")
