@@ -84,8 +84,10 @@ class Trial:
         figures = {"refusals": refused, "refused": 100 * refused / answers.total(),
                    "used": 100 * (answers[HTTPStatus.OK] + taken) / most,
                    "taken": 100 * taken / most}
-        for figure, value in figures.items():
-            print(f"{figure}-{self.name} {self.subject} {value:.4f}", flush=True)
+        # Every server reports at once, and print() may write a line and its end apart.
+        sys.stdout.write("".join(f"{figure}-{self.name} {self.subject} {value:.4f}\n"
+                                 for figure, value in figures.items()))
+        sys.stdout.flush()
 
 
 async def rehearse(subject: str, case: Case) -> None:
