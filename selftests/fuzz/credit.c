@@ -26,8 +26,8 @@ void check_credit(struct watch *watch, const struct leaky_info *in)
 		watch->grant = creditless(in);
 		watch->turns_before = in->counters.turns;
 	}
-	must(in->counters.turns - watch->turns_before <= watch->grant.credit.requests);
-	must(in->credit.cost <= watch->grant.credit.cost);
+	must(in->counters.turns - watch->turns_before <= watch->grant.credit[0].requests);
+	must(in->credit.cost <= watch->grant.credit[0].cost);
 	must(in->lease_ns ? in->credit_ns <= in->lease_ns :
 			    !in->credit_ns || !in->extras.shared_max_active);
 }

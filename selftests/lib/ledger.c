@@ -93,8 +93,10 @@ struct era creditless(const struct leaky_info *in)
 
 void add_credit(struct era *era, const struct leaky_credit *credit, __u64 when)
 {
-	era->credit = credit->amount;
-	era->credit_output = credit->flags & LEAKY_CREDIT_OUTPUT ? credit->output : ~0ULL;
+	era->credit[0] = (struct leaky_units){
+		credit->amount.cost, credit->amount.requests,
+		credit->flags & LEAKY_CREDIT_OUTPUT ? credit->output : ~0ULL,
+	};
 	era->credit_from = when;
 	era->credit_to = era->from + credit->life_ns;
 }
@@ -230,14 +232,13 @@ static void audit_hold(const struct span *span)
 		span->first->at);
 }
 
-static void audit_credit(const struct span *span, const struct era *era)
+static void audit_credit(const struct span *span, const struct era *era, __u64 key)
 {
-	struct leaky_amount left = era->credit;
-	__u64 output = 0;
+	size_t *output = key ? &span->audit->key_credit_output : &span->audit->credit_output;
+	struct leaky_units left = era->credit[key];
 
 	for (const struct turn *turn = span->first; turn < span->end; turn++) {
-		output += turn->output;
-		if (turn->cost > left.cost || !left.requests || output > era->credit_output ||
+		if (turn->cost > left.cost || !left.requests || turn->output > left.output ||
 		    turn->at < era->credit_from || turn->at >= era->credit_to) {
 			span->audit->broken++;
 			fprintf(stderr, "# bucket %llu: the turn at %llu had no credit\n",
@@ -246,8 +247,9 @@ static void audit_credit(const struct span *span, const struct era *era)
 		}
 		left.cost -= turn->cost;
 		left.requests--;
-		span->audit->credit_turns++;
-		span->audit->credit_output += era->credit_output == ~0ULL ? 0 : turn->output;
+		left.output -= turn->output;
+		*output += era->credit[key].output == ~0ULL ? 0 : turn->output;
+		span->audit->credit_turns += !key;
 		span->audit->credits_spent += !left.cost || !left.requests;
 	}
 }
@@ -263,8 +265,8 @@ static void audit_era(const struct era *era, __u64 key, struct audit *audit)
 	};
 
 	if (era->shared) {
-		if (!key)
-			audit_credit(&span, era);
+		if (!key || era->keys_need_credit)
+			audit_credit(&span, era, key);
 		return;
 	}
 

@@ -24,8 +24,8 @@ struct era {
 	__u64 max_lease;
 	__u64 resets[LEAKY_LIMITS_MAX];	/* one moment of each limit's even calendar, or zero */
 	bool held, shared;
-	struct leaky_amount credit;
-	__u64 credit_output;
+	bool keys_need_credit;
+	struct leaky_units credit[KEYS_AUDITED + 1];	/* the bucket's, then each key's */
 	__u64 credit_from, credit_to;	/* it was of no use outside these */
 };
 
@@ -34,7 +34,8 @@ struct audit {
 	size_t tight[LEAKY_GAP + 1];	/* by kind: those with less than a unit to spare */
 	size_t key_turns, calendar_turns;
 	size_t credit_turns, credits_spent;	/* the second counts those spent to the last unit */
-	size_t credit_output;		/* stated by turns whose credit bounded it */
+	/* The output that turns stated, where their bucket's or their key's credit bounded it. */
+	size_t credit_output, key_credit_output;
 	size_t holds;
 	size_t broken;			/* each is described on stderr */
 };

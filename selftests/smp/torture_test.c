@@ -150,7 +150,8 @@ static void report(const struct audit *audit)
 		       audit->key_turns, audit->calendar_turns);
 	ksft_print_msg("audited %zu turns against credit, which they spent %zu times\n",
 		       audit->credit_turns, audit->credits_spent);
-	ksft_print_msg("audited %zu units of output against credit\n", audit->credit_output);
+	ksft_print_msg("audited %zu units of output against credit, %zu against their keys'\n",
+		       audit->credit_output, audit->key_credit_output);
 	ksft_print_msg("%lu shared keys listed, %lu left unanswered\n", tally->listed_keys,
 		       tally->unanswered_keys);
 	ksft_print_msg("counted %lu turns against their keys' credit\n", tally->shared_key_turns);
@@ -165,7 +166,8 @@ static bool all_features_ran(const struct audit *audit)
 	       tally->expired_leases && tally->restores && audit->credits_spent &&
 	       tally->given_back && tally->stalls && tally->margin_turns && tally->late_watchers &&
 	       tally->replies && tally->shared_key_turns && tally->text_replies &&
-	       audit->credit_output && tally->listed_keys && tally->unanswered_keys;
+	       audit->credit_output && audit->key_credit_output && tally->listed_keys &&
+	       tally->unanswered_keys;
 }
 
 int main(int argc, char **argv)

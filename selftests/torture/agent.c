@@ -18,7 +18,7 @@ static void check_counts(const struct grant *grant, const struct leaky_report *r
 {
 	__u64 turns = in->counters.turns - grant->turns;
 
-	must(turns <= grant->era.credit.requests);
+	must(turns <= grant->era.credit[0].requests);
 	must(turns == report->used.requests - grant->used);
 }
 
@@ -76,18 +76,20 @@ static void serve_keys(int fd, bool wild, __u64 serial, struct grant *last, stru
 			  ONE_OF(0, 5, 1000, UINT64_MAX) },
 			ONE_OF(0, 0, 0, 3 * MS),
 		};
+		unsigned int number = number_of(key);
 		bool answers = !one_in(8);
 		int err = answers ? give_key_credit(fd, credit) : 0;
 
 		must(!err || (wild && (err == -ESTALE || err == -ENODEV)));
+		if (answers && number && number <= KEYS_AUDITED)
+			next->era.credit[number] = credit.amount;
 		/* A key with no answer has no credit, and tells of the same use again. */
-		next->key_requests[number_of(key)] += answers ? credit.amount.requests :
-								key->used.requests;
+		next->key_requests[number] += answers ? credit.amount.requests : key->used.requests;
 		count(tally->unanswered_keys, !answers);
 		if (!last->era.bucket)
 			continue;
-		must(key->used.requests <= last->key_requests[number_of(key)]);
-		last->key_requests[number_of(key)] -= key->used.requests;
+		must(key->used.requests <= last->key_requests[number]);
+		last->key_requests[number] -= key->used.requests;
 		count(tally->shared_key_turns, answers ? key->used.requests : 0);
 	}
 }
@@ -129,6 +131,8 @@ void serve(int fd, bool wild, struct grant *grant)
 		credit.output = ONE_OF(0, 3, 10, 1000, 1000);
 	}
 	add_credit(&grant->era, &credit, now());
+	grant->era.keys_need_credit = credit.flags & LEAKY_CREDIT_ALL_KEYS ||
+				      in.extras.keys.limits[0].kind || in.extras.keys.max_active;
 	err = give_credit(fd, credit);
 	must(!err || (wild && (err == -ESTALE || err == -ENODEV)));
 }
