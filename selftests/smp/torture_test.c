@@ -152,6 +152,7 @@ static void report(const struct audit *audit)
 		       audit->credit_turns, audit->credits_spent);
 	ksft_print_msg("audited %zu units of output against credit, %zu against their keys'\n",
 		       audit->credit_output, audit->key_credit_output);
+	ksft_print_msg("audited %lu moves to another record\n", tally->moves);
 	ksft_print_msg("%lu shared keys listed, %lu left unanswered\n", tally->listed_keys,
 		       tally->unanswered_keys);
 	ksft_print_msg("counted %lu turns against their keys' credit\n", tally->shared_key_turns);
@@ -167,7 +168,7 @@ static bool all_features_ran(const struct audit *audit)
 	       tally->given_back && tally->stalls && tally->margin_turns && tally->late_watchers &&
 	       tally->replies && tally->shared_key_turns && tally->text_replies &&
 	       audit->credit_output && audit->key_credit_output && tally->listed_keys &&
-	       tally->unanswered_keys;
+	       tally->unanswered_keys && tally->moves;
 }
 
 int main(int argc, char **argv)

@@ -158,6 +158,25 @@ static void start_afresh(struct keeper *keeper, unsigned long cmd, const void *a
 	begin_era(keeper);
 }
 
+/* Credit does not follow a bucket to another record, and only this keeper can give it more. */
+static void replace_settings(struct keeper *keeper, const struct leaky_change *change)
+{
+	struct leaky_info in = {};
+	struct grant none = {};
+	bool moves = look(keeper->fd, &in) && change->extras.shared[0] &&
+		     change->extras.shared[0] != in.extras.shared[0];
+
+	start_afresh(keeper, LEAKY_IOC_CHANGE, change);
+	if (!moves || keeper->site == SITE_WILD || !look(keeper->fd, &in))
+		return;
+
+	must(!in.credit_ns && !in.lease_ns);
+	none.era = creditless(&in);
+	nap();
+	end_grant(&none);
+	count(tally->moves, 1);
+}
+
 static void hold_up(struct keeper *keeper)
 {
 	struct leaky_hold pause = { .duration_ns = ONE_OF(MS, 5 * MS, 20 * MS) };
@@ -263,7 +282,7 @@ static void meddle(struct keeper *keeper)
 	__u32 what = roll(10);
 
 	if (what < 2) {
-		start_afresh(keeper, LEAKY_IOC_CHANGE, &change);
+		replace_settings(keeper, &change);
 	} else if (what < 3) {
 		start_afresh(keeper, LEAKY_IOC_RESET, NULL);
 	} else if (what < 4 && keeper->site != SITE_DRIVER && one_in(2)) {

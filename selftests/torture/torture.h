@@ -30,7 +30,7 @@ struct tally {
 	unsigned long endings[ERRNOS];
 	unsigned long changes, restores, removals, unloads, expired_leases;
 	unsigned long given_back, stalls, margin_turns, late_watchers, replies, shared_key_turns;
-	unsigned long listed_keys, unanswered_keys, text_replies;
+	unsigned long listed_keys, unanswered_keys, text_replies, moves;
 	bool workers_stop, keepers_stop;
 };
 
