@@ -250,7 +250,7 @@ static void audit_credit(const struct span *span, const struct era *era, __u64 k
 		left.output -= turn->output;
 		*output += era->credit[key].output == ~0ULL ? 0 : turn->output;
 		span->audit->credit_turns += !key;
-		span->audit->credits_spent += !left.cost || !left.requests;
+		span->audit->credits_spent += !key && (!left.cost || !left.requests);
 	}
 }
 
