@@ -2,6 +2,7 @@
 """guest.py CONTROL_PORT NGINX_PORT: what each guest runs. host.py has the other end.
 
 It answers orders, one JSON line each, and reports every turn before it uses it.
+An empty line ends it.
 """
 
 import contextlib
@@ -64,6 +65,6 @@ def give_up(failure: threading.ExceptHookArgs) -> None:
 
 threading.excepthook = give_up
 orders: dict[str, Any] = {"start_caller": start_caller, "shell": shell, "clock": clock}
-for line in control.makefile():
+for line in iter(control.makefile().readline, "\n"):
     order, *arguments = json.loads(line)
     send("answer", orders[order](*arguments))

@@ -124,7 +124,9 @@ class Host:
     def shut_down(self) -> None:
         """The rig then unloads the module, and looks for complaints of the kernel's."""
         assert self._control
-        self._control.shutdown(socket.SHUT_WR)
+        # Closing this end instead would race with the turns that the guest still reports,
+        # and the guest could see its connection reset.
+        self._control.sendall(b"\n")
         if self._rig.wait(PATIENCE):
             raise Failure(f"host {self.name} ended badly: {(self.out / 'log').read_text()}")
 
