@@ -22,12 +22,14 @@ void follow_clock(struct state *head)
 /* Returns the earliest moment of this boot by which time does not go back from @state's. */
 static uint64_t earliest_boot(const struct state *state, uint64_t boot_id)
 {
+	uint64_t uptime = boot_clock_ns();
+
 	if (state->boot_id == boot_id)
 		return state->boot_ns;
 	if (state->boot_id)
 		return state->time_ns;
 	/* Version 1 does not tell whether it is from this boot. */
-	return state->time_ns - MIN(state->time_ns, boot_clock_ns());
+	return state->time_ns - MIN(state->time_ns, uptime);
 }
 
 /* The bucket "default" is new whenever the module is loaded, so its instance names the load. */

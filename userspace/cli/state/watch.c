@@ -264,7 +264,7 @@ static bool sleep_until(struct watcher *watcher, uint64_t moment)
 		{ watcher->clock, POLLIN, 0 },
 		{ watcher->signals, POLLIN, 0 },
 	};
-	uint64_t ns = moment - MIN(moment, boot_clock_ns());
+	uint64_t now = boot_clock_ns(), ns = moment - MIN(moment, now);
 	struct signalfd_siginfo signal;
 
 	poll(fds, ARRAY_SIZE(fds),
