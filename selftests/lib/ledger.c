@@ -221,15 +221,15 @@ static void audit_gap(const struct span *span, __u64 max_lease)
 	}
 }
 
-static void audit_hold(const struct span *span)
+static void audit_hold(const struct span *span, const struct era *era)
 {
 	span->audit->holds++;
 	if (span->first == span->end)
 		return;
 
 	span->audit->broken++;
-	fprintf(stderr, "# bucket %llu: the turn at %llu came during a hold\n", span->first->bucket,
-		span->first->at);
+	fprintf(stderr, "# bucket %llu: the turn at %llu came during a hold from %llu to %llu\n",
+		era->bucket, span->first->at, era->from, era->to);
 }
 
 static void audit_credit(const struct span *span, const struct era *era, __u64 key)
@@ -272,7 +272,7 @@ static void audit_era(const struct era *era, __u64 key, struct audit *audit)
 
 	*(key ? &audit->key_turns : &audit->turns) += span.end - span.first;
 	if (era->held && !key)
-		audit_hold(&span);
+		audit_hold(&span, era);
 
 	for (span.limit = limits; span.limit < limits + LEAKY_LIMITS_MAX; span.limit++) {
 		/* Output is charged when a lease ends, which only KUnit knows to the nanosecond. */

@@ -24,12 +24,13 @@ static __u64 cost_of(const char *what, int (*turn)(int fd), int fd)
 	__u64 least = UINT64_MAX;
 
 	for (int batch = 0; batch < 20; batch++) {
-		__u64 start = now();
+		__u64 start = now(), took;
 		int failed = 0;
 
 		for (int i = 0; i < BATCH; i++)
 			failed |= turn(fd);
-		least = MIN(least, now() - start);
+		took = now() - start;
+		least = MIN(least, took);
 		must(!failed);
 	}
 	return shown(what, least / BATCH);

@@ -179,7 +179,7 @@ static void ended(const struct job *job, const struct leaky_outcome *out, const 
 	if (out->result)
 		return;
 
-	must(out->turn_ns >= job->made && out->turn_ns <= MIN(deadline, now()));
+	must(out->turn_ns >= job->made && out->turn_ns <= deadline && out->turn_ns <= now());
 	must(out->reply_len == job->call.reply_size);
 	if (out->reply_len) {
 		must(reply->ticket == job->payload.ticket);

@@ -181,6 +181,7 @@ static void hold_up(struct keeper *keeper)
 {
 	struct leaky_hold pause = { .duration_ns = ONE_OF(MS, 5 * MS, 20 * MS) };
 	struct era held = { keeper->era.bucket, .to = now() + pause.duration_ns, .held = true };
+	__u64 woken;
 
 	if (keeper->era.settings.max_stall_ns == SHORT_STALL && one_in(2)) {
 		held.to = now() + SHORT_STALL;
@@ -190,7 +191,8 @@ static void hold_up(struct keeper *keeper)
 	}
 	held.from = now();
 	sleep_for(ONE_OF(MS, 20 * MS));
-	held.to = MIN(held.to, now());
+	woken = now();
+	held.to = MIN(held.to, woken);
 	if (held.bucket)
 		record_era(held);
 	if (one_in(2))
