@@ -86,7 +86,9 @@ def expect_eq(wanted: object, seen: object) -> None:
 
 
 def expect_within(least: float, most: float, seen: float) -> None:
-    assert least <= seen <= most, f"wanted {least} to {most}, saw {seen}"
+    """Compares to the nanosecond, as a float can miss a bound that the module met exactly."""
+    assert round(least, 9) <= round(seen, 9) <= round(most, 9), \
+        f"wanted {least} to {most}, saw {seen}"
 
 
 def passes(test: Callable[[], None]) -> bool:
