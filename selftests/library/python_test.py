@@ -203,10 +203,14 @@ class Entered:
 
 @in_loop
 async def test_the_decorator_paces_whatever_returns_an_awaitable():
+    """A first call keeps its turn only if it is awaited within a millisecond.
+
+    So the calls are few, and the kernel has time to clean up after "leaky create".
+    """
     work = Work()
-    await work.check(work.plain, 20)
-    for function in work.wrapper(), functools.partial(work.plain), work.task, work.context:
-        await asyncio.sleep(0.1)
+    for function in (work.plain, work.wrapper(), functools.partial(work.plain), work.task,
+                     work.context):
+        await asyncio.sleep(0.5)
         await work.check(function, 3)
 
 
